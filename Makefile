@@ -1,0 +1,62 @@
+# `make` builds build/punktd. The README describes the other targets.
+
+VERSION := 0.1.0
+BUILD ?= build
+PREFIX ?= /usr/local
+X264 ?= 1
+FFMPEG ?= 1
+CLANG ?= clang
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS ?= -Wl,-z,relro,-z,now
+
+PACKAGES := libpipewire-0.3 libsystemd vulkan egl glesv2 gbm libdrm ffnvcodec inih jansson
+SOURCES := $(wildcard src/*.c src/*/*.c src/*/*/*.c)
+
+ifeq ($(X264),1)
+PACKAGES += x264
+else
+SOURCES := $(filter-out src/encode/x264.c,$(SOURCES))
+endif
+ifeq ($(FFMPEG),1)
+PACKAGES += libavcodec libavutil libva
+else
+SOURCES := $(filter-out src/encode/vaapi%,$(SOURCES))
+endif
+
+# $(call includes,PACKAGES): their headers as system headers, so that the warnings are ours alone.
+includes = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
+libraries = $(shell pkg-config --libs $(1) 2>/dev/null)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	$(if $(WERROR),-Werror)
+# The flags of every C file, tests included. SANITIZE=address,undefined wants a BUILD of its own.
+BASE_FLAGS := -std=c11 -D_GNU_SOURCE -pthread $(WARNINGS)
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+SOURCE_FLAGS := $(BASE_FLAGS) -Isrc -I$(BUILD)/generated $(call includes,$(PACKAGES)) \
+	-DVERSION='"$(VERSION)"' -DHAVE_X264=$(X264) -DHAVE_FFMPEG=$(FFMPEG)
+LIBRARIES := -Wl,--as-needed $(call libraries,$(PACKAGES)) -pthread -ldl -lm
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+
+.PHONY: all clean FORCE
+.DELETE_ON_ERROR:
+all: $(BUILD)/punktd
+
+$(BUILD)/punktd: $(OBJECTS)
+	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/%.o: %.c $(BUILD)/flags
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS) -MMD -MP -c -o $@ $<
+
+# Changes when the flags do, so that `make X264=0` after `make` builds everything again.
+$(BUILD)/flags: export FLAGS = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS)
+$(BUILD)/flags: FORCE
+	@pkg-config --print-errors --exists $(PACKAGES) || { scripts/packages list build; exit 1; }
+	@mkdir -p $(@D)
+	@echo "$$FLAGS" | cmp -s - $@ || echo "$$FLAGS" >$@
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard shaders/*.mk scripts/*.mk tests/*/*.mk tests/*.mk)
+-include $(OBJECTS:.o=.d)
