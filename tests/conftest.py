@@ -1,0 +1,49 @@
+"""Fixtures for every test that needs a desktop."""
+
+import contextlib
+import functools
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.daemon import Daemon  # noqa: E402
+from harness.producer import Producer  # noqa: E402
+from harness.services import Desktop  # noqa: E402
+
+
+@pytest.fixture
+def bare_desktop():
+    """A private desktop on which nothing runs yet. A failing test shows its logs."""
+    with contextlib.closing(Desktop()) as desktop:
+        yield desktop
+
+
+@pytest.fixture
+def desktop(bare_desktop):
+    """The same desktop with D-Bus, PipeWire and WirePlumber."""
+    bare_desktop.start_bus()
+    bare_desktop.start_pipewire()
+    return bare_desktop
+
+
+@pytest.fixture
+def start_producer(desktop):
+    """Makes a Producer on the desktop."""
+    return functools.partial(Producer, desktop)
+
+
+@pytest.fixture
+def start_daemon(bare_desktop):
+    """Makes a Daemon on the desktop, which is stopped and checked after the test."""
+    with contextlib.ExitStack() as daemons:
+        yield lambda **options: daemons.enter_context(
+            contextlib.closing(Daemon(bare_desktop, **options)))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = (yield).get_result()
+    desktop = getattr(item, "funcargs", {}).get("bare_desktop")
+    if report.failed and desktop and desktop.folder.exists():
+        report.sections.append(("the desktop's logs", desktop.logs()))

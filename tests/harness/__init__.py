@@ -1,0 +1,23 @@
+"""What the end-to-end tests share: a private desktop, a scripted source, the daemon, video."""
+
+import os
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("PUNKTD_BUILD", "build")
+TOOLS = ROOT / os.environ.get("PUNKTD_TOOLS", BUILD) / "tests"
+PUNKTD = BUILD / "punktd"
+
+# Seconds. Only a failing test waits this long.
+TIMEOUT = float(os.environ.get("PUNKTD_TIMEOUT", 30))
+
+
+def wait_until(condition, what, timeout=None):
+    """Polls until condition() is true and returns its value. `what` may be a function."""
+    deadline = time.monotonic() + (timeout or TIMEOUT)
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"timed out waiting for {what() if callable(what) else what}")
+        time.sleep(0.02)
+    return value

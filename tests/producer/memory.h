@@ -1,0 +1,53 @@
+// The kinds of memory that a buffer can live in.
+#pragma once
+
+#include <pipewire/stream.h>
+
+#include "pixel_format.h"
+
+enum {
+    MAX_MODIFIERS = 16,
+    JUNK_BYTE = 0xa5
+};
+
+struct layout {
+    const struct pixel_format *format;
+    int width, height;
+    uint32_t stride, offset, mapoffset;
+    uint32_t maxsize; // What to claim. 0 tells the truth.
+    uint64_t modifier;
+};
+
+struct buffer {
+    struct pw_buffer *pw;
+    const struct memory *memory;
+    struct layout layout; // As the consumer is told.
+    uint8_t *canvas;      // Where pictures are painted: the buffer itself, or a copy to publish.
+    size_t canvas_stride;
+    unsigned scene_serial; // The scene that the canvas holds a frame of, or 0.
+    void *backing;         // The memory's own.
+};
+
+struct memory {
+    const char *name;
+    enum spa_data_type type;
+    // Dmabufs only. Lists the modifiers that can be allocated, the best first.
+    size_t (*list_modifiers)(const struct layout *layout, uint64_t modifiers[MAX_MODIFIERS]);
+    // Fills in the buffer's data blocks and its canvas. May change the stride and the offsets.
+    void (*add)(struct buffer *buffer);
+    // Optional.
+    void (*remove)(struct buffer *buffer);
+    // Optional. Brings these areas of the canvas into the buffer.
+    void (*publish)(struct buffer *buffer, const struct area *areas, size_t count);
+};
+
+extern const struct memory memfd_memory, memptr_memory;
+
+// The bytes from the start of the data block to the end of the picture.
+static inline uint32_t layout_size(const struct layout *layout)
+{
+    return layout->offset + layout->stride * layout->height;
+}
+
+// Makes a sealed memfd full of junk, and maps it.
+int memfd_create_mapped(size_t size, uint8_t **mapping);
