@@ -1,0 +1,170 @@
+// NVENC's settings and pictures, carried out by x264.
+#include "nvenc.h"
+
+#include <string.h>
+#include <x264.h>
+
+// Good enough to judge colours by, wherever the bitrate allows it.
+#define QUALITY 12
+#define REMEMBERED_PICTURES 256
+
+struct codec {
+    x264_t *x264;
+    x264_param_t param;
+    uint8_t parameter_sets[NV_MAX_SEQ_HDR_LEN];
+    size_t parameter_sets_size;
+    bool sets_at_start, sets_repeat;
+    bool keyframe_due;
+    int64_t count; // x264 knows a picture by its number, the client by its timestamp
+    uint64_t timestamps[REMEMBERED_PICTURES];
+};
+
+// x264 keeps the frame rate that it was opened with, so a new one scales the bitrate instead.
+static void set_rate(x264_param_t *param, const NV_ENC_INITIALIZE_PARAMS *params)
+{
+    const NV_ENC_RC_PARAMS *rate = &params->encodeConfig->rcParams;
+    double frame_bits = (double)rate->averageBitRate * params->frameRateDen / params->frameRateNum;
+    uint32_t buffer_bits = rate->vbvBufferSize ? rate->vbvBufferSize : rate->averageBitRate;
+    param->rc.i_vbv_max_bitrate = 1 + frame_bits * param->i_fps_num / param->i_fps_den / 1000;
+    param->rc.i_vbv_buffer_size = 1 + buffer_bits / 1000;
+}
+
+static void set_colours(x264_param_t *param, const NV_ENC_CONFIG_H264_VUI_PARAMETERS *vui)
+{
+    if (vui->chromaSampleLocationFlag)
+        param->vui.i_chroma_loc = vui->chromaSampleLocationTop;
+    if (!vui->videoSignalTypePresentFlag)
+        return;
+    param->vui.i_vidformat = vui->videoFormat;
+    param->vui.b_fullrange = vui->videoFullRangeFlag;
+    if (!vui->colourDescriptionPresentFlag)
+        return;
+    param->vui.i_colorprim = vui->colourPrimaries;
+    param->vui.i_transfer = vui->transferCharacteristics;
+    param->vui.i_colmatrix = vui->colourMatrix;
+}
+
+static void keep_parameter_sets(struct codec *codec)
+{
+    x264_nal_t *units;
+    int count;
+    REQUIRE(x264_encoder_headers(codec->x264, &units, &count) > 0, "x264 made no headers");
+    for (int i = 0; i < count; i++) {
+        if (units[i].i_type == NAL_SEI)
+            continue;
+        memcpy(codec->parameter_sets + codec->parameter_sets_size, units[i].p_payload,
+               units[i].i_payload);
+        codec->parameter_sets_size += units[i].i_payload;
+    }
+}
+
+struct codec *codec_create(const NV_ENC_INITIALIZE_PARAMS *params)
+{
+    const NV_ENC_CONFIG_H264 *h264 = &params->encodeConfig->encodeCodecConfig.h264Config;
+    uint32_t period = h264->idrPeriod ? h264->idrPeriod : params->encodeConfig->gopLength;
+    struct codec *codec = calloc(1, sizeof *codec);
+    REQUIRE(codec, "out of memory");
+    codec->sets_at_start = !h264->disableSPSPPS;
+    codec->sets_repeat = h264->repeatSPSPPS;
+
+    x264_param_t *param = &codec->param;
+    x264_param_default_preset(param, "ultrafast", "zerolatency");
+    param->i_log_level = X264_LOG_ERROR;
+    param->i_csp = X264_CSP_NV12;
+    param->i_width = params->encodeWidth;
+    param->i_height = params->encodeHeight;
+    param->i_fps_num = params->frameRateNum;
+    param->i_fps_den = params->frameRateDen;
+    param->i_keyint_max = period < X264_KEYINT_MAX_INFINITE ? period : X264_KEYINT_MAX_INFINITE;
+    param->i_dpb_size = h264->maxNumRefFrames;
+    param->b_repeat_headers = 0;
+    param->rc.i_rc_method = X264_RC_CRF;
+    param->rc.f_rf_constant = QUALITY;
+    set_rate(param, params);
+    set_colours(param, &h264->h264VUIParameters);
+
+    codec->x264 = x264_encoder_open(param);
+    REQUIRE(codec->x264, "x264 refuses these settings");
+    keep_parameter_sets(codec);
+    return codec;
+}
+
+void codec_destroy(struct codec *codec)
+{
+    x264_encoder_close(codec->x264);
+    free(codec);
+}
+
+void codec_set_rate(struct codec *codec, const NV_ENC_INITIALIZE_PARAMS *params)
+{
+    set_rate(&codec->param, params);
+    REQUIRE(x264_encoder_reconfig(codec->x264, &codec->param) == 0, "x264 refuses this rate");
+}
+
+void codec_force_keyframe(struct codec *codec)
+{
+    codec->keyframe_due = true;
+}
+
+void codec_invalidate(struct codec *codec, uint64_t timestamp)
+{
+    int64_t oldest = codec->count > REMEMBERED_PICTURES ? codec->count - REMEMBERED_PICTURES : 0;
+    int64_t number = oldest;
+    while (number < codec->count && codec->timestamps[number % REMEMBERED_PICTURES] != timestamp)
+        number++;
+    REQUIRE(number < codec->count, "no recent picture has the timestamp %llu",
+            (unsigned long long)timestamp);
+    REQUIRE(x264_encoder_invalidate_reference(codec->x264, number) == 0, "x264 cannot invalidate");
+}
+
+static int wanted_type(const struct codec *codec, uint32_t flags)
+{
+    if (codec->keyframe_due || flags & NV_ENC_PIC_FLAG_FORCEIDR)
+        return X264_TYPE_IDR;
+    return flags & NV_ENC_PIC_FLAG_FORCEINTRA ? X264_TYPE_I : X264_TYPE_AUTO;
+}
+
+static NV_ENC_PIC_TYPE nvenc_type(int type)
+{
+    if (type == X264_TYPE_IDR)
+        return NV_ENC_PIC_TYPE_IDR;
+    return type == X264_TYPE_I ? NV_ENC_PIC_TYPE_I : NV_ENC_PIC_TYPE_P;
+}
+
+static bool has_parameter_sets(const struct codec *codec, const struct picture *picture)
+{
+    return picture->flags & NV_ENC_PIC_FLAG_OUTPUT_SPSPPS ||
+           (codec->sets_at_start && codec->count == 0) ||
+           (codec->sets_repeat && picture->type == NV_ENC_PIC_TYPE_IDR);
+}
+
+void codec_encode(struct codec *codec, struct picture *picture)
+{
+    int width = codec->param.i_width, height = codec->param.i_height;
+    x264_picture_t in, out;
+    x264_picture_init(&in);
+    in.i_pts = codec->count;
+    in.i_type = wanted_type(codec, picture->flags);
+    in.img = (x264_image_t){
+        .i_csp = X264_CSP_NV12,
+        .i_plane = 2,
+        .i_stride = {width, width},
+        .plane = {picture->pixels, picture->pixels + (size_t)width * height},
+    };
+    x264_nal_t *units;
+    int count;
+    int size = x264_encoder_encode(codec->x264, &units, &count, &in, &out);
+    REQUIRE(size > 0, "x264 made no packet");
+    picture->type = nvenc_type(out.i_type);
+
+    size_t sets_size = has_parameter_sets(codec, picture) ? codec->parameter_sets_size : 0;
+    free(picture->packet);
+    picture->packet_size = sets_size + size;
+    picture->packet = malloc(picture->packet_size);
+    REQUIRE(picture->packet, "out of memory");
+    memcpy(picture->packet, codec->parameter_sets, sets_size);
+    memcpy(picture->packet + sets_size, units[0].p_payload, size);
+
+    codec->timestamps[codec->count++ % REMEMBERED_PICTURES] = picture->timestamp;
+    codec->keyframe_due = false;
+}

@@ -1,0 +1,218 @@
+// What the encoder can do, and the settings that it accepts.
+#include "nvenc.h"
+
+#include <string.h>
+
+// H.264 on a Turing card.
+#define MIN_WIDTH 145
+#define MIN_HEIGHT 49
+#define MAX_SIZE 4096
+
+static bool same_guid(const GUID *a, const GUID *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+static void check_codec(const GUID *codec)
+{
+    REQUIRE(same_guid(codec, &NV_ENC_CODEC_H264_GUID), "the codec is not H.264");
+}
+
+// Returns 1 for P1, and so on.
+static int preset_number(const GUID *preset)
+{
+    const GUID *presets[] = {&NV_ENC_PRESET_P1_GUID, &NV_ENC_PRESET_P2_GUID, &NV_ENC_PRESET_P3_GUID,
+                             &NV_ENC_PRESET_P4_GUID, &NV_ENC_PRESET_P5_GUID, &NV_ENC_PRESET_P6_GUID,
+                             &NV_ENC_PRESET_P7_GUID};
+    for (size_t i = 0; i < COUNT(presets); i++)
+        if (same_guid(preset, presets[i]))
+            return (int)i + 1;
+    strict_violation("the preset is none of P1 to P7");
+}
+
+static void check_tuning(NV_ENC_TUNING_INFO tuning)
+{
+    REQUIRE(tuning == NV_ENC_TUNING_INFO_LOW_LATENCY ||
+                tuning == NV_ENC_TUNING_INFO_ULTRA_LOW_LATENCY,
+            "tuning %d is not for low latency", tuning);
+}
+
+static uint32_t max_size(void)
+{
+    return strict_setting("STANDIN_NVENC_MAX_SIZE", MAX_SIZE);
+}
+
+static NVENCSTATUS nvEncGetEncodeGUIDCount(void *handle, uint32_t *count)
+{
+    SESSION_CALL(NEED_OPEN);
+    *count = 1;
+    return NV_ENC_SUCCESS;
+}
+
+static NVENCSTATUS nvEncGetEncodeGUIDs(void *handle, GUID *codecs, uint32_t room, uint32_t *count)
+{
+    SESSION_CALL(NEED_OPEN);
+    REQUIRE(room >= 1, "there is no room for a GUID");
+    codecs[0] = NV_ENC_CODEC_H264_GUID;
+    *count = 1;
+    return NV_ENC_SUCCESS;
+}
+
+static int capability(NV_ENC_CAPS which)
+{
+    switch (which) {
+    case NV_ENC_CAPS_WIDTH_MIN:
+        return MIN_WIDTH;
+    case NV_ENC_CAPS_HEIGHT_MIN:
+        return MIN_HEIGHT;
+    case NV_ENC_CAPS_WIDTH_MAX:
+    case NV_ENC_CAPS_HEIGHT_MAX:
+        return (int)max_size();
+    case NV_ENC_CAPS_SUPPORTED_RATECONTROL_MODES:
+        return NV_ENC_PARAMS_RC_VBR | NV_ENC_PARAMS_RC_CBR;
+    case NV_ENC_CAPS_NUM_ENCODER_ENGINES:
+    case NV_ENC_CAPS_SUPPORT_CABAC:
+    case NV_ENC_CAPS_SUPPORT_CUSTOM_VBV_BUF_SIZE:
+    case NV_ENC_CAPS_SUPPORT_DYN_BITRATE_CHANGE:
+    case NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES:
+    case NV_ENC_CAPS_SUPPORT_REF_PIC_INVALIDATION:
+        return 1;
+    default:
+        return 0;
+    }
+}
+
+static NVENCSTATUS nvEncGetEncodeCaps(void *handle, GUID codec, NV_ENC_CAPS_PARAM *query,
+                                      int *value)
+{
+    SESSION_CALL(NEED_OPEN);
+    check_codec(&codec);
+    CHECK_STRUCT(query, NV_ENC_CAPS_PARAM);
+    *value = capability(query->capsToQuery);
+    return NV_ENC_SUCCESS;
+}
+
+// The preset does a client no favours: what it needs for streaming, it has to set.
+static NVENCSTATUS nvEncGetEncodePresetConfigEx(void *handle, GUID codec, GUID preset,
+                                                NV_ENC_TUNING_INFO tuning,
+                                                NV_ENC_PRESET_CONFIG *answer)
+{
+    SESSION_CALL(NEED_OPEN);
+    check_codec(&codec);
+    check_tuning(tuning);
+    strict_note("preset=%d", preset_number(&preset));
+    CHECK_STRUCT(answer, NV_ENC_PRESET_CONFIG);
+    CHECK_STRUCT(&answer->presetCfg, NV_ENC_CONFIG);
+    answer->presetCfg = (NV_ENC_CONFIG){
+        .version = NV_ENC_CONFIG_VER,
+        .profileGUID = NV_ENC_CODEC_PROFILE_AUTOSELECT_GUID,
+        .gopLength = 250,
+        .frameIntervalP = 1,
+        .frameFieldMode = NV_ENC_PARAMS_FRAME_FIELD_MODE_FRAME,
+        .rcParams = {.version = NV_ENC_RC_PARAMS_VER, .rateControlMode = NV_ENC_PARAMS_RC_VBR},
+        .encodeCodecConfig.h264Config = {.idrPeriod = 250, .chromaFormatIDC = 1},
+    };
+    return NV_ENC_SUCCESS;
+}
+
+static void check_config(const NV_ENC_CONFIG *config)
+{
+    CHECK_STRUCT(config, NV_ENC_CONFIG);
+    const NV_ENC_RC_PARAMS *rate = &config->rcParams;
+    const NV_ENC_CONFIG_H264 *h264 = &config->encodeCodecConfig.h264Config;
+    REQUIRE(config->frameIntervalP == 1, "frameIntervalP is %d: B-frames delay the stream",
+            config->frameIntervalP);
+    REQUIRE(!rate->enableLookahead, "lookahead delays the stream");
+    REQUIRE(rate->rateControlMode != NV_ENC_PARAMS_RC_CONSTQP && rate->averageBitRate,
+            "there is no bitrate");
+    REQUIRE(config->frameFieldMode == NV_ENC_PARAMS_FRAME_FIELD_MODE_FRAME, "it is interlaced");
+    REQUIRE(h264->chromaFormatIDC == 1, "chromaFormatIDC is %u", h264->chromaFormatIDC);
+    REQUIRE(h264->maxNumRefFrames <= 16, "H.264 has no %u references", h264->maxNumRefFrames);
+    strict_note("cbr=%d bitrate=%u vbv=%u gop=%u idr_period=%u references=%u",
+                rate->rateControlMode == NV_ENC_PARAMS_RC_CBR, rate->averageBitRate,
+                rate->vbvBufferSize, config->gopLength, h264->idrPeriod, h264->maxNumRefFrames);
+    strict_note("zero_reorder=%d restriction=%u", rate->zeroReorderDelay,
+                h264->h264VUIParameters.bitstreamRestrictionFlag);
+}
+
+static void check_params(const NV_ENC_INITIALIZE_PARAMS *params)
+{
+    CHECK_STRUCT(params, NV_ENC_INITIALIZE_PARAMS);
+    check_codec(&params->encodeGUID);
+    check_tuning(params->tuningInfo);
+    REQUIRE(!params->enableEncodeAsync, "Linux has no asynchronous mode");
+    REQUIRE(params->enablePTD, "enablePTD is off");
+    REQUIRE(params->frameRateNum && params->frameRateDen, "there is no frame rate");
+    REQUIRE(params->encodeWidth % 2 == 0 && params->encodeHeight % 2 == 0,
+            "4:2:0 has no odd sizes");
+    strict_note("width=%u height=%u fps=%g preset=%d tuning=%d", params->encodeWidth,
+                params->encodeHeight, (double)params->frameRateNum / params->frameRateDen,
+                preset_number(&params->presetGUID), params->tuningInfo);
+    check_config(params->encodeConfig);
+}
+
+static void keep_params(struct session *session, const NV_ENC_INITIALIZE_PARAMS *params)
+{
+    session->config = *params->encodeConfig;
+    session->params = *params;
+    session->params.encodeConfig = &session->config;
+}
+
+static NVENCSTATUS nvEncInitializeEncoder(void *handle, NV_ENC_INITIALIZE_PARAMS *params)
+{
+    SESSION_CALL(NEED_CONTEXT);
+    REQUIRE(!session->codec, "the encoder is initialised already");
+    check_params(params);
+    if (params->encodeWidth < MIN_WIDTH || params->encodeHeight < MIN_HEIGHT)
+        return session_result(session, NV_ENC_ERR_INVALID_PARAM, "the picture is too small");
+    if (params->encodeWidth > max_size() || params->encodeHeight > max_size())
+        return session_result(session, NV_ENC_ERR_INVALID_PARAM, "the picture is too large");
+    keep_params(session, params);
+    session->codec = codec_create(&session->params);
+    return NV_ENC_SUCCESS;
+}
+
+static void check_only_rate_changes(const NV_ENC_INITIALIZE_PARAMS *old,
+                                    const NV_ENC_INITIALIZE_PARAMS *new)
+{
+    REQUIRE(new->encodeWidth == old->encodeWidth &&new->encodeHeight ==
+                old->encodeHeight &&new->maxEncodeWidth ==
+                old->maxEncodeWidth &&new->maxEncodeHeight == old->maxEncodeHeight,
+            "the size changes, without NV_ENC_CAPS_SUPPORT_DYN_RES_CHANGE");
+    const NV_ENC_CONFIG *before = old->encodeConfig, *after = new->encodeConfig;
+    REQUIRE(after->gopLength == before->gopLength &&
+                after->encodeCodecConfig.h264Config.idrPeriod ==
+                    before->encodeCodecConfig.h264Config.idrPeriod,
+            "the GOP structure changes");
+    REQUIRE(after->rcParams.rateControlMode == before->rcParams.rateControlMode,
+            "the mode changes, without NV_ENC_CAPS_SUPPORT_DYN_RCMODE_CHANGE");
+}
+
+static NVENCSTATUS nvEncReconfigureEncoder(void *handle, NV_ENC_RECONFIGURE_PARAMS *change)
+{
+    SESSION_CALL(NEED_ENCODER);
+    REQUIRE(change->version == NV_ENC_RECONFIGURE_PARAMS_VER,
+            "the NV_ENC_RECONFIGURE_PARAMS has version %#x", change->version);
+    check_params(&change->reInitEncodeParams);
+    check_only_rate_changes(&session->params, &change->reInitEncodeParams);
+    REQUIRE(!change->resetEncoder || change->forceIDR, "resetEncoder needs an IDR picture");
+
+    NVENCSTATUS status = pictures_finish(session);
+    if (status != NV_ENC_SUCCESS)
+        return status;
+    keep_params(session, &change->reInitEncodeParams);
+    codec_set_rate(session->codec, &session->params);
+    if (change->forceIDR)
+        codec_force_keyframe(session->codec);
+    return NV_ENC_SUCCESS;
+}
+
+void add_settings_calls(NV_ENCODE_API_FUNCTION_LIST *list)
+{
+    list->nvEncGetEncodeGUIDCount = nvEncGetEncodeGUIDCount;
+    list->nvEncGetEncodeGUIDs = nvEncGetEncodeGUIDs;
+    list->nvEncGetEncodeCaps = nvEncGetEncodeCaps;
+    list->nvEncGetEncodePresetConfigEx = nvEncGetEncodePresetConfigEx;
+    list->nvEncInitializeEncoder = nvEncInitializeEncoder;
+    list->nvEncReconfigureEncoder = nvEncReconfigureEncoder;
+}
