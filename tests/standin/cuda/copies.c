@@ -1,0 +1,70 @@
+// Copies. Only device memory and pinned memory are touched after the call has returned.
+#include "cuda.h"
+
+#include <string.h>
+
+struct copy {
+    uint8_t *to;
+    const uint8_t *from;
+    size_t to_pitch, from_pitch, width, height;
+    uint8_t staged[]; // pageable memory, as it was at the call
+};
+
+// One side of a copy.
+struct side {
+    uint8_t *start;
+    bool pageable;
+    const char *name;
+};
+
+static void run_copy(void *argument)
+{
+    const struct copy *copy = argument;
+    for (size_t y = 0; y < copy->height; y++)
+        memmove(copy->to + y * copy->to_pitch, copy->from + y * copy->from_pitch, copy->width);
+}
+
+static struct side check_side(const CUDA_MEMCPY2D *params, CUmemorytype type, const void *host,
+                              CUdeviceptr device, size_t x, size_t y, size_t pitch)
+{
+    REQUIRE(x + params->WidthInBytes <= pitch, "%zu bytes from %zu on exceed the pitch %zu",
+            params->WidthInBytes, x, pitch);
+    size_t offset = y * pitch + x, size = (params->Height - 1) * pitch + params->WidthInBytes;
+    if (type == CU_MEMORYTYPE_DEVICE) {
+        memory_check_device(device + offset, size);
+        return (struct side){(uint8_t *)device + offset, false, "device"};
+    }
+    REQUIRE(type == CU_MEMORYTYPE_HOST && host, "memory type %d has no address", type);
+    uint8_t *start = (uint8_t *)host + offset;
+    bool pinned = memory_is_pinned(start, size);
+    return (struct side){start, !pinned, pinned ? "pinned" : "pageable"};
+}
+
+static void enqueue_copy(const CUDA_MEMCPY2D *params, CUstream stream)
+{
+    size_t width = params->WidthInBytes, height = params->Height;
+    REQUIRE(width > 0 && height > 0, "the copy is empty");
+    struct side from = check_side(params, params->srcMemoryType, params->srcHost, params->srcDevice,
+                                  params->srcXInBytes, params->srcY, params->srcPitch);
+    struct side to = check_side(params, params->dstMemoryType, params->dstHost, params->dstDevice,
+                                params->dstXInBytes, params->dstY, params->dstPitch);
+    strict_note("from=%s to=%s size=%zu", from.name, to.name, width * height);
+
+    size_t staged_size = from.pageable ? width * height : 0;
+    struct copy *copy = stream_enqueue(stream, run_copy, sizeof *copy + staged_size);
+    *copy = (struct copy){to.start, from.start, params->dstPitch, params->srcPitch, width, height};
+    if (from.pageable) {
+        run_copy(&(struct copy){copy->staged, from.start, width, params->srcPitch, width, height});
+        copy->from = copy->staged;
+        copy->from_pitch = width;
+    }
+    if (to.pageable)
+        stream_finish(stream);
+}
+
+EXPORT CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *params, CUstream stream)
+{
+    CONTEXT_CALL();
+    enqueue_copy(params, stream_check(stream));
+    return CUDA_SUCCESS;
+}

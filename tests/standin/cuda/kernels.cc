@@ -1,0 +1,30 @@
+extern "C" {
+#include "kernels.h"
+}
+
+#define KERNEL static
+#define FUNCTION static inline
+
+// The library's lock lets one kernel run at a time.
+static int current_thread;
+
+static int thread_index()
+{
+    return current_thread;
+}
+
+#include "cuda/kernels.cu"
+
+// Backwards, since a GPU promises no order.
+template <typename type, void (*kernel)(type)> static void run(const void *argument, int threads)
+{
+    for (current_thread = threads - 1; current_thread >= 0; current_thread--)
+        kernel(*(const type *)argument);
+}
+
+#define HOST_KERNEL(name)                                                   \
+    {                                                                       \
+#name, sizeof(name##_args), GROUP_THREADS, run < name##_args, name> \
+    }
+
+const CUfunc_st host_kernels[] = {HOST_KERNEL(paint), HOST_KERNEL(convert_plain), {}};
