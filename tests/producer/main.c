@@ -59,7 +59,7 @@ static void paint(struct buffer *buffer, struct request *request)
 
 static void send_frame(struct source *source, struct request *request)
 {
-    struct buffer *buffer = source_take(source, read_deadline(request));
+    struct buffer *buffer = source_take_surely(source, read_deadline(request));
     if (!buffer)
         fail(source_streaming(source) ? "the consumer holds every buffer" : "nothing consumes");
     struct metadata metadata;

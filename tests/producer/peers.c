@@ -32,7 +32,8 @@ static void on_link(void *data, const struct pw_link_info *info)
     struct object *link = data;
     link->from = info->output_node_id;
     link->to = info->input_node_id;
-    link->running = info->state == PW_LINK_STATE_ACTIVE;
+    // After a renegotiation, PipeWire 0.3.65 goes on calling a link paused.
+    link->running = info->state >= PW_LINK_STATE_PAUSED;
 }
 
 static void on_global(void *data, uint32_t id, uint32_t permissions, const char *type,
@@ -116,4 +117,14 @@ bool peers_listening(const struct peers *peers, uint32_t node)
         linked = true;
     }
     return linked;
+}
+
+void peers_await_links(struct peers *peers, uint32_t node)
+{
+    struct object *link;
+    spa_list_for_each(link, &peers->objects, entry)
+    {
+        if (link->from == node)
+            link->running = false;
+    }
 }

@@ -96,7 +96,8 @@ void run_scene(struct source *source, struct request *request)
         // After a stall, keep the pace instead of sending the backlog in a burst.
         if (now() - due > 4 * period)
             start += now() - due;
-        struct buffer *buffer = source_take(source, now() + (int64_t)patience);
+        struct buffer *buffer = patience > 0 ? source_take_surely(source, now() + (int64_t)patience)
+                                             : source_take(source);
         if (buffer) {
             send_frame(&run, buffer, first + i);
             sent++;

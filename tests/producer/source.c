@@ -46,8 +46,10 @@ static void on_add_buffer(void *data, struct pw_buffer *added)
     struct source *source = data;
     if (source->buffer_count == MAX_BUFFERS)
         fail("PipeWire made more buffers than were offered");
-    if (source->buffer_count == 0)
+    if (source->buffer_count == 0) {
         source->negotiations++;
+        peers_await_links(source->peers, pw_stream_get_node_id(source->stream));
+    }
     struct buffer *buffer = &source->buffers[source->buffer_count++];
     *buffer = (struct buffer){.pw = added, .memory = source->memory, .layout = source->layout};
     added->user_data = buffer;
@@ -140,6 +142,8 @@ void source_offer(struct source *source, const struct offer *offer)
     if (pw_stream_connect(source->stream, PW_DIRECTION_OUTPUT, PW_ID_ANY, flags, params.pods,
                           params.count) < 0)
         fail("cannot connect the stream");
+    // Until this is first called, queueing a buffer starts a cycle of its own.
+    pw_stream_trigger_process(source->stream);
 }
 
 bool source_streaming(const struct source *source)
@@ -201,11 +205,29 @@ static void run_cycle(struct source *source)
         continue;
 }
 
-struct buffer *source_take(struct source *source, int64_t deadline)
+static unsigned count_free(const struct source *source)
 {
-    while (source_wait(source, deadline)) {
-        struct buffer *buffer = dequeue(source);
-        if (buffer || now() >= deadline)
+    unsigned count = 0;
+    for (unsigned i = 0; i < source->buffer_count; i++) {
+        const struct spa_meta_busy *busy =
+            spa_buffer_find_meta_data(source->buffers[i].pw->buffer, SPA_META_Busy, sizeof(*busy));
+        count += !busy || __atomic_load_n(&busy->count, __ATOMIC_ACQUIRE) == 0;
+    }
+    return count;
+}
+
+struct buffer *source_take(struct source *source)
+{
+    return source_streaming(source) ? dequeue(source) : NULL;
+}
+
+// A consumer's stream retires one returned buffer a cycle, and ignores a buffer that comes round
+// again before that. This happens once it has held the whole pool, so one buffer is kept spare.
+struct buffer *source_take_surely(struct source *source, int64_t deadline)
+{
+    while (source_wait(source, deadline) && now() < deadline) {
+        struct buffer *buffer = count_free(source) > 1 ? dequeue(source) : NULL;
+        if (buffer)
             return buffer;
         turn(source, now() + POLL_INTERVAL);
     }

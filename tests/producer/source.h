@@ -47,8 +47,11 @@ bool source_idle(struct source *source, int64_t deadline);
 // Waits until the source streams. Returns false at the deadline.
 bool source_wait(struct source *source, int64_t deadline);
 
-// Waits for a buffer that the consumer does not hold. Returns NULL at the deadline.
-struct buffer *source_take(struct source *source, int64_t deadline);
+// Takes a buffer that the consumer does not hold, as a compositor does. NULL when there is none.
+struct buffer *source_take(struct source *source);
+
+// Waits for a buffer that the consumer is sure to see. Returns NULL at the deadline.
+struct buffer *source_take_surely(struct source *source, int64_t deadline);
 
 // Hands the buffer over, and returns once it is in the consumer's queue.
 void source_send(struct source *source, struct buffer *buffer);
