@@ -1,0 +1,11 @@
+// Whole reads and writes on blocking descriptors.
+#pragma once
+
+#include "base/util.h"
+
+// Both return false with errno set; a read that meets the end sets EPIPE.
+bool write_all(int fd, const void *data, size_t size);
+bool read_all(int fd, void *data, size_t size);
+
+// Whether `fd` became readable within `timeout` nanoseconds.
+bool wait_readable(int fd, int64_t timeout);

@@ -1,0 +1,13 @@
+// The limits that the manual states.
+#pragma once
+
+enum {
+    PICTURE_MIN = 16,
+    PICTURE_MAX = 8192,
+    FPS_MIN = 1,
+    FPS_MAX = 1000,
+    BITRATE_MIN = 100 * 1000,
+    BITRATE_MAX = 1000 * 1000 * 1000,
+    CURSOR_MAX = 1024,
+    CONFIG_MAX = 64 * 1024,
+};

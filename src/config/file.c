@@ -1,0 +1,202 @@
+// Reads and writes host.conf.
+#include <ctype.h>
+#include <errno.h>
+#include <ini.h>
+#include <string.h>
+
+#include "base/limits.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "config/keys.h"
+
+struct parser {
+    struct config *config;
+    const char *name;
+    const char *next, *end;
+    int line;
+    int key_lines[KEY_LIMIT]; // where each key was set; 0: not yet
+    int error_line;           // 0: no error yet
+    struct error *error;
+};
+
+// inih reports a section only with a key of its, and ignores what follows the bracket.
+static bool check_section_line(const char *line, struct error *error)
+{
+    char section[80], rest[2] = "#";
+    if (sscanf(line, " [%79[^]]] %1s", section, rest) < 1)
+        return true;
+    if (!strchr("#;", rest[0]))
+        return fail(error, "expected nothing after [%s]: keys go on lines of their own", section);
+    return !strchr(line, ']') || section_exists(text_trim(section), error);
+}
+
+static char *read_line(char *line, int size, void *data)
+{
+    struct parser *parser = data;
+    if (parser->next == parser->end || parser->error_line)
+        return NULL;
+    parser->line++;
+
+    const char *start = parser->next, *end = start;
+    while (end < parser->end && *end != '\n' && *end != '\r')
+        end++;
+    bool crlf = parser->end - end >= 2 && end[0] == '\r' && end[1] == '\n';
+    parser->next = end + (end < parser->end) + crlf;
+    text_copy(line, min_int(size, end - start + 1), start);
+
+    if (memchr(start, '\0', end - start))
+        error_set(parser->error, "expected text, found a NUL byte: save the file as UTF-8");
+    else if (check_section_line(line + (strncmp(line, "\xef\xbb\xbf", 3) ? 0 : 3), parser->error))
+        return line;
+    parser->error_line = parser->line;
+    return NULL;
+}
+
+static bool starts_comment(const char *value, const char *c)
+{
+    return (*c == '#' || *c == ';') && (c == value || isblank((unsigned char)c[-1]));
+}
+
+// Strips quotes and a trailing comment. inih would also cut a " #" inside quotes.
+static char *bare_value(char *value)
+{
+    if (*value != '"' && *value != '\'') {
+        char *end = value;
+        while (*end && !starts_comment(value, end))
+            end++;
+        *end = '\0';
+        return text_trim(value);
+    }
+    for (char *quote = value; (quote = strchr(quote + 1, *value));) {
+        const char *rest = quote + 1 + strspn(quote + 1, " \t");
+        if (!*rest || starts_comment(rest, rest)) {
+            *quote = '\0';
+            return value + 1;
+        }
+    }
+    return NULL;
+}
+
+static bool set_key(struct parser *parser, const char *section, const char *name, char *typed)
+{
+    const struct key *key = key_find(section, name, parser->error);
+    if (!key)
+        return false;
+    const char *value = bare_value(typed);
+    if (!value)
+        return fail(parser->error, "%s: expected the value to end with its closing quote", name);
+
+    int *line = &parser->key_lines[key - config_keys];
+    if (*line)
+        log_warning("%s:%d: %s replaces the value on line %d", parser->name, parser->line,
+                    key->name, *line);
+    *line = parser->line;
+    return config_set(parser->config, key->section, key->name, value, parser->error);
+}
+
+static int on_key(void *data, const char *section, const char *name, const char *value)
+{
+    struct parser *parser = data;
+    char section_copy[80];
+    TEXT_COPY(section_copy, section);
+    char *typed = strcpy(allocate(strlen(value) + 1), value);
+    if (!set_key(parser, text_trim(section_copy), name, typed))
+        parser->error_line = parser->line;
+    free(typed);
+    return !parser->error_line;
+}
+
+static int line_of(const struct parser *parser, const char *section, const char *name)
+{
+    return parser->key_lines[key_find(section, name, parser->error) - config_keys];
+}
+
+// What no key can check alone. Returns the line at fault, or 0.
+static int check_combination(const struct parser *parser)
+{
+    const struct config *config = parser->config;
+    bool from_node = strcmp(config->source, "pipewire") == 0;
+    if (from_node && !config->node[0]) {
+        error_set(parser->error, "source = pipewire: expected node = NAME as well");
+        return line_of(parser, "capture", "source");
+    }
+    if (!from_node && config->node[0])
+        log_warning("%s:%d: node has no effect without source = pipewire", parser->name,
+                    line_of(parser, "capture", "node"));
+    return 0;
+}
+
+bool config_parse(struct config *config, const char *name, const char *text, size_t length,
+                  struct error *error)
+{
+    if (length > CONFIG_MAX)
+        return fail(error, "%s: expected at most %d KiB", name, CONFIG_MAX / 1024);
+
+    ini_allow_multiline = false;
+    ini_allow_inline_comments = false;
+    ini_stop_on_first_error = true;
+    ini_use_stack = false;
+    ini_max_line = ini_initial_alloc = CONFIG_MAX + 3;
+
+    config_defaults(config);
+    struct parser parser = {config, name, text, text + length, .error = error};
+    int line = ini_parse_stream(read_line, &parser, on_key, &parser);
+    if (parser.error_line)
+        line = parser.error_line;
+    else if (line)
+        error_set(error, "expected [section] or key = value");
+    else
+        line = check_combination(&parser);
+    return line == 0 || fail(error, "%s:%d: %s", name, line, error->text);
+}
+
+static bool load_file(struct config *config, const char *path, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return fail(error, "%s: %s", path, strerror(errno));
+    char *text = allocate(CONFIG_MAX + 2);
+    size_t length = fread(text, 1, CONFIG_MAX + 1, file);
+    bool loaded = ferror(file) ? fail(error, "%s: %s", path, strerror(errno))
+                               : config_parse(config, path, text, length, error);
+    free(text);
+    fclose(file);
+    return loaded;
+}
+
+bool config_load(struct config *config, const char *path, struct error *error)
+{
+    if (path)
+        return load_file(config, path, error);
+
+    char usual[PATH_MAX] = "";
+    const char *folder = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
+    if (folder && *folder)
+        snprintf(usual, sizeof usual, "%s/punktd/host.conf", folder);
+    else if (home)
+        snprintf(usual, sizeof usual, "%s/.config/punktd/host.conf", home);
+    if (access(usual, F_OK) == 0)
+        return load_file(config, usual, error);
+    config_defaults(config);
+    return true;
+}
+
+static const char *quote_for(const char *value)
+{
+    size_t length = strlen(value);
+    if (!strpbrk(value, "#;\"'") && !(length && (value[0] == ' ' || value[length - 1] == ' ')))
+        return "";
+    return strchr(value, '"') ? "'" : "\"";
+}
+
+void config_print(const struct config *config, FILE *file)
+{
+    for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
+        if (key == config_keys || strcmp(key->section, key[-1].section) != 0)
+            fprintf(file, "%s[%s]\n", key == config_keys ? "" : "\n", key->section);
+        char value[PATH_MAX];
+        key->type->format((const char *)config + key->offset, value, sizeof value);
+        const char *quote = quote_for(value);
+        fprintf(file, "%s =%s%s%s%s\n", key->name, *value ? " " : "", quote, value, quote);
+    }
+}

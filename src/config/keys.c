@@ -1,0 +1,87 @@
+#include "config/keys.h"
+
+#include <assert.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "config/values.h"
+
+#define FIELD(name) offsetof(struct config, name), sizeof(((struct config *)NULL)->name)
+
+const struct key config_keys[] = {
+    {"capture", "source", "auto", &keyword_value, "auto mutter pipewire", FIELD(source)},
+    {"capture", "node", "", &text_value, "", FIELD(node)},
+    {"capture", "monitor", "auto", &text_value, "auto virtual", FIELD(monitor)},
+    {"capture", "size", "1920x1080", &size_value, "", FIELD(monitor_size)},
+    {"capture", "cursor", "yes", &boolean_value, "", FIELD(cursor)},
+    {"video", "encoder", "auto", &keyword_value, "auto nvenc vaapi software", FIELD(encoder)},
+    {"video", "route", "auto", &keyword_value, "auto vulkan egl upload cpu", FIELD(route)},
+    {"video", "gpu", "auto", &gpu_value, "", FIELD(gpu)},
+    {"video", "codec", "h264", &keyword_value, "h264", FIELD(codec)},
+    {"video", "chroma", "420", &keyword_value, "420", FIELD(chroma)},
+    {"video", "depth", "8", &keyword_value, "8", FIELD(depth)},
+    {"video", "bitrate", "20M", &bitrate_value, "", FIELD(bitrate)},
+    {"video", "fps", "60", &fps_value, "", FIELD(fps)},
+    {"video", "size", "source", &size_value, "source", FIELD(size)},
+    {"record", "path", "", &recording_value, "", FIELD(record_path)},
+};
+const size_t config_key_count = ARRAY_SIZE(config_keys);
+static_assert(ARRAY_SIZE(config_keys) <= KEY_LIMIT, "raise KEY_LIMIT");
+
+bool section_exists(const char *section, struct error *error)
+{
+    const struct key *nearest = config_keys;
+    for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
+        if (text_distance(section, key->section) < text_distance(section, nearest->section))
+            nearest = key;
+    }
+    return strcasecmp(section, nearest->section) == 0 ||
+           fail(error, "unknown section [%.64s]: did you mean [%s]?", section, nearest->section);
+}
+
+// A name that is right but in the wrong section is nearer than a misspelling in the right one.
+static int key_distance(const struct key *key, const char *section, const char *name)
+{
+    return 2 * text_distance(name, key->name) + (strcasecmp(section, key->section) != 0);
+}
+
+const struct key *key_find(const char *section, const char *name, struct error *error)
+{
+    const struct key *nearest = config_keys;
+    for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
+        if (key_distance(key, section, name) < key_distance(nearest, section, name))
+            nearest = key;
+    }
+    switch (key_distance(nearest, section, name)) {
+    case 0:
+        return nearest;
+    case 1:
+        error_set(error, "%s: expected this key under [%s]", nearest->name, nearest->section);
+        return NULL;
+    default:
+        error_set(error, "%.64s: unknown key: did you mean %s, under [%s]?", name, nearest->name,
+                  nearest->section);
+        return NULL;
+    }
+}
+
+bool config_set(struct config *config, const char *section, const char *name, const char *value,
+                struct error *error)
+{
+    const struct key *key = key_find(section, name, error);
+    if (!key)
+        return false;
+    return key->type->parse(key, value, (char *)config + key->offset, error) ||
+           fail(error, "%s = \"%.80s\": %s", key->name, value, error->text);
+}
+
+void config_defaults(struct config *config)
+{
+    memset(config, 0, sizeof *config);
+    struct error error;
+    for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
+        if (!config_set(config, key->section, key->name, key->default_value, &error))
+            abort();
+    }
+}

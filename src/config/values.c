@@ -1,0 +1,247 @@
+#include "config/values.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+
+// Finds the one of the space-separated `words` that is nearest to `text`; returns its distance.
+static int nearest_word(const char *words, const char *text, keyword nearest)
+{
+    int best = INT_MAX, used = 0;
+    for (keyword word; sscanf(words, "%15s%n", word, &used) == 1; words += used) {
+        int distance = text_distance(text, word);
+        if (distance < best) {
+            best = distance;
+            text_copy(nearest, sizeof(keyword), word);
+        }
+    }
+    return best;
+}
+
+static bool is_one_of(const char *words, const char *text)
+{
+    keyword nearest;
+    return nearest_word(words, text, nearest) == 0;
+}
+
+// Skips `word`, in any case, and the blanks around it.
+static bool take(const char **text, const char *word)
+{
+    const char *start = *text + strspn(*text, " \t");
+    if (strncasecmp(start, word, strlen(word)) != 0)
+        return false;
+    *text = start + strlen(word);
+    *text += strspn(*text, " \t");
+    return true;
+}
+
+// Skips plain decimal digits; strtod alone would also take signs, exponents, hex and "nan".
+static bool take_number(const char **text, bool allow_point, double *number)
+{
+    size_t length = strspn(*text, allow_point ? "0123456789." : "0123456789");
+    char digits[32], *end = NULL;
+    if (length == 0 || length >= sizeof digits)
+        return false;
+    text_copy(digits, length + 1, *text);
+    *number = strtod(digits, &end);
+    *text += length;
+    return *end == '\0';
+}
+
+static void format_text(const void *field, char *text, size_t size)
+{
+    text_copy(text, size, field);
+}
+
+static bool parse_keyword(const struct key *key, const char *text, void *field, struct error *error)
+{
+    keyword nearest = "";
+    int distance = nearest_word(key->words, text, nearest);
+    if (distance == 0) {
+        strncpy(field, nearest, key->size);
+        return true;
+    }
+    if (!strchr(key->words, ' '))
+        return fail(error, "expected %s", key->words);
+    if (distance <= 2)
+        return fail(error, "expected one of: %s; did you mean %s?", key->words, nearest);
+    return fail(error, "expected one of: %s", key->words);
+}
+const struct value_type keyword_value = {parse_keyword, format_text};
+
+static bool parse_text(const struct key *key, const char *text, void *field, struct error *error)
+{
+    if (is_one_of(key->words, text))
+        return parse_keyword(key, text, field, error);
+    if (!*text && *key->words)
+        return fail(error, "expected a name, or one of: %s", key->words);
+    if (strlen(text) >= key->size)
+        return fail(error, "expected at most %zu bytes", key->size - 1);
+    strncpy(field, text, key->size);
+    return true;
+}
+const struct value_type text_value = {parse_text, format_text};
+
+static bool parse_recording(const struct key *key, const char *text, void *field,
+                            struct error *error)
+{
+    const char *ending = strrchr(text, '.');
+    if (is_one_of("none", text))
+        text = "";
+    else if (*text && strcmp(text, "-") != 0 && !(ending && is_one_of(".h264", ending)))
+        return fail(error, "expected a path that ends in .h264, or - for standard output");
+    return parse_text(key, text, field, error);
+}
+const struct value_type recording_value = {parse_recording, format_text};
+
+static bool parse_boolean(UNUSED const struct key *key, const char *text, void *field,
+                          struct error *error)
+{
+    bool yes = is_one_of("yes true on 1", text);
+    if (!yes && !is_one_of("no false off 0", text))
+        return fail(error, "expected yes or no");
+    *(bool *)field = yes;
+    return true;
+}
+
+static void format_boolean(const void *field, char *text, size_t size)
+{
+    text_copy(text, size, *(const bool *)field ? "yes" : "no");
+}
+const struct value_type boolean_value = {parse_boolean, format_boolean};
+
+static bool parse_size(const struct key *key, const char *text, void *field, struct error *error)
+{
+    double width = 0, height = 0;
+    if (!is_one_of(key->words, text) &&
+        !(take_number(&text, false, &width) && (take(&text, "x") || take(&text, "×")) &&
+          take_number(&text, false, &height) && !*text && fmin(width, height) >= PICTURE_MIN &&
+          fmax(width, height) <= PICTURE_MAX))
+        return fail(error, "expected %s%sWIDTHxHEIGHT, from %dx%d to %dx%d", key->words,
+                    *key->words ? " or " : "", PICTURE_MIN, PICTURE_MIN, PICTURE_MAX, PICTURE_MAX);
+    *(struct size *)field = (struct size){(int)width, (int)height};
+    return true;
+}
+
+static void format_size(const void *field, char *text, size_t size)
+{
+    const struct size *value = field;
+    if (value->width)
+        snprintf(text, size, "%dx%d", value->width, value->height);
+    else
+        text_copy(text, size, "source");
+}
+const struct value_type size_value = {parse_size, format_size};
+
+static bool parse_bitrate(UNUSED const struct key *key, const char *text, void *field,
+                          struct error *error)
+{
+    double bits = 0;
+    if (take_number(&text, true, &bits)) {
+        bits *= take(&text, "k") ? 1e3 : take(&text, "M") ? 1e6 : take(&text, "G") ? 1e9 : 1;
+        bits = round(bits);
+        text += strspn(text, " \t");
+        // "MB/s" means bytes to some and bits to others, so only the small b passes.
+        bool in_bits = !*text || is_one_of("bps bit bits bit/s bits/s", text) ||
+                       strcmp(text, "b/s") == 0 || strcmp(text, "b") == 0;
+        if (in_bits && bits >= BITRATE_MIN && bits <= BITRATE_MAX) {
+            *(int *)field = (int)bits;
+            return true;
+        }
+    }
+    return fail(error, "expected bits a second from 100k to 1000M, such as 20M, 2.5M or 8000k");
+}
+
+static void format_bitrate(const void *field, char *text, size_t size)
+{
+    int bits = *(const int *)field;
+    if (bits >= 1000000)
+        snprintf(text, size, "%.10gM", bits / 1e6);
+    else
+        snprintf(text, size, "%.10gk", bits / 1e3);
+}
+const struct value_type bitrate_value = {parse_bitrate, format_bitrate};
+
+static struct fraction reduced(int numerator, int denominator)
+{
+    int divisor = numerator;
+    for (int rest = denominator; rest;) {
+        int next = divisor % rest;
+        divisor = rest;
+        rest = next;
+    }
+    return (struct fraction){numerator / divisor, denominator / divisor};
+}
+
+static bool parse_fps(UNUSED const struct key *key, const char *text, void *field,
+                      struct error *error)
+{
+    double frames = 0, seconds = 1;
+    bool decimal = !strchr(text, '/');
+    if (!take_number(&text, decimal, &frames) ||
+        (take(&text, "/") && !take_number(&text, false, &seconds)) ||
+        (*text && !take(&text, "fps")) || *text || seconds == 0 || frames > INT_MAX ||
+        frames / seconds < FPS_MIN || frames / seconds > FPS_MAX)
+        return fail(error,
+                    "expected frames a second from %d to %d, such as 60, 59.94 or 60000/1001",
+                    FPS_MIN, FPS_MAX);
+    int scale = decimal ? 1000 : 1;
+    *(struct fraction *)field = reduced((int)round(frames * scale), (int)seconds * scale);
+    return true;
+}
+
+static void format_fps(const void *field, char *text, size_t size)
+{
+    const struct fraction *fps = field;
+    if (1000 % fps->denominator == 0)
+        snprintf(text, size, "%g", (double)fps->numerator / fps->denominator);
+    else
+        snprintf(text, size, "%d/%d", fps->numerator, fps->denominator);
+}
+const struct value_type fps_value = {parse_fps, format_fps};
+
+// As nvidia-smi and vulkaninfo print it: with or without "GPU-".
+static bool parse_uuid(const char *text, uint8_t uuid[GPU_UUID_SIZE])
+{
+    take(&text, "GPU-");
+    for (int i = 0; i < GPU_UUID_SIZE; i++, text += 2) {
+        take(&text, "-");
+        if (!isxdigit((unsigned char)text[0]) || !isxdigit((unsigned char)text[1]))
+            return false;
+        uuid[i] = (uint8_t)strtoul((char[]){text[0], text[1], '\0'}, NULL, 16);
+    }
+    return !*text;
+}
+
+static bool parse_gpu(UNUSED const struct key *key, const char *text, void *field,
+                      struct error *error)
+{
+    struct gpu_choice gpu = {.by = GPU_BY_UUID};
+    double index = 0;
+    if (is_one_of("auto", text))
+        gpu.by = GPU_AUTO;
+    else if (!parse_uuid(text, gpu.uuid)) {
+        if (!take_number(&text, false, &index) || *text || index > 255)
+            return fail(error, "expected auto, an index from 0 to 255, or a UUID");
+        gpu = (struct gpu_choice){.by = GPU_BY_INDEX, .index = (int)index};
+    }
+    *(struct gpu_choice *)field = gpu;
+    return true;
+}
+
+static void format_gpu(const void *field, char *text, size_t size)
+{
+    const struct gpu_choice *gpu = field;
+    text_copy(text, size, gpu->by == GPU_AUTO ? "auto" : "");
+    if (gpu->by == GPU_BY_INDEX)
+        text_append(text, size, "%d", gpu->index);
+    for (int i = 0; gpu->by == GPU_BY_UUID && i < GPU_UUID_SIZE; i++) {
+        bool starts_group = i >= 4 && i <= 10 && i % 2 == 0;
+        text_append(text, size, "%s%02x", starts_group ? "-" : "", gpu->uuid[i]);
+    }
+}
+const struct value_type gpu_value = {parse_gpu, format_gpu};
