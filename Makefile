@@ -32,8 +32,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 # The flags of every C file, tests included. SANITIZE=address,undefined wants a BUILD of its own.
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE -pthread $(WARNINGS)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-SOURCE_FLAGS := $(BASE_FLAGS) -Isrc -I$(BUILD)/generated $(call includes,$(PACKAGES)) \
-	-DVERSION='"$(VERSION)"' -DHAVE_X264=$(X264) -DHAVE_FFMPEG=$(FFMPEG)
+SOURCE_FLAGS := $(BASE_FLAGS) -Isrc $(call includes,$(PACKAGES)) \
+	-DGENERATED='"$(BUILD)/generated/"' -DVERSION='"$(VERSION)"' -DHAVE_X264=$(X264) -DHAVE_FFMPEG=$(FFMPEG)
 LIBRARIES := -Wl,--as-needed $(call libraries,$(PACKAGES)) -pthread -ldl -lm
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 

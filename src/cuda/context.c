@@ -1,0 +1,62 @@
+#include "cuda/context.h"
+
+#include <string.h>
+
+static bool find_device(struct cuda *cuda, const struct gpu_choice *gpu, CUdevice *device,
+                        struct error *error)
+{
+    int count = 0;
+    if (!CUDA_CALL(error, cuDeviceGetCount, &count))
+        return false;
+    for (int index = 0; index < count; index++) {
+        CUuuid uuid;
+        if (!CUDA_CALL(error, cuDeviceGet, device, index) ||
+            !CUDA_CALL(error, cuDeviceGetUuid, &uuid, *device))
+            return false;
+        memcpy(cuda->uuid, uuid.bytes, sizeof cuda->uuid);
+        if (gpu_is_chosen(gpu, index, cuda->uuid))
+            return CUDA_CALL(error, cuDeviceGetName, cuda->name, sizeof cuda->name, *device);
+    }
+    return fail(error, "[video] gpu names none of CUDA's %d devices: see nvidia-smi -L", count);
+}
+
+static bool open_context(struct cuda *cuda, const struct gpu_choice *gpu, struct error *error)
+{
+    CUdevice device = 0;
+    int lowest = 0, highest = 0;
+    // Without blocking sync, every wait would spin a core.
+    return cuda_driver_load(error) && find_device(cuda, gpu, &device, error) &&
+           CUDA_CALL(error, cuCtxCreate, &cuda->context, CU_CTX_SCHED_BLOCKING_SYNC, device) &&
+           CUDA_CALL(error, cuCtxGetStreamPriorityRange, &lowest, &highest) &&
+           CUDA_CALL(error, cuStreamCreateWithPriority, &cuda->stream, CU_STREAM_NON_BLOCKING,
+                     highest) &&
+           CUDA_CALL(error, cuStreamCreateWithPriority, &cuda->output_stream,
+                     CU_STREAM_NON_BLOCKING, highest);
+}
+
+struct cuda *cuda_create(const struct gpu_choice *gpu, struct error *error)
+{
+    struct cuda *cuda = NEW(struct cuda);
+    if (open_context(cuda, gpu, error))
+        return cuda;
+    cuda_destroy(cuda);
+    return NULL;
+}
+
+void cuda_destroy(struct cuda *cuda)
+{
+    if (!cuda)
+        return;
+    if (cuda->stream)
+        cu.cuStreamDestroy(cuda->stream);
+    if (cuda->output_stream)
+        cu.cuStreamDestroy(cuda->output_stream);
+    if (cuda->context)
+        cu.cuCtxDestroy(cuda->context);
+    free(cuda);
+}
+
+bool cuda_enter(const struct cuda *cuda, struct error *error)
+{
+    return CUDA_CALL(error, cuCtxSetCurrent, cuda->context);
+}

@@ -1,0 +1,161 @@
+// punktd's CUDA kernels. clang builds them to PTX with no toolkit, so nothing here comes from
+// NVIDIA's headers. To run them on the CPU, define KERNEL, FUNCTION and thread_index() first.
+
+#include "cuda/kernel_args.h"
+
+#ifndef KERNEL
+#define KERNEL extern "C" __attribute__((global))
+#define FUNCTION static inline __attribute__((device, always_inline))
+
+FUNCTION int thread_index()
+{
+    return __nvvm_read_ptx_sreg_ctaid_x() * GROUP_THREADS + __nvvm_read_ptx_sreg_tid_x();
+}
+#endif
+
+// As much of GLSL as the paint kernel uses.
+typedef unsigned uint;
+typedef float vec4 __attribute__((ext_vector_type(4)));
+typedef uint uvec2 __attribute__((ext_vector_type(2)));
+typedef uint uvec4 __attribute__((ext_vector_type(4)));
+#define vec4(...) (vec4{__VA_ARGS__})
+#define uvec2(...) (uvec2{__VA_ARGS__})
+
+FUNCTION int min(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+FUNCTION int max(int a, int b)
+{
+    return a > b ? a : b;
+}
+
+#define CONTEXT const paint_args &args,
+#define ARGS args,
+#define P args.params
+
+template <typename type> FUNCTION type &at(uint64_t base, int pitch, int row, int index)
+{
+    return ((type *)(base + (uint64_t)row * pitch))[index];
+}
+
+FUNCTION vec4 load_source(CONTEXT int x, int y)
+{
+    uint pixel = at<uint>(args.source, args.source_pitch, y, x), mask = (1u << P.source_bits) - 1;
+    return vec4(float(pixel >> P.red_shift & mask), float(pixel >> P.green_shift & mask),
+                float(pixel >> P.blue_shift & mask), 0.0f) *
+           (P.source_bits == 8 ? 1.0f / 255 : 1.0f / 1023);
+}
+
+FUNCTION vec4 load_sprite(CONTEXT int index)
+{
+    uint pixel = ((const uint *)args.sprite)[index];
+    return vec4(float(pixel & 0xff), float(pixel >> 8 & 0xff), float(pixel >> 16 & 0xff),
+                float(pixel >> 24)) *
+           (1.0f / 255);
+}
+
+FUNCTION uint load_previous(CONTEXT int word, int row)
+{
+    return at<uint>(args.previous, P.pitch, row, word);
+}
+
+FUNCTION void store_target(CONTEXT int word, int row, uint value)
+{
+    at<uint>(args.target, P.pitch, row, word) = value;
+}
+
+FUNCTION uint load_patch(CONTEXT int index)
+{
+    return ((const uint *)args.patch)[index];
+}
+
+FUNCTION void store_patch(CONTEXT int index, uint value)
+{
+    ((uint *)args.patch)[index] = value;
+}
+
+#include "paint.h"
+
+// Each thread finds its area here, with constant indices: indexing a kernel's argument with a
+// variable makes clang copy the whole of it into every thread's local memory.
+FUNCTION bool find_block(const rect *areas, int count, int block_width, int &x, int &y)
+{
+    int thread = thread_index();
+#pragma unroll
+    for (int i = 0; i < REGION_RECTS; i++) {
+        if (i == count)
+            return false;
+        int columns = uint(areas[i].width) / block_width;
+        int blocks = columns * (uint(areas[i].height) / BLOCK_HEIGHT);
+        if (thread < blocks) {
+            x = areas[i].x + uint(thread) % columns * block_width;
+            y = areas[i].y + uint(thread) / columns * BLOCK_HEIGHT;
+            return true;
+        }
+        thread -= blocks;
+    }
+    return false;
+}
+
+KERNEL void paint(const paint_args args)
+{
+    int x, y;
+    if (find_block(P.areas, P.area_count, BLOCK_WIDTH, x, y))
+        paint_block(args, x, y);
+}
+
+// The rest is the common case alone, in integers, so that memory is the only limit.
+
+FUNCTION uint weigh(const int *weights, int first, int second, int third, int offset, int shift)
+{
+    int sum = weights[0] * first + weights[1] * second + weights[2] * third;
+    return uint(sum + (offset << shift) + (1 << (shift - 1))) >> shift;
+}
+
+FUNCTION uint plain_luma(const convert_plain_args &args, uvec4 pixels)
+{
+    uint word = 0;
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        word |= weigh(args.luma, pixels[i] & 0xff, pixels[i] >> 8 & 0xff, pixels[i] >> 16 & 0xff,
+                      FIXED_LUMA_OFFSET, FIXED_SHIFT)
+                << 8 * i;
+    return word;
+}
+
+FUNCTION uint plain_chroma(const convert_plain_args &args, uvec4 upper, uvec4 lower)
+{
+    // The first and third channels are summed side by side in one word.
+    uvec4 outer = (upper & 0x00ff00ffu) + (lower & 0x00ff00ffu);
+    uvec4 middle = (upper & 0xff00u) + (lower & 0xff00u);
+    uint word = 0;
+#pragma unroll
+    for (int i = 0; i < 4; i += 2) {
+        uint both = outer[i] + outer[i + 1];
+        int first = both & 0xffff, second = (middle[i] + middle[i + 1]) >> 8, third = both >> 16;
+        uint cb =
+            weigh(args.blue_chroma, first, second, third, FIXED_CHROMA_OFFSET, FIXED_SHIFT + 2);
+        uint cr =
+            weigh(args.red_chroma, first, second, third, FIXED_CHROMA_OFFSET, FIXED_SHIFT + 2);
+        word |= (cb | cr << 8) << 8 * i;
+    }
+    return word;
+}
+
+KERNEL void convert_plain(const convert_plain_args args)
+{
+    int x, y;
+    if (!find_block(args.areas, args.area_count, PLAIN_BLOCK_WIDTH, x, y))
+        return;
+    const uvec4 *upper = &at<uvec4>(args.source, args.source_pitch, y, x / 4);
+    const uvec4 *lower = &at<uvec4>(args.source, args.source_pitch, y + 1, x / 4);
+    uvec4 a = upper[0], b = upper[1], c = lower[0], d = lower[1];
+
+    at<uvec2>(args.target, args.pitch, y, x / 8) = uvec2(plain_luma(args, a), plain_luma(args, b));
+    at<uvec2>(args.target, args.pitch, y + 1, x / 8) =
+        uvec2(plain_luma(args, c), plain_luma(args, d));
+    at<uvec2>(args.target, args.pitch, args.rows + y / 2, x / 8) =
+        uvec2(plain_chroma(args, a, c), plain_chroma(args, b, d));
+}

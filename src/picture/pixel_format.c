@@ -1,0 +1,33 @@
+#include "picture/pixel_format.h"
+
+#include <drm_fourcc.h>
+
+const struct pixel_format_info pixel_formats[PIXEL_FORMAT_COUNT] = {
+#define X(name, drm, vulkan, ...) {#name, DRM_FORMAT_##drm, __VA_ARGS__},
+    PIXEL_FORMATS(X)
+#undef X
+};
+
+bool modifiers_contain(const struct modifiers *modifiers, uint64_t modifier)
+{
+    for (int i = 0; i < modifiers->count; i++) {
+        if (modifiers->values[i] == modifier)
+            return true;
+    }
+    return false;
+}
+
+void modifiers_add(struct modifiers *modifiers, uint64_t modifier)
+{
+    if (modifiers->count < (int)ARRAY_SIZE(modifiers->values) &&
+        !modifiers_contain(modifiers, modifier))
+        modifiers->values[modifiers->count++] = modifier;
+}
+
+int dmabuf_kinds_count(const struct dmabuf_kinds *kinds)
+{
+    int count = 0;
+    for (int format = 0; format < PIXEL_FORMAT_COUNT; format++)
+        count += kinds->formats[format].count;
+    return count;
+}
