@@ -1,0 +1,64 @@
+// An encoder turns slots into packets: one packet out for each frame in, at once, with no B-frames.
+// It is used by one thread at a time, which need not be the one that created it.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/gpu_choice.h"
+#include "picture/slot.h"
+
+struct encoder_options {
+    // Every slot that it will be given; all have the same memory and layout, and outlive it.
+    const struct slot *slots;
+    int slot_count;
+    const struct cuda *cuda; // when it reads SLOT_CUDA; current on the calling thread
+    const char *render_node; // when it has find_render_node
+    int bitrate;             // the ceiling, in bits a second
+    double fps;              // the ceiling
+};
+
+struct encode_job {
+    int slot;
+    uint64_t number;              // counts this encoder's frames from 0
+    const struct region *changed; // whole tiles, since its last frame; all else is the same
+    bool keyframe;                // with the parameter sets in front; always set for frame 0
+    bool sharpen;                 // nothing changed: spend bits on the picture as it is
+    int bitrate;                  // may change from frame to frame
+    double fps;                   // the measured rate, in steps: it changes seldom
+    int64_t budget;               // the bits that this frame may take and stay under the ceiling
+};
+
+struct packet {
+    const uint8_t *data; // Annex B; the encoder's, and valid until its next call
+    size_t size;
+    bool keyframe;
+    bool sharp; // sharpening would gain nothing more; false when the encoder cannot tell
+};
+
+// The first member of each encoder's own struct.
+struct encoder {
+    const struct encoder_type *type;
+};
+
+struct encoder_type {
+    const char *name;
+    unsigned reads; // enum slot_memory
+
+    // Optional: names the DRM render node that it would encode on, so that routes can match it.
+    bool (*find_render_node)(const struct gpu_choice *gpu, char *path, size_t size,
+                             struct error *error);
+
+    struct encoder *(*create)(const struct encoder_options *options, struct error *error);
+    void (*destroy)(struct encoder *encoder);
+
+    // Has finished reading the slot when it returns.
+    bool (*encode)(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+                   struct error *error);
+
+    // Optional: the frames from `first` to the latest were lost, so the next must not refer to
+    // them. Returns false when only a keyframe will do.
+    bool (*invalidate)(struct encoder *encoder, uint64_t first);
+};
+
+extern const struct encoder_type nvenc_encoder, vaapi_encoder, x264_encoder;
