@@ -1,0 +1,30 @@
+"""Runs scripts/punktd-desktop, and with it a real Mutter."""
+
+from harness import ROOT, wait_until
+from processes import descendants, is_alive, name
+
+SCRIPT = ROOT / "scripts/punktd-desktop"
+JOIN = [SCRIPT, "--join"]
+
+# A full-screen terminal: red, with a green block in its top left corner.
+PAINT = r"printf '\033]11;#ff0000\033\\\033[?25l\033[48;2;0;255;0m%8s\n%8s\n%8s\033[m'; read -r _"
+TEST_CARD = ["foot", "--fullscreen", "--override=pad=0x0", "sh", "-c", PAINT]
+
+
+class PrivateDesktop:
+    def __init__(self, desktop, *arguments, env=None):
+        self.process = desktop.spawn([SCRIPT, *arguments], {"SHELL": "/bin/sh", **(env or {})})
+        wait_until(lambda: "ready" in self.log or self.process.poll() is not None, "the desktop")
+        assert "ready" in self.log
+
+    @property
+    def log(self):
+        return self.process.log.read_text()
+
+    def find(self, program):
+        """The id of a running program of this desktop, or None."""
+        return next((pid for pid in descendants(self.process.pid)
+                     if name(pid) == program and is_alive(pid)), None)
+
+    def wait_for(self, program):
+        return wait_until(lambda: self.find(program), program)

@@ -1,0 +1,46 @@
+"""What /proc says about a process."""
+
+import os
+import time
+from pathlib import Path
+
+
+def _read(pid, name):
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text()
+    except OSError:
+        return ""
+
+
+def _stat(pid):
+    """The fields after the name: the state comes first."""
+    return _read(pid, "stat").rpartition(")")[2].split()
+
+
+def is_alive(pid):
+    return _stat(pid)[:1] not in ([], ["Z"])
+
+
+def name(pid):
+    return _read(pid, "comm").strip()
+
+
+def descendants(pid):
+    children = [int(entry) for entry in os.listdir("/proc")
+                if entry.isdigit() and _stat(entry)[1:2] == [str(pid)]]
+    return children + [each for child in children for each in descendants(child)]
+
+
+def open_files(pid):
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def cpu_share(pid, seconds=1):
+    """The part of a core that a process and its descendants use over the next while."""
+    def ticks():
+        # Their own time, and that of the children they have reaped.
+        return sum(int(field) for each in [pid, *descendants(pid)] for field in _stat(each)[11:15])
+
+    before = ticks()
+    time.sleep(seconds)
+    return (ticks() - before) / os.sysconf("SC_CLK_TCK") / seconds
