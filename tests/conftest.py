@@ -41,6 +41,15 @@ def start_daemon(bare_desktop):
             contextlib.closing(Daemon(bare_desktop, **options)))
 
 
+@pytest.fixture
+def set_timeout(monkeypatch):
+    """Changes the seconds that the harness waits for anything, for one test."""
+    def change(seconds):
+        for module in ("", ".daemon", ".producer", ".services"):
+            monkeypatch.setattr(f"harness{module}.TIMEOUT", seconds)
+    return change
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item, call):
     report = (yield).get_result()

@@ -4,7 +4,7 @@ import json
 import re
 import signal
 
-from . import PUNKTD, TIMEOUT, video, wait_until
+from . import TIMEOUT, video, wait_until
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
 
@@ -28,8 +28,8 @@ class Daemon:
         arguments = [str(argument) for argument in arguments]
         self._instance = arguments[arguments.index("--name"):][:2] if "--name" in arguments else []
         self._restarts = 0
-        self.process = desktop.spawn([*wrapper, PUNKTD, "--config", self.config, *arguments], env,
-                                     **({} if stdout is None else {"stdout": stdout}))
+        command = [*wrapper, desktop.punktd, "--config", self.config, *arguments]
+        self.process = desktop.spawn(command, env, **({} if stdout is None else {"stdout": stdout}))
 
     def _config_text(self, sections):
         defaults = {"capture": {"source": "pipewire", "node": "screen"},
@@ -47,7 +47,7 @@ class Daemon:
 
     def command(self, *words):
         """Runs `punktd WORDS` against this daemon and returns the CompletedProcess."""
-        return self.desktop.run([PUNKTD, *words, *self._instance], self.env)
+        return self.desktop.run([self.desktop.punktd, *words, *self._instance], self.env)
 
     def _assert_running(self):
         assert self.process.poll() is None, f"punktd exited with {self.process.returncode}"
@@ -56,7 +56,7 @@ class Daemon:
         self._assert_running()
         # Without a socket here, the client would look for the user's own daemon.
         runtime = self.desktop.environment(self.env).get("XDG_RUNTIME_DIR")
-        if runtime == str(self.desktop.runtime) and not any(self.desktop.runtime.glob("*/*.sock")):
+        if runtime == str(self.desktop.runtime) and not self.desktop.has_control_socket():
             return None
         result = self.command("status", "--json")
         return json.loads(result.stdout) if result.returncode == 0 else None

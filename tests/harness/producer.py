@@ -1,12 +1,11 @@
 """Drives the scripted PipeWire source in tests/producer."""
 
-import select
 import subprocess
 from collections import namedtuple
 
 import numpy as np
 
-from . import TIMEOUT, TOOLS
+from . import TIMEOUT
 
 # The number in the pixels of a buffer that has no picture. It must never be seen.
 STALE = 0xDEAD
@@ -36,7 +35,10 @@ class Producer:
     Options of the offer, with their defaults:
       format="BGRx"     BGRA, RGBx, RGBA, xRGB, ARGB, xBGR, ABGR, xRGB_210LE, ARGB_210LE,
                         xBGR_210LE, ABGR_210LE. Alpha is junk.
-      memory="memfd"    memptr
+      memory="memfd"    memptr; udmabuf (linear, needs /dev/udmabuf); tiled (needs a GPU, and the
+                        consumer the Vulkan layer); unimportable (called a dmabuf, but a pipe)
+      shared_too=True   offers memfds as the alternative to those three
+      explicit_sync=False    offers timelines with them (PipeWire 1.2)
       stride, offset=0, mapoffset=0    in bytes; the padding is junk
       maxsize           a size to claim for the memfd instead of the true one
       buffers=8         2 to 8; GStreamer's pipewiresrc insists on 8
@@ -48,7 +50,7 @@ class Producer:
     def __init__(self, desktop, size=(320, 192), name="screen", env=None, **offer):
         self.desktop = desktop
         self.name = name
-        self.process = desktop.spawn([TOOLS / "producer", name], env, bufsize=0,
+        self.process = desktop.spawn([desktop.tools / "producer", name], env, bufsize=0,
                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._offer = {}
         self._run_log = None
@@ -64,7 +66,8 @@ class Producer:
 
     def state(self, timeout=0):
         """`streaming` and `negotiations`; while streaming also `memory`, `modifier`, `buffers`,
-        and whether the consumer took `cursor_meta` and `damage_meta`."""
+        whether the consumer took `cursor_meta`, `damage_meta` and `explicit_sync`, and how many
+        release points it owes (`unreleased`)."""
         return self.command("state", timeout=timeout)
 
     def wait_for_consumer(self):
@@ -83,6 +86,8 @@ class Producer:
           cursor=(x, y), hotspot=(x, y), cursor_id    without any, the id is 0
           bitmap            rows x columns x 4 bytes, premultiplied, in bitmap_format="RGBA"
           bitmap_stride     pads its rows with junk
+          hold              for udmabuf: the pixels are junk until complete(), and the consumer
+                            is told so by a "fence", or by an acquire "point" that has none yet
         Lies, which leave the memory as it is:
           chunk_size, chunk_offset, chunk_stride; any crop or damage
           claim_size=(w, h), claim_stride, claim_format, claim_bitmap_offset, claim_pixels_offset
@@ -93,6 +98,10 @@ class Producer:
         else:
             options["number"] = picture
         return self.command("frame", timeout=TIMEOUT, **self._with_bitmap(options))["time"]
+
+    def complete(self):
+        """Finishes the frames that are held, and returns how many there were."""
+        return self.command("complete")["completed"]
 
     def move_cursor(self, position, empty="both", **options):
         """Sends a buffer with no picture. Its pixels are those of frame STALE."""
@@ -165,11 +174,10 @@ class Producer:
 
     def _ask(self, command, **options):
         words = [f"{key}={_word(value)}" for key, value in options.items() if value is not None]
-        self.process.stdin.write(("\t".join([command, *words]) + "\n").encode())
+        self.process.write_line("\t".join([command, *words]))
 
     def _reply(self, timeout):
-        assert select.select([self.process.stdout], [], [], timeout)[0], "the producer is silent"
-        line = self.process.stdout.readline().decode()
+        line = self.process.read_line(timeout)
         assert line.startswith("ok"), f"producer: {line or 'ended'}"
         pairs = (word.split("=") for word in line.split()[1:])
         return {key: int(value) if value.isdigit() else value for key, value in pairs}

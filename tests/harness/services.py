@@ -1,7 +1,9 @@
 """A private desktop: a runtime folder with its own D-Bus, PipeWire and WirePlumber."""
 
+import contextlib
 import functools
 import os
+import select
 import shutil
 import signal
 import socket
@@ -9,7 +11,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from . import TIMEOUT, wait_until
+from . import PUNKTD, TIMEOUT, TOOLS, wait_until
 
 # No service folders, so that nothing of the host is started on demand.
 BUS_CONFIG = """<busconfig>
@@ -25,20 +27,27 @@ HOST_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "PIPEWIRE_REMOTE", "PIPEWIRE_RUN
                   "XDG_DATA_HOME", "XDG_CURRENT_DESKTOP")
 
 
-def end_process(process):
-    """Ends a process that Desktop.spawn started, and whatever it has left behind."""
-    if process.poll() is None:
-        process.terminate()
-        process.send_signal(signal.SIGCONT)
-        try:
-            process.wait(TIMEOUT)
-        except subprocess.TimeoutExpired:
-            pass
-    try:
-        os.killpg(process.pid, signal.SIGKILL)
-    except ProcessLookupError:
-        pass
-    process.wait()
+class Process(subprocess.Popen):
+    """A process of a desktop, in a group of its own. `log` is the file that has its output."""
+
+    def write_line(self, line):
+        self.stdin.write(f"{line}\n".encode())
+
+    def read_line(self, timeout):
+        """Needs bufsize=0."""
+        assert select.select([self.stdout], [], [], timeout)[0], f"{self.args[0]} is silent"
+        return self.stdout.readline().decode()
+
+    def end(self):
+        """Ends it, and whatever it has left behind."""
+        if self.poll() is None:
+            self.terminate()
+            self.send_signal(signal.SIGCONT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.wait(TIMEOUT)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.wait()
 
 
 def accepts(path):
@@ -56,10 +65,13 @@ def policy_only():
 class Desktop:
     """Owns a folder and every process started in it. Nothing runs until it is asked for."""
 
-    def __init__(self):
+    punktd = PUNKTD
+    tools = TOOLS
+
+    def __init__(self, runtime=None):
         # Not pytest's folder: a socket's path holds only 107 bytes.
         self.folder = Path(tempfile.mkdtemp(prefix="punktd-test-"))
-        self.runtime = self.folder / "run"
+        self.runtime = runtime or self.folder / "run"
         self.runtime.mkdir(mode=0o700)
         self.env = {key: value for key, value in os.environ.items() if key not in HOST_VARIABLES}
         self.env.update(
@@ -85,8 +97,8 @@ class Desktop:
         log = self.new_path(Path(command[0]).name, ".log")
         with log.open("wb") as file:
             options = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file, **options}
-            process = subprocess.Popen([str(word) for word in command], env=self.environment(env),
-                                       cwd=self.folder, start_new_session=True, **options)
+            process = Process([str(word) for word in command], env=self.environment(env),
+                              cwd=self.folder, start_new_session=True, **options)
         process.log = log
         self._processes.append(process)
         return process
@@ -103,7 +115,10 @@ class Desktop:
 
     def end(self, process):
         self._processes.remove(process)
-        end_process(process)
+        process.end()
+
+    def has_control_socket(self):
+        return any(self.runtime.glob("punktd/*.sock"))
 
     def start_bus(self):
         config = self.folder / "bus.conf"

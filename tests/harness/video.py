@@ -10,6 +10,7 @@ import numpy as np
 
 START_CODE = b"\0\0\1"
 SLICE, KEY_SLICE, SPS = 1, 5, 7
+FRAME_OPENERS = (6, SPS, 8, 9)  # with SEI, picture parameters and the delimiter
 STRIPE_BITS = 16
 BT709_LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
@@ -37,6 +38,10 @@ def _bytes(stream):
     return stream if isinstance(stream, bytes) else Path(stream).read_bytes()
 
 
+def _cut(data, starts):
+    return [data[start:end] for start, end in zip(starts, starts[1:] + [None])]
+
+
 def _units(data):
     """Yields the offset and type of each NAL unit, and the byte after its header."""
     for match in re.finditer(START_CODE + b"(..)", data, re.DOTALL):
@@ -50,6 +55,18 @@ def keyframe_flags(stream):
             if kind in (SLICE, KEY_SLICE) and first & 0x80]
 
 
+def access_units(stream):
+    """Cuts a stream into the bytes of each frame."""
+    data = _bytes(stream)
+    starts, after_slice = [0], False
+    for offset, kind, first in _units(data):
+        is_slice = kind in (SLICE, KEY_SLICE)
+        if after_slice and (first & 0x80 if is_slice else kind in FRAME_OPENERS):
+            starts.append(offset)
+        after_slice = is_slice
+    return _cut(data, starts) if data else []
+
+
 def segments(stream):
     """Cuts a stream where its sequence parameters, and so perhaps its size, change."""
     data = _bytes(stream)
@@ -60,7 +77,7 @@ def segments(stream):
             if parameters != current:
                 starts.append(offset if starts else 0)
             current = parameters
-    return [data[start:end] for start, end in zip(starts, starts[1:] + [None])]
+    return _cut(data, starts)
 
 
 def _read_y4m(pipe):

@@ -38,6 +38,10 @@ static void report_state(struct source *source, struct request *request)
         const struct buffer *buffer = source->buffers;
         printf(" memory=%s modifier=%" PRIu64 " buffers=%u", buffer->memory->name,
                buffer->layout.modifier, source->buffer_count);
+        unsigned unreleased = 0;
+        for (unsigned i = 0; i < source->buffer_count; i++)
+            unreleased += !sync_released(&source->buffers[i]);
+        printf(" explicit_sync=%d unreleased=%u", buffer->timelines[0] != 0, unreleased);
         for (size_t i = 0; i < SPA_N_ELEMENTS(metas); i++)
             printf(" %s=%d", metas[i].name,
                    spa_buffer_find_meta(buffer->pw->buffer, metas[i].type) != NULL);
@@ -57,6 +61,17 @@ static void paint(struct buffer *buffer, struct request *request)
     free(pixels);
 }
 
+static enum hold read_hold(struct request *request)
+{
+    static const char *const names[] = {
+        [HOLD_NONE] = "no", [HOLD_FENCE] = "fence", [HOLD_POINT] = "point"};
+    const char *name = request_text(request, "hold", names[HOLD_NONE]);
+    for (size_t i = 0; i < SPA_N_ELEMENTS(names); i++)
+        if (strcmp(names[i], name) == 0)
+            return i;
+    fail("a frame cannot be held by %s", name);
+}
+
 static void send_frame(struct source *source, struct request *request)
 {
     struct buffer *buffer = source_take_surely(source, read_deadline(request));
@@ -66,14 +81,28 @@ static void send_frame(struct source *source, struct request *request)
     metadata_init(&metadata, buffer, source->sequence + 1);
     metadata_read(&metadata, request);
     cursor_read(&metadata.cursor, request);
+    enum hold hold = read_hold(request);
     paint(buffer, request);
     request_finish(request);
 
     int64_t time = metadata_write(&metadata, buffer);
     source->sequence = metadata.sequence;
-    source_send(source, buffer);
+    source_send(source, buffer, hold);
     free(metadata.cursor.pixels);
     printf("ok time=%" PRId64 "\n", time);
+}
+
+static void complete_frames(struct source *source, struct request *request)
+{
+    request_finish(request);
+    unsigned count = 0;
+    for (unsigned i = 0; i < source->buffer_count; i++) {
+        if (source->buffers[i].held) {
+            sync_complete(&source->buffers[i]);
+            count++;
+        }
+    }
+    printf("ok completed=%u\n", count);
 }
 
 static void dump_frame(struct source *source, struct request *request)
@@ -101,7 +130,7 @@ static void execute(struct source *source, struct request *request)
         void (*function)(struct source *source, struct request *request);
     } commands[] = {
         {"offer", make_offer}, {"state", report_state}, {"frame", send_frame},
-        {"run", run_scene},    {"dump", dump_frame},
+        {"run", run_scene},    {"dump", dump_frame},    {"complete", complete_frames},
     };
     for (size_t i = 0; i < SPA_N_ELEMENTS(commands); i++) {
         if (strcmp(commands[i].name, request->command) == 0) {

@@ -26,6 +26,11 @@ struct buffer {
     size_t canvas_stride;
     unsigned scene_serial; // The scene that the canvas holds a frame of, or 0.
     void *backing;         // The memory's own.
+
+    // For sync.c. No timeline and no fence has the number 0.
+    uint32_t timelines[2], fence;
+    uint64_t point;
+    bool held;
 };
 
 struct memory {
@@ -39,14 +44,28 @@ struct memory {
     void (*remove)(struct buffer *buffer);
     // Optional. Brings these areas of the canvas into the buffer.
     void (*publish)(struct buffer *buffer, const struct area *areas, size_t count);
+    // Optional. Fills the buffer with junk until the next publish.
+    void (*spoil)(struct buffer *buffer);
 };
 
-extern const struct memory memfd_memory, memptr_memory;
+extern const struct memory memfd_memory, memptr_memory, udmabuf_memory, unimportable_memory,
+    tiled_memory;
 
 // The bytes from the start of the data block to the end of the picture.
 static inline uint32_t layout_size(const struct layout *layout)
 {
     return layout->offset + layout->stride * layout->height;
+}
+
+static inline void buffer_set_block(struct buffer *buffer, int index, enum spa_data_type type,
+                                    int fd, uint32_t size)
+{
+    struct spa_data *data = &buffer->pw->buffer->datas[index];
+    *data = (struct spa_data){.type = type,
+                              .flags = SPA_DATA_FLAG_READWRITE,
+                              .fd = fd,
+                              .maxsize = size,
+                              .chunk = data->chunk};
 }
 
 // Makes a sealed memfd full of junk, and maps it.

@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "fail.h"
+#include "sync.h"
 
 static const struct memory *find_memory(const char *name)
 {
-    static const struct memory *const memories[] = {&memfd_memory, &memptr_memory};
+    static const struct memory *const memories[] = {&memfd_memory, &memptr_memory, &udmabuf_memory,
+                                                    &unimportable_memory, &tiled_memory};
     for (size_t i = 0; i < SPA_N_ELEMENTS(memories); i++)
         if (strcmp(memories[i]->name, name) == 0)
             return memories[i];
@@ -39,6 +41,7 @@ void offer_read(struct offer *offer, struct request *request)
         .memory = find_memory(request_text(request, "memory", "memfd")),
         .layout = read_layout(request),
         .shared_too = request_integer(request, "shared_too", true),
+        .explicit_sync = request_integer(request, "explicit_sync", false),
         .buffers = request_integer(request, "buffers", MAX_BUFFERS),
         .framerate = request_integer(request, "framerate", 0),
         .cursor_size = request_integer(request, "cursor_meta", 384),
@@ -49,6 +52,8 @@ void offer_read(struct offer *offer, struct request *request)
     };
     if (offer->buffers < 2 || offer->buffers > MAX_BUFFERS)
         fail("a pool has 2 to %d buffers", MAX_BUFFERS);
+    if (offer->explicit_sync && !HAVE_EXPLICIT_SYNC)
+        fail("explicit sync needs the headers of PipeWire 1.2");
     if (offer->memory->list_modifiers)
         offer->modifier_count = offer->memory->list_modifiers(&offer->layout, offer->modifiers);
 }
@@ -122,16 +127,25 @@ static void add_fixed_meta(struct params *params, enum spa_meta_type type, int s
     add_meta(params, type, size, size);
 }
 
-static void add_pool(struct params *params, const struct offer *offer, const struct memory *memory)
+static void add_pool(struct params *params, const struct offer *offer, const struct memory *memory,
+                     bool timelines)
 {
     struct spa_pod_builder *builder = &params->builder;
     struct spa_pod_frame object;
     spa_pod_builder_push_object(builder, &object, SPA_TYPE_OBJECT_ParamBuffers, SPA_PARAM_Buffers);
-    spa_pod_builder_add(builder, SPA_PARAM_BUFFERS_buffers, SPA_POD_Int(offer->buffers),
-                        SPA_PARAM_BUFFERS_blocks, SPA_POD_Int(1), SPA_PARAM_BUFFERS_size,
-                        SPA_POD_Int(layout_size(&offer->layout)), SPA_PARAM_BUFFERS_stride,
-                        SPA_POD_Int(offer->layout.stride), SPA_PARAM_BUFFERS_dataType,
+    spa_pod_builder_add(builder, SPA_PARAM_BUFFERS_buffers, SPA_POD_Int(offer->buffers), 0);
+    spa_pod_builder_add(builder, SPA_PARAM_BUFFERS_blocks, SPA_POD_Int(timelines ? 3 : 1), 0);
+    spa_pod_builder_add(builder, SPA_PARAM_BUFFERS_size, SPA_POD_Int(layout_size(&offer->layout)),
+                        0);
+    spa_pod_builder_add(builder, SPA_PARAM_BUFFERS_stride, SPA_POD_Int(offer->layout.stride), 0);
+    spa_pod_builder_add(builder, SPA_PARAM_BUFFERS_dataType,
                         SPA_POD_CHOICE_FLAGS_Int(1 << memory->type), 0);
+#if HAVE_EXPLICIT_SYNC
+    if (timelines) {
+        spa_pod_builder_prop(builder, SPA_PARAM_BUFFERS_metaType, SPA_POD_PROP_FLAG_MANDATORY);
+        spa_pod_builder_int(builder, 1 << SPA_META_SyncTimeline);
+    }
+#endif
     params->pods[params->count++] = spa_pod_builder_pop(builder, &object);
 }
 
@@ -139,7 +153,13 @@ void offer_buffers(const struct offer *offer, const struct memory *memory, struc
 {
     const int region = sizeof(struct spa_meta_region);
     begin(params);
-    add_pool(params, offer, memory);
+#if HAVE_EXPLICIT_SYNC
+    if (offer->explicit_sync && memory->type == SPA_DATA_DmaBuf) {
+        add_pool(params, offer, memory, true);
+        add_fixed_meta(params, SPA_META_SyncTimeline, sizeof(struct spa_meta_sync_timeline));
+    }
+#endif
+    add_pool(params, offer, memory, false);
     if (offer->header)
         add_fixed_meta(params, SPA_META_Header, sizeof(struct spa_meta_header));
     if (offer->crop)

@@ -16,7 +16,8 @@ struct offer {
     struct layout layout;
     uint64_t modifiers[MAX_MODIFIERS];
     size_t modifier_count;
-    bool shared_too; // Memfds as an alternative to dmabufs.
+    bool shared_too;    // Memfds as an alternative to dmabufs.
+    bool explicit_sync; // With implicit sync as an alternative.
     int buffers;
     int framerate;   // 0 for frames on damage, as compositors announce.
     int cursor_size; // The side of the largest bitmap. 0 for no cursor metadata.

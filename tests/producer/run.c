@@ -56,7 +56,7 @@ static void send_frame(struct run *run, struct buffer *buffer, uint32_t number)
     cursor->position[1] = layout->height / 4;
 
     int64_t time = metadata_write(&metadata, buffer);
-    source_send(run->source, buffer);
+    source_send(run->source, buffer, HOLD_NONE);
     if (run->log)
         fprintf(run->log, "%" PRIu32 " %" PRId64 " %" PRId64 " %" PRId64 "\n", number, time,
                 cursor->position[0], cursor->position[1]);

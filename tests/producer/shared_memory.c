@@ -22,13 +22,11 @@ int memfd_create_mapped(size_t size, uint8_t **mapping)
 static void add_memfd(struct buffer *buffer)
 {
     const struct layout *layout = &buffer->layout;
-    struct spa_data *data = buffer->pw->buffer->datas;
     uint8_t *mapping;
-    data->type = SPA_DATA_MemFd;
-    data->flags = SPA_DATA_FLAG_READWRITE;
-    data->fd = memfd_create_mapped(layout->mapoffset + layout_size(layout), &mapping);
-    data->mapoffset = layout->mapoffset;
-    data->maxsize = layout->maxsize ? layout->maxsize : layout_size(layout);
+    int fd = memfd_create_mapped(layout->mapoffset + layout_size(layout), &mapping);
+    buffer_set_block(buffer, 0, SPA_DATA_MemFd, fd,
+                     layout->maxsize ? layout->maxsize : layout_size(layout));
+    buffer->pw->buffer->datas->mapoffset = layout->mapoffset;
     buffer->backing = mapping;
     buffer->canvas = mapping + layout->mapoffset + layout->offset;
     buffer->canvas_stride = layout->stride;

@@ -54,6 +54,7 @@ static void on_add_buffer(void *data, struct pw_buffer *added)
     *buffer = (struct buffer){.pw = added, .memory = source->memory, .layout = source->layout};
     added->user_data = buffer;
     buffer->memory->add(buffer);
+    sync_add(buffer);
 }
 
 // A pool is always removed as a whole.
@@ -61,6 +62,8 @@ static void on_remove_buffer(void *data, struct pw_buffer *removed)
 {
     struct source *source = data;
     struct buffer *buffer = removed->user_data;
+    source->next = NULL;
+    sync_remove(buffer);
     if (buffer->memory->remove)
         buffer->memory->remove(buffer);
     source->buffer_count--;
@@ -187,12 +190,15 @@ bool source_wait(struct source *source, int64_t deadline)
 // PipeWire offers the buffers in turn, and refuses one that is busy.
 static struct buffer *dequeue(struct source *source)
 {
-    for (unsigned i = 0; i < source->buffer_count; i++) {
+    for (unsigned i = 0; i < source->buffer_count && !source->next; i++) {
         struct pw_buffer *buffer = pw_stream_dequeue_buffer(source->stream);
-        if (buffer)
-            return buffer->user_data;
+        source->next = buffer ? buffer->user_data : NULL;
     }
-    return NULL;
+    struct buffer *buffer = source->next;
+    if (!buffer || !sync_released(buffer))
+        return NULL;
+    source->next = NULL;
+    return buffer;
 }
 
 // Waits for the graph, because a cycle that starts before the last has ended loses its buffer.
@@ -211,7 +217,8 @@ static unsigned count_free(const struct source *source)
     for (unsigned i = 0; i < source->buffer_count; i++) {
         const struct spa_meta_busy *busy =
             spa_buffer_find_meta_data(source->buffers[i].pw->buffer, SPA_META_Busy, sizeof(*busy));
-        count += !busy || __atomic_load_n(&busy->count, __ATOMIC_ACQUIRE) == 0;
+        count += &source->buffers[i] == source->next || !busy ||
+                 __atomic_load_n(&busy->count, __ATOMIC_ACQUIRE) == 0;
     }
     return count;
 }
@@ -234,8 +241,9 @@ struct buffer *source_take_surely(struct source *source, int64_t deadline)
     return NULL;
 }
 
-void source_send(struct source *source, struct buffer *buffer)
+void source_send(struct source *source, struct buffer *buffer, enum hold hold)
 {
+    sync_submit(buffer, hold);
     pw_stream_queue_buffer(source->stream, buffer->pw);
     run_cycle(source);
 }

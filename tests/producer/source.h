@@ -5,6 +5,7 @@
 #include <pipewire/pipewire.h>
 
 #include "offer.h"
+#include "sync.h"
 
 // Times are nanoseconds of CLOCK_MONOTONIC.
 #define SECOND INT64_C(1000000000)
@@ -25,6 +26,7 @@ struct source {
     struct layout layout;
     struct buffer buffers[MAX_BUFFERS];
     unsigned buffer_count;
+    struct buffer *next;   // Back from PipeWire, but its release point is still to come.
     unsigned negotiations; // How many pools there have been.
     uint64_t sequence;
     bool cycling; // A buffer is on its way to the consumer.
@@ -54,4 +56,4 @@ struct buffer *source_take(struct source *source);
 struct buffer *source_take_surely(struct source *source, int64_t deadline);
 
 // Hands the buffer over, and returns once it is in the consumer's queue.
-void source_send(struct source *source, struct buffer *buffer);
+void source_send(struct source *source, struct buffer *buffer, enum hold hold);

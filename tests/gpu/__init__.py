@@ -1,0 +1,1 @@
+"""Tests that need an NVIDIA GPU. It need not have NVENC or dmabufs."""
