@@ -1,0 +1,203 @@
+#include "encode/vaapi_device.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libavutil/hwcontext_vaapi.h>
+#include <stdio.h>
+#include <xf86drm.h>
+
+#include "base/text.h"
+
+enum {
+    FIRST_NODE = 128,
+    NODE_COUNT = 64
+};
+
+#define NO_NODE_REMEDY                                                                      \
+    "VAAPI needs an AMD or Intel GPU with its kernel driver loaded, and a container needs " \
+    "--device /dev/dri"
+
+static const struct {
+    VAProfile va;
+    const char *name;
+} profiles[] = {
+    {VAProfileH264High, "high"},
+    {VAProfileH264Main, "main"},
+    {VAProfileH264ConstrainedBaseline, "constrained_baseline"},
+};
+
+// Debian's and Ubuntu's package with the VA driver for a kernel driver.
+static const char *driver_package(const char *kernel_driver)
+{
+    if (strcmp(kernel_driver, "i915") == 0 || strcmp(kernel_driver, "xe") == 0)
+        return "intel-media-va-driver-non-free, or i965-va-driver for a GPU from before 2015";
+    return "mesa-va-drivers";
+}
+
+static bool read_kernel_driver(const char *path, char *name, size_t size, struct error *error)
+{
+    CLEANUP(close_fd) int node = open(path, O_RDWR | O_CLOEXEC);
+    if (node < 0 && errno == ENOENT)
+        return fail(error, "there is no render node %s: check [video] gpu; " NO_NODE_REMEDY, path);
+    if (node < 0 && (errno == EACCES || errno == EPERM))
+        return fail(error,
+                    "%s: %s: join the render group (sudo usermod -aG render $USER) and log in "
+                    "again; a container needs --device /dev/dri and --group-add",
+                    path, strerror(errno));
+    drmVersion *version = node < 0 ? NULL : drmGetVersion(node);
+    if (!version)
+        return fail(error, "%s: %s: see the kernel's log", path, strerror(errno));
+    text_copy(name, size, version->name);
+    drmFreeVersion(version);
+    return true;
+}
+
+static VADisplay display_of(const struct vaapi_device *device)
+{
+    const AVHWDeviceContext *context = (const AVHWDeviceContext *)device->context->data;
+    return ((const AVVAAPIDeviceContext *)context->hwctx)->display;
+}
+
+static bool load_driver(struct vaapi_device *device, const char *path, struct error *error)
+{
+    AVDictionary *options = NULL;
+    ff.av_dict_set(&options, "connection_type", "drm", 0); // or FFmpeg goes on to try X11
+    bool loaded = FFMPEG_CALL(error, av_hwdevice_ctx_create, &device->context,
+                              AV_HWDEVICE_TYPE_VAAPI, path, options, 0);
+    ff.av_dict_free(&options);
+    return loaded;
+}
+
+static bool has_entry_point(VADisplay display, VAProfile profile, VAEntrypoint wanted)
+{
+    VAEntrypoint *offered = allocate(vaMaxNumEntrypoints(display) * sizeof *offered);
+    int count = 0;
+    bool found = false;
+    if (vaQueryConfigEntrypoints(display, profile, offered, &count) == VA_STATUS_SUCCESS)
+        for (int i = 0; i < count; i++)
+            found |= offered[i] == wanted;
+    free(offered);
+    return found;
+}
+
+static bool has_rate_mode(VADisplay display, VAProfile profile, VAEntrypoint entry, unsigned mode)
+{
+    VAConfigAttrib offered = {VAConfigAttribRateControl, 0};
+    if (vaGetConfigAttributes(display, profile, entry, &offered, 1) != VA_STATUS_SUCCESS)
+        return false;
+    return (offered.value == VA_ATTRIB_NOT_SUPPORTED ? VA_RC_CQP : offered.value) & mode;
+}
+
+// Limits that the driver does not tell are left for it to enforce.
+static void read_limits(const struct vaapi_device *device, VAProfile profile, VAEntrypoint entry,
+                        struct vaapi_mode *mode)
+{
+    mode->max_width = mode->max_height = INT_MAX;
+    VADisplay display = display_of(device);
+    AVVAAPIHWConfig config;
+    if (vaCreateConfig(display, profile, entry, NULL, 0, &config.config_id) != VA_STATUS_SUCCESS)
+        return;
+    AVHWFramesConstraints *limits =
+        ff.av_hwdevice_get_hwframe_constraints(device->context, &config);
+    if (limits) {
+        mode->min_width = limits->min_width;
+        mode->min_height = limits->min_height;
+        mode->max_width = limits->max_width;
+        mode->max_height = limits->max_height;
+    }
+    ff.av_hwframe_constraints_free(&limits);
+    vaDestroyConfig(display, config.config_id);
+}
+
+// Rate control is VBR alone: CBR pads a still picture, and every driver with CBR has VBR too.
+static void add_mode(struct vaapi_device *device, bool controls_rate, bool low_power)
+{
+    VADisplay display = display_of(device);
+    VAEntrypoint entry = low_power ? VAEntrypointEncSliceLP : VAEntrypointEncSlice;
+    for (size_t i = 0; i < ARRAY_SIZE(profiles); i++) {
+        if (!has_entry_point(display, profiles[i].va, entry) ||
+            !has_rate_mode(display, profiles[i].va, entry, controls_rate ? VA_RC_VBR : VA_RC_CQP))
+            continue;
+        struct vaapi_mode *mode = &device->modes[device->mode_count++];
+        *mode = (struct vaapi_mode){
+            .low_power = low_power, .controls_rate = controls_rate, .profile = profiles[i].name};
+        read_limits(device, profiles[i].va, entry, mode);
+        return;
+    }
+}
+
+bool vaapi_device_init(struct vaapi_device *device, const char *path, struct error *error)
+{
+    *device = (struct vaapi_device){0};
+    char kernel_driver[32];
+    if (!read_kernel_driver(path, kernel_driver, sizeof kernel_driver, error))
+        return false;
+    // Its VA driver only decodes, and would start CUDA to say so.
+    if (strcmp(kernel_driver, "nvidia-drm") == 0)
+        return fail(error, "%s is an NVIDIA card, which encodes through nvenc instead", path);
+    if (!ffmpeg_load(error))
+        return false;
+    if (!ff.avcodec_find_encoder_by_name("h264_vaapi"))
+        return fail(error, "libavcodec has no h264_vaapi: install an FFmpeg built with VAAPI");
+
+    const char *package = driver_package(kernel_driver);
+    if (!load_driver(device, path, error))
+        return fail(error, "no VA driver loads for %s (%s): %s: install %s%s", path, kernel_driver,
+                    error->text, package,
+                    getenv("LIBVA_DRIVER_NAME") ? ", or unset LIBVA_DRIVER_NAME" : "");
+    snprintf(device->name, sizeof device->name, "%s (%s)", path,
+             vaQueryVendorString(display_of(device)));
+
+    add_mode(device, true, true);
+    add_mode(device, true, false);
+    add_mode(device, false, true);
+    add_mode(device, false, false);
+    return device->mode_count > 0 ||
+           fail(error,
+                "%s has no H.264 encoder: if the GPU has one, install a driver that is built with "
+                "it, such as %s",
+                device->name, package);
+}
+
+void vaapi_device_finish(struct vaapi_device *device)
+{
+    if (device->context)
+        ff.av_buffer_unref(&device->context);
+}
+
+static bool can_encode(const char *path, struct error *error)
+{
+    struct vaapi_device device;
+    bool usable = vaapi_device_init(&device, path, error);
+    vaapi_device_finish(&device);
+    return usable;
+}
+
+static void name_node(int index, char *path, size_t size)
+{
+    snprintf(path, size, "/dev/dri/renderD%ld", (long)FIRST_NODE + index);
+}
+
+bool vaapi_find_render_node(const struct gpu_choice *gpu, char *path, size_t size,
+                            struct error *error)
+{
+    if (gpu->by == GPU_BY_INDEX) {
+        name_node(gpu->index, path, size);
+        return can_encode(path, error);
+    }
+    error_set(error, "there is no render node in /dev/dri: " NO_NODE_REMEDY);
+    int tried = 0;
+    for (int index = 0; index < NODE_COUNT; index++) {
+        name_node(index, path, size);
+        if (access(path, F_OK) < 0 && errno == ENOENT)
+            continue;
+        struct error reason;
+        if (can_encode(path, &reason))
+            return true;
+        if (tried++ == 0)
+            *error = reason;
+        else
+            text_append(error->text, sizeof error->text, "; %s", reason.text);
+    }
+    return false;
+}

@@ -1,0 +1,26 @@
+// Render nodes, and the ways in which their VA drivers encode H.264.
+#pragma once
+
+#include "base/gpu_choice.h"
+#include "encode/vaapi_ffmpeg.h"
+
+struct vaapi_mode {
+    bool low_power;      // the entry point
+    bool controls_rate;  // else the driver has only a fixed quantiser
+    const char *profile; // by FFmpeg's name
+    int min_width, min_height, max_width, max_height;
+};
+
+struct vaapi_device {
+    AVBufferRef *context;
+    char name[192];             // the node and its driver, for people
+    struct vaapi_mode modes[4]; // the best first
+    int mode_count;
+};
+
+// Fails unless the node has an H.264 encoder. Call finish either way.
+bool vaapi_device_init(struct vaapi_device *device, const char *path, struct error *error);
+void vaapi_device_finish(struct vaapi_device *device);
+
+bool vaapi_find_render_node(const struct gpu_choice *gpu, char *path, size_t size,
+                            struct error *error);

@@ -1,0 +1,47 @@
+// libavcodec, loaded once there is a GPU to use it on. A distribution's build brings some hundred
+// libraries with it, which would slow every command and swell every process.
+#pragma once
+
+#include <libavcodec/avcodec.h>
+#include <libavcodec/bsf.h>
+#include <libavutil/hwcontext.h>
+#include <libavutil/opt.h>
+
+#include "base/error.h"
+
+// clang-format off
+#define FFMPEG_SYMBOLS(X) \
+    X(av_log_set_callback) X(av_strerror) X(av_d2q) X(av_opt_set) \
+    X(av_dict_set) X(av_dict_free) X(av_buffer_allocz) X(av_buffer_ref) X(av_buffer_unref) \
+    X(av_frame_alloc) X(av_frame_free) X(av_packet_alloc) X(av_packet_free) X(av_packet_unref) \
+    X(av_hwdevice_ctx_create) X(av_hwdevice_get_hwframe_constraints) \
+    X(av_hwframe_constraints_free) X(av_hwframe_ctx_alloc) X(av_hwframe_ctx_init) \
+    X(av_hwframe_get_buffer) X(av_hwframe_map) X(av_hwframe_transfer_data) \
+    X(avcodec_find_encoder_by_name) X(avcodec_alloc_context3) X(avcodec_open2) \
+    X(avcodec_free_context) X(avcodec_send_frame) X(avcodec_receive_packet) \
+    X(av_bsf_list_parse_str) X(av_bsf_init) X(av_bsf_free) \
+    X(av_bsf_send_packet) X(av_bsf_receive_packet)
+// clang-format on
+
+extern struct ffmpeg {
+#define X(name) __typeof__(name) *(name);
+    FFMPEG_SYMBOLS(X)
+#undef X
+} ff;
+
+// Fills `ff`, and turns FFmpeg's and libva's messages into debug lines.
+bool ffmpeg_load(struct error *error);
+
+// Calls a function that returns an AVERROR. The error quotes the first complaint that it logged.
+#define FFMPEG_CALL(error, name, ...) \
+    (ffmpeg_forget_complaint(), ffmpeg_check(ff.name(__VA_ARGS__), #name, error))
+void ffmpeg_forget_complaint(void);
+bool ffmpeg_check(int result, const char *call, struct error *error);
+
+// For FFmpeg's small objects, what NEW does for ours.
+static inline void *or_abort(void *object)
+{
+    if (!object)
+        abort();
+    return object;
+}

@@ -1,0 +1,37 @@
+// Decides the encoder's rate settings. libavcodec takes them only when it opens, so each change
+// costs a keyframe: they change when the bitrate does, and otherwise only once the packets show
+// that they break the ceiling or starve the picture.
+#pragma once
+
+#include "encode/encoder.h"
+
+// A finer quantiser gains nothing that can be seen, and would spend bits on a still picture.
+enum {
+    VAAPI_BEST_QP = 18,
+    VAAPI_WORST_QP = 51
+};
+
+struct vaapi_settings {
+    int bitrate;
+    double fps; // a driver that controls the rate gives each frame bitrate / fps
+    int qp;     // for one that does not; else 0
+};
+
+struct vaapi_rate {
+    struct vaapi_settings settings;
+    double top_fps;
+    int64_t keyframe_bits; // of the last one
+    // The period that is being measured. Keyframes do not count, or each would cause the next.
+    int64_t start, bits;
+    int frames;
+    int starved_periods; // in a row, before it
+};
+
+void vaapi_rate_init(struct vaapi_rate *rate, const struct encoder_options *options,
+                     bool driver_controls);
+
+// Before each frame. Returns true when it has changed the settings.
+bool vaapi_rate_update(struct vaapi_rate *rate, const struct encode_job *job, int64_t now);
+
+// After each frame.
+void vaapi_rate_count(struct vaapi_rate *rate, const struct packet *packet, int64_t now);
