@@ -68,6 +68,12 @@ static struct object *find(const struct peers *peers, uint32_t id)
     return NULL;
 }
 
+static bool is_running(const struct peers *peers, uint32_t id)
+{
+    const struct object *node = find(peers, id);
+    return node && node->running;
+}
+
 static void forget(struct object *object)
 {
     spa_list_remove(&object->entry);
@@ -111,8 +117,7 @@ bool peers_listening(const struct peers *peers, uint32_t node)
     {
         if (link->from == SPA_ID_INVALID || link->from != node)
             continue;
-        const struct object *consumer = find(peers, link->to);
-        if (!link->running || !consumer || !consumer->running)
+        if (!link->running || !is_running(peers, link->from) || !is_running(peers, link->to))
             return false;
         linked = true;
     }

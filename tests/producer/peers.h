@@ -9,7 +9,7 @@ struct peers;
 struct peers *peers_create(struct pw_core *core);
 void peers_destroy(struct peers *peers);
 
-// Whether the node has links, and each is ready and ends in a running node.
+// Whether the node has links, and each is ready and joins two running nodes.
 bool peers_listening(const struct peers *peers, uint32_t node);
 
 // For a new pool. PipeWire tells when a link is ready again, but not when it stops being so.

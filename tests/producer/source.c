@@ -11,6 +11,7 @@
 #define POLL_INTERVAL (SECOND / 5000)
 // A consumer that was stopped or killed never completes its cycle.
 #define CYCLE_LIMIT (2 * SECOND)
+#define PROBE_LIMIT (SECOND / 4)
 
 int64_t now(void)
 {
@@ -72,7 +73,7 @@ static void on_remove_buffer(void *data, struct pw_buffer *removed)
 static void on_cycle_done(void *data)
 {
     struct source *source = data;
-    source->cycling = false;
+    source->events_due--;
 }
 
 static void on_input(void *data, int fd, uint32_t mask)
@@ -202,13 +203,24 @@ static struct buffer *dequeue(struct source *source)
 }
 
 // Waits for the graph, because a cycle that starts before the last has ended loses its buffer.
-static void run_cycle(struct source *source)
+static bool run_cycle(struct source *source, int events, int64_t limit)
 {
-    int64_t deadline = now() + CYCLE_LIMIT;
-    source->cycling = true;
+    int64_t deadline = now() + limit;
+    source->events_due = events;
     pw_stream_trigger_process(source->stream);
-    while (source->cycling && source_streaming(source) && turn(source, deadline))
+    while (source->events_due > 0 && source_streaming(source) && turn(source, deadline))
         continue;
+    return source->events_due <= 0;
+}
+
+// A consumer joins the graph a moment after it is said to run. An empty cycle tells when. It is
+// reported as done twice: when it starts with nothing to send, and when it has come round.
+static bool is_heard(struct source *source)
+{
+    unsigned pool = source->negotiations;
+    if (source->heard_pool != pool && source_streaming(source) && run_cycle(source, 2, PROBE_LIMIT))
+        source->heard_pool = pool;
+    return source->heard_pool == source->negotiations && source_streaming(source);
 }
 
 static unsigned count_free(const struct source *source)
@@ -225,7 +237,7 @@ static unsigned count_free(const struct source *source)
 
 struct buffer *source_take(struct source *source)
 {
-    return source_streaming(source) ? dequeue(source) : NULL;
+    return is_heard(source) ? dequeue(source) : NULL;
 }
 
 // A consumer's stream retires one returned buffer a cycle, and ignores a buffer that comes round
@@ -233,7 +245,7 @@ struct buffer *source_take(struct source *source)
 struct buffer *source_take_surely(struct source *source, int64_t deadline)
 {
     while (source_wait(source, deadline) && now() < deadline) {
-        struct buffer *buffer = count_free(source) > 1 ? dequeue(source) : NULL;
+        struct buffer *buffer = is_heard(source) && count_free(source) > 1 ? dequeue(source) : NULL;
         if (buffer)
             return buffer;
         turn(source, now() + POLL_INTERVAL);
@@ -245,5 +257,5 @@ void source_send(struct source *source, struct buffer *buffer, enum hold hold)
 {
     sync_submit(buffer, hold);
     pw_stream_queue_buffer(source->stream, buffer->pw);
-    run_cycle(source);
+    run_cycle(source, 1, CYCLE_LIMIT);
 }

@@ -28,8 +28,9 @@ struct source {
     unsigned buffer_count;
     struct buffer *next;   // Back from PipeWire, but its release point is still to come.
     unsigned negotiations; // How many pools there have been.
+    unsigned heard_pool;   // The last for which the consumer has answered a cycle.
     uint64_t sequence;
-    bool cycling; // A buffer is on its way to the consumer.
+    int events_due; // Before the graph's cycle is over.
 };
 
 int64_t now(void);
