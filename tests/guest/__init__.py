@@ -1,0 +1,1 @@
+"""Tests that run punktd in a QEMU guest, where dmabufs and fences are real."""

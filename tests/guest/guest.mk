@@ -1,0 +1,16 @@
+# Real dmabufs and fences, in a QEMU guest. Needs Debian 12 on x86-64.
+
+GUEST := $(BUILD)/tests/guest
+GUEST_PROGRAMS := punktd tests/producer $(patsubst %.c,%,$(wildcard tests/unit/test_routes.c))
+
+$(GUEST)/initramfs: tests/guest/prepare tests/guest/init
+	tests/guest/prepare $(GUEST)
+
+# The programs again, with the headers of a PipeWire that has explicit sync.
+.PHONY: guest test-guest
+guest: $(GUEST)/initramfs
+	PKG_CONFIG_PATH=$(abspath $(GUEST))/pkgconfig $(MAKE) BUILD=$(GUEST)/build FFMPEG=0 SANITIZE= \
+		$(addprefix $(GUEST)/build/,$(GUEST_PROGRAMS))
+
+test-guest: guest
+	PUNKTD_BUILD=$(BUILD) /usr/bin/python3 -m pytest tests/guest
