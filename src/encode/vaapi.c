@@ -1,4 +1,6 @@
 // H.264 on AMD and Intel GPUs, through libavcodec's h264_vaapi.
+#include <math.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "encode/vaapi_rate.h"
@@ -7,6 +9,9 @@
 enum {
     // As near to endless as Intel's driver, which counts in 16 bits, safely goes.
     GOP = INT16_MAX,
+    // It also keeps 16 bits of 100 times the frame rate, and 12 of the fraction's denominator.
+    DRIVER_FPS_MAX = 655,
+    FPS_TERM_MAX = 4095,
     // Mesa computes with 64 times the buffer's fill, in 32 bits.
     BUFFER_MAX = 1 << 26,
 };
@@ -38,7 +43,7 @@ static bool set_option(AVCodecContext *codec, const char *name, const char *valu
 
 static void set_rate(AVCodecContext *codec, const struct vaapi_settings *settings)
 {
-    codec->framerate = ff.av_d2q(settings->fps, UINT16_MAX);
+    codec->framerate = ff.av_d2q(fmin(settings->fps, DRIVER_FPS_MAX), FPS_TERM_MAX);
     codec->time_base = av_inv_q(codec->framerate);
     if (settings->qp) {
         codec->global_quality = settings->qp;
@@ -49,7 +54,7 @@ static void set_rate(AVCodecContext *codec, const struct vaapi_settings *setting
     // A tenth of a second, and one frame at least.
     codec->rc_buffer_size = min_int(settings->bitrate / fmin(settings->fps, 10), BUFFER_MAX);
     codec->qmin = VAAPI_BEST_QP;
-    codec->qmax = VAAPI_WORST_QP;
+    codec->qmax = QP_WORST;
 }
 
 // Its first frame will be a keyframe.

@@ -8,11 +8,14 @@
 // Shares of the ceiling: what is too much, what a correction aims at, and what is too little.
 #define OVER 1.05
 #define AIM 0.8
-#define UNDER 0.4
+#define UNDER 0.5
+// A share of the frame rate that the driver was told.
+#define MUCH_SLOWER 0.6
 
 enum {
     PERIOD_MIN_FRAMES = 4, // one large frame is no trend
     PATIENCE = 4,          // starved periods before a change
+    MOTION_MIN_FPS = 10,   // anything slower is typing, and will not last
     QP_STEPS_TO_HALVE = 6,
 };
 
@@ -25,11 +28,24 @@ void vaapi_rate_init(struct vaapi_rate *rate, const struct encoder_options *opti
     };
 }
 
+static double period_allowance(const struct vaapi_rate *rate)
+{
+    return (double)rate->settings.bitrate * PERIOD / SECOND;
+}
+
 // The quantiser that makes frames `factor` times smaller than `qp` does.
 static int shrink(int qp, double factor)
 {
-    double steps = ceil(QP_STEPS_TO_HALVE * log2(fmax(factor, 1e-3)));
-    return clamp_int(qp + (int)steps, VAAPI_BEST_QP, VAAPI_WORST_QP);
+    return clamp_int(qp + (int)ceil(QP_STEPS_TO_HALVE * log2(factor)), VAAPI_BEST_QP, QP_WORST);
+}
+
+// Moves towards `wanted` as far as a period's bits pay for the keyframe, if that is worth one.
+static void refine(struct vaapi_rate *rate, int wanted)
+{
+    int current = rate->settings.qp;
+    int qp = max_int(wanted, shrink(current, rate->keyframe_bits / period_allowance(rate)));
+    if (qp <= current - QP_STEPS_TO_HALVE / 2)
+        rate->settings.qp = qp;
 }
 
 static bool has_starved(struct vaapi_rate *rate, bool starves)
@@ -40,70 +56,53 @@ static bool has_starved(struct vaapi_rate *rate, bool starves)
 
 static void steer_quantiser(struct vaapi_rate *rate, double load)
 {
-    if (has_starved(rate, load < UNDER) || load > OVER)
-        rate->settings.qp = shrink(rate->settings.qp, load / AIM);
+    int fitting = shrink(rate->settings.qp, load / AIM);
+    if (has_starved(rate, load < UNDER))
+        refine(rate, fitting);
+    else if (load > OVER)
+        rate->settings.qp = fitting;
 }
 
-// Frames starve when they use up their share, and a truer frame rate would make that much larger.
+// Frames starve when they use up their share, and the true frame rate would make it much larger.
 static void steer_frame_rate(struct vaapi_rate *rate, double load, double fps)
 {
     struct vaapi_settings *settings = &rate->settings;
     double share_used = (double)rate->bits / rate->frames * settings->fps / settings->bitrate;
-    if (has_starved(rate, share_used > 0.6 && fps < settings->fps * 0.6))
+    bool much_slower = fps >= MOTION_MIN_FPS && fps < settings->fps * MUCH_SLOWER;
+    if (has_starved(rate, share_used > UNDER && much_slower))
         settings->fps = fps;
     else if (load > OVER)
         settings->fps = rate->top_fps; // `fps` lags, and following it would take several keyframes
 }
 
-static void restart_period(struct vaapi_rate *rate, int64_t now)
-{
-    rate->start = now;
-    rate->bits = 0;
-    rate->frames = 0;
-}
-
+// A period ends early when its bits are gone.
 static void judge_period(struct vaapi_rate *rate, double fps, int64_t now)
 {
-    if (now - rate->start < PERIOD || rate->frames < PERIOD_MIN_FRAMES)
+    int64_t elapsed = now - rate->start;
+    if (rate->frames < PERIOD_MIN_FRAMES ||
+        (elapsed < PERIOD && rate->bits < period_allowance(rate) * OVER))
         return;
-    double load = (double)rate->bits * SECOND / (now - rate->start) / rate->settings.bitrate;
+    double load = (double)rate->bits * SECOND / elapsed / rate->settings.bitrate;
     if (rate->settings.qp)
         steer_quantiser(rate, load);
     else
         steer_frame_rate(rate, load, fps);
-    restart_period(rate, now);
-}
-
-// At a fixed quantiser only a finer keyframe sharpens. It may take a period's bits, and must be
-// worth them.
-static void sharpen(struct vaapi_rate *rate)
-{
-    double allowed = (double)rate->settings.bitrate * PERIOD / SECOND;
-    int qp = shrink(rate->settings.qp, rate->keyframe_bits / allowed);
-    if (qp <= rate->settings.qp - QP_STEPS_TO_HALVE)
-        rate->settings.qp = qp;
+    rate->bits = rate->frames = 0;
 }
 
 bool vaapi_rate_update(struct vaapi_rate *rate, const struct encode_job *job, int64_t now)
 {
     struct vaapi_settings *settings = &rate->settings, before = *settings;
-    if (job->bitrate != before.bitrate) {
-        settings->bitrate = job->bitrate;
-        // A picture that did not need the old ceiling may not need the new one: wait and see.
-        if (before.qp > VAAPI_BEST_QP)
-            settings->qp = shrink(before.qp, (double)before.bitrate / job->bitrate);
-    } else if (!job->sharpen) {
+    settings->bitrate = job->bitrate;
+    if (before.qp && job->sharpen)
+        refine(rate, VAAPI_BEST_QP); // at a fixed quantiser, only a finer keyframe sharpens
+    else
         judge_period(rate, job->fps, now);
-    } else if (before.qp) {
-        sharpen(rate);
-    }
 
     bool changed = before.qp ? settings->qp != before.qp
                              : settings->bitrate != before.bitrate || settings->fps != before.fps;
-    if (changed || job->sharpen || settings->bitrate != before.bitrate) {
-        rate->starved_periods = 0;
-        restart_period(rate, now);
-    }
+    if (changed)
+        rate->bits = rate->frames = rate->starved_periods = 0;
     return changed;
 }
 

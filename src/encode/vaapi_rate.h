@@ -1,14 +1,13 @@
 // Decides the encoder's rate settings. libavcodec takes them only when it opens, so each change
-// costs a keyframe: they change when the bitrate does, and otherwise only once the packets show
-// that they break the ceiling or starve the picture.
+// costs a keyframe: a driver with rate control is told a new bitrate at once, and all else waits
+// until the packets show that it breaks the ceiling or starves the picture.
 #pragma once
 
-#include "encode/encoder.h"
+#include "encode/quantiser.h"
 
 // A finer quantiser gains nothing that can be seen, and would spend bits on a still picture.
 enum {
-    VAAPI_BEST_QP = 18,
-    VAAPI_WORST_QP = 51
+    VAAPI_BEST_QP = 18
 };
 
 struct vaapi_settings {

@@ -57,6 +57,8 @@ static void read_rate(struct rate *rate, const struct buffer *buffer)
         uint32_t fraction = CONTENT(buffer, start, VAEncMiscParameterFrameRate)->framerate;
         rate->fps_num = fraction & 0xFFFF;
         rate->fps_den = fraction >> 16 ? fraction >> 16 : 1;
+        REQUIRE(rate->fps_den < 4096 && rate->fps_num * 100 / rate->fps_den <= UINT16_MAX,
+                "Intel's driver cannot hold the frame rate %u/%u", rate->fps_num, rate->fps_den);
     }
 }
 
