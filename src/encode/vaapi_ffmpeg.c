@@ -53,6 +53,11 @@ bool ffmpeg_check(int result, const char *call, struct error *error)
     return fail(error, "%s: %s", call, complaint);
 }
 
+bool ffmpeg_check_silence(struct error *error)
+{
+    return !complaint[0] || fail(error, "%s", complaint);
+}
+
 bool ffmpeg_load(struct error *error)
 {
     static bool loaded;

@@ -38,6 +38,9 @@ bool ffmpeg_load(struct error *error);
 void ffmpeg_forget_complaint(void);
 bool ffmpeg_check(int result, const char *call, struct error *error);
 
+// Fails if the last call logged a complaint, even though it returned no error.
+bool ffmpeg_check_silence(struct error *error);
+
 // For FFmpeg's small objects, what NEW does for ours.
 static inline void *or_abort(void *object)
 {

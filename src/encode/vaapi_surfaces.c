@@ -84,7 +84,9 @@ static bool upload(AVFrame *surface, const struct slot *slot, struct error *erro
     source->data[0] = slot->host;
     source->data[1] = slot->host + chroma_offset(slot);
     source->linesize[0] = source->linesize[1] = slot->layout.pitch;
-    bool uploaded = FFMPEG_CALL(error, av_hwframe_transfer_data, surface, source, 0);
+    // FFmpeg only logs a vaPutImage that fails, which would leave the old picture in place.
+    bool uploaded = FFMPEG_CALL(error, av_hwframe_transfer_data, surface, source, 0) &&
+                    ffmpeg_check_silence(error);
     ff.av_frame_free(&source);
     return uploaded;
 }
