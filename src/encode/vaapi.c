@@ -14,6 +14,8 @@ enum {
     FPS_TERM_MAX = 4095,
     // Mesa computes with 64 times the buffer's fill, in 32 bits.
     BUFFER_MAX = 1 << 26,
+    LEAKED_SURFACES = 3,
+    LEAK_MAX = 256 << 20,
 };
 
 // Older Mesa writes its own parameter sets and leaves the colour tags out, so they are put in
@@ -30,10 +32,24 @@ struct vaapi {
     struct vaapi_surfaces surfaces;
     struct vaapi_rate rate;
     AVCodecContext *codec;
+    int device_holders; // before the codec was opened
     AVBSFContext *tagger;
     AVPacket *packet;
     int64_t frames;
 };
+
+// FFmpeg 7.1 never frees the reference pictures of a codec that it closes, and nothing but the end
+// of the process does. These are the bytes of GPU memory lost that way.
+static _Atomic size_t leaked;
+
+static void close_codec(struct vaapi *vaapi)
+{
+    if (!vaapi->codec)
+        return;
+    ff.avcodec_free_context(&vaapi->codec);
+    if (ff.av_buffer_get_ref_count(vaapi->device.context) > vaapi->device_holders)
+        leaked += LEAKED_SURFACES * layout_size(&vaapi->surfaces.slots->layout);
+}
 
 static bool set_option(AVCodecContext *codec, const char *name, const char *value,
                        struct error *error)
@@ -60,7 +76,8 @@ static void set_rate(AVCodecContext *codec, const struct vaapi_settings *setting
 // Its first frame will be a keyframe.
 static bool open_codec(struct vaapi *vaapi, struct error *error)
 {
-    ff.avcodec_free_context(&vaapi->codec);
+    close_codec(vaapi);
+    vaapi->device_holders = ff.av_buffer_get_ref_count(vaapi->device.context);
     AVCodecContext *codec = vaapi->codec =
         or_abort(ff.avcodec_alloc_context3(ff.avcodec_find_encoder_by_name("h264_vaapi")));
     codec->hw_frames_ctx = or_abort(ff.av_buffer_ref(vaapi->surfaces.context));
@@ -131,7 +148,7 @@ static bool try_mode(struct vaapi *vaapi, const struct encoder_options *options,
                             error) &&
         open_codec(vaapi, error) && encode_surface(vaapi, vaapi->surfaces.frames[0], true, error))
         return true;
-    ff.avcodec_free_context(&vaapi->codec);
+    close_codec(vaapi);
     return fail(error, "%s: update the VA driver and the GPU's firmware", error->text);
 }
 
@@ -162,7 +179,7 @@ static void destroy(struct encoder *encoder)
     if (vaapi->device.context) {
         ff.av_packet_free(&vaapi->packet);
         ff.av_bsf_free(&vaapi->tagger);
-        ff.avcodec_free_context(&vaapi->codec);
+        close_codec(vaapi);
         vaapi_surfaces_finish(&vaapi->surfaces);
         vaapi_device_finish(&vaapi->device);
     }
@@ -187,6 +204,9 @@ static bool encode(struct encoder *encoder, const struct encode_job *job, struct
                    struct error *error)
 {
     struct vaapi *vaapi = (struct vaapi *)encoder;
+    if (leaked > LEAK_MAX)
+        return fail(error, "this FFmpeg leaks GPU memory at each change of size or rate, and only "
+                           "a new engine gets it back: use another version than 7.1");
     int64_t now = clock_now();
     if (vaapi_rate_update(&vaapi->rate, job, now) && !open_codec(vaapi, error))
         return false;

@@ -13,7 +13,8 @@
 #define FFMPEG_SYMBOLS(X) \
     X(av_log_set_callback) X(av_strerror) X(av_d2q) X(av_opt_set) \
     X(av_dict_set) X(av_dict_free) X(av_buffer_allocz) X(av_buffer_ref) X(av_buffer_unref) \
-    X(av_frame_alloc) X(av_frame_free) X(av_packet_alloc) X(av_packet_free) X(av_packet_unref) \
+    X(av_buffer_get_ref_count) X(av_frame_alloc) X(av_frame_free) \
+    X(av_packet_alloc) X(av_packet_free) X(av_packet_unref) \
     X(av_hwdevice_ctx_create) X(av_hwdevice_get_hwframe_constraints) \
     X(av_hwframe_constraints_free) X(av_hwframe_ctx_alloc) X(av_hwframe_ctx_init) \
     X(av_hwframe_get_buffer) X(av_hwframe_map) X(av_hwframe_transfer_data) \
