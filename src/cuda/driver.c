@@ -70,6 +70,8 @@ static bool resolve(void *library, struct error *error)
 static bool initialise(struct error *error)
 {
     int count = 0;
+    // So that an index in [video] gpu means what it does to nvidia-smi.
+    setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", false);
     CUresult result = cu.cuInit(0);
     if ((int)result != ERROR_NO_DEVICE) {
         if (!cuda_check(result, "cuInit", error))

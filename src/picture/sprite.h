@@ -19,3 +19,8 @@ void sprite_finish(struct sprite *sprite);
 
 // Where the sprite lies in the stream. It may reach outside.
 struct rect sprite_place(const struct cursor *cursor, const struct view *view);
+
+static inline size_t sprite_size(const struct sprite *sprite)
+{
+    return (size_t)sprite->width * sprite->height * PIXEL_BYTES;
+}

@@ -2,8 +2,6 @@
 // caller; all calls come from the thread that created the route.
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/error.h"
 #include "base/gpu_choice.h"
 #include "picture/paint.h"
@@ -13,7 +11,7 @@
 struct route_options {
     enum slot_memory memory;
     const struct cuda *cuda; // for SLOT_CUDA: outlives the route, and fixes the GPU
-    dev_t render_node;       // for SLOT_DMABUF: fixes the GPU
+    const char *render_node; // for SLOT_DMABUF: fixes the GPU
     struct gpu_choice gpu;   // for SLOT_HOST
     bool allow_software;     // a Vulkan or EGL device that runs on the CPU will do
 };
