@@ -1,0 +1,287 @@
+// Encoder `nvenc`: low-latency H.264 from slots in CUDA memory, ordered on the capture stream.
+#include "encode/encoder.h"
+
+#include <math.h>
+
+#include "encode/h264.h"
+#include "encode/nvenc_api.h"
+
+enum {
+    REFERENCES = 5,
+    LEVEL_5_1_DPB_MACROBLOCKS = 184320
+};
+
+struct nvenc {
+    struct encoder base;
+    struct nvenc_session session;
+    bool initialised;
+    NV_ENC_INITIALIZE_PARAMS params;
+    NV_ENC_CONFIG config;
+    CUstream input_stream, output_stream; // the driver keeps pointers to these
+
+    struct slot_layout layout;
+    NV_ENC_REGISTERED_PTR registered[SLOT_COUNT];
+    NV_ENC_OUTPUT_PTR bitstream;
+    uint8_t *packet; // a copy, so that the driver's buffer is never left locked
+    size_t packet_capacity;
+
+    bool can_invalidate;
+    uint64_t latest, latest_keyframe;
+};
+
+static void destroy(struct encoder *encoder)
+{
+    struct nvenc *nvenc = (struct nvenc *)encoder;
+    struct nvenc_session *session = &nvenc->session;
+    if (nvenc->initialised) {
+        NV_ENC_PIC_PARAMS end = {.version = NV_ENC_PIC_PARAMS_VER,
+                                 .encodePicFlags = NV_ENC_PIC_FLAG_EOS};
+        session->api.nvEncEncodePicture(session->handle, &end);
+    }
+    for (int i = 0; i < SLOT_COUNT; i++) {
+        if (nvenc->registered[i])
+            session->api.nvEncUnregisterResource(session->handle, nvenc->registered[i]);
+    }
+    if (nvenc->bitstream)
+        session->api.nvEncDestroyBitstreamBuffer(session->handle, nvenc->bitstream);
+    nvenc_session_finish(session);
+    free(nvenc->packet);
+    free(nvenc);
+}
+
+static int capability(const struct nvenc *nvenc, NV_ENC_CAPS which)
+{
+    return nvenc_capability(&nvenc->session, NV_ENC_CODEC_H264_GUID, which);
+}
+
+static bool check_size(const struct nvenc *nvenc, struct error *error)
+{
+    int width = nvenc->layout.format.width, height = nvenc->layout.format.height;
+    int least_width = capability(nvenc, NV_ENC_CAPS_WIDTH_MIN);
+    int least_height = capability(nvenc, NV_ENC_CAPS_HEIGHT_MIN);
+    int most_width = capability(nvenc, NV_ENC_CAPS_WIDTH_MAX);
+    int most_height = capability(nvenc, NV_ENC_CAPS_HEIGHT_MAX);
+    if (most_width == 0 || most_height == 0)
+        return fail(error, "nvEncGetEncodeCaps: this card's NVENC reports no H.264");
+    if (width < least_width || height < least_height || width > most_width || height > most_height)
+        return fail(error, "NVENC encodes H.264 from %dx%d to %dx%d, not %dx%d: set [video] size",
+                    least_width, least_height, most_width, most_height, width, height);
+    return true;
+}
+
+// A buffer of one frame, so that no frame takes longer to send than the next takes to come.
+static void set_rate(struct nvenc *nvenc, int bitrate, double fps)
+{
+    NV_ENC_RC_PARAMS *rate = &nvenc->config.rcParams;
+    nvenc->params.frameRateNum = (uint32_t)lround(fps * 1000);
+    nvenc->params.frameRateDen = 1000;
+    rate->averageBitRate = rate->maxBitRate = bitrate;
+    rate->vbvBufferSize = rate->vbvInitialDelay = (uint32_t)(bitrate / fps);
+}
+
+static void set_h264(struct nvenc *nvenc)
+{
+    const struct slot_format *format = &nvenc->layout.format;
+    NV_ENC_CONFIG_H264 *h264 = &nvenc->config.encodeCodecConfig.h264Config;
+    h264->idrPeriod = NVENC_INFINITE_GOPLENGTH;
+    h264->repeatSPSPPS = 1;
+    h264->chromaFormatIDC = 1;
+    h264->enableFillerDataInsertion = 0;
+
+    // Only the latest is used; the older ones are what an invalidation falls back on.
+    int macroblocks =
+        align_up(format->width, TILE) / TILE * (align_up(format->height, TILE) / TILE);
+    h264->maxNumRefFrames = clamp_int(LEVEL_5_1_DPB_MACROBLOCKS / macroblocks, 1, REFERENCES);
+    if (capability(nvenc, NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES))
+        h264->numRefL0 = NV_ENC_NUM_REF_FRAMES_1;
+    nvenc->can_invalidate = capability(nvenc, NV_ENC_CAPS_SUPPORT_REF_PIC_INVALIDATION);
+
+    h264->h264VUIParameters = (NV_ENC_CONFIG_H264_VUI_PARAMETERS){
+        .videoSignalTypePresentFlag = 1,
+        .videoFormat = (int)H264_VIDEO_FORMAT_UNSPECIFIED,
+        .colourDescriptionPresentFlag = 1,
+        .colourPrimaries = (int)H264_BT709,
+        .transferCharacteristics = (int)H264_BT709,
+        .colourMatrix = (int)H264_BT709,
+        .chromaSampleLocationFlag = 1,
+        .chromaSampleLocationTop = H264_CHROMA_CENTRE,
+        .chromaSampleLocationBot = H264_CHROMA_CENTRE,
+        .bitstreamRestrictionFlag = 1, // tells decoders to hold no frame back
+    };
+}
+
+static bool initialise(struct nvenc *nvenc, const struct encoder_options *options,
+                       struct error *error)
+{
+    const struct slot_format *format = &nvenc->layout.format;
+    NV_ENC_INITIALIZE_PARAMS *params = &nvenc->params;
+    *params = (NV_ENC_INITIALIZE_PARAMS){
+        .version = NV_ENC_INITIALIZE_PARAMS_VER,
+        .encodeGUID = NV_ENC_CODEC_H264_GUID,
+        .presetGUID = NV_ENC_PRESET_P1_GUID,
+        .tuningInfo = NV_ENC_TUNING_INFO_ULTRA_LOW_LATENCY,
+        .encodeWidth = format->width,
+        .encodeHeight = format->height,
+        .darWidth = format->width,
+        .darHeight = format->height,
+        .enablePTD = 1,
+        .encodeConfig = &nvenc->config,
+    };
+    NV_ENC_PRESET_CONFIG preset = {.version = NV_ENC_PRESET_CONFIG_VER,
+                                   .presetCfg.version = NV_ENC_CONFIG_VER};
+    if (!NVENC_CALL(error, &nvenc->session, nvEncGetEncodePresetConfigEx, params->encodeGUID,
+                    params->presetGUID, params->tuningInfo, &preset))
+        return false;
+
+    NV_ENC_CONFIG *config = &nvenc->config;
+    *config = preset.presetCfg;
+    config->version = NV_ENC_CONFIG_VER;
+    config->profileGUID = NV_ENC_H264_PROFILE_HIGH_GUID;
+    config->gopLength = NVENC_INFINITE_GOPLENGTH;
+    config->frameIntervalP = 1;
+    config->rcParams.rateControlMode = NV_ENC_PARAMS_RC_CBR;
+    config->rcParams.enableLookahead = 0;
+    config->rcParams.zeroReorderDelay = 1;
+    set_rate(nvenc, options->bitrate, options->fps);
+    set_h264(nvenc);
+    nvenc->initialised = NVENC_CALL(error, &nvenc->session, nvEncInitializeEncoder, params);
+    return nvenc->initialised;
+}
+
+static bool attach(struct nvenc *nvenc, const struct encoder_options *options, struct error *error)
+{
+    struct nvenc_session *session = &nvenc->session;
+    nvenc->input_stream = options->cuda->stream;
+    nvenc->output_stream = options->cuda->output_stream;
+    NV_ENC_CREATE_BITSTREAM_BUFFER output = {.version = NV_ENC_CREATE_BITSTREAM_BUFFER_VER};
+    if (!NVENC_CALL(error, session, nvEncSetIOCudaStreams, &nvenc->input_stream,
+                    &nvenc->output_stream) ||
+        !NVENC_CALL(error, session, nvEncCreateBitstreamBuffer, &output))
+        return false;
+    nvenc->bitstream = output.bitstreamBuffer;
+
+    for (int i = 0; i < options->slot_count; i++) {
+        NV_ENC_REGISTER_RESOURCE input = {
+            .version = NV_ENC_REGISTER_RESOURCE_VER,
+            .resourceType = NV_ENC_INPUT_RESOURCE_TYPE_CUDADEVICEPTR,
+            .width = nvenc->layout.format.width,
+            .height = nvenc->layout.rows,
+            .pitch = nvenc->layout.pitch,
+            .resourceToRegister = (void *)(uintptr_t)options->slots[i].device,
+            .bufferFormat = NV_ENC_BUFFER_FORMAT_NV12,
+            .bufferUsage = NV_ENC_INPUT_IMAGE,
+        };
+        if (!NVENC_CALL(error, session, nvEncRegisterResource, &input))
+            return false;
+        nvenc->registered[i] = input.registeredResource;
+    }
+    return true;
+}
+
+static struct encoder *create(const struct encoder_options *options, struct error *error)
+{
+    struct nvenc *nvenc = NEW(struct nvenc);
+    nvenc->layout = options->slots[0].layout;
+    if (nvenc_session_init(&nvenc->session, options->cuda, error) && check_size(nvenc, error) &&
+        initialise(nvenc, options, error) && attach(nvenc, options, error))
+        return &nvenc->base;
+    destroy(&nvenc->base);
+    return NULL;
+}
+
+static bool follow_rate(struct nvenc *nvenc, const struct encode_job *job, struct error *error)
+{
+    uint32_t bitrate = nvenc->config.rcParams.averageBitRate, frames = nvenc->params.frameRateNum;
+    // With a buffer of one frame, the only way to a larger frame is a lower rate.
+    double fps =
+        job->sharpen ? fmin((double)job->bitrate / (double)job->budget, job->fps) : job->fps;
+    set_rate(nvenc, job->bitrate, fmax(fps, 1));
+    if (bitrate == nvenc->config.rcParams.averageBitRate && frames == nvenc->params.frameRateNum)
+        return true;
+    NV_ENC_RECONFIGURE_PARAMS change = {.version = NV_ENC_RECONFIGURE_PARAMS_VER,
+                                        .reInitEncodeParams = nvenc->params};
+    return NVENC_CALL(error, &nvenc->session, nvEncReconfigureEncoder, &change);
+}
+
+static bool submit(struct nvenc *nvenc, const struct encode_job *job,
+                   const NV_ENC_MAP_INPUT_RESOURCE *input, struct error *error)
+{
+    NV_ENC_PIC_PARAMS picture = {
+        .version = NV_ENC_PIC_PARAMS_VER,
+        .inputWidth = nvenc->layout.format.width,
+        .inputHeight = nvenc->layout.format.height,
+        .inputPitch = nvenc->layout.pitch,
+        .encodePicFlags =
+            job->keyframe ? NV_ENC_PIC_FLAG_FORCEIDR | NV_ENC_PIC_FLAG_OUTPUT_SPSPPS : 0,
+        .inputTimeStamp = job->number,
+        .inputBuffer = input->mappedResource,
+        .outputBitstream = nvenc->bitstream,
+        .bufferFmt = input->mappedBufferFmt,
+        .pictureStruct = NV_ENC_PIC_STRUCT_FRAME,
+    };
+    return NVENC_CALL(error, &nvenc->session, nvEncEncodePicture, &picture);
+}
+
+// Locking blocks until the frame is encoded.
+static bool collect(struct nvenc *nvenc, struct packet *packet, struct error *error)
+{
+    NV_ENC_LOCK_BITSTREAM output = {.version = NV_ENC_LOCK_BITSTREAM_VER,
+                                    .outputBitstream = nvenc->bitstream};
+    if (!NVENC_CALL(error, &nvenc->session, nvEncLockBitstream, &output))
+        return false;
+    size_t size = output.bitstreamSizeInBytes;
+    if (size >= nvenc->packet_capacity) {
+        free(nvenc->packet);
+        nvenc->packet_capacity = 2 * size + 1;
+        nvenc->packet = allocate(nvenc->packet_capacity);
+    }
+    *packet = (struct packet){memcpy(nvenc->packet, output.bitstreamBufferPtr, size), size,
+                              .keyframe = output.pictureType == NV_ENC_PIC_TYPE_IDR};
+    return NVENC_CALL(error, &nvenc->session, nvEncUnlockBitstream, nvenc->bitstream);
+}
+
+// The slot's `ready` is not waited for: NVENC reads it after what is on its input stream.
+static bool encode(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+                   struct error *error)
+{
+    struct nvenc *nvenc = (struct nvenc *)encoder;
+    struct nvenc_session *session = &nvenc->session;
+    NV_ENC_MAP_INPUT_RESOURCE input = {.version = NV_ENC_MAP_INPUT_RESOURCE_VER,
+                                       .registeredResource = nvenc->registered[job->slot]};
+    if (!follow_rate(nvenc, job, error) ||
+        !NVENC_CALL(error, session, nvEncMapInputResource, &input))
+        return false;
+    if (!submit(nvenc, job, &input, error) || !collect(nvenc, packet, error)) {
+        session->api.nvEncUnmapInputResource(session->handle, input.mappedResource);
+        return false;
+    }
+    nvenc->latest = job->number;
+    if (packet->keyframe)
+        nvenc->latest_keyframe = job->number;
+    return NVENC_CALL(error, session, nvEncUnmapInputResource, input.mappedResource);
+}
+
+static bool invalidate(struct encoder *encoder, uint64_t first)
+{
+    struct nvenc *nvenc = (struct nvenc *)encoder;
+    // The frame before the first lost one has to be among the references still.
+    uint32_t references = nvenc->config.encodeCodecConfig.h264Config.maxNumRefFrames;
+    if (!nvenc->can_invalidate || first <= nvenc->latest_keyframe ||
+        first + references <= nvenc->latest + 1)
+        return false;
+    struct error ignored;
+    for (uint64_t number = first; number <= nvenc->latest; number++) {
+        if (!NVENC_CALL(&ignored, &nvenc->session, nvEncInvalidateRefFrames, number))
+            return false;
+    }
+    return true;
+}
+
+const struct encoder_type nvenc_encoder = {
+    .name = "nvenc",
+    .reads = SLOT_CUDA,
+    .create = create,
+    .destroy = destroy,
+    .encode = encode,
+    .invalidate = invalidate,
+};

@@ -1,0 +1,25 @@
+// Loads NVIDIA's encoder library, and opens sessions.
+#pragma once
+
+#include <ffnvcodec/nvEncodeAPI.h>
+
+#include "cuda/context.h"
+
+struct nvenc_session {
+    NV_ENCODE_API_FUNCTION_LIST api;
+    void *handle;
+};
+
+// `session` starts zeroed, and needs finishing even after a failure.
+bool nvenc_session_init(struct nvenc_session *session, const struct cuda *cuda,
+                        struct error *error);
+void nvenc_session_finish(struct nvenc_session *session);
+
+// Calls a function on the session, and names it and the driver's answer if it fails.
+#define NVENC_CALL(error, session, function, ...) \
+    nvenc_check(session, (session)->api.function((session)->handle, __VA_ARGS__), #function, error)
+bool nvenc_check(const struct nvenc_session *session, NVENCSTATUS status, const char *call,
+                 struct error *error);
+
+// 0 when the driver does not answer.
+int nvenc_capability(const struct nvenc_session *session, GUID codec, NV_ENC_CAPS capability);

@@ -1,0 +1,68 @@
+#include "encode/quantiser.h"
+
+#include <math.h>
+
+// A screen full of small text.
+#define FIRST_KEY_COST 20.0
+
+enum {
+    QP_PER_HALVING = 6,
+    QP_MARGIN = 3
+};
+
+void quantiser_init(struct quantiser *quantiser, const struct slot_format *format)
+{
+    *quantiser = (struct quantiser){(int64_t)format->width * format->height, QP_MOVING,
+                                    .key_cost = FIRST_KEY_COST};
+}
+
+// The best quantiser at which something that costs `bits_at_zero` fits.
+static int fitting(double bits_at_zero, double budget)
+{
+    return (int)ceil(QP_PER_HALVING * log2(fmax(bits_at_zero / fmax(budget, 1), 1)));
+}
+
+static double cost_at(int qp, double bits_at_zero)
+{
+    return bits_at_zero * exp2(-(double)qp / QP_PER_HALVING);
+}
+
+int quantiser_choose(const struct quantiser *quantiser, const struct encode_job *job)
+{
+    // What follows builds on a keyframe or a sharpened one, so those may overdraw.
+    double burst = 2 * (double)job->budget;
+    double whole = quantiser->key_cost * (double)quantiser->pixels;
+    if (job->keyframe)
+        return clamp_int(fitting(whole, burst), QP_MOVING, QP_WORST);
+    if (job->sharpen) {
+        // The picture holds what its last quantiser bought; only the rest has to be paid for.
+        int qp = fitting(whole, cost_at(quantiser->qp, whole) + burst);
+        return clamp_int(qp, QP_SHARP, max_int(quantiser->qp - 1, QP_SHARP));
+    }
+
+    double change = quantiser->change_cost * (double)region_area(job->changed);
+    int qp = clamp_int(fitting(change, (double)job->budget), QP_MOVING, QP_WORST);
+    // When the quantiser falls, x264 looks at the unchanged blocks again and refines them. That
+    // takes time and bits, so it falls only with room to spare, and gently.
+    if (qp < quantiser->qp)
+        return quantiser->qp - max_int((quantiser->qp - qp) / QP_MARGIN, qp == QP_MOVING);
+    return qp;
+}
+
+void quantiser_learn(struct quantiser *quantiser, const struct encode_job *job, int qp,
+                     size_t bytes)
+{
+    double bits_at_zero = 8 * (double)bytes / cost_at(qp, 1);
+    int64_t changed = region_area(job->changed);
+    bool refined = qp < quantiser->qp; // then unchanged blocks took bits too
+    quantiser->qp = qp;
+    if (job->keyframe) {
+        quantiser->key_cost = bits_at_zero / (double)quantiser->pixels;
+    } else if (changed > 0) {
+        // Headers would swamp the figure of a few tiles. It follows a rise at once, a fall slowly.
+        double cost = bits_at_zero / (double)(changed + quantiser->pixels / 100);
+        if (refined)
+            cost = fmin(cost, quantiser->change_cost);
+        quantiser->change_cost = fmax(cost, (cost + 3 * quantiser->change_cost) / 4);
+    }
+}

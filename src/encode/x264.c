@@ -1,0 +1,157 @@
+// Encoder `software`: x264, told which macroblocks changed and which quantiser to use.
+#include "encode/encoder.h"
+
+#include <math.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <x264.h>
+
+#include "base/text.h"
+#include "encode/h264.h"
+#include "encode/quantiser.h"
+
+// H.264's level 6.2 ends here.
+enum {
+    MAX_MACROBLOCKS = 139264
+};
+
+struct software {
+    struct encoder base;
+    x264_t *x264;
+    const struct slot *slots;
+    struct quantiser quantiser;
+    int columns, rows;
+    uint8_t *unchanged; // one for each macroblock
+    char complaint[200];
+};
+
+PRINTF(3, 0) static void on_log(void *data, UNUSED int level, const char *format, va_list arguments)
+{
+    struct software *software = data;
+    vsnprintf(software->complaint, sizeof software->complaint, format, arguments);
+}
+
+// Slices share one frame among the cores, and add no delay. Each costs some bits and a wake-up, so
+// a small picture gets few.
+static int slice_count(int macroblocks)
+{
+    cpu_set_t cores;
+    int available = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    return clamp_int(macroblocks / 2000, 1, min_int(available, 16));
+}
+
+static void set_params(x264_param_t *params, struct software *software,
+                       const struct encoder_options *options)
+{
+    x264_param_default_preset(params, "ultrafast", "zerolatency");
+    params->pf_log = on_log;
+    params->p_log_private = software;
+    params->i_log_level = X264_LOG_ERROR;
+    params->i_csp = X264_CSP_NV12;
+    params->i_width = options->slots[0].layout.format.width;
+    params->i_height = options->slots[0].layout.format.height;
+    params->i_fps_num = (uint32_t)lround(options->fps * 1000);
+    params->i_fps_den = 1000;
+    params->i_threads = slice_count(software->columns * software->rows);
+    params->i_keyint_max = X264_KEYINT_MAX_INFINITE;
+    params->analyse.b_mb_info = 1;
+
+    // x264's own rate control costs a third more time, and knows nothing of a still screen. With a
+    // constant quantiser it takes ours for each frame, as long as that lies between its I and B
+    // quantisers: these factors put them at 11 and 51.
+    params->rc.i_rc_method = X264_RC_CQP;
+    params->rc.i_qp_constant = 31;
+    params->rc.f_ip_factor = params->rc.f_pb_factor = 10;
+
+    params->vui.i_vidformat = H264_VIDEO_FORMAT_UNSPECIFIED;
+    params->vui.b_fullrange = 0;
+    params->vui.i_colorprim = params->vui.i_transfer = params->vui.i_colmatrix = H264_BT709;
+    params->vui.i_chroma_loc = H264_CHROMA_CENTRE;
+}
+
+static void destroy(struct encoder *encoder)
+{
+    struct software *software = (struct software *)encoder;
+    if (software->x264)
+        x264_encoder_close(software->x264);
+    free(software->unchanged);
+    free(software);
+}
+
+static bool open_x264(struct software *software, const struct encoder_options *options,
+                      struct error *error)
+{
+    const struct slot_format *format = &options->slots[0].layout.format;
+    software->slots = options->slots;
+    software->columns = align_up(format->width, TILE) / TILE;
+    software->rows = align_up(format->height, TILE) / TILE;
+    if (software->columns * software->rows > MAX_MACROBLOCKS)
+        return fail(error,
+                    "%dx%d is beyond H.264's levels, which end at 8192x4352: set [video] size",
+                    format->width, format->height);
+    software->unchanged = allocate((size_t)software->columns * software->rows);
+    quantiser_init(&software->quantiser, format);
+
+    x264_param_t params;
+    set_params(&params, software, options);
+    software->x264 = x264_encoder_open(&params);
+    return software->x264 || fail(error, "x264_encoder_open: %s", text_trim(software->complaint));
+}
+
+static struct encoder *create(const struct encoder_options *options, struct error *error)
+{
+    struct software *software = NEW(struct software);
+    if (open_x264(software, options, error))
+        return &software->base;
+    destroy(&software->base);
+    return NULL;
+}
+
+// x264 skips a marked macroblock without looking at its pixels.
+static void mark_unchanged(struct software *software, const struct region *changed)
+{
+    memset(software->unchanged, X264_MBINFO_CONSTANT, (size_t)software->columns * software->rows);
+    for (int i = 0; i < changed->count; i++) {
+        struct rect area = rect_align(changed->rects[i], TILE);
+        for (int row = area.y / TILE; row < (area.y + area.height) / TILE; row++)
+            memset(&software->unchanged[row * software->columns + area.x / TILE], 0,
+                   area.width / TILE);
+    }
+}
+
+static bool encode(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+                   struct error *error)
+{
+    struct software *software = (struct software *)encoder;
+    const struct slot *slot = &software->slots[job->slot];
+    int qp = quantiser_choose(&software->quantiser, job), pitch = slot->layout.pitch;
+    mark_unchanged(software, job->changed);
+
+    x264_picture_t picture, encoded;
+    x264_picture_init(&picture);
+    picture.i_type = job->keyframe ? X264_TYPE_IDR : X264_TYPE_P;
+    picture.i_qpplus1 = qp + 1;
+    picture.i_pts = (int64_t)job->number;
+    picture.img = (x264_image_t){X264_CSP_NV12,
+                                 2,
+                                 {pitch, pitch},
+                                 {slot->host, slot->host + (size_t)pitch * slot->layout.rows}};
+    picture.prop.mb_info = job->sharpen ? NULL : software->unchanged;
+
+    x264_nal_t *units = NULL;
+    int count = 0, size = x264_encoder_encode(software->x264, &units, &count, &picture, &encoded);
+    if (size <= 0)
+        return fail(error, "x264_encoder_encode: %s", text_trim(software->complaint));
+    quantiser_learn(&software->quantiser, job, qp, size);
+    *packet = (struct packet){units[0].p_payload, size, encoded.b_keyframe, qp <= QP_SHARP};
+    return true;
+}
+
+const struct encoder_type x264_encoder = {
+    .name = "software",
+    .reads = SLOT_HOST,
+    .create = create,
+    .destroy = destroy,
+    .encode = encode,
+};
