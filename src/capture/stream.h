@@ -1,0 +1,28 @@
+// One PipeWire stream, from its negotiation to each buffer.
+#pragma once
+
+#include "capture/capture.h"
+
+struct stream_setup {
+    struct pw_core *core;
+    const struct capture_options *options;
+    uint64_t serial; // of the node
+    bool from_kwin;
+    const struct dmabuf_kinds *dmabufs;
+    const struct capture_events *events;
+    void *data;
+
+    // The stream has ended by itself. Destroy it later, not from within this call.
+    void (*broken)(void *owner, const char *reason);
+    void *owner;
+};
+
+struct stream;
+
+struct stream *stream_create(const struct stream_setup *setup, struct error *error);
+void stream_destroy(struct stream *stream);
+
+// Until it is destroyed, its buffers go back unread.
+void stream_mute(struct stream *stream);
+
+uint32_t stream_node_id(const struct stream *stream);

@@ -1,0 +1,15 @@
+// Which PipeWire node to capture. Holds no pointers: the daemon hands it to the engine as it is.
+#pragma once
+
+#include <stdint.h>
+
+struct capture_target {
+    // A node with a name is waited for whenever it is missing.
+    char name[256];
+    // One without was made for us, and is lost for good when it goes. PipeWire uses ids again, so
+    // its serial number has to match too once that is known; 0 until then.
+    uint32_t id;
+    uint64_t serial;
+
+    int width, height; // of a virtual monitor, which takes the size that is asked for; else 0
+};
