@@ -1,0 +1,23 @@
+// The commands. Each returns the exit code.
+#pragma once
+
+#include "config/config.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+struct invocation {
+    const char *config_path; // NULL: the default one
+    const char *record_path; // replaces the config's
+    const char *instance;
+    bool json;
+    const char *operand;
+    struct config config; // for the commands that read one
+};
+
+int command_status(const struct invocation *invocation);
+int command_keyframe(const struct invocation *invocation);
+int command_bitrate(const struct invocation *invocation);
+int command_doctor(const struct invocation *invocation);
+int command_bench(const struct invocation *invocation);

@@ -1,0 +1,104 @@
+// The commands that ask the running daemon.
+#include <stdarg.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "daemon/control_socket.h"
+
+static json_t *ask(const struct invocation *invocation, json_t *request)
+{
+    struct error error;
+    json_t *reply = control_ask(invocation->instance, request, &error);
+    if (!reply)
+        log_error("%s", error.text);
+    return reply;
+}
+
+PRINTF(2, 3) static void print_row(const char *label, const char *format, ...)
+{
+    char text[PATH_MAX + 256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    text_make_printable(text);
+    printf("%-11s %s\n", label, text);
+}
+
+static const char *text_in(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "none";
+}
+
+static double number_in(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static void print_status(const json_t *status)
+{
+    const json_t *frames = json_object_get(status, "frames");
+    print_row("State", "%s", text_in(status, "state"));
+    print_row("", "%s", text_in(status, "detail"));
+    print_row("Route", "%s", text_in(status, "route"));
+    print_row("Encoder", "%s, up to %g Mbit/s", text_in(status, "encoder"),
+              number_in(status, "bitrate") / 1e6);
+    print_row("Recording", "%s", text_in(status, "recording"));
+    print_row("Frames", "%.0f captured, %.0f encoded, %.0f dropped, %.0f refused",
+              number_in(frames, "captured"), number_in(frames, "encoded"),
+              number_in(frames, "dropped"), number_in(frames, "refused"));
+    if (number_in(status, "engine_pid") > 0)
+        print_row("Engine", "process %.0f, after %.0f restarts", number_in(status, "engine_pid"),
+                  number_in(status, "engine_restarts"));
+
+    const char *name = NULL;
+    json_t *value = NULL;
+    if (number_in(frames, "encoded") > 0) {
+        printf("\n%-11s %8s %8s\n", "Delay, ms", "p50", "p99");
+        json_object_foreach (json_object_get(status, "latency"), name, value)
+            printf("  %-9s %8.2f %8.2f\n", name, number_in(value, "p50"), number_in(value, "p99"));
+    }
+    json_t *skipped = json_object_get(status, "skipped");
+    if (json_object_size(skipped))
+        puts("\nPassed over");
+    json_object_foreach (skipped, name, value) {
+        char label[32];
+        snprintf(label, sizeof label, "  %s", name);
+        print_row(label, "%s", text_in(skipped, name));
+    }
+}
+
+int command_status(const struct invocation *invocation)
+{
+    json_auto_t *status = ask(invocation, json_pack("{ss}", "command", "status"));
+    if (!status)
+        return EXIT_FAILURE;
+    if (invocation->json) {
+        json_dumpf(status, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+        putchar('\n');
+    } else {
+        print_status(status);
+    }
+    return EXIT_SUCCESS;
+}
+
+int command_keyframe(const struct invocation *invocation)
+{
+    json_auto_t *reply = ask(invocation, json_pack("{ss}", "command", "keyframe"));
+    return reply ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int command_bitrate(const struct invocation *invocation)
+{
+    struct config config;
+    struct error error;
+    if (!config_set(&config, "video", "bitrate", invocation->operand, &error)) {
+        log_error("%s", error.text);
+        return EXIT_USAGE;
+    }
+    json_auto_t *reply =
+        ask(invocation, json_pack("{ss si}", "command", "bitrate", "bitrate", config.bitrate));
+    return reply ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,112 @@
+#include "daemon/control.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "daemon/control_socket.h"
+#include "daemon/status.h"
+
+enum {
+    CLIENTS_MAX = 64
+};
+
+struct control {
+    control_handler *handler;
+    void *data;
+    struct sockaddr_un address;
+    int lock, socket;
+    sd_event_source *listener;
+    // A ring: a client that never asks makes way for a later one.
+    sd_event_source *clients[CLIENTS_MAX];
+    unsigned accepted;
+};
+
+static int on_request(sd_event_source *client, int socket, UNUSED uint32_t events, void *data)
+{
+    struct control *control = data;
+    struct error error = {.text = "the request is not JSON"};
+    json_auto_t *request = control_receive(socket);
+    json_auto_t *reply = request ? control->handler(control->data, request, &error) : NULL;
+    if (!reply)
+        reply = json_pack("{so}", "error", json_from_text(error.text));
+    control_send(socket, reply);
+    for (int i = 0; i < CLIENTS_MAX; i++) {
+        if (control->clients[i] == client)
+            control->clients[i] = sd_event_source_disable_unref(client);
+    }
+    return 0;
+}
+
+static int on_client(sd_event_source *listener, int socket, UNUSED uint32_t events, void *data)
+{
+    struct control *control = data;
+    int fd = accept4(socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd < 0)
+        return 0;
+    sd_event_source **client = &control->clients[control->accepted++ % CLIENTS_MAX];
+    *client = sd_event_source_disable_unref(*client);
+    if (sd_event_add_io(sd_event_source_get_event(listener), client, fd, EPOLLIN, on_request,
+                        control) < 0)
+        close(fd);
+    else
+        sd_event_source_set_io_fd_own(*client, true);
+    return 0;
+}
+
+// The lock goes when the daemon does, however it ends; a socket's file would stay.
+static bool take_name(struct control *control, const char *instance, struct error *error)
+{
+    char path[sizeof control->address.sun_path + 8];
+    snprintf(path, sizeof path, "%s.lock", control->address.sun_path);
+    control->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (control->lock >= 0 && flock(control->lock, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno == EWOULDBLOCK)
+        return fail(error,
+                    "punktd is already running as \"%s\": stop it, or give this one a --name",
+                    instance);
+    return fail(error, "%s: %s", path, strerror(errno));
+}
+
+static bool start_listening(struct control *control, sd_event *loop, struct error *error)
+{
+    const char *path = control->address.sun_path;
+    unlink(path);
+    control->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (bind(control->socket, (struct sockaddr *)&control->address, sizeof control->address) < 0 ||
+        chmod(path, 0600) < 0 || listen(control->socket, CLIENTS_MAX) < 0)
+        return fail(error, "%s: %s", path, strerror(errno));
+    int result =
+        sd_event_add_io(loop, &control->listener, control->socket, EPOLLIN, on_client, control);
+    return result >= 0 || fail(error, "%s: %s", path, strerror(-result));
+}
+
+struct control *control_create(sd_event *loop, const char *instance, control_handler *handler,
+                               void *data, struct error *error)
+{
+    struct control *control = NEW(struct control);
+    *control = (struct control){handler, data, .lock = -1, .socket = -1};
+    if (control_address_create(instance, &control->address, error) &&
+        take_name(control, instance, error) && start_listening(control, loop, error))
+        return control;
+    control_destroy(control);
+    return NULL;
+}
+
+void control_destroy(struct control *control)
+{
+    if (!control)
+        return;
+    for (int i = 0; i < CLIENTS_MAX; i++)
+        sd_event_source_disable_unref(control->clients[i]);
+    sd_event_source_disable_unref(control->listener);
+    if (control->socket >= 0)
+        unlink(control->address.sun_path);
+    close_fd(&control->socket);
+    close_fd(&control->lock);
+    free(control);
+}

@@ -1,0 +1,21 @@
+// Where the control socket is, and the asking side of it.
+#pragma once
+
+#include <jansson.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+
+enum {
+    CONTROL_MESSAGE_MAX = 64 << 10
+};
+
+// The address for a daemon to listen on. Makes its folder.
+bool control_address_create(const char *instance, struct sockaddr_un *address, struct error *error);
+
+// Takes the request, and returns the daemon's reply as a new reference, or NULL.
+json_t *control_ask(const char *instance, json_t *request, struct error *error);
+
+// One message each. Receiving returns NULL for anything that is not JSON.
+bool control_send(int socket, const json_t *message);
+json_t *control_receive(int socket);

@@ -1,0 +1,204 @@
+#include "daemon/engine_process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+
+#include "base/io.h"
+#include "base/timer.h"
+
+#define SILENCE_LIMIT (3 * SECOND)
+// A driver's first start, with its shaders to compile, on a slow machine.
+#define BUSY_LIMIT (60 * SECOND)
+#define STOP_LIMIT (1200 * MILLISECOND)
+// A process that is stuck in the kernel does not die when it is killed. We go on without it.
+#define KILL_LIMIT (500 * MILLISECOND)
+
+enum {
+    SEND_BUFFER = 4 << 20
+};
+
+struct engine_process {
+    const struct engine_process_events *events;
+    void *data;
+    pid_t pid;
+    int socket;
+    sd_event_source *input, *child;
+    struct timer deadline;
+    struct report_reader reader;
+    bool busy, stopping;
+    const char *killed_for;
+};
+
+static void kill_for(struct engine_process *process, const char *reason)
+{
+    if (process->killed_for)
+        return;
+    process->killed_for = reason;
+    if (process->pid)
+        kill(process->pid, SIGKILL);
+    timer_start(&process->deadline, KILL_LIMIT);
+}
+
+static void on_deadline(void *data)
+{
+    struct engine_process *process = data;
+    if (process->killed_for)
+        process->events->ended(process->data, process->killed_for);
+    else
+        kill_for(process, "it hung and stopped answering");
+}
+
+// Returns whether there may be more.
+static bool read_reports(struct engine_process *process)
+{
+    ssize_t got = report_reader_fill(&process->reader, process->socket);
+    if (got < 0 && errno == EAGAIN)
+        return false;
+
+    struct report report;
+    enum report_outcome outcome;
+    while ((outcome = report_reader_next(&process->reader, &report)) == REPORT_READ) {
+        if (report.type == REPORT_BUSY || report.type == REPORT_ALIVE)
+            process->busy = report.type == REPORT_BUSY;
+        // Packets come from another thread, and say nothing of the one that captures.
+        if (report.type != REPORT_PACKET && !process->stopping && !process->killed_for)
+            timer_start(&process->deadline, process->busy ? BUSY_LIMIT : SILENCE_LIMIT);
+        process->events->report(process->data, &report);
+    }
+    if (outcome == REPORT_INVALID)
+        kill_for(process, "it sent a report that makes no sense");
+    if (got > 0 && outcome != REPORT_INVALID)
+        return true;
+    sd_event_source_set_enabled(process->input, SD_EVENT_OFF);
+    return false;
+}
+
+static int on_input(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
+                    void *data)
+{
+    read_reports(data);
+    return 0;
+}
+
+static int on_child(UNUSED sd_event_source *source, const siginfo_t *end, void *data)
+{
+    struct engine_process *process = data;
+    if (!process)
+        return 0;
+    process->pid = 0;
+    while (read_reports(process))
+        continue;
+    struct error how;
+    if (end->si_code == CLD_EXITED)
+        error_set(&how, "it exited with code %d", end->si_status);
+    else
+        error_set(&how, "it died of signal %d (%s)", end->si_status, strsignal(end->si_status));
+    process->events->ended(process->data, process->killed_for ? process->killed_for : how.text);
+    return 0;
+}
+
+static int spawn(struct engine_process *process, int socket)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, socket, ENGINE_SOCKET);
+    // Standard output may be the video, which a talkative driver must not get into.
+    posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+    // This very binary, even after an upgrade has replaced its file.
+    char *arguments[] = {"punktd", "engine", NULL};
+    int result =
+        posix_spawn(&process->pid, "/proc/self/exe", &files, &attributes, arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return -result;
+}
+
+static int start_process(struct engine_process *process, sd_event *loop,
+                         const struct engine_start *start)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -errno;
+    CLEANUP(close_fd) int theirs = ends[1];
+    process->socket = ends[0];
+    setsockopt(theirs, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER}, sizeof(int));
+    // The start fits in the socket's buffer, so this does not wait for the engine.
+    if (!write_all(process->socket, start, sizeof *start) ||
+        fcntl(process->socket, F_SETFL, O_NONBLOCK) < 0)
+        return -errno;
+
+    int result = spawn(process, theirs);
+    if (result >= 0)
+        result =
+            sd_event_add_child(loop, &process->child, process->pid, WEXITED, on_child, process);
+    if (result >= 0)
+        result =
+            sd_event_add_io(loop, &process->input, process->socket, EPOLLIN, on_input, process);
+    return result;
+}
+
+struct engine_process *engine_process_create(sd_event *loop, const struct engine_start *start,
+                                             const struct engine_process_events *events, void *data,
+                                             struct error *error)
+{
+    struct engine_process *process = NEW(struct engine_process);
+    *process = (struct engine_process){events, data, .socket = -1, .busy = true};
+    timer_init(&process->deadline, loop, on_deadline, process);
+    timer_start(&process->deadline, BUSY_LIMIT);
+    int result = start_process(process, loop, start);
+    if (result >= 0)
+        return process;
+    error_set(error, "it could not be started: %s", strerror(-result));
+    engine_process_destroy(process);
+    return NULL;
+}
+
+void engine_process_destroy(struct engine_process *process)
+{
+    if (!process)
+        return;
+    if (process->pid)
+        kill(process->pid, SIGKILL);
+    if (process->pid && process->child) {
+        // The loop keeps the watch, to reap it whenever it does go.
+        sd_event_source_set_userdata(process->child, NULL);
+        sd_event_source_set_floating(process->child, true);
+    }
+    sd_event_source_unref(process->child);
+    sd_event_source_disable_unref(process->input);
+    timer_finish(&process->deadline);
+    close_fd(&process->socket);
+    report_reader_finish(&process->reader);
+    free(process);
+}
+
+pid_t engine_process_id(const struct engine_process *process)
+{
+    return process->pid;
+}
+
+void engine_process_order(struct engine_process *process, const struct order *order)
+{
+    if (!process->stopping && send(process->socket, order, sizeof *order, MSG_NOSIGNAL) < 0 &&
+        errno == EAGAIN)
+        kill_for(process, "it stopped taking orders");
+}
+
+void engine_process_stop(struct engine_process *process)
+{
+    if (process->stopping || process->killed_for)
+        return;
+    process->stopping = true;
+    shutdown(process->socket, SHUT_WR);
+    timer_start(&process->deadline, STOP_LIMIT);
+}

@@ -1,0 +1,27 @@
+// One engine, from its start to its end. One that falls silent or talks nonsense is killed.
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "daemon/reports.h"
+
+struct engine_process_events {
+    void (*report)(void *data, const struct report *report);
+    // It has ended, and all its reports are in. The callee may destroy it.
+    void (*ended)(void *data, const char *how);
+};
+
+struct engine_process;
+
+// SIGCHLD must be blocked.
+struct engine_process *engine_process_create(sd_event *loop, const struct engine_start *start,
+                                             const struct engine_process_events *events, void *data,
+                                             struct error *error);
+// Kills it if it is still there.
+void engine_process_destroy(struct engine_process *process);
+
+pid_t engine_process_id(const struct engine_process *process);
+void engine_process_order(struct engine_process *process, const struct order *order);
+
+// Lets it encode what is waiting and clean up, but not for long. `ended` follows.
+void engine_process_stop(struct engine_process *process);

@@ -1,0 +1,25 @@
+#include "engine/candidates.h"
+
+const struct route_type *const all_routes[] = {&vulkan_route, &egl_route, &upload_route, &cpu_route,
+                                               NULL};
+
+const struct encoder_type *const all_encoders[] = {
+    &nvenc_encoder,
+#if HAVE_FFMPEG
+    &vaapi_encoder,
+#endif
+#if HAVE_X264
+    &x264_encoder,
+#endif
+    NULL,
+};
+
+const struct missing_encoder missing_encoders[] = {
+#if !HAVE_FFMPEG
+    {"vaapi", "this punktd was built with FFMPEG=0"},
+#endif
+#if !HAVE_X264
+    {"software", "this punktd was built with X264=0"},
+#endif
+    {NULL, NULL},
+};

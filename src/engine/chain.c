@@ -1,0 +1,155 @@
+#include "engine/chain.h"
+
+#include <sys/sysmacros.h>
+
+#include "cuda/memory.h"
+#include "route/vulkan/device.h"
+
+enum {
+    FIRST_RENDER_MINOR = 128
+};
+
+void chain_stop_encoder(struct chain *chain)
+{
+    if (chain->encoder)
+        chain->encoder_type->destroy(chain->encoder);
+    chain->encoder = NULL;
+    cuda_slot_finish(&chain->transfer);
+    free(chain->transfer.host);
+    chain->transfer = (struct slot){0};
+}
+
+static void close_route(struct chain *chain)
+{
+    chain_stop_encoder(chain);
+    canvas_destroy(chain->canvas);
+    chain->canvas = NULL;
+}
+
+void chain_finish(struct chain *chain)
+{
+    close_route(chain);
+    cuda_destroy(chain->cuda);
+    *chain = (struct chain){.gpu = chain->gpu};
+}
+
+static bool open_cuda(struct chain *chain, struct error *error)
+{
+    if (!chain->cuda)
+        chain->cuda = cuda_create(&chain->gpu, error);
+    return chain->cuda != NULL;
+}
+
+// Render nodes have no UUIDs, but Vulkan knows both.
+static bool uuid_to_node_index(struct gpu_choice *gpu, struct error *error)
+{
+    struct vulkan vulkan = {0};
+    struct route_options options = {.memory = SLOT_HOST, .gpu = *gpu};
+    bool found = vulkan_init(&vulkan, &options, error) &&
+                 (vulkan.render_node || fail(error, "%s has no render node", vulkan.name));
+    *gpu = (struct gpu_choice){GPU_BY_INDEX,
+                               .index = (int)minor(vulkan.render_node) - FIRST_RENDER_MINOR};
+    vulkan_finish(&vulkan);
+    return found ||
+           fail(error, "cannot find the UUID in [video] gpu, so give an index: %s", error->text);
+}
+
+bool chain_set_encoder(struct chain *chain, const struct encoder_type *type, struct error *error)
+{
+    if (chain->encoder_type == type)
+        return true;
+    close_route(chain);
+    if (!(type->reads & SLOT_CUDA))
+        chain_finish(chain); // a context holds hundreds of MiB
+    chain->encoder_type = NULL;
+
+    struct gpu_choice gpu = chain->gpu;
+    if (type->find_render_node &&
+        ((gpu.by == GPU_BY_UUID && !uuid_to_node_index(&gpu, error)) ||
+         !type->find_render_node(&gpu, chain->render_node, sizeof chain->render_node, error)))
+        return false;
+    if ((type->reads & SLOT_CUDA) && !open_cuda(chain, error))
+        return false;
+    chain->encoder_type = type;
+    return true;
+}
+
+// The nearer to the GPU, the better.
+static enum slot_memory best_of(unsigned memories)
+{
+    return memories & SLOT_CUDA ? SLOT_CUDA : memories & SLOT_DMABUF ? SLOT_DMABUF : SLOT_HOST;
+}
+
+bool chain_set_route(struct chain *chain, const struct route_type *type, unsigned avoided,
+                     bool allow_software, struct error *error)
+{
+    unsigned common = type->writes & chain->encoder_type->reads & ~avoided;
+    enum slot_memory memory = best_of(common ? common : type->writes);
+    if (chain->canvas && chain_route(chain)->type == type && chain->memory == memory)
+        return true;
+    close_route(chain);
+    chain->memory = memory;
+    if (memory == SLOT_CUDA && !open_cuda(chain, error))
+        return false;
+    struct route_options options = {
+        .memory = memory,
+        .cuda = memory == SLOT_CUDA ? chain->cuda : NULL,
+        .render_node = memory == SLOT_DMABUF ? chain->render_node : NULL,
+        .gpu = chain->gpu,
+        .allow_software = allow_software,
+    };
+    chain->canvas = canvas_create(type, &options, error);
+    return chain->canvas != NULL;
+}
+
+static bool init_transfer(struct chain *chain, struct error *error)
+{
+    const struct slot_layout *layout = &chain_route(chain)->slots[0].layout;
+    if (chain->memory == SLOT_CUDA)
+        return host_slot_init(&chain->transfer, layout) ||
+               fail(error, "out of memory for a picture");
+    chain->transfer = (struct slot){.memory = SLOT_CUDA, .layout = *layout};
+    return cuda_slot_init(&chain->transfer, error);
+}
+
+bool chain_start_encoder(struct chain *chain, int bitrate, double fps, struct error *error)
+{
+    chain_stop_encoder(chain);
+    struct encoder_options options = {chain_route(chain)->slots, SLOT_COUNT, chain->cuda,
+                                      chain->render_node,        bitrate,    fps};
+    if (!(chain->encoder_type->reads & chain->memory)) {
+        if (!init_transfer(chain, error))
+            return false;
+        options.slots = &chain->transfer;
+        options.slot_count = 1;
+    }
+    chain->encoder = chain->encoder_type->create(&options, error);
+    if (chain->encoder)
+        chain->encoder->type = chain->encoder_type;
+    return chain->encoder != NULL;
+}
+
+// Only a route and an encoder that were both forced, or a route that failed, lead here.
+static bool transfer(struct chain *chain, const struct encode_job *job, struct error *error)
+{
+    const struct slot *from = &chain_route(chain)->slots[job->slot];
+    CUstream stream = chain->cuda->output_stream;
+    return (!from->ready || CUDA_CALL(error, cuEventSynchronize, from->ready)) &&
+           cuda_copy_areas(stream, cuda_slot_surface(&chain->transfer), cuda_slot_surface(from),
+                           &from->layout, job->changed->rects, job->changed->count, error) &&
+           CUDA_CALL(error, cuStreamSynchronize, stream);
+}
+
+bool chain_encode(struct chain *chain, const struct encode_job *job, struct packet *packet,
+                  struct error *error)
+{
+    struct encode_job passed = *job;
+    if (chain->cuda && !cuda_enter(chain->cuda, error))
+        return false;
+    if (chain->transfer.memory) {
+        if (!transfer(chain, job, error))
+            return false;
+        passed.slot = 0;
+    }
+    return chain->encoder_type->encode(chain->encoder, &passed, packet, error);
+}

@@ -1,0 +1,50 @@
+// One route joined to one encoder: picks the memory in which they meet, on the same GPU, with an
+// upload or a readback between them when they have none in common.
+#pragma once
+
+#include "encode/encoder.h"
+#include "route/canvas.h"
+
+// Starts with `gpu` set and all else zero. It is built in the order of its members; each step
+// undoes the later ones. All but chain_encode is for the capture thread.
+struct chain {
+    struct gpu_choice gpu;
+
+    const struct encoder_type *encoder_type;
+    char render_node[64];
+    struct cuda *cuda; // only while something needs it
+
+    struct canvas *canvas;
+    enum slot_memory memory;
+
+    struct slot transfer; // its memory is 0 when the encoder reads the route's slots
+    struct encoder *encoder;
+};
+
+// Finds the encoder's device.
+bool chain_set_encoder(struct chain *chain, const struct encoder_type *type, struct error *error);
+
+// `avoided` is slot memory that must not be used. A route that is open already, for the same
+// memory, is kept.
+bool chain_set_route(struct chain *chain, const struct route_type *type, unsigned avoided,
+                     bool allow_software, struct error *error);
+
+// Starts the encoder on the canvas's slots. Stop it before they are resized.
+bool chain_start_encoder(struct chain *chain, int bitrate, double fps, struct error *error);
+void chain_stop_encoder(struct chain *chain);
+
+bool chain_encode(struct chain *chain, const struct encode_job *job, struct packet *packet,
+                  struct error *error);
+
+void chain_finish(struct chain *chain);
+
+static inline const struct route *chain_route(const struct chain *chain)
+{
+    return chain->canvas ? canvas_route(chain->canvas) : NULL;
+}
+
+// The slots for a stream of this size.
+static inline struct slot_format stream_slot_format(int width, int height)
+{
+    return (struct slot_format){width, height, .depth = 8, .matrix = MATRIX_BT709};
+}

@@ -1,0 +1,84 @@
+#include "engine/pacer.h"
+
+#include <math.h>
+
+// How early a frame may be. A fixed tick would drop frames of a source that jitters or runs at
+// 59.94; this drops only what exceeds the ceiling in the long run.
+#define JITTER (25 * MILLISECOND)
+
+#define STILL_AFTER (250 * MILLISECOND)
+enum {
+    SHARPEN_FRAMES = 3
+};
+
+// The share of the ceiling that is aimed at, which leaves room for the debt below.
+#define HEADROOM 0.9
+// Debts, in seconds of the bitrate: what a sudden change may borrow, and where frames have to wait
+// because even the worst quality is too much.
+#define USUAL_DEBT 0.2
+#define WORST_DEBT 0.5
+
+// Budgets assume at least this rate, since a screen that is slow now may be fast in a moment.
+#define SLOWEST_FPS 15.0
+
+void pacer_init(struct pacer *pacer, double fps, int bitrate)
+{
+    *pacer = (struct pacer){fps, bitrate, .interval = 1 / fps, .steady_fps = fps};
+}
+
+int64_t pacer_next_frame(const struct pacer *pacer)
+{
+    double excess = pacer->debt / pacer->bitrate - WORST_DEBT;
+    int64_t solvent = excess > 0 ? pacer->last + (int64_t)(excess / HEADROOM * SECOND) : 0;
+    return solvent > pacer->due - JITTER ? solvent : pacer->due - JITTER;
+}
+
+int64_t pacer_next_sharpening(const struct pacer *pacer)
+{
+    if (pacer->sharpen_frames == 0)
+        return NEVER;
+    // It lets the next frame's time pass first, so that it never takes the turn of a source that
+    // runs at a low ceiling.
+    int64_t free_turn = pacer_next_frame(pacer) + 2 * JITTER;
+    return pacer->sharpen_at > free_turn ? pacer->sharpen_at : free_turn;
+}
+
+static void measure_rate(struct pacer *pacer, double elapsed)
+{
+    double slowest = fmin(SLOWEST_FPS, pacer->fps);
+    pacer->interval += (fmin(elapsed, 1 / slowest) - pacer->interval) / 8;
+    double fps = fmin(1 / pacer->interval, pacer->fps);
+    // Too high a figure only wastes bits; too low a one breaks the ceiling.
+    if (fps > pacer->steady_fps || fps < 0.7 * pacer->steady_fps)
+        pacer->steady_fps = fmin(1.1 * fps, pacer->fps);
+}
+
+int64_t pacer_take(struct pacer *pacer, int64_t now, bool sharpening)
+{
+    double elapsed = (double)(now - pacer->last) / SECOND;
+    if (pacer->last && !sharpening)
+        measure_rate(pacer, elapsed);
+    pacer->debt = fmax(pacer->debt - elapsed * HEADROOM * pacer->bitrate, 0);
+    pacer->last = now;
+    pacer->due = (pacer->due > now ? pacer->due : now) + (int64_t)(SECOND / pacer->fps);
+    pacer->sharpen_frames = sharpening ? pacer->sharpen_frames - 1 : SHARPEN_FRAMES;
+    pacer->sharpen_at = sharpening ? now : now + STILL_AFTER;
+
+    double share = HEADROOM * pacer->bitrate * fmax(pacer->interval, 1 / pacer->fps);
+    double credit = USUAL_DEBT * pacer->bitrate - pacer->debt;
+    return (int64_t)fmax(share + credit / 2, share / 4);
+}
+
+void pacer_spend(struct pacer *pacer, size_t bytes, bool sharp)
+{
+    pacer->debt += 8 * (double)bytes;
+    if (sharp)
+        pacer->sharpen_frames = 0;
+}
+
+void pacer_set_bitrate(struct pacer *pacer, int bitrate)
+{
+    // A debt run up at a high bitrate must not silence a low one for minutes.
+    pacer->debt = fmin(pacer->debt, WORST_DEBT * bitrate);
+    pacer->bitrate = bitrate;
+}

@@ -1,0 +1,34 @@
+// When the next frame may be encoded, and how many bits it may take. It reads no clock.
+#pragma once
+
+#include "base/clock.h"
+#include "base/util.h"
+
+struct pacer {
+    double fps; // the ceiling
+    int bitrate;
+
+    int64_t due;       // when the next frame would be on time, had all come at the ceiling
+    int64_t last;      // when the last was taken
+    double debt;       // bits spent beyond the bitrate, as of then
+    double interval;   // between frames of late, in seconds
+    double steady_fps; // that as a rate, moved only in large steps
+
+    int sharpen_frames; // still to come
+    int64_t sharpen_at;
+};
+
+void pacer_init(struct pacer *pacer, double fps, int bitrate);
+void pacer_set_bitrate(struct pacer *pacer, int bitrate);
+
+// The earliest time for a frame; it may be long past.
+int64_t pacer_next_frame(const struct pacer *pacer);
+
+// When the still picture should be encoded again to sharpen it, or NEVER.
+int64_t pacer_next_sharpening(const struct pacer *pacer);
+
+// A frame is taken at `now`. Returns its budget in bits.
+int64_t pacer_take(struct pacer *pacer, int64_t now, bool sharpening);
+
+// It took `bytes`. With `sharp`, the encoder has nothing more to add to this picture.
+void pacer_spend(struct pacer *pacer, size_t bytes, bool sharp);

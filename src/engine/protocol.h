@@ -1,0 +1,91 @@
+// What the daemon and its engine say to each other over their socket. Both are the same binary, so
+// structs cross as they are.
+#pragma once
+
+#include "capture/target.h"
+#include "config/config.h"
+
+// The engine is started as `punktd engine`, with the socket as this descriptor.
+enum {
+    ENGINE_SOCKET = 3
+};
+
+enum {
+    CANDIDATES_MAX = 12
+};
+
+// Why routes and encoders were passed over. The names of the two kinds do not clash.
+struct verdicts {
+    struct verdict {
+        keyword name; // empty: the entry is free
+        char reason[sizeof(((struct error *)NULL)->text)];
+    } list[CANDIDATES_MAX];
+};
+
+// NULL when there is none against `name`.
+const char *verdicts_find(const struct verdicts *verdicts, const char *name);
+// A NULL reason withdraws the verdict.
+void verdicts_set(struct verdicts *verdicts, const char *name, const char *reason);
+
+// The daemon sends this once, then orders, and closes its end to stop the engine.
+struct engine_start {
+    struct config config;
+    struct verdicts avoid; // candidates that earlier engines kept failing with
+};
+
+struct order {
+    enum {
+        ORDER_CAPTURE,
+        ORDER_KEYFRAME,
+        ORDER_BITRATE
+    } type;
+    int bitrate;
+    struct capture_target target;
+};
+
+// The engine sends a header, and then `size` bytes of what the type's comment names.
+enum report_type {
+    REPORT_ALIVE,   // nothing; at least every HEARTBEAT
+    REPORT_BUSY,    // nothing; drivers are being set up, so expect no heartbeat for a while
+    REPORT_CHOICE,  // struct choice_report
+    REPORT_NODE,    // uint64_t: the serial number of the node
+    REPORT_WAITING, // struct text_report: why no pictures come
+    REPORT_LOST,    // struct text_report: the target has gone for good
+    REPORT_FAILED,  // struct text_report: its last words; another engine may do better
+    REPORT_FATAL,   // struct text_report: its last words; the settings cannot work here
+    REPORT_PACKET,  // struct packet_report, and the packet
+};
+
+#define HEARTBEAT (200 * MILLISECOND)
+
+// Since this engine started.
+struct frame_counts {
+    uint64_t captured, dropped, refused;
+};
+
+struct report_header {
+    uint32_t type, size;
+    struct frame_counts counts;
+};
+
+struct choice_report {
+    keyword route, encoder; // empty until there is one
+    char device[128];       // the route's
+    int32_t width, height;
+    struct verdicts skipped;
+};
+
+struct text_report {
+    keyword culprit; // of a failure: a route, an encoder, or empty
+    char text[sizeof(((struct error *)NULL)->text)];
+};
+
+// When a frame passed each stage. All 0 for one that repeats the retained picture.
+struct frame_times {
+    int64_t drawn, arrived, painted, taken, encoded;
+};
+
+struct packet_report {
+    struct frame_times times;
+    uint64_t keyframe;
+};

@@ -1,0 +1,51 @@
+#include "engine/test_card.h"
+
+#include <sys/mman.h>
+
+const uint32_t card_colours[CARD_BARS] = {0xffffff, 0xffff00, 0x00ffff, 0x00ff00,
+                                          0xff00ff, 0xff0000, 0x0000ff, 0x000000};
+
+static uint32_t texture_at(unsigned x, unsigned y)
+{
+    unsigned cell = (x / 3 * 2654435761U ^ y / 3 * 40503U) * 2246822519U;
+    return y % 18 < 12 && cell >> 30 == 0 ? 0x202020 : 0xe0e0e0;
+}
+
+bool test_card_init(struct test_card *card, int width, int height, int phase, struct error *error)
+{
+    *card = (struct test_card){.buffer = {PIXEL_BGRx, width, height}};
+    size_t size = align_up(width * height * PIXEL_BYTES, (int)sysconf(_SC_PAGESIZE));
+    uint32_t *pixels = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (pixels == MAP_FAILED)
+        return fail(error, "out of memory for a picture");
+    for (int y = 0; y < height; y++) {
+        for (int x = 0; x < width; x++)
+            pixels[y * width + x] = y < height / 2
+                                        ? card_colours[(x * CARD_BARS / width + phase) % CARD_BARS]
+                                        : texture_at(x, y + 7 * phase);
+    }
+    card->buffer.mapping = pixels;
+    card->buffer.mapping_size = size;
+    card->frame = (struct frame){&card->buffer, (const uint8_t *)pixels, width * PIXEL_BYTES,
+                                 .crop = {0, 0, width, height}, .fence = -1};
+    card->view = view_of(&card->frame, 0, 0);
+    return true;
+}
+
+void test_card_finish(struct test_card *card)
+{
+    if (card->buffer.mapping)
+        munmap(card->buffer.mapping, card->buffer.mapping_size);
+    if (card->buffer.plane_count)
+        close(card->buffer.planes[0].fd);
+}
+
+bool test_card_paint(struct test_card *card, const struct cursor *cursor, struct canvas *canvas,
+                     int slot, struct region *changed, struct error *error)
+{
+    if (card && !canvas_import(canvas, &card->buffer, error))
+        return false;
+    *changed =
+        *canvas_update(canvas, card ? &card->frame : NULL, card ? &card->view : NULL, cursor);
+    return canvas_paint(canvas, slot, error) && canvas_finish(canvas, error);
+}
