@@ -8,7 +8,7 @@ JOIN = [SCRIPT, "--join"]
 
 # A full-screen terminal: red, with a green block in its top left corner.
 PAINT = r"printf '\033]11;#ff0000\033\\\033[?25l\033[48;2;0;255;0m%8s\n%8s\n%8s\033[m'; read -r _"
-TEST_CARD = ["foot", "--fullscreen", "--override=pad=0x0", "sh", "-c", PAINT]
+TEST_CARD = ["foot", "--fullscreen", "--log-level=error", "--override=pad=0x0", "sh", "-c", PAINT]
 
 
 class PrivateDesktop:

@@ -1,0 +1,100 @@
+"""Only what changed is converted and encoded, and nothing is left stale."""
+
+import numpy as np
+import pytest
+
+from harness import video
+from harness.producer import arrow
+from patterns import SIZE, tiles
+
+
+def test_only_the_damage_is_read(producer, daemon):
+    # Each slot is filled whole once; from then on this lie about what changed goes unnoticed.
+    screen = tiles().copy()
+    for step in range(8):
+        screen[:16, :16] = step * 30
+        producer.send(screen, damage=[(0, 0, 16, 16)])
+        daemon.wait_for_rgb(screen)
+    screen[:16, :16] = 255
+    unannounced = screen.copy()
+    unannounced[128:, 192:] ^= 0x80
+    producer.send(unannounced, damage=[(0, 0, 16, 16)])
+    daemon.wait_for_rgb(screen)
+
+
+def test_after_a_gap_in_the_sequence_everything_has_changed(producer, daemon):
+    for seed in range(5):
+        producer.send(tiles(seed), gap=1, damage=[(0, 0, 2, 2)])
+        daemon.wait_for_rgb(tiles(seed))
+
+
+@pytest.mark.parametrize("damage_meta", [True, False])
+def test_an_unchanged_frame_is_not_encoded(start_producer, daemon, damage_meta):
+    producer = start_producer(damage_meta=damage_meta)
+    producer.run(30, scene="still", patience=30)
+    still = producer.dump(0, "still")
+    daemon.wait_for_count("captured", 30)
+    producer.send(tiles())
+    daemon.wait_for_rgb(tiles())
+    daemon.stop()
+    repeats = [picture for picture in video.decode(daemon.recording)
+               if video.psnr(picture, video.expected(still)) > 25]
+    assert 1 <= len(repeats) <= 4
+
+
+def test_without_damage_metadata_one_changed_pixel_is_found(start_producer, daemon):
+    producer = start_producer(damage_meta=False)
+    screen = np.zeros_like(tiles())
+    producer.send(screen)
+    for x, y in [(0, 0), (SIZE[0] - 1, SIZE[1] - 1), (127, 64)]:
+        screen[y, x] = 255
+        producer.send(screen)
+        daemon.wait_for_picture(lambda picture: picture.y[y, x] > 180)
+
+
+class RandomScreen:
+    """Paints rectangles, moves the cursor, and now and then loses a frame on the way."""
+
+    def __init__(self, producer, seed):
+        self.producer = producer
+        self.random = np.random.default_rng(seed)
+        self.pixels = tiles(seed).copy()
+        self.cursor = (0, 0)
+        self.lost = 0
+        producer.send(self.pixels, cursor=self.cursor, bitmap=arrow())
+
+    def point(self, margin=0):
+        return tuple(int(self.random.integers(-margin, side + margin)) for side in SIZE)
+
+    def paint(self):
+        x, y = self.point()
+        area = self.pixels[y:y + self.random.integers(1, 60), x:x + self.random.integers(1, 60)]
+        area[:] = self.random.integers(0, 256, 3)
+        return x, y, area.shape[1], area.shape[0]
+
+    def step(self, may_lose):
+        if self.random.random() < 0.5:
+            self.cursor = self.point(margin=20)
+        if may_lose and self.random.random() < 0.05:
+            self.paint()
+            self.lost += 1
+        elif may_lose and self.random.random() < 0.3:
+            self.producer.move_cursor(self.cursor, gap=self.lost)
+            self.lost = 0
+        else:
+            damage = [self.paint() for _ in range(self.random.integers(1, 6))]
+            self.producer.send(self.pixels, damage=damage, cursor=self.cursor, gap=self.lost)
+            self.lost = 0
+
+
+@pytest.mark.parametrize("seed, damage_meta, fps", [(1, True, 1000), (2, True, 20), (3, False, 60)])
+def test_random_damage_drops_and_cursor_moves_leave_no_stale_block(
+        start_producer, start_cpu_daemon, seed, damage_meta, fps):
+    daemon = start_cpu_daemon(video={"fps": fps})
+    screen = RandomScreen(start_producer(damage_meta=damage_meta), seed)
+    for _ in range(4):
+        for _ in range(30):
+            screen.step(may_lose=True)
+        screen.step(may_lose=False)
+        daemon.wait_for_rgb(video.with_cursor(screen.pixels, arrow(), screen.cursor))
+    assert daemon.status()["frames"]["refused"] == 0

@@ -1,0 +1,165 @@
+"""The screen of a real headless Mutter."""
+
+import contextlib
+import os
+import signal
+
+import numpy as np
+import pytest
+
+from harness import TIMEOUT, video, wait_until
+from private_desktop import JOIN, TEST_CARD, PrivateDesktop
+
+RED, GREEN = (63, 102, 240), (173, 42, 26)
+REMOTE_DESKTOP = "org.gnome.Mutter.RemoteDesktop"
+
+
+@pytest.fixture
+def start_capture(start_cpu_daemon):
+    def start(**capture):
+        return start_cpu_daemon(wrapper=JOIN, capture={"source": None, "node": None,
+                                                       "size": "480x270", **capture})
+    return start
+
+
+def wait_for_test_card(daemon, size):
+    # Not the bottom right corner, where Mutter parks the pointer.
+    width, height = size
+    points = {(2, 2): GREEN, (20, 20): GREEN, (width - 1, 0): RED, (0, height - 1): RED,
+              (width // 4, height - 1): RED, (width - 1, height // 4): RED}
+
+    def colours(picture):
+        return [picture.at(*point) for point in points] if picture.size == size else None
+
+    daemon.wait_for_picture(
+        lambda picture: picture.size == size
+        and np.abs(np.subtract(colours(picture), list(points.values()))).max() <= 2,
+        lambda picture: f"{picture} with {colours(picture)}")
+
+
+@pytest.mark.parametrize("own_monitor, monitor, size", [
+    ([], "auto", (480, 270)),
+    (["--monitor", "640x400"], "auto", (640, 400)),
+    (["--monitor", "640x400", "--monitor", "320x200"], "Meta-0", (640, 400)),
+], ids=["virtual", "primary", "by connector"])
+def test_colours_and_geometry(bare_desktop, start_capture, own_monitor, monitor, size):
+    PrivateDesktop(bare_desktop, *own_monitor, *TEST_CARD)
+    daemon = start_capture(monitor=monitor)
+    wait_for_test_card(daemon, size)
+    daemon.stop()
+    assert {picture.size for picture in video.decode(daemon.recording)} == {size}
+
+
+def test_a_virtual_monitor_beside_a_real_one(bare_desktop, start_capture):
+    PrivateDesktop(bare_desktop, "--monitor", "640x400", *TEST_CARD)
+    start_capture(monitor="virtual").wait_for_picture(lambda picture: picture.size == (480, 270))
+
+
+def test_a_missing_connector_is_waited_for(bare_desktop, start_capture):
+    PrivateDesktop(bare_desktop, "--monitor", "640x400", *TEST_CARD)
+    daemon = start_capture(monitor="DP-7")
+    daemon.wait_for(lambda status: status["state"] == "waiting" and "DP-7" in status["detail"])
+    assert daemon.recorded() == b""
+
+
+def test_a_desktop_that_starts_late_and_restarts_is_found(bare_desktop, start_capture):
+    daemon = start_capture()
+    for arguments, size in [([], (480, 270)), (["--monitor", "640x400"], (640, 400))]:
+        daemon.wait_for(lambda status: status["state"] == "waiting")
+        private = PrivateDesktop(bare_desktop, *arguments, *TEST_CARD)
+        wait_for_test_card(daemon, size)
+        private.process.terminate()
+        assert private.process.wait(TIMEOUT) == 0
+
+
+def test_the_terminal_appears_with_the_monitor_and_outlives_the_daemon(bare_desktop, start_capture):
+    def shows_text(picture):
+        below_title = picture.y[30:60, :100]
+        return np.median(below_title) < 60 and below_title.max() > 150
+
+    private = PrivateDesktop(bare_desktop)
+    assert not private.find("foot")
+    terminals = set()
+    for _ in range(2):
+        daemon = start_capture()
+        daemon.wait_for_picture(shows_text)
+        terminals.add(private.find("foot"))
+        daemon.stop()
+    assert len(terminals) == 1
+
+
+def test_the_virtual_monitor_stays_while_the_daemon_is_idle(bare_desktop, start_cpu_daemon):
+    private = PrivateDesktop(bare_desktop)
+    daemon = start_cpu_daemon(wrapper=JOIN, config="[capture]\nsize = 480x270\n")
+    daemon.wait_for(lambda status: status["state"] == "idle" and not status["engine_pid"])
+    private.wait_for("sh")
+    assert "Removed virtual monitor" not in private.log
+
+
+@contextlib.contextmanager
+def remote_pointer(desktop):
+    """Gives a function that puts the private desktop's pointer at a place."""
+    dbus = pytest.importorskip("dbus")
+    address = desktop.run([*JOIN, "printenv", "DBUS_SESSION_BUS_ADDRESS"]).stdout.strip()
+    with contextlib.closing(dbus.bus.BusConnection(address)) as bus:
+        mutter = bus.get_object(REMOTE_DESKTOP, "/" + REMOTE_DESKTOP.replace(".", "/"))
+        path = mutter.CreateSession(dbus_interface=REMOTE_DESKTOP)
+        session = dbus.Interface(bus.get_object(REMOTE_DESKTOP, path), REMOTE_DESKTOP + ".Session")
+        session.Start()
+
+        def move(x, y):
+            session.NotifyPointerMotionRelative(-1e4, -1e4)
+            session.NotifyPointerMotionRelative(float(x), float(y))
+        yield move
+
+
+def centre_of_marks(picture):
+    """The middle of all that is not red, right of the test card's green block."""
+    rows, columns = np.nonzero(np.abs(picture.y[:, 100:].astype(int) - RED[0]) > 30)
+    if not rows.size:
+        return None
+    return 100 + (columns.min() + columns.max()) / 2, (rows.min() + rows.max()) / 2
+
+
+def wait_for_cursor(daemon, place):
+    # The terminal's cursor is a text bar, whose hotspot is its middle.
+    daemon.wait_for_picture(
+        lambda picture: np.allclose(centre_of_marks(picture) or (0, 0), place, atol=2),
+        lambda picture: f"a cursor at {centre_of_marks(picture)}")
+
+
+def replace_engine(daemon):
+    daemon.restarts_expected = True
+    os.kill(daemon.status()["engine_pid"], signal.SIGKILL)
+    wait_until(lambda: video.keyframe_flags(daemon.recording).count(True) > 1, "a keyframe")
+
+
+@pytest.mark.parametrize("own_monitor", [[], ["--monitor", "480x270"]], ids=["virtual", "real"])
+def test_the_cursor_follows_the_pointer(bare_desktop, start_capture, own_monitor):
+    PrivateDesktop(bare_desktop, *own_monitor, *TEST_CARD)
+    daemon = start_capture()
+    wait_for_test_card(daemon, (480, 270))
+    with remote_pointer(bare_desktop) as move:
+        for place in [(200, 100), (351, 183)]:
+            move(*place)
+            wait_for_cursor(daemon, place)
+
+
+def test_a_new_engine_gets_a_picture_of_a_still_screen(bare_desktop, start_capture):
+    PrivateDesktop(bare_desktop, *TEST_CARD)
+    daemon = start_capture()
+    wait_for_test_card(daemon, (480, 270))
+    replace_engine(daemon)
+    wait_for_test_card(daemon, (480, 270))
+
+
+@pytest.mark.xfail(strict=True, reason="Mutter sends the bitmap only when its shape changes")
+def test_a_new_engine_still_has_the_cursor(bare_desktop, start_capture):
+    PrivateDesktop(bare_desktop, *TEST_CARD)
+    daemon = start_capture()
+    wait_for_test_card(daemon, (480, 270))
+    with remote_pointer(bare_desktop) as move:
+        move(200, 100)
+        wait_for_cursor(daemon, (200, 100))
+        replace_engine(daemon)
+        wait_for_cursor(daemon, (200, 100))

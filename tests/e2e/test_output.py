@@ -1,0 +1,114 @@
+"""The recording, and the stream on standard output."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import video, wait_until
+
+
+def test_an_existing_file_is_never_overwritten(desktop, producer, start_cpu_daemon):
+    taken = [desktop.folder / name for name in ["a.h264", "a-1.h264"]]
+    for path in taken:
+        path.write_text("precious")
+    daemon = start_cpu_daemon(record={"path": taken[0]})
+    daemon.recording = desktop.folder / "a-2.h264"
+    producer.send(1)
+    daemon.wait_for_number(1)
+    assert daemon.status()["recording"] == str(daemon.recording)
+    assert "a-2.h264" in daemon.log
+    assert [path.read_text() for path in taken] == ["precious"] * 2
+
+
+def test_record_overrides_the_config_and_expands(desktop, producer, start_cpu_daemon):
+    daemon = start_cpu_daemon(arguments=["--record", "~/my screen %Y-%m-%d.h264"])
+    producer.send(1)
+    configured, daemon.recording = daemon.recording, Path(daemon.status()["recording"])
+    daemon.wait_for_number(1)
+    assert daemon.recording.parent == desktop.folder
+    assert re.fullmatch(r"my screen \d{4}-\d\d-\d\d\.h264", daemon.recording.name)
+    assert not configured.exists()
+
+
+def test_a_missing_folder_fails_at_start(bare_desktop, start_cpu_daemon):
+    daemon = start_cpu_daemon(record={"path": bare_desktop.folder / "nowhere/a.h264"})
+    assert daemon.wait_for_exit() == 1
+    assert "nowhere" in daemon.log and "folder" in daemon.log
+
+
+def test_a_full_disk_is_a_failure_with_its_reason(producer, start_cpu_daemon):
+    with open("/dev/full", "wb") as full:
+        daemon = start_cpu_daemon(record={"path": "-"}, stdout=full)
+    producer.send(1)
+    assert daemon.wait_for_exit() == 1
+    assert "No space left" in daemon.log
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT], ids=["SIGTERM", "Ctrl-C"])
+def test_a_signal_in_mid_stream_leaves_a_whole_file(producer, daemon, how):
+    producer.start_run(scene="motion")
+    daemon.wait_for_count("encoded", 10)
+    # A terminal and systemd both signal the engine too.
+    os.killpg(daemon.process.pid, how)
+    assert daemon.wait_for_exit() == 0
+    assert len(video.decode(daemon.recording)) >= 10
+    assert not re.search("warning|error", daemon.log, re.IGNORECASE)
+
+
+def test_standard_output_carries_the_stream_alone(desktop, producer, start_cpu_daemon):
+    daemon = start_cpu_daemon(record={"path": "-"}, stdout=subprocess.PIPE)
+    with daemon.recording.open("wb") as file:
+        reader = desktop.spawn(["cat"], stdin=daemon.process.stdout, stdout=file)
+    for number in [1, 2]:
+        producer.send(number)
+        daemon.wait_for_number(number)
+    daemon.stop()
+    wait_until(lambda: reader.poll() == 0, "the end of the pipe")
+    assert daemon.recorded().startswith(b"\0\0\0\1")
+    assert video.numbers(video.decode(daemon.recording)) == [1, 2]
+
+
+def test_a_closed_pipe_is_a_normal_end(producer, start_cpu_daemon):
+    daemon = start_cpu_daemon(record={"path": "-"}, stdout=subprocess.PIPE)
+    producer.start_run()
+    assert daemon.process.stdout.read(100)
+    daemon.process.stdout.close()
+    assert daemon.wait_for_exit() == 0
+
+
+@pytest.fixture
+def stalled(producer, start_cpu_daemon):
+    """A daemon that drops packets because nobody reads its output."""
+    def counted_twice(status):
+        # The output drops frames that were also counted as encoded.
+        frames = status["frames"]
+        return frames["encoded"] + frames["dropped"] - frames["captured"] > 50
+
+    daemon = start_cpu_daemon(record={"path": "-"}, stdout=subprocess.PIPE,
+                              video={"bitrate": "500M", "fps": 1000})
+    producer.start_run(scene="motion", rate=500)
+    daemon.wait_for(counted_twice)
+    return daemon
+
+
+def test_a_stalled_reader_stops_neither_capture_nor_sigterm(stalled):
+    stalled.wait_for_count("captured", stalled.status()["frames"]["captured"] + 20)
+    stalled.stop()
+
+
+def test_a_reader_that_wakes_up_gets_a_sound_stream_to_the_end(desktop, producer, stalled):
+    daemon = stalled
+    last = producer.stop_run()["frames"][-1].number
+    with daemon.recording.open("wb") as file:
+        reader = desktop.spawn(["cat"], stdin=daemon.process.stdout, stdout=file)
+    picture = daemon.wait_for_number(last, "motion")
+    assert video.psnr(picture, video.expected(producer.dump(last, "motion"))) > 30
+    daemon.stop()
+    wait_until(lambda: reader.poll() == 0, "the end of the pipe")
+    numbers = video.numbers(video.pictures(daemon.recording), "motion")
+    assert numbers == sorted(numbers)
+    assert video.keyframe_flags(daemon.recording).count(True) == 2
