@@ -1,0 +1,7 @@
+# Route `cpu` beside GStreamer. `make bench-cpu BENCH_FLAGS="--scene motion --seconds 3"` is shorter.
+
+.PHONY: bench-cpu
+bench-cpu:
+	@scripts/packages install build run test bench
+	@$(MAKE) --no-print-directory all $(BUILD)/tests/producer
+	PUNKTD_BUILD=$(BUILD) PYTHONPATH=tests /usr/bin/python3 tests/bench/cpu.py $(BENCH_FLAGS)
