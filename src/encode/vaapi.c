@@ -1,7 +1,6 @@
 // H.264 on AMD and Intel GPUs, through libavcodec's h264_vaapi.
 #include <math.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "encode/vaapi_rate.h"
 #include "encode/vaapi_surfaces.h"
@@ -207,8 +206,7 @@ static bool encode(struct encoder *encoder, const struct encode_job *job, struct
     if (leaked > LEAK_MAX)
         return fail(error, "this FFmpeg leaks GPU memory at each change of size or rate, and only "
                            "a new engine gets it back: use another version than 7.1");
-    int64_t now = clock_now();
-    if (vaapi_rate_update(&vaapi->rate, job, now) && !open_codec(vaapi, error))
+    if (vaapi_rate_update(&vaapi->rate, job) && !open_codec(vaapi, error))
         return false;
     AVFrame *surface = vaapi_surfaces_read(&vaapi->surfaces, job->slot, error);
     if (!surface || !encode_surface(vaapi, surface, job->keyframe, error))
@@ -220,7 +218,7 @@ static bool encode(struct encoder *encoder, const struct encode_job *job, struct
         .sharp =
             vaapi->rate.settings.qp == VAAPI_BEST_QP || (vaapi->rate.settings.qp && job->sharpen),
     };
-    vaapi_rate_count(&vaapi->rate, packet, now);
+    vaapi_rate_count(&vaapi->rate, packet);
     return true;
 }
 

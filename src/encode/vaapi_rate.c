@@ -2,36 +2,19 @@
 
 #include <math.h>
 
-#include "base/clock.h"
-
-#define PERIOD (SECOND / 2)
+#define PERIOD 0.5 // seconds
 // Shares of the ceiling: what is too much, what a correction aims at, and what is too little.
-#define OVER 1.05
-#define AIM 0.8
-#define UNDER 0.5
+#define OVER 0.9
+#define AIM 0.7
+#define UNDER 0.45
 // A share of the frame rate that the driver was told.
 #define MUCH_SLOWER 0.6
 
 enum {
-    PERIOD_MIN_FRAMES = 4, // one large frame is no trend
-    PATIENCE = 4,          // starved periods before a change
-    MOTION_MIN_FPS = 10,   // anything slower is typing, and will not last
+    PATIENCE = 4,        // starved periods before a change
+    MOTION_MIN_FPS = 20, // anything slower is typing, and will not last
     QP_STEPS_TO_HALVE = 6,
 };
-
-void vaapi_rate_init(struct vaapi_rate *rate, const struct encoder_options *options,
-                     bool driver_controls)
-{
-    *rate = (struct vaapi_rate){
-        .settings = {options->bitrate, options->fps, driver_controls ? 0 : VAAPI_BEST_QP},
-        .top_fps = options->fps,
-    };
-}
-
-static double period_allowance(const struct vaapi_rate *rate)
-{
-    return (double)rate->settings.bitrate * PERIOD / SECOND;
-}
 
 // The quantiser that makes frames `factor` times smaller than `qp` does.
 static int shrink(int qp, double factor)
@@ -39,82 +22,98 @@ static int shrink(int qp, double factor)
     return clamp_int(qp + (int)ceil(QP_STEPS_TO_HALVE * log2(factor)), VAAPI_BEST_QP, QP_WORST);
 }
 
-// Moves towards `wanted` as far as a period's bits pay for the keyframe, if that is worth one.
+// The best quantiser at which a period's bits pay for a keyframe that takes `bits` at `qp`.
+static int affordable(int qp, double bits, int bitrate)
+{
+    return shrink(qp, bits / (PERIOD * bitrate));
+}
+
+void vaapi_rate_init(struct vaapi_rate *rate, const struct encoder_options *options,
+                     bool driver_controls)
+{
+    struct quantiser guess;
+    quantiser_init(&guess, &options->slots->layout.format);
+    int qp = affordable(0, guess.key_cost * guess.pixels, options->bitrate);
+    *rate = (struct vaapi_rate){
+        .settings = {options->bitrate, options->fps, driver_controls ? 0 : qp},
+        .top_fps = options->fps,
+    };
+}
+
+// Moves towards `wanted` as far as is affordable, if that is worth a keyframe.
 static void refine(struct vaapi_rate *rate, int wanted)
 {
-    int current = rate->settings.qp;
-    int qp = max_int(wanted, shrink(current, rate->keyframe_bits / period_allowance(rate)));
-    if (qp <= current - QP_STEPS_TO_HALVE / 2)
-        rate->settings.qp = qp;
-}
-
-static bool has_starved(struct vaapi_rate *rate, bool starves)
-{
-    rate->starved_periods = starves ? rate->starved_periods + 1 : 0;
-    return rate->starved_periods >= PATIENCE;
-}
-
-static void steer_quantiser(struct vaapi_rate *rate, double load)
-{
-    int fitting = shrink(rate->settings.qp, load / AIM);
-    if (has_starved(rate, load < UNDER))
-        refine(rate, fitting);
-    else if (load > OVER)
-        rate->settings.qp = fitting;
-}
-
-// Frames starve when they use up their share, and the true frame rate would make it much larger.
-static void steer_frame_rate(struct vaapi_rate *rate, double load, double fps)
-{
     struct vaapi_settings *settings = &rate->settings;
-    double share_used = (double)rate->bits / rate->frames * settings->fps / settings->bitrate;
-    bool much_slower = fps >= MOTION_MIN_FPS && fps < settings->fps * MUCH_SLOWER;
-    if (has_starved(rate, share_used > UNDER && much_slower))
-        settings->fps = fps;
-    else if (load > OVER)
-        settings->fps = rate->top_fps; // `fps` lags, and following it would take several keyframes
+    int qp = max_int(wanted, affordable(settings->qp, rate->keyframe_bits, settings->bitrate));
+    if (qp <= settings->qp - QP_STEPS_TO_HALVE / 2)
+        settings->qp = qp;
 }
 
-// A period ends early when its bits are gone.
-static void judge_period(struct vaapi_rate *rate, double fps, int64_t now)
+static void curb_overspending(struct vaapi_rate *rate, double share)
 {
-    int64_t elapsed = now - rate->start;
-    if (rate->frames < PERIOD_MIN_FRAMES ||
-        (elapsed < PERIOD && rate->bits < period_allowance(rate) * OVER))
+    // One large frame is no trend.
+    double load = fmin(rate->last_bits[0], rate->last_bits[1]) / share;
+    if (load <= OVER)
         return;
-    double load = (double)rate->bits * SECOND / elapsed / rate->settings.bitrate;
     if (rate->settings.qp)
-        steer_quantiser(rate, load);
-    else
-        steer_frame_rate(rate, load, fps);
-    rate->bits = rate->frames = 0;
+        rate->settings.qp = shrink(rate->settings.qp, load / AIM);
+    else // the measured rate lags, and following it would take several keyframes
+        rate->settings.fps = rate->top_fps;
 }
 
-bool vaapi_rate_update(struct vaapi_rate *rate, const struct encode_job *job, int64_t now)
+// Under a driver's control, frames starve when they use up what it gives them, and the true frame
+// rate would make that much more.
+static bool starves(const struct vaapi_settings *settings, double load, double fps)
+{
+    if (settings->qp)
+        return load < UNDER;
+    return fps >= MOTION_MIN_FPS && fps < settings->fps * MUCH_SLOWER &&
+           load * settings->fps / fps > UNDER;
+}
+
+static void relieve_starving(struct vaapi_rate *rate, double share, double fps)
+{
+    if (rate->frames < PERIOD * fps)
+        return;
+    double load = (double)rate->bits / rate->frames / share;
+    rate->bits = rate->frames = 0;
+    rate->starved_periods = starves(&rate->settings, load, fps) ? rate->starved_periods + 1 : 0;
+    if (rate->starved_periods < PATIENCE)
+        return;
+    if (rate->settings.qp)
+        refine(rate, shrink(rate->settings.qp, load / AIM));
+    else
+        rate->settings.fps = fps;
+}
+
+bool vaapi_rate_update(struct vaapi_rate *rate, const struct encode_job *job)
 {
     struct vaapi_settings *settings = &rate->settings, before = *settings;
     settings->bitrate = job->bitrate;
+    double share = job->bitrate / job->fps;
     if (before.qp && job->sharpen)
-        refine(rate, VAAPI_BEST_QP); // at a fixed quantiser, only a finer keyframe sharpens
+        refine(rate, VAAPI_BEST_QP);  // at a fixed quantiser, only a finer keyframe sharpens
+    else if (job->budget < share / 2) // in debt: frames will soon have to wait
+        curb_overspending(rate, share);
     else
-        judge_period(rate, job->fps, now);
+        relieve_starving(rate, share, job->fps);
 
     bool changed = before.qp ? settings->qp != before.qp
                              : settings->bitrate != before.bitrate || settings->fps != before.fps;
     if (changed)
-        rate->bits = rate->frames = rate->starved_periods = 0;
+        *rate = (struct vaapi_rate){.settings = *settings, .top_fps = rate->top_fps};
     return changed;
 }
 
-void vaapi_rate_count(struct vaapi_rate *rate, const struct packet *packet, int64_t now)
+void vaapi_rate_count(struct vaapi_rate *rate, const struct packet *packet)
 {
     int64_t bits = (int64_t)packet->size * 8;
     if (packet->keyframe) {
         rate->keyframe_bits = bits;
         return;
     }
-    // The stillness before the first frame would hide an excess after it.
-    if (rate->frames++ == 0)
-        rate->start = now;
+    rate->last_bits[1] = rate->last_bits[0];
+    rate->last_bits[0] = bits;
+    rate->frames++;
     rate->bits += bits;
 }

@@ -1,6 +1,6 @@
 // Decides the encoder's rate settings. libavcodec takes them only when it opens, so each change
 // costs a keyframe: a driver with rate control is told a new bitrate at once, and all else waits
-// until the packets show that it breaks the ceiling or starves the picture.
+// until the packets show that it overspends or starves the picture.
 #pragma once
 
 #include "encode/quantiser.h"
@@ -20,8 +20,9 @@ struct vaapi_rate {
     struct vaapi_settings settings;
     double top_fps;
     int64_t keyframe_bits; // of the last one
-    // The period that is being measured. Keyframes do not count, or each would cause the next.
-    int64_t start, bits;
+    // The rest leaves keyframes out, or each would cause the next.
+    int64_t last_bits[2];
+    int64_t bits; // of the period that is being measured
     int frames;
     int starved_periods; // in a row, before it
 };
@@ -30,7 +31,7 @@ void vaapi_rate_init(struct vaapi_rate *rate, const struct encoder_options *opti
                      bool driver_controls);
 
 // Before each frame. Returns true when it has changed the settings.
-bool vaapi_rate_update(struct vaapi_rate *rate, const struct encode_job *job, int64_t now);
+bool vaapi_rate_update(struct vaapi_rate *rate, const struct encode_job *job);
 
 // After each frame.
-void vaapi_rate_count(struct vaapi_rate *rate, const struct packet *packet, int64_t now);
+void vaapi_rate_count(struct vaapi_rate *rate, const struct packet *packet);

@@ -1,6 +1,7 @@
 // The driver's entry, and what it says that it can do.
 #include "driver.h"
 
+#include <string.h>
 #include <unistd.h>
 #include <va/va_drmcommon.h>
 
@@ -54,8 +55,8 @@ static uint32_t attribute(VADriverContextP driver, VAEntrypoint entry, VAConfigA
 static VAStatus vaQueryConfigProfiles_(VADriverContextP driver, VAProfile *list, int *count)
 {
     DRIVER_CALL();
-    for (*count = 0; *count < driver->max_profiles; ++*count)
-        list[*count] = profiles[*count];
+    *count = driver->max_profiles;
+    memcpy(list, profiles, sizeof profiles);
     return VA_STATUS_SUCCESS;
 }
 
