@@ -27,8 +27,9 @@ endif
 includes = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
 libraries = $(shell pkg-config --libs $(1) 2>/dev/null)
 
-WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
-	$(if $(WERROR),-Werror)
+# Members left out of an initialiser are zero, and the code relies on that.
+WARNINGS := -Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
 # The flags of every C file, tests included. SANITIZE=address,undefined wants a BUILD of its own.
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE -pthread $(WARNINGS)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)

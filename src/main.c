@@ -36,6 +36,8 @@ static const struct command {
     {"status", NULL, false, command_status, "say what the running daemon is doing, and why"},
     {"keyframe", NULL, false, command_keyframe, "have it send a keyframe"},
     {"bitrate", "RATE", false, command_bitrate, "change its bitrate, for example to 8M"},
+    {"doctor", NULL, true, command_doctor, "try every route and encoder, and say what to mend"},
+    {"bench", NULL, true, command_bench, "time every route and encoder that works here"},
     {"engine", NULL, false, command_engine, NULL},
 };
 

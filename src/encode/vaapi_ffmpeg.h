@@ -20,6 +20,7 @@
     X(av_hwframe_get_buffer) X(av_hwframe_map) X(av_hwframe_transfer_data) \
     X(avcodec_find_encoder_by_name) X(avcodec_alloc_context3) X(avcodec_open2) \
     X(avcodec_free_context) X(avcodec_send_frame) X(avcodec_receive_packet) \
+    X(avcodec_find_decoder) X(avcodec_send_packet) X(avcodec_receive_frame) X(av_new_packet) \
     X(av_bsf_list_parse_str) X(av_bsf_init) X(av_bsf_free) \
     X(av_bsf_send_packet) X(av_bsf_receive_packet)
 // clang-format on

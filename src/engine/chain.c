@@ -85,27 +85,26 @@ bool chain_set_route(struct chain *chain, const struct route_type *type, unsigne
 {
     unsigned common = type->writes & chain->encoder_type->reads & ~avoided;
     enum slot_memory memory = best_of(common ? common : type->writes);
-    if (chain->canvas && chain_route(chain)->type == type && chain->memory == memory)
+    if (chain->canvas && chain_route(chain)->type == type && chain->options.memory == memory)
         return true;
     close_route(chain);
-    chain->memory = memory;
     if (memory == SLOT_CUDA && !open_cuda(chain, error))
         return false;
-    struct route_options options = {
+    chain->options = (struct route_options){
         .memory = memory,
         .cuda = memory == SLOT_CUDA ? chain->cuda : NULL,
         .render_node = memory == SLOT_DMABUF ? chain->render_node : NULL,
         .gpu = chain->gpu,
         .allow_software = allow_software,
     };
-    chain->canvas = canvas_create(type, &options, error);
+    chain->canvas = canvas_create(type, &chain->options, error);
     return chain->canvas != NULL;
 }
 
 static bool init_transfer(struct chain *chain, struct error *error)
 {
     const struct slot_layout *layout = &chain_route(chain)->slots[0].layout;
-    if (chain->memory == SLOT_CUDA)
+    if (chain->options.memory == SLOT_CUDA)
         return host_slot_init(&chain->transfer, layout) ||
                fail(error, "out of memory for a picture");
     chain->transfer = (struct slot){.memory = SLOT_CUDA, .layout = *layout};
@@ -117,7 +116,7 @@ bool chain_start_encoder(struct chain *chain, int bitrate, double fps, struct er
     chain_stop_encoder(chain);
     struct encoder_options options = {chain_route(chain)->slots, SLOT_COUNT, chain->cuda,
                                       chain->render_node,        bitrate,    fps};
-    if (!(chain->encoder_type->reads & chain->memory)) {
+    if (!(chain->encoder_type->reads & chain->options.memory)) {
         if (!init_transfer(chain, error))
             return false;
         options.slots = &chain->transfer;

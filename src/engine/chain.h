@@ -15,7 +15,7 @@ struct chain {
     struct cuda *cuda; // only while something needs it
 
     struct canvas *canvas;
-    enum slot_memory memory;
+    struct route_options options; // that it was opened with
 
     struct slot transfer; // its memory is 0 when the encoder reads the route's slots
     struct encoder *encoder;

@@ -247,7 +247,7 @@ void ladder_blame_import(struct ladder *ladder, const struct buffer *buffer,
 static bool retreat_from_dmabuf_slots(struct ladder *ladder, const struct error *error)
 {
     const struct route *route = chain_route(&ladder->chain);
-    if (ladder->chain.memory != SLOT_DMABUF)
+    if (ladder->chain.options.memory != SLOT_DMABUF)
         return false;
     ladder->routes[route_index(route->type)].avoided |= SLOT_DMABUF;
     log_warning("route %s hands its pictures to %s through host memory: %s", route->type->name,

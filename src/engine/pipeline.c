@@ -134,7 +134,7 @@ static void paint(struct pipeline *pipeline, const struct capture_update *update
     struct chain *chain = &pipeline->ladder.chain;
     struct error error;
     // CUDA's stream orders the encoder after the paint, so the CPU need not wait in between.
-    bool ordered = chain->memory == SLOT_CUDA;
+    bool ordered = chain->options.memory == SLOT_CUDA;
     if (!canvas_paint(chain->canvas, encode_loop_claim(pipeline->encoding), &error) ||
         (!ordered && !canvas_finish(chain->canvas, &error)))
         uplink_quit(pipeline->uplink, REPORT_FAILED, route_name(pipeline), &error);

@@ -21,8 +21,9 @@ struct route {
     const struct route_type *type;
     struct slot slots[SLOT_COUNT];
     struct dmabuf_kinds accepts;
-    bool waits_for_fences; // on the GPU; else the canvas waits before it paints
-    char device[128];      // its name, for people
+    bool waits_for_fences;   // on the GPU; else the canvas waits before it paints
+    const char *render_node; // its path, where the route knows one
+    char device[128];        // its name, for people
 };
 
 struct paint_job {

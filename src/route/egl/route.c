@@ -74,6 +74,7 @@ static struct route *create(const struct route_options *options, struct error *e
         return NULL;
     }
     egl_list_dmabuf_kinds(&route->egl, &route->base.accepts);
+    route->base.render_node = route->egl.render_node;
     route->base.waits_for_fences = route->egl.imports_sync_files;
     TEXT_COPY(route->base.device, route->egl.name);
     return &route->base;

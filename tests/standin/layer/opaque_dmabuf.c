@@ -24,6 +24,7 @@
 #define DEVICE_CALLS(X)           \
     X(vkCreateImage)              \
     X(vkAllocateMemory)           \
+    X(vkGetMemoryFdKHR)           \
     X(vkGetMemoryFdPropertiesKHR) \
     X(vkQueueSubmit)              \
     X(vkQueueSubmit2)
@@ -174,7 +175,24 @@ static VkResult vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo *in
     if (import && import->handleType == DMABUF)
         return importDmabuf(device, info, import, allocator, memory);
     STRICT_CALL();
-    return fault ? fault : below_of(device)->vkAllocateMemory(device, info, allocator, memory);
+    if (fault)
+        return fault;
+    VkExportMemoryAllocateInfo *export =
+        find_struct(info, VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO);
+    bool renamed = export && export->handleTypes == DMABUF;
+    if (renamed)
+        export->handleTypes = OPAQUE;
+    VkResult result = below_of(device)->vkAllocateMemory(device, info, allocator, memory);
+    if (renamed)
+        export->handleTypes = DMABUF;
+    return result;
+}
+
+static VkResult vkGetMemoryFdKHR(VkDevice device, const VkMemoryGetFdInfoKHR *info, int *fd)
+{
+    VkMemoryGetFdInfoKHR opaque = *info;
+    opaque.handleType = OPAQUE;
+    return below_of(device)->vkGetMemoryFdKHR(device, &opaque, fd);
 }
 
 // Vulkan has no such query for an opaque descriptor. The producer's memory is on the device.

@@ -1,0 +1,60 @@
+// `punktd doctor`: what works on this machine, what does not, and the remedy.
+#include "cli/cli.h"
+#include "doctor/examine.h"
+#include "doctor/surroundings.h"
+#include "engine/candidates.h"
+
+// The bars' edges fall between the probes at this size. The bitrate leaves flat colours exact.
+enum {
+    WIDTH = 512,
+    HEIGHT = 512,
+    BITRATE = 20000000,
+    FPS = 30
+};
+
+static bool is_wanted(const char *choice, const char *name)
+{
+    return strcmp(choice, "auto") == 0 || strcmp(choice, name) == 0;
+}
+
+// Returns whether one of the pairs that the config allows works.
+static bool examine_encoder(const struct config *config, const struct encoder_type *encoder)
+{
+    struct rig_setup setup = {config, &cpu_route, encoder, WIDTH, HEIGHT};
+    struct error report;
+    // The cpu route needs no driver, so what fails with it is the encoder.
+    if (!rig_run(&setup, examine, &report)) {
+        print_finding("no", encoder->name, report.text);
+        return false;
+    }
+    bool usable = false;
+    for (const struct route_type *const *route = all_routes; *route; route++) {
+        char pair[64];
+        snprintf(pair, sizeof pair, "%s from %s", encoder->name, (*route)->name);
+        setup.route = *route;
+        bool works = rig_run(&setup, examine, &report);
+        print_finding(works ? "ok" : "no", pair, report.text);
+        usable |= works && is_wanted(config->route, (*route)->name);
+    }
+    return usable && is_wanted(config->encoder, encoder->name);
+}
+
+int command_doctor(const struct invocation *invocation)
+{
+    struct config config = invocation->config;
+    config.bitrate = BITRATE;
+    config.fps = (struct fraction){FPS, 1};
+
+    puts("This machine");
+    surroundings_report(invocation->instance);
+    puts("\nEncoders and routes, the preferred ones first");
+    bool usable = false;
+    for (const struct encoder_type *const *encoder = all_encoders; *encoder; encoder++)
+        usable |= examine_encoder(&config, *encoder);
+    for (const struct missing_encoder *missing = missing_encoders; missing->name; missing++)
+        print_finding("no", missing->name, missing->reason);
+
+    printf("\npunktd %s stream with encoder = %s and route = %s.\n", usable ? "can" : "cannot",
+           config.encoder, config.route);
+    return usable ? EXIT_SUCCESS : EXIT_FAILURE;
+}

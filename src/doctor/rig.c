@@ -1,0 +1,113 @@
+#include "doctor/rig.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "cuda/driver.h"
+#include "doctor/card_dmabuf.h"
+
+enum {
+    TIME_LIMIT_SECONDS = 120
+};
+
+bool rig_paint(struct rig *rig, struct test_card *card, struct error *error)
+{
+    struct region changed;
+    if (!test_card_paint(card, &rig->cursor, rig->chain.canvas, rig->slot, &changed, error))
+        return false;
+    region_merge(&rig->changed, &changed);
+    CUevent ready = chain_route(&rig->chain)->slots[rig->slot].ready;
+    return !ready || CUDA_CALL(error, cuEventSynchronize, ready);
+}
+
+bool rig_encode(struct rig *rig, struct packet *packet, struct error *error)
+{
+    struct encode_job *job = &rig->job;
+    job->slot = rig->slot;
+    job->changed = &rig->changed;
+    job->budget = (int64_t)(job->bitrate / job->fps) * (job->keyframe ? 8 : 1);
+    if (!chain_encode(&rig->chain, job, packet, error))
+        return false;
+    job->number++;
+    job->keyframe = false;
+    rig->changed.count = 0;
+    rig->slot = (rig->slot + 1) % SLOT_COUNT;
+    return true;
+}
+
+static bool make_cards(struct rig *rig, struct error *error)
+{
+    const struct rig_setup *setup = rig->setup;
+    for (int i = 0; i < RIG_CARDS; i++) {
+        struct test_card *card = &rig->cards[i];
+        if (!test_card_init(card, setup->width, setup->height, i, error) ||
+            (setup->route->takes_dmabufs && !test_card_move_to_dmabuf(card, &rig->chain, error)))
+            return false;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(rig->bitmap); i++)
+        rig->bitmap[i] = 0xff000000 | __builtin_bswap32(RIG_CURSOR_COLOUR) >> 8;
+    rig->cursor = (struct cursor){true, 0, 0, RIG_CURSOR_SIDE, RIG_CURSOR_SIDE, rig->bitmap, 1};
+    return true;
+}
+
+static bool join(struct rig *rig, unsigned avoided, struct error *error)
+{
+    const struct rig_setup *setup = rig->setup;
+    const struct config *config = setup->config;
+    bool insisted = strcmp(config->route, setup->route->name) == 0 || config->gpu.by != GPU_AUTO;
+    return chain_set_route(&rig->chain, setup->route, avoided, insisted, error) &&
+           canvas_resize(rig->chain.canvas, stream_slot_format(setup->width, setup->height),
+                         error) &&
+           chain_start_encoder(&rig->chain, rig->job.bitrate, rig->job.fps, error);
+}
+
+static bool run_task(const struct rig_setup *setup, rig_task *task, struct error *report)
+{
+    const struct config *config = setup->config;
+    static struct rig rig;
+    rig = (struct rig){setup, {.gpu = config->gpu}};
+    rig.job = (struct encode_job){.keyframe = true,
+                                  .bitrate = config->bitrate,
+                                  .fps = (double)config->fps.numerator / config->fps.denominator};
+    // As the engine does, it goes through host memory when dmabuf slots are refused.
+    bool passed = chain_set_encoder(&rig.chain, setup->encoder, report) &&
+                  (join(&rig, 0, report) ||
+                   (rig.chain.options.memory == SLOT_DMABUF && join(&rig, SLOT_DMABUF, report))) &&
+                  make_cards(&rig, report) && task(&rig, report);
+    chain_finish(&rig.chain);
+    for (int i = 0; i < RIG_CARDS; i++)
+        test_card_finish(&rig.cards[i]);
+    return passed;
+}
+
+static bool wait_for(pid_t child, struct error *report)
+{
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        return fail(report, "cannot start a process: %s", strerror(errno));
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+        return fail(report, "the driver hung for %d s: look at the kernel's log",
+                    TIME_LIMIT_SECONDS);
+    if (WIFSIGNALED(status))
+        return fail(report, "the driver crashed (%s): update it", strsignal(WTERMSIG(status)));
+    return WEXITSTATUS(status) == EXIT_SUCCESS;
+}
+
+bool rig_run(const struct rig_setup *setup, rig_task *task, struct error *report)
+{
+    struct error *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        return fail(report, "mmap: %s", strerror(errno));
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(TIME_LIMIT_SECONDS);
+        exit(run_task(setup, task, shared) ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    bool passed = wait_for(child, shared);
+    *report = *shared;
+    munmap(shared, sizeof *shared);
+    return passed;
+}

@@ -1,0 +1,115 @@
+#include "doctor/surroundings.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "daemon/control_socket.h"
+
+void print_finding(const char *verdict, const char *subject, const char *text)
+{
+    struct error line;
+    TEXT_COPY(line.text, text);
+    text_make_printable(line.text);
+    printf("  %-4s %-20s %s\n", verdict, subject, line.text);
+}
+
+// How many files match, and how many of those this user may open in this way.
+static size_t count_files(const char *pattern, int mode, size_t *usable)
+{
+    glob_t files = {0};
+    glob(pattern, GLOB_BRACE, NULL, &files);
+    size_t count = files.gl_pathc;
+    for (size_t i = 0; usable && i < count; i++)
+        *usable += access(files.gl_pathv[i], mode) == 0;
+    globfree(&files);
+    return count;
+}
+
+static bool exists(const char *pattern)
+{
+    return count_files(pattern, F_OK, NULL) > 0;
+}
+
+static bool in_container(void)
+{
+    return getenv("container") || exists("{/.dockerenv,/run/.containerenv}") ||
+           getenv("KUBERNETES_SERVICE_HOST") || getenv("NVIDIA_VISIBLE_DEVICES");
+}
+
+static void report_render_nodes(void)
+{
+    size_t usable = 0, count = count_files("/dev/dri/renderD*", R_OK | W_OK, &usable);
+    if (usable)
+        print_finding("ok", "/dev/dri", "has a render node that this user can open");
+    else if (count)
+        print_finding("no", "/dev/dri",
+                      "no permission: add this user to the group render, and log in again");
+    else if (in_container())
+        print_finding("no", "/dev/dri",
+                      "missing in this container: pass it in, with --device /dev/dri");
+    else
+        print_finding("no", "/dev/dri",
+                      "missing: there is no GPU, or its kernel driver is not loaded (for "
+                      "NVIDIA, nvidia-drm with modeset=1); in a container, pass it in");
+}
+
+static void report_icd(const char *subject, const char *variable, const char *files, bool nvidia)
+{
+    char pattern[256];
+    snprintf(pattern, sizeof pattern, "{/etc,/usr/share,/usr/local/share}/%s/*%s*.json", files,
+             nvidia ? "nvidia" : "");
+    struct error text;
+    if (getenv(variable))
+        error_set(&text, "chosen by %s", variable);
+    else if (exists(pattern))
+        error_set(&text, "found in %s", files);
+    else
+        error_set(&text, "none%s in /usr/share/%s: install the driver's, or name it in %s",
+                  nvidia ? " of NVIDIA's" : "", files, variable);
+    print_finding(getenv(variable) || exists(pattern) ? "ok" : "no", subject, text.text);
+}
+
+// NVIDIA's container runtime brings in only the parts of the driver that this variable names.
+static void report_capabilities(void)
+{
+    const char *list = getenv("NVIDIA_DRIVER_CAPABILITIES");
+    bool enough =
+        list && (strstr(list, "all") ||
+                 (strstr(list, "compute") && strstr(list, "video") && strstr(list, "graphics")));
+    struct error text;
+    error_set(&text, "NVIDIA_DRIVER_CAPABILITIES is %s%s", list ? list : "not set",
+              enough ? "" : ": start the container with it set to all");
+    print_finding(enough ? "ok" : "no", "container", text.text);
+}
+
+static void report_desktop(const char *instance)
+{
+    struct error error;
+    json_auto_t *status = control_ask(instance, json_pack("{ss}", "command", "status"), &error);
+    const char *route = json_string_value(json_object_get(status, "route"));
+    const char *reason =
+        json_string_value(json_object_get(json_object_get(status, "skipped"), "vulkan"));
+    if (!route)
+        print_finding("?", "desktop",
+                      "no daemon is capturing it. One that renders in software sends no "
+                      "dmabufs, and then neither vulkan nor egl is used");
+    else if (strcmp(route, "vulkan") == 0 || strcmp(route, "egl") == 0)
+        print_finding("ok", "desktop", "sends dmabufs");
+    else
+        print_finding("no", "desktop",
+                      reason ? reason : "sends shared memory, as [video] route asks");
+}
+
+void surroundings_report(const char *instance)
+{
+    bool nvidia =
+        exists("{/dev/nvidiactl,/proc/driver/nvidia}") || getenv("NVIDIA_VISIBLE_DEVICES");
+    report_render_nodes();
+    report_icd("Vulkan ICD file", "VK_DRIVER_FILES", "vulkan/icd.d", nvidia);
+    report_icd("EGL ICD file", "__EGL_VENDOR_LIBRARY_FILENAMES", "glvnd/egl_vendor.d", nvidia);
+    if (nvidia && in_container())
+        report_capabilities();
+    report_desktop(instance);
+}
