@@ -1,0 +1,106 @@
+// The rate cap, the bit budget and sharpening, on a simulated clock.
+#include <math.h>
+
+#include "engine/pacer.h"
+#include "unit.h"
+
+enum {
+    SECONDS = 20,
+    BITRATE = 20000000
+};
+
+struct source {
+    double fps;
+    int64_t jitter;
+    double least_bits; // that a frame takes, however small its budget
+};
+
+struct outcome {
+    int sent, encoded;
+    double bits, fps;
+};
+
+// Each frame spends all of its budget. One that has to wait is replaced by the next.
+static struct outcome simulate(double ceiling, struct source source)
+{
+    struct pacer pacer;
+    pacer_init(&pacer, ceiling, BITRATE);
+    struct outcome outcome = {.sent = (int)(SECONDS * source.fps)};
+    uint64_t seed = 1;
+    int64_t arrival = SECOND;
+    for (int i = 1; i <= outcome.sent; i++) {
+        int64_t next = SECOND + (int64_t)(i / source.fps * SECOND) +
+                       random_int(&seed, -100, 100) * source.jitter / 100;
+        int64_t due = pacer_next_frame(&pacer) > arrival ? pacer_next_frame(&pacer) : arrival;
+        if (due < next) {
+            double bits = fmax((double)pacer_take(&pacer, due, false), source.least_bits);
+            pacer_spend(&pacer, (size_t)bits / 8, false);
+            outcome.bits += bits;
+            outcome.encoded++;
+        }
+        arrival = next;
+    }
+    outcome.fps = pacer.steady_fps;
+    return outcome;
+}
+
+TEST(a_source_at_or_below_the_ceiling_loses_no_frame)
+{
+    const struct source sources[] = {
+        {60}, {59.94}, {60, 8 * MILLISECOND}, {59.94, 8 * MILLISECOND}, {24}};
+    for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
+        struct outcome outcome = simulate(60, sources[i]);
+        assert_int_equal(outcome.encoded, outcome.sent);
+    }
+}
+
+TEST(a_faster_source_comes_out_at_the_ceiling)
+{
+    const double rates[] = {61, 75, 144, 1000};
+    for (size_t i = 0; i < ARRAY_SIZE(rates); i++) {
+        assert_in_range(simulate(60, (struct source){rates[i]}).encoded, 59 * SECONDS,
+                        61 * SECONDS);
+        assert_in_range(simulate(1, (struct source){rates[i]}).encoded, SECONDS, SECONDS + 1);
+    }
+}
+
+TEST(the_budget_follows_the_measured_rate)
+{
+    struct outcome outcome = simulate(240, (struct source){60, 2 * MILLISECOND});
+    assert_in_range(outcome.bits / SECONDS, 0.85 * BITRATE, BITRATE);
+    assert_in_range(outcome.fps, 60, 90);
+}
+
+TEST(frames_wait_when_even_the_smallest_break_the_ceiling)
+{
+    struct outcome outcome = simulate(60, (struct source){60, .least_bits = BITRATE / 10.0});
+    assert_in_range(outcome.bits / SECONDS, 0.85 * BITRATE, BITRATE);
+}
+
+TEST(stillness_brings_three_frames_and_then_none)
+{
+    struct pacer pacer;
+    pacer_init(&pacer, 60, BITRATE);
+    pacer_take(&pacer, SECOND, false);
+    assert_int_equal(pacer_next_sharpening(&pacer), SECOND + 250 * MILLISECOND);
+    int frames = 0;
+    for (; frames < 100 && pacer_next_sharpening(&pacer) != NEVER; frames++)
+        pacer_take(&pacer, pacer_next_sharpening(&pacer), true);
+    assert_int_equal(frames, 3);
+
+    pacer_take(&pacer, 9 * SECOND, false);
+    pacer_spend(&pacer, 100, true);
+    assert_int_equal(pacer_next_sharpening(&pacer), NEVER);
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_source_at_or_below_the_ceiling_loses_no_frame),
+        cmocka_unit_test(a_faster_source_comes_out_at_the_ceiling),
+        cmocka_unit_test(the_budget_follows_the_measured_rate),
+        cmocka_unit_test(frames_wait_when_even_the_smallest_break_the_ceiling),
+        cmocka_unit_test(stillness_brings_three_frames_and_then_none),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}
