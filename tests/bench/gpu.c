@@ -1,0 +1,248 @@
+// Times the GPU routes and their baselines at one size, from the first call until a waiting thread
+// knows that the slot is ready. Prints "name p50 p99" in microseconds; gpu.py makes the table.
+//
+//   gpu WIDTH HEIGHT    measures
+//   gpu hog             fills the GPU until its standard input closes
+#include <dlfcn.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/samples.h"
+#include "cuda/painter.h"
+#include "doctor/card_dmabuf.h"
+#include "doctor/rig.h"
+#include "gpu_baseline.h"
+#include "picture/colour.h"
+
+enum {
+    WARM_UP = 20,
+    FRAMES = 300,
+    KERNEL_RUNS = 200,
+    KERNEL_BUFFERS = 4
+};
+// Frames do not come back to back: the GPU gets to rest, as it does at 240 a second.
+#define PAUSE (2 * MILLISECOND)
+
+static struct error error;
+#define MUST(call) ((call) ? (void)0 : (fprintf(stderr, "%s: %s\n", #call, error.text), exit(1)))
+
+// Returns the time that counts.
+typedef int64_t step(void *data, int number);
+
+static void measure(const char *name, step *take, void *data)
+{
+    static struct samples samples;
+    samples.count = 0;
+    for (int number = 0; number < WARM_UP + FRAMES; number++) {
+        int64_t time = take(data, number);
+        if (number >= WARM_UP)
+            samples_add(&samples, time);
+        usleep(PAUSE / MICROSECOND);
+    }
+    printf("%s %.1f %.1f\n", name, (double)samples_percentile(&samples, 50) / MICROSECOND,
+           (double)samples_percentile(&samples, 99) / MICROSECOND);
+}
+
+static int64_t paint(struct rig *rig, struct test_card *card, int number)
+{
+    struct canvas *canvas = rig->chain.canvas;
+    rig->cursor.x = rig->cursor.y = 100 + number % 50 * 5;
+    MUST(!card || canvas_import(canvas, &card->buffer, &error));
+    int64_t start = clock_now();
+    canvas_update(canvas, card ? &card->frame : NULL, &rig->cards[0].view, &rig->cursor);
+    MUST(canvas_paint(canvas, 0, &error) &&
+         CUDA_CALL(&error, cuEventSynchronize, canvas_route(canvas)->slots[0].ready));
+    int64_t time = clock_now() - start;
+    MUST(canvas_finish(canvas, &error));
+    return time;
+}
+
+static int64_t paint_frame(void *data, int number)
+{
+    struct rig *rig = data;
+    return paint(rig, &rig->cards[number % RIG_CARDS], number);
+}
+
+static int64_t paint_cursor(void *data, int number)
+{
+    return paint(data, NULL, number);
+}
+
+static int64_t convert_with_gl(void *data, UNUSED int number)
+{
+    int64_t start = clock_now();
+    MUST(baseline_convert(data, &error));
+    return clock_now() - start;
+}
+
+static size_t free_memory(void)
+{
+    CUresult (*get_info)(size_t *, size_t *) =
+        dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemGetInfo_v2");
+    size_t available = 0, total = 0;
+    MUST(cuda_check(get_info(&available, &total), "cuMemGetInfo", &error));
+    return available;
+}
+
+// The memory is what punktd allocates, after the driver has made its contexts: the slots, the
+// patch, the sprite and the upload's mirror. The desktop's buffers are not in it.
+static void open_route(struct rig *rig, const struct route_type *type, struct slot_format format)
+{
+    struct chain *chain = &rig->chain;
+    MUST(chain_set_route(chain, type, 0, false, &error));
+    for (int i = 0; i < RIG_CARDS; i++) {
+        MUST(test_card_init(&rig->cards[i], format.width, format.height, i, &error));
+        MUST(!type->takes_dmabufs || test_card_move_to_dmabuf(&rig->cards[i], chain, &error));
+    }
+    size_t before = free_memory();
+    MUST(canvas_resize(chain->canvas, format, &error));
+    paint_frame(rig, 0);
+    double used = (double)(before - free_memory() + SPRITE_MAX_SIZE) / (1 << 20);
+    printf("%s-memory %.1f %.1f\n", type->name, used, used);
+}
+
+static void drop_cards(struct rig *rig)
+{
+    for (int i = 0; i < RIG_CARDS; i++) {
+        canvas_forget(rig->chain.canvas, &rig->cards[i].buffer);
+        test_card_finish(&rig->cards[i]);
+    }
+}
+
+static void measure_vulkan(struct rig *rig, struct slot_format format)
+{
+    open_route(rig, &vulkan_route, format);
+    measure("vulkan", paint_frame, rig);
+    measure("cursor", paint_cursor, rig);
+
+    struct baseline baseline;
+    MUST(baseline_init(&baseline, rig->chain.cuda, format, rig->cards[0].frame.pixels, &error));
+    measure("gl", convert_with_gl, &baseline);
+    baseline_finish(&baseline);
+    drop_cards(rig);
+}
+
+static void measure_upload(struct rig *rig, struct slot_format format)
+{
+    open_route(rig, &upload_route, format);
+    measure("upload", paint_frame, rig);
+    for (int i = 0; i < RIG_CARDS; i++) {
+        rig->cards[i].frame.damage = (struct region){1, {{701, 403, 400, 240}}};
+        rig->cards[i].frame.damage_known = true;
+    }
+    measure("upload-desktop", paint_frame, rig);
+
+    // Memory that is not offered for pinning goes the driver's slow way.
+    struct test_card card = rig->cards[0];
+    drop_cards(rig);
+    MUST(test_card_init(&card, format.width, format.height, 0, &error));
+    card.buffer.mapping = NULL;
+    rig->cursor.visible = false;
+    for (int i = 0; i < RIG_CARDS; i++) {
+        rig->cards[i] = card;
+        rig->cards[i].frame.buffer = &rig->cards[i].buffer;
+    }
+    measure("unpinned", paint_frame, rig);
+    drop_cards(rig);
+}
+
+// Several buffers in turn, so that the cache does not hold them.
+struct kernel_bench {
+    struct cuda_painter painter;
+    struct paint_params params;
+    struct cuda_surface sources[KERNEL_BUFFERS];
+    struct slot slots[KERNEL_BUFFERS];
+    int copied_rows; // 0: convert
+};
+
+static void init_kernel_bench(struct kernel_bench *bench, const struct cuda *cuda,
+                              struct slot_format format)
+{
+    struct test_card card;
+    MUST(cuda_painter_init(&bench->painter, cuda, &error) &&
+         test_card_init(&card, format.width, format.height, 0, &error));
+    struct cuda_surface host = {card.frame.pixels, .pitch = card.frame.stride};
+    for (int i = 0; i < KERNEL_BUFFERS; i++) {
+        bench->sources[i].pitch = host.pitch;
+        bench->slots[i] = (struct slot){SLOT_CUDA, slot_layout_for(format, SLOT_CUDA)};
+        MUST(CUDA_CALL(&error, cuMemAlloc, &bench->sources[i].device, card.buffer.mapping_size) &&
+             cuda_copy(cuda->stream, bench->sources[i], host,
+                       (struct rect){0, 0, host.pitch, format.height}, &error) &&
+             cuda_slot_init(&bench->slots[i], &error));
+    }
+    bench->params = (struct paint_params){{card.view.content},
+                                          .area_count = 1,
+                                          .from_source = 1,
+                                          .depth = 8,
+                                          .width = format.width,
+                                          .height = format.height,
+                                          .pitch = bench->slots[0].layout.pitch,
+                                          .rows = format.height,
+                                          .source_bits = 8,
+                                          .red_shift = 16,
+                                          .green_shift = 8,
+                                          .source = card.view.source,
+                                          .content = card.view.content};
+    colour_set_weights(&bench->params, &format);
+    test_card_finish(&card);
+}
+
+static int64_t run_kernels(void *data, UNUSED int number)
+{
+    struct kernel_bench *bench = data;
+    CUstream stream = bench->painter.cuda->stream;
+    int64_t start = clock_now();
+    for (int run = 0; run < KERNEL_RUNS; run++) {
+        int i = run % KERNEL_BUFFERS;
+        struct rect bytes = {0, 0, bench->sources[i].pitch, bench->copied_rows};
+        MUST(bench->copied_rows
+                 ? cuda_copy(stream, bench->sources[(i + 2) % KERNEL_BUFFERS], bench->sources[i],
+                             bytes, &error)
+                 : cuda_paint_from_source(&bench->painter, &bench->params, &bench->slots[i],
+                                          bench->sources[i], &error));
+    }
+    MUST(CUDA_CALL(&error, cuStreamSynchronize, stream));
+    return (clock_now() - start) / KERNEL_RUNS;
+}
+
+static void measure_kernel(const struct cuda *cuda, struct slot_format format)
+{
+    static struct kernel_bench bench;
+    init_kernel_bench(&bench, cuda, format);
+    measure("kernel", run_kernels, &bench);
+    bench.copied_rows = format.height;
+    measure("copy", run_kernels, &bench);
+    // The kernel reads 4 bytes a pixel and writes 1.5; a copy writes as much as it reads.
+    bench.copied_rows = format.height * 11 / 16;
+    measure("copy-same-traffic", run_kernels, &bench);
+}
+
+static void fill_the_gpu(const struct cuda *cuda)
+{
+    static struct kernel_bench bench;
+    init_kernel_bench(&bench, cuda, stream_slot_format(7680, 4320));
+    puts("ready");
+    fflush(stdout);
+    while (!wait_readable(STDIN_FILENO, 0))
+        run_kernels(&bench, 0);
+}
+
+int main(int argc, char **argv)
+{
+    static struct rig rig = {.cursor = {true, 0, 0, RIG_CURSOR_SIDE, RIG_CURSOR_SIDE, rig.bitmap}};
+    memset(rig.bitmap, 0x80, sizeof rig.bitmap);
+    MUST(chain_set_encoder(&rig.chain, &nvenc_encoder, &error));
+    if (argc < 3) {
+        fill_the_gpu(rig.chain.cuda);
+        return 0;
+    }
+    struct slot_format format =
+        stream_slot_format((int)strtol(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10));
+    measure_vulkan(&rig, format);
+    if (argc == 3) { // any further argument leaves out the rest
+        measure_upload(&rig, format);
+        measure_kernel(rig.chain.cuda, format);
+    }
+    return 0;
+}

@@ -1,0 +1,74 @@
+"""The GPU routes beside their baselines, in one run. Needs an NVIDIA GPU; NVENC is not used."""
+
+import contextlib
+import os
+import subprocess
+import sys
+
+from harness import TOOLS
+from harness.daemon import Daemon
+from harness.producer import Producer, arrow
+from harness.services import Desktop
+
+PROGRAM = TOOLS / "bench" / "gpu"
+SIZES = {"1080p": (1920, 1080), "4K": (3840, 2160), "8K": (7680, 4320)}
+# A card without /dev/dri has no dmabufs, and the layer puts opaque descriptors in their place.
+LAYER = {"VK_LAYER_PATH": str(TOOLS / "standin" / "layer"),
+         "VK_INSTANCE_LAYERS": "VK_LAYER_PUNKTD_opaque_dmabuf"}
+# What, against what, and the ratio to stay under at 4K.
+RATIOS = [("vulkan", "gl", 0.35), ("vulkan, busy GPU", "gl, busy GPU", 0.65),
+          ("cursor", "vulkan", 0.2), ("upload", "unpinned", 0.2),
+          ("upload-desktop", "unpinned", 0.05), ("kernel", "copy", 1.0)]
+
+
+def measure(size, *more):
+    output = subprocess.check_output([PROGRAM, *map(str, size), *more], text=True,
+                                     env={**os.environ, **LAYER})
+    return {name: (float(p50), float(p99)) for name, p50, p99 in map(str.split, output.splitlines())}
+
+
+def measure_beside_a_hog(size):
+    with subprocess.Popen([PROGRAM, "hog"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hog:
+        hog.stdout.readline()
+        times = measure(size, "vulkan")
+    return {f"{name}, busy GPU": times[name] for name in ("vulkan", "cursor", "gl")}
+
+
+def stream(size, rate=240, frames=1024):
+    """From the producer's queueing to the encoder's input, through PipeWire and the engine."""
+    with contextlib.closing(Desktop()) as desktop:
+        desktop.punktd = TOOLS / "bench" / "punktd-sink"
+        desktop.start_bus()
+        desktop.start_pipewire()
+        producer = Producer(desktop, size, memory="tiled", buffers=4, damage_meta=False)
+        with contextlib.closing(Daemon(desktop, env=LAYER, video={"fps": rate})) as daemon:
+            producer.run(16, rate=30, patience=5, bitmap=arrow())
+            before = daemon.wait_for_count("captured", 16)["frames"]["dropped"]
+            run = producer.run(frames, rate=rate, first=17, bitmap=arrow())
+            status = daemon.wait_for_count("captured", 16 + run["sent"])
+    assert status["route"] == "vulkan", status
+    return status["latency"], status["frames"]["dropped"] - before + run["starved"]
+
+
+def main():
+    if not os.path.exists("/dev/nvidiactl"):
+        print("The GPU benchmarks are skipped: there is no NVIDIA GPU.")
+        return
+    sizes = {name: SIZES[name] for name in sys.argv[1:] or SIZES}
+    times = {name: {**measure(size), **measure_beside_a_hog(size)} for name, size in sizes.items()}
+    print(f"{'p50 / p99, µs (memory: MiB)':28}", *(f"{name:>17}" for name in sizes))
+    for row in next(iter(times.values())):
+        print(f"{row:28}", *("{:8.1f} /{:7.1f}".format(*times[name][row]) for name in sizes))
+    print()
+    for ours, theirs, target in RATIOS:
+        ratios = (f"{times[name][ours][0] / times[name][theirs][0]:7.3f}" for name in sizes)
+        print(f"{ours + ' / ' + theirs:36}", *ratios, f"  (target at 4K: {target})")
+    print("\nThrough PipeWire at 240 frames a second, p50 / p99 in ms (target at 4K: p99 under 1)")
+    for name, size in sizes.items():
+        latency, dropped = stream(size)
+        print(f"{name:6}", *(f"{stage} {each['p50']:.3f} / {each['p99']:.3f},"
+                             for stage, each in latency.items()), f"{dropped} dropped")
+
+
+if __name__ == "__main__":
+    main()

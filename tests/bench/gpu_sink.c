@@ -1,0 +1,31 @@
+// Takes the place of NVENC in a punktd that is built for the benchmark alone. It waits until its
+// input is ready and encodes nothing, so that daemon's `latency.total` ends at the encoder's input.
+#include "cuda/driver.h"
+#include "encode/encoder.h"
+
+struct sink {
+    struct encoder base;
+    const struct slot *slots;
+};
+
+static struct encoder *create(const struct encoder_options *options, UNUSED struct error *error)
+{
+    struct sink *sink = NEW(struct sink);
+    sink->slots = options->slots;
+    return &sink->base;
+}
+
+static void destroy(struct encoder *encoder)
+{
+    free(encoder);
+}
+
+static bool encode(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+                   struct error *error)
+{
+    static const uint8_t delimiter[] = {0, 0, 0, 1, 9, 0xf0};
+    *packet = (struct packet){delimiter, sizeof delimiter, job->keyframe, .sharp = true};
+    return CUDA_CALL(error, cuEventSynchronize, ((struct sink *)encoder)->slots[job->slot].ready);
+}
+
+const struct encoder_type nvenc_encoder = {"nvenc", SLOT_CUDA, NULL, create, destroy, encode};
