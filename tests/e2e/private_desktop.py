@@ -6,8 +6,16 @@ from processes import descendants, is_alive, name
 SCRIPT = ROOT / "scripts/punktd-desktop"
 JOIN = [SCRIPT, "--join"]
 
-# A full-screen terminal: red, with a green block in its top left corner.
-PAINT = r"printf '\033]11;#ff0000\033\\\033[?25l\033[48;2;0;255;0m%8s\n%8s\n%8s\033[m'; read -r _"
+# A full-screen terminal: red, with a green block in its top left corner. On a busy machine Mutter
+# can lose the last frame of the window's animation, so it is redrawn until the file `still` exists.
+PAINT = r"""
+until [ -e still ]; do
+    printf '\033]11;#ff0000\033\\\033[?25l\033[H\033[48;2;0;255;0m%8s\n%8s\n%8s\033[m'
+    sleep 0.2
+done
+rm still
+read -r _
+"""
 TEST_CARD = ["foot", "--fullscreen", "--log-level=error", "--override=pad=0x0", "sh", "-c", PAINT]
 
 

@@ -75,7 +75,9 @@ def test_a_keyframe_of_a_still_screen_can_start_a_stream(producer, daemon):
     assert daemon.command("keyframe").returncode == 0
     wait_until(lambda: True in video.keyframe_flags(daemon.recorded()[before:]), "a keyframe")
     daemon.stop()
-    assert video.numbers(video.decode(daemon.recorded()[before:])) == [5]
+    stream = daemon.recorded()
+    parameter_sets = stream.index(video.START_CODE + b"\x67", before)
+    assert video.numbers(video.decode(stream[parameter_sets:])) == [5]
     assert video.keyframe_flags(daemon.recording).count(True) == 2
 
 

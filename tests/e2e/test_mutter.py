@@ -25,16 +25,17 @@ def start_capture(start_cpu_daemon):
 def wait_for_test_card(daemon, size):
     # Not the bottom right corner, where Mutter parks the pointer.
     width, height = size
-    points = {(2, 2): GREEN, (20, 20): GREEN, (width - 1, 0): RED, (0, height - 1): RED,
-              (width // 4, height - 1): RED, (width - 1, height // 4): RED}
+    edges = {(0, 0): GREEN, (width - 1, 0): RED, (0, height - 1): RED,
+             (width // 4, height - 1): RED, (width - 1, height // 4): RED}
+    insides = {(20, 20): GREEN, (width // 4, height // 2): RED}
 
-    def colours(picture):
-        return [picture.at(*point) for point in points] if picture.size == size else None
+    def error(picture, points):
+        found = [picture.at(*point) for point in points]
+        return np.abs(np.subtract(found, list(points.values()))).max()
 
-    daemon.wait_for_picture(
-        lambda picture: picture.size == size
-        and np.abs(np.subtract(colours(picture), list(points.values()))).max() <= 2,
-        lambda picture: f"{picture} with {colours(picture)}")
+    # The window's animation leaves the encoder some ringing at the edges.
+    daemon.wait_for_picture(lambda picture: picture.size == size and error(picture, edges) <= 16
+                            and error(picture, insides) <= 3)
 
 
 @pytest.mark.parametrize("own_monitor, monitor, size", [
@@ -149,6 +150,8 @@ def test_a_new_engine_gets_a_picture_of_a_still_screen(bare_desktop, start_captu
     PrivateDesktop(bare_desktop, *TEST_CARD)
     daemon = start_capture()
     wait_for_test_card(daemon, (480, 270))
+    (bare_desktop.folder / "still").touch()
+    wait_until(lambda: not (bare_desktop.folder / "still").exists(), "the last redraw")
     replace_engine(daemon)
     wait_for_test_card(daemon, (480, 270))
 

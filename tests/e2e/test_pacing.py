@@ -9,7 +9,7 @@ from processes import cpu_share
 
 def recorded_numbers(daemon, last, scene="numbered"):
     daemon.wait_for_number(last, scene)
-    return video.numbers(video.decode(daemon.recorded(), strict=False), scene)
+    return video.numbers(video.pictures(daemon.recorded(), strict=False), scene)
 
 
 def attempt(condition, what):
@@ -77,11 +77,10 @@ def test_a_still_picture_is_sharpened_and_then_costs_nothing(producer, start_cpu
 
 
 def test_overload_drops_frames_and_counts_them(start_producer, start_cpu_daemon):
-    # Enlarged, every frame is far more work to encode than to send.
-    daemon = start_cpu_daemon(video={"fps": 1000, "size": "1280x768", "bitrate": "200M"})
-    start_producer().run(60, rate=1000, scene="motion", patience=30)
-    daemon.wait_for_count("captured", 60)
-    numbers = recorded_numbers(daemon, 60, "motion")
+    # A small change in a large picture is far more work to encode than to convert.
+    daemon = start_cpu_daemon(video={"fps": 1000})
+    start_producer(size=(2560, 1440)).run(60, rate=1000, scene="desktop", patience=30)
+    numbers = recorded_numbers(daemon, 60, "desktop")
     assert numbers == sorted(numbers) and len(numbers) < 60
     daemon.wait_for(lambda status: status["frames"]["dropped"] == 60 - len(numbers))
 
