@@ -25,7 +25,7 @@ def test_bad_usage_exits_2(bare_desktop, words):
 def test_help_names_the_commands(bare_desktop):
     result = bare_desktop.run([PUNKTD, "--help"])
     assert result.returncode == 0
-    for command in ["check", "status", "keyframe", "bitrate"]:
+    for command in ["check", "status", "keyframe", "bitrate", "doctor", "bench"]:
         assert command in result.stdout
 
 

@@ -61,7 +61,8 @@ class RandomScreen:
         self.pixels = tiles(seed).copy()
         self.cursor = (0, 0)
         self.lost = 0
-        producer.send(self.pixels, cursor=self.cursor, bitmap=arrow())
+        self.history = []  # what should be seen after each buffer
+        self.send(bitmap=arrow())
 
     def point(self, margin=0):
         return tuple(int(self.random.integers(-margin, side + margin)) for side in SIZE)
@@ -72,29 +73,39 @@ class RandomScreen:
         area[:] = self.random.integers(0, 256, 3)
         return x, y, area.shape[1], area.shape[0]
 
-    def step(self, may_lose):
+    def send(self, empty=None, **options):
+        self.producer.send(self.pixels, cursor=self.cursor, gap=self.lost, empty=empty, **options)
+        self.lost = 0
+        if not empty:
+            self.last_sent = self.pixels.copy()
+        self.history.append(video.with_cursor(self.last_sent, arrow(), self.cursor))
+
+    def step(self):
         if self.random.random() < 0.5:
             self.cursor = self.point(margin=20)
-        if may_lose and self.random.random() < 0.05:
+        if self.random.random() < 0.05:
             self.paint()
             self.lost += 1
-        elif may_lose and self.random.random() < 0.3:
-            self.producer.move_cursor(self.cursor, gap=self.lost)
-            self.lost = 0
+        elif self.random.random() < 0.3:
+            self.send(empty="both")
         else:
-            damage = [self.paint() for _ in range(self.random.integers(1, 6))]
-            self.producer.send(self.pixels, damage=damage, cursor=self.cursor, gap=self.lost)
-            self.lost = 0
+            self.send(damage=[self.paint() for _ in range(self.random.integers(1, 6))])
 
 
-@pytest.mark.parametrize("seed, damage_meta, fps", [(1, True, 1000), (2, True, 20), (3, False, 60)])
+@pytest.mark.parametrize("seed, damage_meta, fps", [(1, True, 1000), (2, True, 50), (3, False, 60)])
 def test_random_damage_drops_and_cursor_moves_leave_no_stale_block(
         start_producer, start_cpu_daemon, seed, damage_meta, fps):
-    daemon = start_cpu_daemon(video={"fps": fps})
+    daemon = start_cpu_daemon(video={"fps": fps, "bitrate": "100M"})
     screen = RandomScreen(start_producer(damage_meta=damage_meta), seed)
-    for _ in range(4):
-        for _ in range(30):
-            screen.step(may_lose=True)
-        screen.step(may_lose=False)
-        daemon.wait_for_rgb(video.with_cursor(screen.pixels, arrow(), screen.cursor))
-    assert daemon.status()["frames"]["refused"] == 0
+    for _ in range(120):
+        screen.step()
+    daemon.wait_for_rgb(screen.history[-1])
+    daemon.stop()
+
+    # Every frame counts, because sharpening would repair the last one.
+    history = map(video.expected, screen.history)
+    wanted = next(history)
+    for index, picture in enumerate(video.decode(daemon.recording)):
+        while video.worst_block(picture, wanted) > 6:
+            wanted = next(history, None)
+            assert wanted, f"frame {index} shows what was never on the screen"

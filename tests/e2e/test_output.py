@@ -100,15 +100,16 @@ def test_a_stalled_reader_stops_neither_capture_nor_sigterm(stalled):
     stalled.stop()
 
 
-def test_a_reader_that_wakes_up_gets_a_sound_stream_to_the_end(desktop, producer, stalled):
+@pytest.mark.parametrize("screen", ["still", "moving"])
+def test_a_reader_that_wakes_up_goes_on_from_a_keyframe(desktop, producer, stalled, screen):
     daemon = stalled
-    last = producer.stop_run()["frames"][-1].number
+    run = producer.stop_run() if screen == "still" else None
     with daemon.recording.open("wb") as file:
         reader = desktop.spawn(["cat"], stdin=daemon.process.stdout, stdout=file)
-    picture = daemon.wait_for_number(last, "motion")
-    assert video.psnr(picture, video.expected(producer.dump(last, "motion"))) > 30
+    wait_until(lambda: video.keyframe_flags(daemon.recording).count(True) > 1, "a keyframe")
+    last = (run or producer.stop_run())["frames"][-1].number
+    daemon.wait_for_number(last, "motion")
     daemon.stop()
     wait_until(lambda: reader.poll() == 0, "the end of the pipe")
     numbers = video.numbers(video.pictures(daemon.recording), "motion")
     assert numbers == sorted(numbers)
-    assert video.keyframe_flags(daemon.recording).count(True) == 2
