@@ -8,9 +8,16 @@
 #include "daemon/daemon.h"
 #include "engine/engine.h"
 
+static struct config_origin origin_of(const struct invocation *invocation)
+{
+    return (struct config_origin){invocation->config_path, invocation->record_path,
+                                  invocation->instance};
+}
+
 static int command_run(const struct invocation *invocation)
 {
-    return daemon_main(&invocation->config, invocation->instance);
+    struct config_origin origin = origin_of(invocation);
+    return daemon_main(&invocation->config, &origin);
 }
 
 static int command_check(const struct invocation *invocation)
@@ -36,6 +43,9 @@ static const struct command {
     {"status", NULL, false, command_status, "say what the running daemon is doing, and why"},
     {"keyframe", NULL, false, command_keyframe, "have it send a keyframe"},
     {"bitrate", "RATE", false, command_bitrate, "change its bitrate, for example to 8M"},
+    {"reload", NULL, false, command_reload, "have it read its settings again, as SIGHUP does"},
+    {"forget", NULL, false, command_forget,
+     "forget the portal's permission, so that it is asked for"},
     {"doctor", NULL, true, command_doctor, "try every route and encoder, and say what to mend"},
     {"bench", NULL, true, command_bench, "time every route and encoder that works here"},
     {"engine", NULL, false, command_engine, NULL},
@@ -56,7 +66,8 @@ static void print_help(void)
     puts("\nOptions:\n"
          "  --config FILE   the settings; by default ~/.config/punktd/host.conf, if it exists\n"
          "  --record PATH   record there, whatever [record] path says\n"
-         "  --name NAME     tells several daemons of one user apart\n"
+         "  --name NAME     tells several daemons of one user apart; NAME.conf comes before "
+         "host.conf\n"
          "  --json          print the status as JSON\n"
          "  --help, --version");
 }
@@ -89,7 +100,8 @@ static int read_options(struct invocation *invocation, int argc, char **argv)
             invocation->record_path = optarg;
             break;
         case 'n':
-            invocation->instance = optarg;
+            if (*optarg) // a unit that is no template has an empty instance
+                invocation->instance = optarg;
             break;
         case 'j':
             invocation->json = true;
@@ -137,10 +149,8 @@ static bool prepare(struct invocation *invocation, const struct command *command
         return fail(error, "--json goes with punktd status");
     if (!is_plain_name(invocation->instance))
         return fail(error, "--name: expected up to 32 letters, digits, - and _");
-    return !command->reads_config ||
-           (config_load(&invocation->config, invocation->config_path, error) &&
-            (!invocation->record_path ||
-             config_set(&invocation->config, "record", "path", invocation->record_path, error)));
+    struct config_origin origin = origin_of(invocation);
+    return !command->reads_config || config_load(&invocation->config, &origin, error);
 }
 
 int main(int argc, char **argv)

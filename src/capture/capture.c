@@ -27,7 +27,7 @@ struct capture {
     struct pw_node *node;
     uint32_t node_id;
     uint64_t serial;
-    bool from_kwin;
+    struct cursor_tracker *cursor;
     struct dmabuf_kinds offered;
     struct stream *stream;
 };
@@ -70,7 +70,7 @@ static void open_stream(struct capture *capture)
         .core = capture->core,
         .options = &capture->options,
         .serial = capture->serial,
-        .from_kwin = capture->from_kwin,
+        .cursor = capture->cursor,
         .dmabufs = &accepted,
         .events = capture->events,
         .data = capture->data,
@@ -128,7 +128,8 @@ static void take_node(struct capture *capture, uint32_t id, const struct spa_dic
     }
     capture->node_id = id;
     capture->serial = capture->options.target.serial = number_of(properties, PW_KEY_OBJECT_SERIAL);
-    capture->from_kwin = strncmp(text_of(properties, PW_KEY_NODE_NAME), "kwin", 4) == 0;
+    bool from_kwin = strncmp(text_of(properties, PW_KEY_NODE_NAME), "kwin", 4) == 0;
+    cursor_tracker_follow(capture->cursor, capture->serial, from_kwin);
     capture->offered = (struct dmabuf_kinds){0};
     pw_node_add_listener(capture->node, &capture->node_listener, &node_events, capture);
     pw_node_enum_params(capture->node, 0, SPA_PARAM_EnumFormat, 0, UINT32_MAX, NULL);
@@ -205,12 +206,10 @@ static void disconnect(struct capture *capture)
     capture->core = NULL;
 }
 
-static void on_restart(void *data, UNUSED uint64_t expirations)
+static void use_core(struct capture *capture, struct pw_core *core)
 {
-    struct capture *capture = data;
-    disconnect(capture);
     capture->stopped = false;
-    capture->core = pw_context_connect(capture->context, NULL, 0);
+    capture->core = core;
     if (capture->core)
         capture->registry = pw_core_get_registry(capture->core, PW_VERSION_REGISTRY, 0);
     if (!capture->registry) {
@@ -223,12 +222,37 @@ static void on_restart(void *data, UNUSED uint64_t expirations)
     capture->awaited = pw_core_sync(capture->core, PW_ID_CORE, 0);
 }
 
+static void on_restart(void *data, UNUSED uint64_t expirations)
+{
+    struct capture *capture = data;
+    const struct capture_target *target = &capture->options.target;
+    disconnect(capture);
+    if (target->restricted) {
+        capture->events->connect(capture->data);
+        return;
+    }
+    struct pw_properties *remote =
+        target->socket[0] ? pw_properties_new(PW_KEY_REMOTE_NAME, target->socket, NULL) : NULL;
+    use_core(capture, pw_context_connect(capture->context, remote, 0));
+}
+
+void capture_connect(struct capture *capture, int fd)
+{
+    if (capture->core || !capture->options.target.restricted)
+        close(fd); // an earlier target had asked for it
+    else
+        use_core(capture, pw_context_connect_fd(capture->context, fd, NULL, 0));
+}
+
 struct capture *capture_create(struct pw_loop *loop, const struct capture_options *options,
-                               const struct capture_events *events, void *data, struct error *error)
+                               int cursor_fd, const struct capture_events *events, void *data,
+                               struct error *error)
 {
     struct capture *capture = NEW(struct capture);
     *capture = (struct capture){loop, *options, events, .data = data};
-    capture->context = pw_context_new(loop, NULL, 0);
+    capture->cursor = cursor_tracker_create(cursor_fd);
+    if (capture->cursor)
+        capture->context = pw_context_new(loop, NULL, 0);
     if (capture->context)
         capture->restart_timer = pw_loop_add_timer(loop, on_restart, capture);
     if (!capture->restart_timer) {
@@ -250,6 +274,7 @@ void capture_destroy(struct capture *capture)
         pw_loop_destroy_source(capture->loop, capture->restart_timer);
     if (capture->context)
         pw_context_destroy(capture->context);
+    cursor_tracker_destroy(capture->cursor);
     free(capture);
 }
 

@@ -36,14 +36,20 @@ struct capture_events {
     // A target with no name has gone. Nothing more follows.
     void (*lost)(void *data, const char *reason);
     void (*failed)(void *data, const struct error *error);
+    // A restricted target needs a new connection. Answer with capture_connect.
+    void (*connect)(void *data);
 };
 
 struct capture;
 
+// `cursor_fd` is as for cursor_tracker_create.
 struct capture *capture_create(struct pw_loop *loop, const struct capture_options *options,
-                               const struct capture_events *events, void *data,
+                               int cursor_fd, const struct capture_events *events, void *data,
                                struct error *error);
 void capture_destroy(struct capture *capture);
+
+// Takes the descriptor.
+void capture_connect(struct capture *capture, int fd);
 
 // Starts the stream again, with `negotiate` first. May be called from an event.
 void capture_renegotiate(struct capture *capture);

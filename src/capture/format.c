@@ -49,7 +49,10 @@ static const struct spa_pod *build_format(struct spa_pod_builder *builder, enum 
     struct spa_rectangle size = {options->target.width, options->target.height};
     struct spa_rectangle usual = {1920, 1080}, least = {1, 1},
                          most = {OFFERED_SIZE_MAX, OFFERED_SIZE_MAX};
+    bool dictated = size.width && !options->target.restricted;
     if (size.width)
+        usual = size;
+    if (dictated)
         spa_pod_builder_add(builder, SPA_FORMAT_VIDEO_size, SPA_POD_Rectangle(&size), 0);
     else
         spa_pod_builder_add(builder, SPA_FORMAT_VIDEO_size,
@@ -60,8 +63,7 @@ static const struct spa_pod *build_format(struct spa_pod_builder *builder, enum 
     spa_pod_builder_add(
         builder, SPA_FORMAT_VIDEO_framerate, SPA_POD_CHOICE_RANGE_Fraction(&fps, &none, &any),
         SPA_FORMAT_VIDEO_maxFramerate,
-        SPA_POD_CHOICE_RANGE_Fraction(&fps, size.width ? &fps : &none, size.width ? &fps : &any),
-        0);
+        SPA_POD_CHOICE_RANGE_Fraction(&fps, dictated ? &fps : &none, dictated ? &fps : &any), 0);
     return spa_pod_builder_pop(builder, &object);
 }
 

@@ -80,8 +80,6 @@ static const uint8_t *channel_order(uint32_t format)
 static void take_pixels(struct cursor_tracker *tracker, const uint8_t *rows,
                         const struct spa_meta_bitmap *bitmap)
 {
-    if (!tracker->pixels)
-        tracker->pixels = allocate(sizeof(uint32_t) * CURSOR_MAX * CURSOR_MAX);
     struct cursor *cursor = &tracker->cursor;
     int width = (int)bitmap->size.width, height = (int)bitmap->size.height;
     const uint8_t *order = channel_order(bitmap->format);
@@ -100,7 +98,6 @@ static void take_pixels(struct cursor_tracker *tracker, const uint8_t *rows,
     }
     cursor->width = width;
     cursor->height = height;
-    cursor->pixels = tracker->pixels;
     cursor->shape += differs;
 }
 
@@ -154,9 +151,4 @@ const char *metadata_read_cursor(const struct spa_buffer *buffer, struct cursor_
     cursor->x = clamp_int(update.position.x, -FAR_AWAY, FAR_AWAY) - tracker->hotspot_x;
     cursor->y = clamp_int(update.position.y, -FAR_AWAY, FAR_AWAY) - tracker->hotspot_y;
     return NULL;
-}
-
-void cursor_tracker_finish(struct cursor_tracker *tracker)
-{
-    free(tracker->pixels);
 }

@@ -17,7 +17,6 @@ struct stream {
     struct stream_format format; // its width is 0 until there is one
     bool muted;
 
-    struct cursor_tracker cursor;
     uint64_t sequence;
     bool in_step;     // no picture was missed since the last one passed on, so damage holds
     bool tells_sizes; // this desktop fills in its dmabufs' chunk sizes
@@ -173,13 +172,14 @@ static bool read_frame(struct stream *stream, struct pooled *pooled,
 static void read_buffer(struct stream *stream, struct pooled *pooled,
                         const struct spa_buffer *source)
 {
-    struct capture_update update = {.cursor = &stream->cursor.cursor, .arrived = clock_now()};
+    struct capture_update update = {.cursor = &stream->setup.cursor->cursor,
+                                    .arrived = clock_now()};
     struct spa_meta_header header = read_header(stream, source);
     bool plausible = header.pts <= update.arrived && header.pts > update.arrived - SECOND;
     update.drawn = plausible ? header.pts : update.arrived;
 
     if (stream->setup.options->cursor)
-        passes(stream, metadata_read_cursor(source, &stream->cursor));
+        passes(stream, metadata_read_cursor(source, stream->setup.cursor));
     struct frame frame = {.buffer = &pooled->memory.buffer, .fence = -1};
     if (has_picture(stream, source, &header) && read_frame(stream, pooled, source, &frame))
         update.frame = &frame;
@@ -232,7 +232,6 @@ struct stream *stream_create(const struct stream_setup *setup, struct error *err
     struct stream *stream = NEW(struct stream);
     stream->setup = *setup;
     stream->pw = pw;
-    stream->cursor.id_zero_hides = setup->from_kwin;
     stream->sync_device = dmabuf_kinds_count(setup->dmabufs) ? sync_open_device() : -1;
     pw_stream_add_listener(pw, &stream->listener, &stream_events, stream);
 
@@ -256,7 +255,6 @@ void stream_destroy(struct stream *stream)
         return;
     stream->muted = true;
     pw_stream_destroy(stream->pw); // still listening, to hear of each buffer that goes
-    cursor_tracker_finish(&stream->cursor);
     close_fd(&stream->sync_device);
     free(stream);
 }

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "capture/cursor_tracker.h"
 
 struct stream_setup {
     struct pw_core *core;
     const struct capture_options *options;
     uint64_t serial; // of the node
-    bool from_kwin;
+    struct cursor_tracker *cursor;
     const struct dmabuf_kinds *dmabufs;
     const struct capture_events *events;
     void *data;

@@ -1,6 +1,7 @@
 // Which PipeWire node to capture. Holds no pointers: the daemon hands it to the engine as it is.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct capture_target {
@@ -12,4 +13,9 @@ struct capture_target {
     uint64_t serial;
 
     int width, height; // of a virtual monitor, which takes the size that is asked for; else 0
+
+    char socket[108]; // PipeWire's; empty: the usual one
+    // It is the portal's: every connection to PipeWire has to come from there, and the size is
+    // only a wish.
+    bool restricted;
 };

@@ -1,10 +1,12 @@
 // The commands that ask the running daemon.
 #include <stdarg.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "daemon/control_socket.h"
+#include "desktop/token.h"
 
 static json_t *ask(const struct invocation *invocation, json_t *request)
 {
@@ -37,11 +39,17 @@ static double number_in(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
-static void print_status(const json_t *status)
+static bool flag_in(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+static void print_summary(const json_t *status)
 {
     const json_t *frames = json_object_get(status, "frames");
     print_row("State", "%s", text_in(status, "state"));
     print_row("", "%s", text_in(status, "detail"));
+    print_row("Source", "%s", text_in(status, "source"));
     print_row("Route", "%s", text_in(status, "route"));
     print_row("Encoder", "%s, up to %g Mbit/s", text_in(status, "encoder"),
               number_in(status, "bitrate") / 1e6);
@@ -52,10 +60,19 @@ static void print_status(const json_t *status)
     if (number_in(status, "engine_pid") > 0)
         print_row("Engine", "process %.0f, after %.0f restarts", number_in(status, "engine_pid"),
                   number_in(status, "engine_restarts"));
+    const json_t *inhibited = json_object_get(status, "inhibited");
+    bool idle = flag_in(inhibited, "idle"), sleep = flag_in(inhibited, "sleep");
+    if (idle || sleep)
+        print_row("Inhibits", "%s", idle && sleep ? "idle and sleep" : idle ? "idle" : "sleep");
+    if (json_is_string(json_object_get(status, "reload_error")))
+        print_row("Old config", "the new one was refused: %s", text_in(status, "reload_error"));
+}
 
+static void print_tables(const json_t *status)
+{
     const char *name = NULL;
     json_t *value = NULL;
-    if (number_in(frames, "encoded") > 0) {
+    if (number_in(json_object_get(status, "frames"), "encoded") > 0) {
         printf("\n%-11s %8s %8s\n", "Delay, ms", "p50", "p99");
         json_object_foreach (json_object_get(status, "latency"), name, value)
             printf("  %-9s %8.2f %8.2f\n", name, number_in(value, "p50"), number_in(value, "p99"));
@@ -79,7 +96,8 @@ int command_status(const struct invocation *invocation)
         json_dumpf(status, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
         putchar('\n');
     } else {
-        print_status(status);
+        print_summary(status);
+        print_tables(status);
     }
     return EXIT_SUCCESS;
 }
@@ -101,4 +119,32 @@ int command_bitrate(const struct invocation *invocation)
     json_auto_t *reply =
         ask(invocation, json_pack("{ss si}", "command", "bitrate", "bitrate", config.bitrate));
     return reply ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+// The daemon may have to try the new settings first, so the outcome is waited for.
+int command_reload(const struct invocation *invocation)
+{
+    const struct timespec pause = clock_timespec(20 * MILLISECOND);
+    json_auto_t *status = ask(invocation, json_pack("{ss}", "command", "reload"));
+    while (flag_in(status, "reloading")) {
+        nanosleep(&pause, NULL);
+        json_decref(status);
+        status = ask(invocation, json_pack("{ss}", "command", "status"));
+    }
+    const char *refusal = json_string_value(json_object_get(status, "reload_error"));
+    if (refusal)
+        log_error("the old settings stay: %s", refusal);
+    return refusal ? EXIT_USAGE : status ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+// A daemon that runs also gives up its session, and may keep its token elsewhere than this shell.
+int command_forget(const struct invocation *invocation)
+{
+    const char *instance = invocation->instance;
+    struct error error;
+    json_auto_t *reply = control_ask(instance, json_pack("{ss}", "command", "forget"), &error);
+    if (reply || token_forget(instance, &error))
+        return EXIT_SUCCESS;
+    log_error("%s", error.text);
+    return EXIT_FAILURE;
 }

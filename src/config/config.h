@@ -39,11 +39,24 @@ struct config {
     char record_path[PATH_MAX]; // as typed; empty: no recording
 };
 
+// Where the settings come from, so that they can be read again.
+struct config_origin {
+    const char *path;        // NULL: the user's default file
+    const char *record_path; // replaces the file's, unless it is NULL
+    const char *instance;
+};
+
+// What a change of a key takes, beyond telling the parts that run.
+enum config_effect {
+    EFFECT_SESSION = 1 << 0, // a new session with the desktop
+    EFFECT_ENGINE = 1 << 1,  // a new engine
+};
+
 void config_defaults(struct config *config);
 
-// Reads the file at `path` over the defaults. With no path it reads the user's default file, if
-// there is one. An error starts with FILE:LINE:.
-bool config_load(struct config *config, const char *path, struct error *error);
+// Reads the file over the defaults. The default file is INSTANCE.conf or else host.conf, and need
+// not exist. An error starts with FILE:LINE:.
+bool config_load(struct config *config, const struct config_origin *origin, struct error *error);
 
 // The same for a file's contents; `name` stands in errors.
 bool config_parse(struct config *config, const char *name, const char *text, size_t length,
@@ -52,6 +65,9 @@ bool config_parse(struct config *config, const char *name, const char *text, siz
 // Sets one key, as the line `key = value` under `[section]` would.
 bool config_set(struct config *config, const char *section, const char *key, const char *value,
                 struct error *error);
+
+// The effects of all the keys in which the two differ.
+unsigned config_compare(const struct config *a, const struct config *b);
 
 // Writes a file that loads to the same settings.
 void config_print(const struct config *config, FILE *file);

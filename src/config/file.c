@@ -164,21 +164,27 @@ static bool load_file(struct config *config, const char *path, struct error *err
     return loaded;
 }
 
-bool config_load(struct config *config, const char *path, struct error *error)
+static bool find_default_file(const char *name, char path[PATH_MAX])
 {
-    if (path)
-        return load_file(config, path, error);
-
-    char usual[PATH_MAX] = "";
     const char *folder = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
+    path[0] = '\0';
     if (folder && *folder)
-        snprintf(usual, sizeof usual, "%s/punktd/host.conf", folder);
+        snprintf(path, PATH_MAX, "%s/punktd/%s.conf", folder, name);
     else if (home)
-        snprintf(usual, sizeof usual, "%s/.config/punktd/host.conf", home);
-    if (access(usual, F_OK) == 0)
-        return load_file(config, usual, error);
+        snprintf(path, PATH_MAX, "%s/.config/punktd/%s.conf", home, name);
+    return access(path, F_OK) == 0;
+}
+
+bool config_load(struct config *config, const struct config_origin *origin, struct error *error)
+{
+    char usual[PATH_MAX];
+    const char *path = origin->path;
+    if (!path && (find_default_file(origin->instance, usual) || find_default_file("host", usual)))
+        path = usual;
     config_defaults(config);
-    return true;
+    return (!path || load_file(config, path, error)) &&
+           (!origin->record_path ||
+            config_set(config, "record", "path", origin->record_path, error));
 }
 
 static const char *quote_for(const char *value)

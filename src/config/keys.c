@@ -10,21 +10,24 @@
 #define FIELD(name) offsetof(struct config, name), sizeof(((struct config *)NULL)->name)
 
 const struct key config_keys[] = {
-    {"capture", "source", "auto", &keyword_value, "auto mutter pipewire", FIELD(source)},
-    {"capture", "node", "", &text_value, "", FIELD(node)},
-    {"capture", "monitor", "auto", &text_value, "auto virtual", FIELD(monitor)},
-    {"capture", "size", "1920x1080", &size_value, "", FIELD(monitor_size)},
-    {"capture", "cursor", "yes", &boolean_value, "", FIELD(cursor)},
-    {"video", "encoder", "auto", &keyword_value, "auto nvenc vaapi software", FIELD(encoder)},
-    {"video", "route", "auto", &keyword_value, "auto vulkan egl upload cpu", FIELD(route)},
-    {"video", "gpu", "auto", &gpu_value, "", FIELD(gpu)},
-    {"video", "codec", "h264", &keyword_value, "h264", FIELD(codec)},
-    {"video", "chroma", "420", &keyword_value, "420", FIELD(chroma)},
-    {"video", "depth", "8", &keyword_value, "8", FIELD(depth)},
-    {"video", "bitrate", "20M", &bitrate_value, "", FIELD(bitrate)},
-    {"video", "fps", "60", &fps_value, "", FIELD(fps)},
-    {"video", "size", "source", &size_value, "source", FIELD(size)},
-    {"record", "path", "", &recording_value, "", FIELD(record_path)},
+    {"capture", "source", "auto", &keyword_value, "auto mutter portal pipewire", FIELD(source),
+     EFFECT_SESSION},
+    {"capture", "node", "", &text_value, "", FIELD(node), EFFECT_SESSION},
+    {"capture", "monitor", "auto", &text_value, "auto virtual", FIELD(monitor), EFFECT_SESSION},
+    {"capture", "size", "1920x1080", &size_value, "", FIELD(monitor_size), EFFECT_SESSION},
+    {"capture", "cursor", "yes", &boolean_value, "", FIELD(cursor), EFFECT_SESSION | EFFECT_ENGINE},
+    {"video", "encoder", "auto", &keyword_value, "auto nvenc vaapi software", FIELD(encoder),
+     EFFECT_ENGINE},
+    {"video", "route", "auto", &keyword_value, "auto vulkan egl upload cpu", FIELD(route),
+     EFFECT_ENGINE},
+    {"video", "gpu", "auto", &gpu_value, "", FIELD(gpu), EFFECT_ENGINE},
+    {"video", "codec", "h264", &keyword_value, "h264", FIELD(codec), EFFECT_ENGINE},
+    {"video", "chroma", "420", &keyword_value, "420", FIELD(chroma), EFFECT_ENGINE},
+    {"video", "depth", "8", &keyword_value, "8", FIELD(depth), EFFECT_ENGINE},
+    {"video", "bitrate", "20M", &bitrate_value, "", FIELD(bitrate), 0},
+    {"video", "fps", "60", &fps_value, "", FIELD(fps), EFFECT_ENGINE},
+    {"video", "size", "source", &size_value, "source", FIELD(size), EFFECT_ENGINE},
+    {"record", "path", "", &recording_value, "", FIELD(record_path), 0},
 };
 const size_t config_key_count = ARRAY_SIZE(config_keys);
 static_assert(ARRAY_SIZE(config_keys) <= KEY_LIMIT, "raise KEY_LIMIT");
@@ -84,4 +87,16 @@ void config_defaults(struct config *config)
         if (!config_set(config, key->section, key->name, key->default_value, &error))
             abort();
     }
+}
+
+unsigned config_compare(const struct config *a, const struct config *b)
+{
+    unsigned effects = 0;
+    for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
+        char in_a[PATH_MAX], in_b[PATH_MAX];
+        key->type->format((const char *)a + key->offset, in_a, sizeof in_a);
+        key->type->format((const char *)b + key->offset, in_b, sizeof in_b);
+        effects |= strcmp(in_a, in_b) == 0 ? 0 : key->effects;
+    }
+    return effects;
 }

@@ -18,6 +18,7 @@ struct key {
     const struct value_type *type;
     const char *words;   // the keywords that it takes, with spaces between them
     size_t offset, size; // of its field in struct config
+    unsigned effects;    // enum config_effect
 };
 
 enum {

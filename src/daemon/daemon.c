@@ -1,31 +1,32 @@
+// Joins the parts: the desktop's target goes to the supervisor, and its packets to the consumers.
 #include "daemon/daemon.h"
 
-#include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/limits.h"
 #include "base/log.h"
-#include "base/timer.h"
+#include "daemon/consumers.h"
 #include "daemon/control.h"
+#include "daemon/loop.h"
+#include "daemon/reload.h"
 #include "daemon/supervisor.h"
+#include "daemon/wake_lock.h"
 #include "desktop/desktop.h"
-#include "output/output.h"
-
-#define OUTPUT_CHECK_INTERVAL (200 * MILLISECOND)
-// Keyframes are large, and every consumer gets them.
-#define CATCH_UP_INTERVAL SECOND
+#include "desktop/token.h"
 
 struct daemon {
-    const struct config *config;
+    struct config config;
+    const struct config_origin *origin;
     sd_event *loop;
     struct status status;
     struct control *control;
-    struct output *output; // NULL: nothing consumes the picture
     struct supervisor *supervisor;
+    struct consumers *consumers;
     struct desktop *desktop;
-    struct timer output_check;
-    int64_t last_catch_up;
+    struct reload reload;
+    struct wake_lock wake_lock;
     bool quitting;
     int exit_code;
 };
@@ -34,6 +35,12 @@ static void set_state(struct daemon *daemon, enum state state, const char *detai
 {
     if (status_set_state(&daemon->status, state, detail))
         log_info("%s", detail);
+    if (state == STATE_STREAMING)
+        wake_lock_hold(&daemon->wake_lock, desktop_private_folder(daemon->desktop));
+    else if (state == STATE_WAITING)
+        wake_lock_release_soon(&daemon->wake_lock);
+    else
+        wake_lock_release(&daemon->wake_lock);
 }
 
 // The loop ends once the engine has handed over its last packets.
@@ -44,6 +51,7 @@ static void quit(struct daemon *daemon, int exit_code)
     daemon->quitting = true;
     daemon->exit_code = exit_code;
     sd_notify(0, "STOPPING=1");
+    reload_cancel(&daemon->reload);
     supervisor_want_engine(daemon->supervisor, false);
 }
 
@@ -52,7 +60,7 @@ static void on_engine_stopped(void *data)
     struct daemon *daemon = data;
     if (daemon->quitting)
         sd_event_exit(daemon->loop, 0);
-    else
+    else if (daemon->status.source)
         set_state(daemon, STATE_IDLE, "idle: nothing consumes the picture; set [record] path");
 }
 
@@ -65,13 +73,13 @@ static void on_fatal(void *data, const char *reason)
 static void on_packet(void *data, const uint8_t *bytes, size_t size, bool keyframe)
 {
     struct daemon *daemon = data;
-    if (!daemon->output) {
+    if (!consumers_exist(daemon->consumers)) {
         // The monitor exists and the encoder works. Without an engine the GPU is left in peace.
         supervisor_want_engine(daemon->supervisor, false);
         return;
     }
-    daemon->status.counts.dropped += !output_write(daemon->output, bytes, size, keyframe);
-    if (keyframe) {
+    consumers_write(daemon->consumers, bytes, size, keyframe);
+    if (keyframe && daemon->status.source) {
         const struct choice_report *choice = &daemon->status.choice;
         struct error detail;
         error_set(&detail, "streaming %dx%d through route %s (%s) and encoder %s", choice->width,
@@ -85,16 +93,30 @@ static void on_engine_waiting(void *data, const char *reason)
     set_state(data, STATE_WAITING, reason);
 }
 
+static void forget_target(struct daemon *daemon)
+{
+    daemon->status.source = NULL;
+    supervisor_set_target(daemon->supervisor, NULL);
+    // The next desktop may be another, and has to be asked anew.
+    wake_lock_release(&daemon->wake_lock);
+}
+
 static void on_target_lost(void *data)
 {
     struct daemon *daemon = data;
-    supervisor_set_target(daemon->supervisor, NULL);
+    forget_target(daemon);
     desktop_retry(daemon->desktop);
 }
 
-static void on_desktop_ready(void *data, const struct capture_target *target)
+static void on_connection_needed(void *data)
+{
+    desktop_open_connection(((struct daemon *)data)->desktop);
+}
+
+static void on_desktop_ready(void *data, const char *source, const struct capture_target *target)
 {
     struct daemon *daemon = data;
+    daemon->status.source = source;
     supervisor_set_target(daemon->supervisor, target);
     if (!daemon->quitting)
         supervisor_want_engine(daemon->supervisor, true);
@@ -102,117 +124,147 @@ static void on_desktop_ready(void *data, const struct capture_target *target)
 
 static void on_desktop_waiting(void *data, const char *reason)
 {
-    struct daemon *daemon = data;
-    supervisor_set_target(daemon->supervisor, NULL);
-    set_state(daemon, STATE_WAITING, reason);
+    forget_target(data);
+    set_state(data, STATE_WAITING, reason);
 }
 
-static void check_output(void *data)
+static void on_desktop_connection(void *data, int fd)
+{
+    supervisor_pass_connection(((struct daemon *)data)->supervisor, fd);
+}
+
+static void on_keyframe_wanted(void *data)
+{
+    supervisor_request_keyframe(((struct daemon *)data)->supervisor);
+}
+
+static void on_recording_ended(void *data, const char *failure)
+{
+    if (failure)
+        log_error("%s", failure);
+    else
+        log_info("the reader has closed the pipe");
+    quit(data, failure ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+static void restart_session(struct daemon *daemon)
+{
+    on_desktop_waiting(daemon, "asking the desktop again");
+    desktop_restart(daemon->desktop);
+}
+
+// What the difference does not touch goes on undisturbed.
+static bool apply_config(void *data, const struct config *config, struct error *error)
 {
     struct daemon *daemon = data;
-    int failure = output_failure(daemon->output);
-    if (failure == EPIPE) {
-        log_info("the reader has closed the pipe");
-        quit(daemon, EXIT_SUCCESS);
-        return;
-    }
-    if (failure) {
-        log_error("cannot write to %s: %s", output_path(daemon->output), strerror(failure));
-        quit(daemon, EXIT_FAILURE);
-        return;
-    }
-    if (output_wants_keyframe(daemon->output) &&
-        clock_now() - daemon->last_catch_up >= CATCH_UP_INTERVAL) {
-        daemon->last_catch_up = clock_now();
+    if (!consumers_configure(daemon->consumers, config, error))
+        return false;
+    unsigned effects = config_compare(&daemon->config, config);
+    daemon->config = *config;
+    if ((effects & EFFECT_SESSION) || desktop_was_refused(daemon->desktop))
+        restart_session(daemon);
+    supervisor_set_bitrate(daemon->supervisor, config->bitrate);
+    if (effects & EFFECT_ENGINE)
+        supervisor_restart(daemon->supervisor);
+    else
+        supervisor_look_for_better(daemon->supervisor);
+    if (consumers_exist(daemon->consumers) || daemon->status.state == STATE_STREAMING)
+        supervisor_want_engine(daemon->supervisor, consumers_exist(daemon->consumers));
+    return true;
+}
+
+static void start_reload(struct daemon *daemon)
+{
+    if (!daemon->quitting)
+        reload_start(&daemon->reload, supervisor_offer(daemon->supervisor));
+}
+
+static bool forget_permission(struct daemon *daemon, struct error *error)
+{
+    const char *source = daemon->status.source;
+    if ((source && strcmp(source, "portal") == 0) || desktop_was_refused(daemon->desktop))
+        restart_session(daemon);
+    return token_forget(daemon->origin->instance, error);
+}
+
+static bool obey(struct daemon *daemon, const json_t *request, struct error *error)
+{
+    const char *command = "";
+    int bitrate = 0;
+    json_unpack((json_t *)request, "{ss s?i}", "command", &command, "bitrate", &bitrate);
+    if (strcmp(command, "keyframe") == 0)
         supervisor_request_keyframe(daemon->supervisor);
-    }
-    timer_start(&daemon->output_check, OUTPUT_CHECK_INTERVAL);
+    else if (strcmp(command, "bitrate") == 0 && bitrate >= BITRATE_MIN && bitrate <= BITRATE_MAX)
+        supervisor_set_bitrate(daemon->supervisor, bitrate);
+    else if (strcmp(command, "reload") == 0)
+        start_reload(daemon);
+    else if (strcmp(command, "forget") == 0)
+        return forget_permission(daemon, error);
+    else if (strcmp(command, "status") != 0)
+        return fail(error, "the daemon does not understand this request");
+    return true;
 }
 
 static json_t *on_command(void *data, const json_t *request, struct error *error)
 {
     struct daemon *daemon = data;
-    const char *command = "";
-    int bitrate = 0;
-    json_unpack((json_t *)request, "{ss s?i}", "command", &command, "bitrate", &bitrate);
-    if (strcmp(command, "keyframe") == 0) {
-        supervisor_request_keyframe(daemon->supervisor);
-    } else if (strcmp(command, "bitrate") == 0 && bitrate >= BITRATE_MIN &&
-               bitrate <= BITRATE_MAX) {
-        supervisor_set_bitrate(daemon->supervisor, bitrate);
-    } else if (strcmp(command, "status") != 0) {
-        error_set(error, "the daemon does not understand this request");
+    if (!obey(daemon, request, error))
         return NULL;
-    }
+    daemon->status.inhibited = inhibitor_granted(daemon->wake_lock.inhibitor);
     return status_to_json(&daemon->status);
 }
 
-static int on_signal(UNUSED sd_event_source *source, UNUSED const struct signalfd_siginfo *signal,
+static int on_signal(UNUSED sd_event_source *source, const struct signalfd_siginfo *signal,
                      void *data)
 {
-    quit(data, EXIT_SUCCESS);
+    if (signal->ssi_signo == SIGHUP)
+        start_reload(data);
+    else
+        quit(data, EXIT_SUCCESS);
     return 0;
 }
 
-// Before any thread starts, so that all of them leave these signals to the loop.
-static bool create_loop(struct daemon *daemon, struct error *error)
+static bool start(struct daemon *daemon, struct error *error)
 {
-    static const int stopping[] = {SIGTERM, SIGINT, SIGHUP};
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGCHLD);
-    for (size_t i = 0; i < ARRAY_SIZE(stopping); i++)
-        sigaddset(&blocked, stopping[i]);
-    sigprocmask(SIG_BLOCK, &blocked, NULL);
-    signal(SIGCHLD, SIG_DFL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-
-    int result = sd_event_new(&daemon->loop);
-    for (size_t i = 0; i < ARRAY_SIZE(stopping) && result >= 0; i++)
-        result = sd_event_add_signal(daemon->loop, NULL, stopping[i], on_signal, daemon);
-    return result >= 0 || fail(error, "cannot make the event loop: %s", strerror(-result));
-}
-
-static bool start_recording(struct daemon *daemon, struct error *error)
-{
-    daemon->output = output_create(daemon->config->record_path, error);
-    if (!daemon->output)
+    static const struct supervisor_events supervisor_events = {on_packet,      on_engine_waiting,
+                                                               on_target_lost, on_connection_needed,
+                                                               on_fatal,       on_engine_stopped};
+    static const struct consumers_events consumers_events = {on_keyframe_wanted,
+                                                             on_recording_ended};
+    static const struct desktop_events desktop_events = {on_desktop_ready, on_desktop_waiting,
+                                                         on_desktop_connection};
+    const struct config *config = &daemon->config;
+    const char *instance = daemon->origin->instance;
+    struct status *status = &daemon->status;
+    if (!loop_create(&daemon->loop, on_signal, daemon, error))
         return false;
-    const char *path = daemon->status.recording = output_path(daemon->output);
-    log_info("recording to %s", strcmp(path, "-") == 0 ? "standard output" : path);
-    timer_init(&daemon->output_check, daemon->loop, check_output, daemon);
-    timer_start(&daemon->output_check, OUTPUT_CHECK_INTERVAL);
-    return true;
-}
-
-static bool start(struct daemon *daemon, const char *instance, struct error *error)
-{
-    static const struct supervisor_events supervisor_events = {
-        on_packet, on_engine_waiting, on_target_lost, on_fatal, on_engine_stopped};
-    static const struct desktop_events desktop_events = {on_desktop_ready, on_desktop_waiting};
-    if (!create_loop(daemon, error))
-        return false;
-    daemon->control = control_create(daemon->loop, instance, on_command, daemon, error);
-    if (!daemon->control || (daemon->config->record_path[0] && !start_recording(daemon, error)))
+    sd_event *loop = daemon->loop;
+    daemon->control = control_create(loop, instance, on_command, daemon, error);
+    if (!daemon->control)
         return false;
 
-    status_set_state(&daemon->status, STATE_WAITING, "starting");
-    daemon->supervisor = supervisor_create(daemon->loop, daemon->config, &daemon->status,
-                                           &supervisor_events, daemon);
-    daemon->desktop = desktop_create(daemon->loop, daemon->config, &desktop_events, daemon);
+    status_set_state(status, STATE_WAITING, "starting");
+    daemon->reload = (struct reload){daemon->origin, config, status, apply_config, .data = daemon};
+    reload_init(&daemon->reload, loop);
+    wake_lock_init(&daemon->wake_lock, loop);
+    daemon->supervisor =
+        supervisor_create(loop, config, instance, status, &supervisor_events, daemon);
+    daemon->consumers = consumers_create(loop, status, &consumers_events, daemon);
+    daemon->desktop = desktop_create(loop, config, instance, &desktop_events, daemon);
     // Without waiting for the desktop: an encoder that cannot work should be heard of at once.
     supervisor_want_engine(daemon->supervisor, true);
-    return true;
+    return consumers_configure(daemon->consumers, config, error);
 }
 
-int daemon_main(const struct config *config, const char *instance)
+int daemon_main(const struct config *config, const struct config_origin *origin)
 {
     struct daemon *daemon = NEW(struct daemon);
-    daemon->config = config;
+    daemon->config = *config;
+    daemon->origin = origin;
     daemon->exit_code = EXIT_FAILURE;
+    log_set_field(LOG_INSTANCE, origin->instance);
     struct error error;
-    if (start(daemon, instance, &error)) {
+    if (start(daemon, &error)) {
         sd_notify(0, "READY=1");
         sd_event_loop(daemon->loop);
     } else {
@@ -220,10 +272,10 @@ int daemon_main(const struct config *config, const char *instance)
     }
 
     int exit_code = daemon->exit_code;
+    wake_lock_finish(&daemon->wake_lock);
     supervisor_destroy(daemon->supervisor);
     desktop_destroy(daemon->desktop);
-    timer_finish(&daemon->output_check);
-    output_destroy(daemon->output);
+    consumers_destroy(daemon->consumers);
     control_destroy(daemon->control);
     sd_event_unref(daemon->loop);
     free(daemon);

@@ -4,5 +4,5 @@
 
 #include "config/config.h"
 
-// Runs until SIGTERM or SIGINT, and returns the exit code.
-int daemon_main(const struct config *config, const char *instance);
+// Runs until SIGTERM or SIGINT, and returns the exit code. `config` is what `origin` holds now.
+int daemon_main(const struct config *config, const struct config_origin *origin);

@@ -4,10 +4,13 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "base/timer.h"
+#include "engine/whereabouts.h"
 
 #define SILENCE_LIMIT (3 * SECOND)
 // A driver's first start, with its shaders to compile, on a slow machine.
@@ -24,11 +27,12 @@ struct engine_process {
     const struct engine_process_events *events;
     void *data;
     pid_t pid;
-    int socket;
+    int socket, whereabouts;
     sd_event_source *input, *child;
     struct timer deadline;
     struct report_reader reader;
     bool busy, stopping;
+    int64_t last_heard, patience;
     const char *killed_for;
 };
 
@@ -42,13 +46,42 @@ static void kill_for(struct engine_process *process, const char *reason)
     timer_start(&process->deadline, KILL_LIMIT);
 }
 
+// `its_fault` is false when it left by itself, or someone else killed it.
+static void report_end(struct engine_process *process, const char *how, bool its_fault)
+{
+    struct engine_end end = {.how = how};
+    struct whereabouts last;
+    if (its_fault && pread(process->whereabouts, &last, sizeof last, 0) == sizeof last) {
+        // While a driver is being set up, all other threads are that driver's.
+        end.crash_in_a_thread = last.crash_elsewhere && !process->busy;
+        TEXT_COPY(end.inside, end.crash_in_a_thread ? "" : last.inside);
+    }
+    process->events->ended(process->data, &end);
+}
+
 static void on_deadline(void *data)
 {
     struct engine_process *process = data;
     if (process->killed_for)
-        process->events->ended(process->data, process->killed_for);
+        report_end(process, process->killed_for, true);
     else
         kill_for(process, "it hung and stopped answering");
+}
+
+static void note_sign_of_life(struct engine_process *process, enum report_type type)
+{
+    // A first packet ends the setting up. Later ones come from another thread, and say nothing of
+    // the one that captures.
+    if ((type == REPORT_PACKET && !process->busy) || process->stopping || process->killed_for)
+        return;
+    // A driver that is this slow to compile a shader may have another to compile later.
+    int64_t now = clock_now(), took = now - process->last_heard;
+    if (process->busy && 2 * took > process->patience)
+        process->patience = 2 * took;
+    process->last_heard = now;
+    if (type == REPORT_PACKET || type == REPORT_BUSY || type == REPORT_ALIVE)
+        process->busy = type == REPORT_BUSY;
+    timer_start(&process->deadline, process->busy ? BUSY_LIMIT : process->patience);
 }
 
 // Returns whether there may be more.
@@ -61,11 +94,7 @@ static bool read_reports(struct engine_process *process)
     struct report report;
     enum report_outcome outcome;
     while ((outcome = report_reader_next(&process->reader, &report)) == REPORT_READ) {
-        if (report.type == REPORT_BUSY || report.type == REPORT_ALIVE)
-            process->busy = report.type == REPORT_BUSY;
-        // Packets come from another thread, and say nothing of the one that captures.
-        if (report.type != REPORT_PACKET && !process->stopping && !process->killed_for)
-            timer_start(&process->deadline, process->busy ? BUSY_LIMIT : SILENCE_LIMIT);
+        note_sign_of_life(process, report.type);
         process->events->report(process->data, &report);
     }
     if (outcome == REPORT_INVALID)
@@ -96,7 +125,9 @@ static int on_child(UNUSED sd_event_source *source, const siginfo_t *end, void *
         error_set(&how, "it exited with code %d", end->si_status);
     else
         error_set(&how, "it died of signal %d (%s)", end->si_status, strsignal(end->si_status));
-    process->events->ended(process->data, process->killed_for ? process->killed_for : how.text);
+    bool crashed = end->si_code != CLD_EXITED && end->si_status != SIGKILL;
+    report_end(process, process->killed_for ? process->killed_for : how.text,
+               process->killed_for || crashed);
     return 0;
 }
 
@@ -105,6 +136,7 @@ static int spawn(struct engine_process *process, int socket)
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, socket, ENGINE_SOCKET);
+    posix_spawn_file_actions_adddup2(&files, process->whereabouts, ENGINE_WHEREABOUTS);
     // Standard output may be the video, which a talkative driver must not get into.
     posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
     posix_spawnattr_t attributes;
@@ -132,6 +164,9 @@ static int start_process(struct engine_process *process, sd_event *loop,
     CLEANUP(close_fd) int theirs = ends[1];
     process->socket = ends[0];
     setsockopt(theirs, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER}, sizeof(int));
+    process->whereabouts = memfd_create("whereabouts", MFD_CLOEXEC);
+    if (process->whereabouts < 0 || ftruncate(process->whereabouts, sizeof(struct whereabouts)) < 0)
+        return -errno;
     // The start fits in the socket's buffer, so this does not wait for the engine.
     if (!write_all(process->socket, start, sizeof *start) ||
         fcntl(process->socket, F_SETFL, O_NONBLOCK) < 0)
@@ -152,7 +187,13 @@ struct engine_process *engine_process_create(sd_event *loop, const struct engine
                                              struct error *error)
 {
     struct engine_process *process = NEW(struct engine_process);
-    *process = (struct engine_process){events, data, .socket = -1, .busy = true};
+    *process = (struct engine_process){events,
+                                       data,
+                                       .socket = -1,
+                                       .whereabouts = -1,
+                                       .busy = true,
+                                       .last_heard = clock_now(),
+                                       .patience = SILENCE_LIMIT};
     timer_init(&process->deadline, loop, on_deadline, process);
     timer_start(&process->deadline, BUSY_LIMIT);
     int result = start_process(process, loop, start);
@@ -178,6 +219,7 @@ void engine_process_destroy(struct engine_process *process)
     sd_event_source_disable_unref(process->input);
     timer_finish(&process->deadline);
     close_fd(&process->socket);
+    close_fd(&process->whereabouts);
     report_reader_finish(&process->reader);
     free(process);
 }
@@ -187,10 +229,9 @@ pid_t engine_process_id(const struct engine_process *process)
     return process->pid;
 }
 
-void engine_process_order(struct engine_process *process, const struct order *order)
+void engine_process_order(struct engine_process *process, const struct order *order, int fd)
 {
-    if (!process->stopping && send(process->socket, order, sizeof *order, MSG_NOSIGNAL) < 0 &&
-        errno == EAGAIN)
+    if (!process->stopping && !order_send(process->socket, order, fd) && errno == EAGAIN)
         kill_for(process, "it stopped taking orders");
 }
 

@@ -5,10 +5,16 @@
 
 #include "daemon/reports.h"
 
+struct engine_end {
+    const char *how;
+    keyword inside;         // the candidate in which it crashed or hung, if that is known
+    bool crash_in_a_thread; // of the encoder's or a driver's, while it was streaming
+};
+
 struct engine_process_events {
     void (*report)(void *data, const struct report *report);
     // It has ended, and all its reports are in. The callee may destroy it.
-    void (*ended)(void *data, const char *how);
+    void (*ended)(void *data, const struct engine_end *end);
 };
 
 struct engine_process;
@@ -21,7 +27,8 @@ struct engine_process *engine_process_create(sd_event *loop, const struct engine
 void engine_process_destroy(struct engine_process *process);
 
 pid_t engine_process_id(const struct engine_process *process);
-void engine_process_order(struct engine_process *process, const struct order *order);
+// `fd` goes with the order and stays the caller's; -1 for none.
+void engine_process_order(struct engine_process *process, const struct order *order, int fd);
 
 // Lets it encode what is waiting and clean up, but not for long. `ended` follows.
 void engine_process_stop(struct engine_process *process);

@@ -11,6 +11,8 @@ static const size_t body_sizes[] = {
     [REPORT_BUSY] = 0,
     [REPORT_CHOICE] = sizeof(struct choice_report),
     [REPORT_NODE] = sizeof(uint64_t),
+    [REPORT_PICK] = sizeof(struct pick_report),
+    [REPORT_CONNECT] = 0,
     [REPORT_WAITING] = sizeof(struct text_report),
     [REPORT_LOST] = sizeof(struct text_report),
     [REPORT_FAILED] = sizeof(struct text_report),
@@ -57,6 +59,9 @@ static void terminate_strings(struct report *report)
             TERMINATE(choice->skipped.list[i].name);
             TERMINATE(choice->skipped.list[i].reason);
         }
+    } else if (report->type == REPORT_PICK) {
+        TERMINATE(report->pick.route);
+        TERMINATE(report->pick.encoder);
     } else if (body_sizes[report->type] == sizeof report->text) {
         TERMINATE(report->text.culprit);
         TERMINATE(report->text.text);

@@ -9,6 +9,7 @@ struct report {
     struct frame_counts counts;
     union {
         struct choice_report choice;
+        struct pick_report pick;
         struct text_report text;
         struct packet_report packet;
         uint64_t serial;

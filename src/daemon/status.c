@@ -1,8 +1,11 @@
 #include "daemon/status.h"
 
+#include <systemd/sd-daemon.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "desktop/inhibitor.h"
 
 static const char *const state_names[] = {
     [STATE_WAITING] = "waiting", [STATE_STREAMING] = "streaming", [STATE_IDLE] = "idle"};
@@ -27,12 +30,21 @@ bool status_set_state(struct status *status, enum state state, const char *detai
         return false;
     status->state = state;
     TEXT_COPY(status->detail, detail);
+    log_set_field(LOG_STATE, state_names[state]);
+
+    // A line break in it would begin another of systemd's variables.
+    char line[sizeof status->detail];
+    TEXT_COPY(line, detail);
+    text_make_printable(line);
+    sd_notifyf(0, "STATUS=%s", line);
     return true;
 }
 
 void status_set_choice(struct status *status, const struct choice_report *choice)
 {
     status->choice = *choice;
+    log_set_field(LOG_ROUTE, choice->route);
+    log_set_field(LOG_ENCODER, choice->encoder);
     for (const struct verdict *verdict = choice->skipped.list;
          verdict < choice->skipped.list + CANDIDATES_MAX; verdict++) {
         const char *logged = verdicts_find(&status->logged, verdict->name);
@@ -110,6 +122,7 @@ json_t *status_to_json(const struct status *status)
     } fields[] = {
         {"state", json_string(state_names[status->state])},
         {"detail", json_from_text(status->detail)},
+        {"source", text_or_null(status->source)},
         {"route", text_or_null(choice->route)},
         {"device", text_or_null(choice->device)},
         {"encoder", text_or_null(choice->encoder)},
@@ -124,6 +137,10 @@ json_t *status_to_json(const struct status *status)
         {"latency", latency_to_json(status)},
         {"engine_pid", number_or_null(status->engine_pid)},
         {"engine_restarts", json_integer(status->engine_restarts)},
+        {"inhibited", json_pack("{sb sb}", "idle", status->inhibited & INHIBIT_IDLE, "sleep",
+                                status->inhibited & INHIBIT_SLEEP)},
+        {"reloading", json_boolean(status->reloading)},
+        {"reload_error", text_or_null(status->reload_error)},
     };
     json_t *object = json_object();
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)

@@ -29,9 +29,13 @@ struct status {
     unsigned engine_restarts;
     int bitrate;
     const char *recording; // NULL: none
+    const char *source;    // NULL while the desktop gives no target
+    unsigned inhibited;    // enum inhibition
+    bool reloading;
+    char reload_error[sizeof(((struct error *)NULL)->text)]; // empty: the last one went well
 };
 
-// Returns whether that is news.
+// Tells systemd too, and returns whether that is news.
 bool status_set_state(struct status *status, enum state state, const char *detail);
 
 void status_set_choice(struct status *status, const struct choice_report *choice);

@@ -1,47 +1,47 @@
 #include "daemon/supervisor.h"
 
+#include <sys/mman.h>
+
 #include "base/log.h"
 #include "base/text.h"
-#include "base/timer.h"
-#include "daemon/engine_process.h"
+#include "daemon/blame.h"
+#include "daemon/scout.h"
 
 #define FIRST_BACK_OFF (100 * MILLISECOND)
 #define LONGEST_BACK_OFF (5 * SECOND)
-// An engine that has run this long was not failing again, but anew.
-#define HEALTHY_AFTER (10 * SECOND)
-
-enum {
-    STRIKES = 3
-};
+// An engine that has streamed this long was not failing again, but anew.
+#define BACK_OFF_ENDS_AFTER (10 * SECOND)
+#define STRIKES_END_AFTER (60 * SECOND)
 
 struct supervisor {
     sd_event *loop;
     const struct config *config;
+    const char *instance;
     struct status *status;
     const struct supervisor_events *events;
     void *data;
 
     bool wanted, has_target, has_streamed;
     struct capture_target target;
+    int cursor; // the memfd in which the target's cursor passes from one engine to the next
     struct timer next_step;
 
     struct engine_process *engine;
-    int64_t started;
-    bool asked_to_stop;
+    int64_t first_packet; // 0: none yet
+    bool outdated, asked_to_stop;
     struct frame_counts counts; // this engine's, as far as they are in `status`
     struct text_report last_words;
     bool fatal;
 
     int64_t back_off;
-    keyword suspect;
-    int strikes;
-    struct verdicts avoid;
+    struct blame blame;
+    struct scout scout;
 };
 
-static void order(struct supervisor *supervisor, struct order order)
+static void order(struct supervisor *supervisor, struct order order, int fd)
 {
     if (supervisor->engine)
-        engine_process_order(supervisor->engine, &order);
+        engine_process_order(supervisor->engine, &order, fd);
 }
 
 static void count(struct supervisor *supervisor, struct frame_counts counts)
@@ -63,6 +63,13 @@ static void on_report(void *data, const struct report *report)
         break;
     case REPORT_CHOICE:
         status_set_choice(supervisor->status, &report->choice);
+        scout_note_encoder(&supervisor->scout, report->choice.encoder);
+        break;
+    case REPORT_PICK:
+        scout_note_pick(&supervisor->scout, &report->pick);
+        break;
+    case REPORT_CONNECT:
+        supervisor->events->needs_connection(supervisor->data);
         break;
     case REPORT_NODE:
         supervisor->target.serial = report->serial;
@@ -82,6 +89,8 @@ static void on_report(void *data, const struct report *report)
         break;
     case REPORT_PACKET:
         supervisor->has_streamed = true;
+        if (!supervisor->first_packet)
+            supervisor->first_packet = clock_now();
         status_count_packet(supervisor->status, &report->packet.times);
         supervisor->events->packet(supervisor->data, report->data, report->size,
                                    report->packet.keyframe);
@@ -89,72 +98,79 @@ static void on_report(void *data, const struct report *report)
     }
 }
 
-// What was forced stays, and so does the last resort of each kind.
-static bool can_do_without(const struct supervisor *supervisor, const char *name)
-{
-    const struct config *config = supervisor->config;
-    return *name && strcmp(name, config->route) != 0 && strcmp(name, config->encoder) != 0 &&
-           strcmp(name, "cpu") != 0 && strcmp(name, "software") != 0;
-}
-
-static void strike(struct supervisor *supervisor, const char *culprit, const char *reason)
-{
-    supervisor->strikes = strcmp(culprit, supervisor->suspect) == 0 ? supervisor->strikes + 1 : 1;
-    TEXT_COPY(supervisor->suspect, culprit);
-    if (supervisor->strikes < STRIKES || !can_do_without(supervisor, culprit))
-        return;
-    struct error verdict;
-    error_set(&verdict, "failed %d times in a row: %s", STRIKES, reason);
-    verdicts_set(&supervisor->avoid, culprit, verdict.text);
-}
-
 static void replace_engine(struct supervisor *supervisor, const char *culprit, const char *reason)
 {
-    if (clock_now() - supervisor->started > HEALTHY_AFTER) {
+    int64_t streamed = supervisor->first_packet ? clock_now() - supervisor->first_packet : 0;
+    if (streamed > BACK_OFF_ENDS_AFTER)
         supervisor->back_off = 0;
-        supervisor->strikes = 0;
-    }
+    if (streamed > STRIKES_END_AFTER)
+        blame_forget_strikes(&supervisor->blame);
+    if (can_do_without(supervisor->config, culprit))
+        blame_strike(&supervisor->blame, culprit, reason);
+
     struct error detail;
     error_set(&detail, "replacing the engine: %s%s%s", culprit, *culprit ? ": " : "", reason);
+    if (supervisor->has_target) // else the desktop's reason stays
+        status_set_state(supervisor->status, STATE_WAITING, detail.text);
     log_warning("%s", detail.text);
-    status_set_state(supervisor->status, STATE_WAITING, detail.text);
     supervisor->status->engine_restarts++;
-    strike(supervisor, culprit, reason);
 
     timer_start(&supervisor->next_step, supervisor->back_off);
     int64_t longer = supervisor->back_off ? 2 * supervisor->back_off : FIRST_BACK_OFF;
     supervisor->back_off = longer < LONGEST_BACK_OFF ? longer : LONGEST_BACK_OFF;
 }
 
-static void on_ended(void *data, const char *how)
+// Nothing says whose thread it was that crashed: the encoder's is the likelier, if that can go.
+static const char *culprit_of(const struct supervisor *supervisor, const struct engine_end *end)
+{
+    const struct choice_report *choice = &supervisor->status->choice;
+    if (supervisor->last_words.text[0])
+        return supervisor->last_words.culprit;
+    if (!end->crash_in_a_thread)
+        return end->inside;
+    return can_do_without(supervisor->config, choice->encoder) ||
+                   !can_do_without(supervisor->config, choice->route)
+               ? choice->encoder
+               : choice->route;
+}
+
+static void on_ended(void *data, const struct engine_end *end)
 {
     struct supervisor *supervisor = data;
-    const struct text_report *last_words = &supervisor->last_words;
+    const char *last_words = supervisor->last_words.text;
     engine_process_destroy(supervisor->engine);
     supervisor->engine = NULL;
     supervisor->status->engine_pid = 0;
+    scout_stop(&supervisor->scout);
 
-    if (supervisor->asked_to_stop) {
+    if (supervisor->asked_to_stop || supervisor->outdated || !supervisor->wanted) {
         timer_start(&supervisor->next_step, 0);
     } else if (supervisor->fatal && !supervisor->has_streamed) {
-        supervisor->events->fatal(supervisor->data, last_words->text);
+        supervisor->events->fatal(supervisor->data, last_words);
     } else {
         if (supervisor->fatal)
-            supervisor->avoid = (struct verdicts){0}; // one that often fails is better than none
-        replace_engine(supervisor, last_words->culprit,
-                       last_words->text[0] ? last_words->text : how);
+            supervisor->blame = (struct blame){0}; // one that often fails is better than none
+        replace_engine(supervisor, culprit_of(supervisor, end),
+                       *last_words ? last_words : end->how);
     }
+}
+
+static void order_capture(struct supervisor *supervisor)
+{
+    order(supervisor, (struct order){ORDER_CAPTURE, .target = supervisor->target},
+          supervisor->cursor);
 }
 
 static void start_engine(struct supervisor *supervisor)
 {
     static const struct engine_process_events events = {on_report, on_ended};
-    struct engine_start start = {*supervisor->config, supervisor->avoid};
+    struct engine_start start = {*supervisor->config, .avoid = supervisor->blame.avoid};
+    TEXT_COPY(start.instance, supervisor->instance);
     start.config.bitrate = supervisor->status->bitrate;
-    supervisor->started = clock_now();
+    supervisor->first_packet = 0;
     supervisor->counts = (struct frame_counts){0};
     supervisor->last_words = (struct text_report){0};
-    supervisor->fatal = supervisor->asked_to_stop = false;
+    supervisor->fatal = supervisor->outdated = supervisor->asked_to_stop = false;
 
     struct error error;
     supervisor->engine =
@@ -165,7 +181,7 @@ static void start_engine(struct supervisor *supervisor)
     }
     supervisor->status->engine_pid = engine_process_id(supervisor->engine);
     if (supervisor->has_target)
-        order(supervisor, (struct order){ORDER_CAPTURE, .target = supervisor->target});
+        order_capture(supervisor);
 }
 
 static void take_next_step(void *data)
@@ -173,7 +189,7 @@ static void take_next_step(void *data)
     struct supervisor *supervisor = data;
     if (supervisor->wanted && !supervisor->engine) {
         start_engine(supervisor);
-    } else if (!supervisor->wanted && supervisor->engine) {
+    } else if (supervisor->engine && (!supervisor->wanted || supervisor->outdated)) {
         supervisor->asked_to_stop = true;
         engine_process_stop(supervisor->engine);
     } else if (!supervisor->wanted) {
@@ -181,12 +197,32 @@ static void take_next_step(void *data)
     }
 }
 
+static void renew_engine(struct supervisor *supervisor)
+{
+    supervisor->outdated = true;
+    supervisor->back_off = 0;
+    scout_stop(&supervisor->scout);
+    timer_start(&supervisor->next_step, 0);
+}
+
+static void on_better_pick(void *data, const struct pick_report *pick)
+{
+    struct supervisor *supervisor = data;
+    log_info("route %s with encoder %s works now: moving there", pick->route, pick->encoder);
+    blame_parole(&supervisor->blame, pick->route);
+    blame_parole(&supervisor->blame, pick->encoder);
+    renew_engine(supervisor);
+}
+
 struct supervisor *supervisor_create(sd_event *loop, const struct config *config,
-                                     struct status *status, const struct supervisor_events *events,
-                                     void *data)
+                                     const char *instance, struct status *status,
+                                     const struct supervisor_events *events, void *data)
 {
     struct supervisor *supervisor = NEW(struct supervisor);
-    *supervisor = (struct supervisor){loop, config, status, events, .data = data};
+    *supervisor = (struct supervisor){loop, config, instance, status, events, data, .cursor = -1};
+    supervisor->scout =
+        (struct scout){config, instance, status, on_better_pick, .data = supervisor};
+    scout_init(&supervisor->scout, loop);
     timer_init(&supervisor->next_step, loop, take_next_step, supervisor);
     status->bitrate = config->bitrate;
     return supervisor;
@@ -197,7 +233,9 @@ void supervisor_destroy(struct supervisor *supervisor)
     if (!supervisor)
         return;
     engine_process_destroy(supervisor->engine);
+    scout_finish(&supervisor->scout);
     timer_finish(&supervisor->next_step);
+    close_fd(&supervisor->cursor);
     free(supervisor);
 }
 
@@ -211,20 +249,45 @@ void supervisor_want_engine(struct supervisor *supervisor, bool wanted)
 
 void supervisor_set_target(struct supervisor *supervisor, const struct capture_target *target)
 {
+    if (supervisor->has_target)
+        order(supervisor, (struct order){.type = ORDER_RELEASE}, -1);
+    close_fd(&supervisor->cursor);
     supervisor->has_target = target != NULL;
     if (!target)
         return;
     supervisor->target = *target;
-    order(supervisor, (struct order){ORDER_CAPTURE, .target = *target});
+    supervisor->cursor = memfd_create("cursor", MFD_CLOEXEC);
+    order_capture(supervisor);
 }
 
 void supervisor_set_bitrate(struct supervisor *supervisor, int bitrate)
 {
     supervisor->status->bitrate = bitrate;
-    order(supervisor, (struct order){ORDER_BITRATE, .bitrate = bitrate});
+    order(supervisor, (struct order){ORDER_BITRATE, .bitrate = bitrate}, -1);
 }
 
 void supervisor_request_keyframe(struct supervisor *supervisor)
 {
-    order(supervisor, (struct order){.type = ORDER_KEYFRAME});
+    order(supervisor, (struct order){.type = ORDER_KEYFRAME}, -1);
+}
+
+void supervisor_pass_connection(struct supervisor *supervisor, int fd)
+{
+    order(supervisor, (struct order){.type = ORDER_CONNECTION}, fd);
+}
+
+void supervisor_restart(struct supervisor *supervisor)
+{
+    supervisor->blame = (struct blame){0};
+    renew_engine(supervisor);
+}
+
+void supervisor_look_for_better(struct supervisor *supervisor)
+{
+    scout_hurry(&supervisor->scout);
+}
+
+const struct dmabuf_kinds *supervisor_offer(const struct supervisor *supervisor)
+{
+    return supervisor->scout.has_offer ? &supervisor->scout.offered : NULL;
 }

@@ -1,103 +1,278 @@
+// An attempt is a look at the bus, and then a session with whoever is there.
 #include "desktop/desktop.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "desktop/mutter.h"
+#include "desktop/bus.h"
+#include "desktop/headless.h"
+#include "desktop/session.h"
+#include "desktop/survey.h"
 
 #define RETRY_DELAY (500 * MILLISECOND)
+// A session that fails has made work for the compositor, so those get further apart.
+#define LONGEST_RETRY_DELAY (2 * SECOND)
+#define LOCKED "the screen is locked: capture resumes when it is unlocked"
+
+enum phase {
+    PHASE_RESTING, // until the timer
+    PHASE_LOOKING,
+    PHASE_ASKING,
+    PHASE_READY,
+    PHASE_REFUSED, // until something changes
+};
 
 struct desktop {
     sd_event *loop;
     const struct config *config;
+    const char *instance;
     const struct desktop_events *events;
     void *data;
-    struct timer attempt;
 
-    // Each attempt has a connection of its own: closing it ends whatever was made through it.
+    enum phase phase;
+    struct timer attempt;
+    int64_t delay, session_started;
+    enum session_end refusal;
+
+    desktop_folder folder; // once found it stays: its restart must not expose the user's own screen
+    struct survey *survey;
+    bool disconnected, locked;
+
+    const struct session_type *type;
     sd_bus *bus;
-    struct mutter *mutter;
-    bool over; // this attempt has failed
+    void *session;
 };
 
-static void hang_up(struct desktop *desktop)
+static bool source_is(const struct desktop *desktop, const char *source)
 {
-    mutter_destroy(desktop->mutter);
-    desktop->mutter = NULL;
-    desktop->bus = sd_bus_close_unref(desktop->bus);
+    return strcmp(desktop->config->source, source) == 0;
+}
+
+static bool has_session(const struct desktop *desktop)
+{
+    return desktop->phase == PHASE_ASKING || desktop->phase == PHASE_READY;
+}
+
+static void rest(struct desktop *desktop, int64_t delay)
+{
+    desktop->phase = PHASE_RESTING;
+    timer_start(&desktop->attempt, delay);
+}
+
+static void wait_for(struct desktop *desktop, const char *reason)
+{
+    rest(desktop, RETRY_DELAY);
+    desktop->events->waiting(desktop->data, reason);
 }
 
 void desktop_retry(struct desktop *desktop)
 {
-    desktop->over = true;
-    timer_start(&desktop->attempt, RETRY_DELAY);
+    if (!has_session(desktop))
+        return;
+    bool again = clock_now() - desktop->session_started < LONGEST_RETRY_DELAY;
+    int64_t longer = again && desktop->delay ? 2 * desktop->delay : RETRY_DELAY;
+    desktop->delay = longer < LONGEST_RETRY_DELAY ? longer : LONGEST_RETRY_DELAY;
+    rest(desktop, desktop->delay);
+}
+
+void desktop_restart(struct desktop *desktop)
+{
+    desktop->delay = 0;
+    rest(desktop, 0);
+}
+
+static void on_asking(void *data, const char *notice)
+{
+    struct desktop *desktop = data;
+    if (has_session(desktop))
+        desktop->events->waiting(desktop->data, notice);
 }
 
 static void on_ready(void *data, const struct capture_target *target)
 {
     struct desktop *desktop = data;
-    if (!desktop->over)
-        desktop->events->ready(desktop->data, target);
+    if (!has_session(desktop))
+        return;
+    struct capture_target located = *target;
+    if (desktop->folder[0])
+        snprintf(located.socket, sizeof located.socket, "%s/pipewire-0", desktop->folder);
+    desktop->phase = PHASE_READY;
+    desktop->events->ready(desktop->data, desktop->type ? desktop->type->name : "pipewire",
+                           &located);
 }
 
-static void on_waiting(void *data, const char *reason)
+static void on_connection(void *data, int fd)
 {
     struct desktop *desktop = data;
-    if (desktop->over)
+    if (desktop->phase == PHASE_READY)
+        desktop->events->connection(desktop->data, fd);
+}
+
+static void on_ended(void *data, enum session_end how, const char *reason)
+{
+    struct desktop *desktop = data;
+    if (!has_session(desktop))
         return;
-    desktop_retry(desktop);
-    desktop->events->waiting(desktop->data, reason);
+    struct error detail;
+    if (how == SESSION_FAILED) {
+        desktop_retry(desktop);
+        error_set(&detail, "%s", reason);
+    } else {
+        desktop->phase = PHASE_REFUSED;
+        desktop->refusal = desktop->locked ? SESSION_DISMISSED : how;
+        timer_start(&desktop->attempt, 0); // to hang up
+        error_set(&detail, "%s; `punktd reload` asks again", reason);
+    }
+    desktop->events->waiting(desktop->data, desktop->locked ? LOCKED : detail.text);
 }
 
-static int on_disconnected(UNUSED sd_bus_message *message, void *data, UNUSED sd_bus_error *error)
+static void start_session(struct desktop *desktop, const struct session_type *type)
 {
-    on_waiting(data, "the session bus has gone");
-    return 0;
+    static const struct session_events events = {on_asking, on_ready, on_connection, on_ended};
+    desktop->phase = PHASE_ASKING;
+    desktop->session_started = clock_now();
+    desktop->type = type;
+    if (bus_connect(&desktop->bus, desktop->loop, desktop->folder) >= 0)
+        desktop->session = type->create(&(struct session_setup){
+            desktop->bus, desktop->config, desktop->instance, &events, desktop});
+    else
+        on_ended(desktop, SESSION_FAILED, "the session bus takes no connection");
 }
 
-static int connect_bus(struct desktop *desktop)
+static void on_found(void *data, const struct findings *findings)
 {
-    int result = sd_bus_open_user(&desktop->bus);
-    if (result >= 0)
-        result = sd_bus_attach_event(desktop->bus, desktop->loop, SD_EVENT_PRIORITY_NORMAL);
-    if (result >= 0)
-        result = sd_bus_match_signal_async(desktop->bus, NULL, "org.freedesktop.DBus.Local", NULL,
-                                           "org.freedesktop.DBus.Local", "Disconnected",
-                                           on_disconnected, NULL, desktop);
-    return result;
+    struct desktop *desktop = data;
+    if (desktop->phase != PHASE_LOOKING)
+        return;
+    bool is_headless = desktop->folder[0] || headless_is_joined();
+    bool may_use_mutter = !source_is(desktop, "portal");
+    bool may_use_portal = !may_use_mutter || (source_is(desktop, "auto") && !is_headless);
+    if (may_use_mutter && findings->mutter)
+        start_session(desktop, &mutter_session);
+    else if (may_use_portal && findings->portal)
+        start_session(desktop, &portal_session);
+    else if (!may_use_mutter)
+        wait_for(desktop, "waiting for a desktop: no portal is on the session bus");
+    else if (may_use_portal)
+        wait_for(desktop, "waiting for a desktop: neither Mutter nor a portal is on the session "
+                          "bus; punktd-desktop starts a headless one");
+    else
+        wait_for(desktop, "waiting for a desktop: Mutter is not on the session bus; "
+                          "punktd-desktop starts a headless one");
+}
+
+// What had failed may work now. A no is a no, though.
+static void hurry(struct desktop *desktop)
+{
+    if (desktop->phase == PHASE_RESTING ||
+        (desktop->phase == PHASE_REFUSED && desktop->refusal == SESSION_DISMISSED))
+        desktop_restart(desktop);
+}
+
+// A service that crashes says nothing itself.
+static void on_name_changed(void *data, const char *name, bool has_gone)
+{
+    struct desktop *desktop = data;
+    bool is_mutter = strcmp(name, MUTTER_NAME) == 0, is_portal = strcmp(name, PORTAL_NAME) == 0;
+    bool with_portal = desktop->type == &portal_session;
+    bool refused = desktop->phase == PHASE_REFUSED, asking = desktop->phase == PHASE_ASKING;
+    bool better_way =
+        is_mutter && source_is(desktop, "auto") && (refused || (asking && with_portal));
+    if (has_gone && desktop->type && has_session(desktop) &&
+        (strcmp(name, desktop->type->bus_name) == 0 || (with_portal && asking && !is_mutter))) {
+        struct error reason;
+        error_set(&reason, "%s has gone", desktop->type->title);
+        on_ended(desktop, SESSION_FAILED, reason.text);
+    } else if (has_gone ? is_portal && refused : better_way) {
+        desktop_restart(desktop); // with the portal, the login at which it was refused has ended
+    } else if (!has_gone) {
+        hurry(desktop);
+    }
+}
+
+// Some desktops go on casting while they are locked, so the lock itself ends nothing.
+static void on_lock_changed(void *data, bool locked)
+{
+    struct desktop *desktop = data;
+    if (locked == desktop->locked)
+        return;
+    desktop->locked = locked;
+    if (!locked)
+        hurry(desktop);
+    else if (desktop->phase == PHASE_RESTING)
+        desktop->events->waiting(desktop->data, LOCKED);
+}
+
+static void on_disconnected(void *data)
+{
+    struct desktop *desktop = data;
+    desktop->disconnected = true;
+    wait_for(desktop, "the session bus has gone");
+}
+
+static void end_session(struct desktop *desktop)
+{
+    if (desktop->session)
+        desktop->type->destroy(desktop->session);
+    desktop->session = NULL;
+    desktop->type = NULL;
+    desktop->bus = sd_bus_close_unref(desktop->bus);
+}
+
+static void end_survey(struct desktop *desktop)
+{
+    survey_destroy(desktop->survey);
+    desktop->survey = NULL;
+    desktop->disconnected = desktop->locked = false;
+}
+
+static void look(struct desktop *desktop)
+{
+    static const struct survey_events events = {on_found, on_name_changed, on_lock_changed,
+                                                on_disconnected};
+    struct error error;
+    if (!desktop->survey)
+        desktop->survey = survey_create(desktop->loop, desktop->folder, &events, desktop, &error);
+    if (desktop->survey) {
+        desktop->phase = PHASE_LOOKING;
+        survey_look(desktop->survey);
+        return;
+    }
+    error_set(&error,
+              "waiting for a desktop: no session bus (%s); punktd-desktop starts a headless one",
+              error.text);
+    wait_for(desktop, error.text);
 }
 
 static void attempt(void *data)
 {
-    static const struct desktop_events session_events = {on_ready, on_waiting};
     struct desktop *desktop = data;
-    hang_up(desktop);
-    desktop->over = false;
-    if (strcmp(desktop->config->source, "pipewire") == 0) {
+    end_session(desktop);
+    if (desktop->phase == PHASE_REFUSED)
+        return;
+    bool moved = !desktop->folder[0] && !headless_is_joined() &&
+                 headless_find(desktop->instance, desktop->folder);
+    if (moved)
+        log_info("using the headless desktop in %s", desktop->folder);
+    if (moved || desktop->disconnected || source_is(desktop, "pipewire"))
+        end_survey(desktop);
+    if (source_is(desktop, "pipewire")) {
         struct capture_target target = {0};
         TEXT_COPY(target.name, desktop->config->node);
+        desktop->phase = PHASE_ASKING;
         on_ready(desktop, &target);
-        return;
+    } else {
+        look(desktop);
     }
-
-    int result = connect_bus(desktop);
-    if (result >= 0) {
-        desktop->mutter = mutter_create(desktop->bus, desktop->config, &session_events, desktop);
-        return;
-    }
-    struct error reason;
-    error_set(&reason,
-              "waiting for a desktop: no session bus (%s); punktd-desktop starts a headless one",
-              strerror(-result));
-    on_waiting(desktop, reason.text);
 }
 
-struct desktop *desktop_create(sd_event *loop, const struct config *config,
+struct desktop *desktop_create(sd_event *loop, const struct config *config, const char *instance,
                                const struct desktop_events *events, void *data)
 {
     struct desktop *desktop = NEW(struct desktop);
-    *desktop = (struct desktop){loop, config, events, .data = data};
+    *desktop = (struct desktop){loop, config, instance, events, .data = data};
     timer_init(&desktop->attempt, loop, attempt, desktop);
-    timer_start(&desktop->attempt, 0);
+    rest(desktop, 0);
     return desktop;
 }
 
@@ -105,7 +280,24 @@ void desktop_destroy(struct desktop *desktop)
 {
     if (!desktop)
         return;
-    hang_up(desktop);
+    end_session(desktop);
+    end_survey(desktop);
     timer_finish(&desktop->attempt);
     free(desktop);
+}
+
+bool desktop_was_refused(const struct desktop *desktop)
+{
+    return desktop->phase == PHASE_REFUSED;
+}
+
+void desktop_open_connection(struct desktop *desktop)
+{
+    if (desktop->phase == PHASE_READY && desktop->type && desktop->type->open_connection)
+        desktop->type->open_connection(desktop->session);
+}
+
+const char *desktop_private_folder(const struct desktop *desktop)
+{
+    return desktop->folder;
 }

@@ -1,8 +1,11 @@
 #include "desktop/monitors.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
 #define LOGICAL_MONITOR "iiduba(ssss)a{sv}"
+#define VIRTUAL_PREFIX "Meta-"
 
 // A logical monitor shows on one connector, or mirrored on several.
 static int read_logical_monitor(sd_bus_message *reply, struct monitors *monitors)
@@ -14,8 +17,11 @@ static int read_logical_monitor(sd_bus_message *reply, struct monitors *monitors
     const char *connector = NULL;
     while (result >= 0 &&
            (result = sd_bus_message_read(reply, "(ssss)", &connector, NULL, NULL, NULL)) > 0) {
-        if (primary || !monitors->primary[0])
+        // A real monitor comes before a virtual one, even if that is the primary.
+        bool real = strncmp(connector, VIRTUAL_PREFIX, strlen(VIRTUAL_PREFIX)) != 0;
+        if (real == monitors->has_real ? primary || !monitors->primary[0] : real)
             TEXT_COPY(monitors->primary, connector);
+        monitors->has_real |= real;
         text_append(monitors->all, sizeof monitors->all, "%s%s", monitors->all[0] ? ", " : "",
                     connector);
     }

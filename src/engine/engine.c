@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "engine/pipeline.h"
+#include "engine/whereabouts.h"
 
 struct engine {
     struct engine_start start;
@@ -20,10 +21,17 @@ static void on_order(void *data, int socket, UNUSED uint32_t mask)
 {
     struct engine *engine = data;
     struct order order;
-    if (read_all(socket, &order, sizeof order))
-        pipeline_obey(engine->pipeline, &order);
+    int fd = -1;
+    if (order_receive(socket, &order, &fd))
+        pipeline_obey(engine->pipeline, &order, fd);
     else
         pw_main_loop_quit(engine->loop);
+}
+
+// At shutdown every process gets it at once, and the last frame must still come out.
+static void on_terminate(void *data, UNUSED int signal)
+{
+    pw_main_loop_quit(((struct engine *)data)->loop);
 }
 
 // Runs on the capture thread, so it also proves that this is not stuck.
@@ -40,7 +48,9 @@ static bool run(struct engine *engine)
     struct spa_source *orders =
         pw_loop_add_io(loop, ENGINE_SOCKET, SPA_IO_IN | SPA_IO_HUP, false, on_order, engine);
     struct spa_source *heartbeat = pw_loop_add_timer(loop, on_heartbeat, engine);
-    if (!orders || !heartbeat)
+    // Before any thread starts, so that all of them have it blocked.
+    struct spa_source *terminate = pw_loop_add_signal(loop, SIGTERM, on_terminate, engine);
+    if (!orders || !heartbeat || !terminate)
         return false;
     struct timespec interval = clock_timespec(HEARTBEAT);
     pw_loop_update_timer(loop, heartbeat, &interval, &interval, false);
@@ -68,9 +78,15 @@ static bool tie_to_daemon(void)
 int engine_main(void)
 {
     static struct engine engine = {.uplink = {ENGINE_SOCKET, PTHREAD_MUTEX_INITIALIZER}};
-    if (!tie_to_daemon() || !read_all(ENGINE_SOCKET, &engine.start, sizeof engine.start)) {
+    if (!tie_to_daemon() || !whereabouts_share(ENGINE_WHEREABOUTS) ||
+        !read_all(ENGINE_SOCKET, &engine.start, sizeof engine.start)) {
         log_error("the engine is for the daemon to start: run punktd");
         return EXIT_FAILURE;
+    }
+    log_set_field(LOG_INSTANCE, engine.start.instance);
+    if (engine.start.probe) {
+        pipeline_probe(&engine.start, &engine.uplink);
+        return EXIT_SUCCESS;
     }
     pw_init(NULL, NULL);
     engine.loop = pw_main_loop_new(NULL);

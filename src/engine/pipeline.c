@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "engine/encode_loop.h"
 #include "engine/ladder.h"
+#include "engine/whereabouts.h"
 
 #define ENCODE_TIMEOUT (3 * SECOND)
 // Each of these many pixels adds a second to that.
@@ -30,15 +31,29 @@ static double fps_of(const struct config *config)
 
 static const char *route_name(const struct pipeline *pipeline)
 {
-    return chain_route(&pipeline->ladder.chain)->type->name;
+    const struct route *route = chain_route(&pipeline->ladder.chain);
+    return route ? route->type->name : "";
+}
+
+static const char *encoder_name(const struct pipeline *pipeline)
+{
+    const struct encoder_type *type = pipeline->ladder.chain.encoder_type;
+    return type ? type->name : "";
+}
+
+static void report_pick(struct pipeline *pipeline)
+{
+    struct pick_report report = {.offered = pipeline->ladder.offered};
+    TEXT_COPY(report.route, route_name(pipeline));
+    TEXT_COPY(report.encoder, encoder_name(pipeline));
+    uplink_send(pipeline->uplink, REPORT_PICK, &report, sizeof report);
 }
 
 static void report_choice(struct pipeline *pipeline, bool with_route)
 {
     const struct ladder *ladder = &pipeline->ladder;
     struct choice_report report = {.skipped = ladder->skipped};
-    if (ladder->chain.encoder_type)
-        TEXT_COPY(report.encoder, ladder->chain.encoder_type->name);
+    TEXT_COPY(report.encoder, encoder_name(pipeline));
     if (with_route) {
         TEXT_COPY(report.route, route_name(pipeline));
         TEXT_COPY(report.device, chain_route(&ladder->chain)->device);
@@ -54,12 +69,18 @@ static _Noreturn void give_up(struct pipeline *pipeline, const struct error *err
     uplink_quit(pipeline->uplink, REPORT_FATAL, "", error);
 }
 
-// The ladder may take the chain apart after this, and take its time.
-static void stop_encoding(struct pipeline *pipeline)
+static void end_encode_loop(struct pipeline *pipeline)
 {
     encode_loop_destroy(pipeline->encoding);
     pipeline->encoding = NULL;
+}
+
+// The ladder may take the chain apart after this, and take its time.
+static void stop_encoding(struct pipeline *pipeline)
+{
+    end_encode_loop(pipeline);
     uplink_send(pipeline->uplink, REPORT_BUSY, NULL, 0);
+    whereabouts_enter(encoder_name(pipeline));
     chain_stop_encoder(&pipeline->ladder.chain);
 }
 
@@ -75,6 +96,7 @@ static void try_chain(struct pipeline *pipeline, const struct capture_update *up
     struct ladder *ladder = &pipeline->ladder;
     struct chain *chain = &ladder->chain;
     struct error error;
+    whereabouts_enter(route_name(pipeline));
     if (!canvas_import(chain->canvas, update->frame->buffer, &error)) {
         ladder_blame_import(ladder, update->frame->buffer, &error);
         return;
@@ -88,6 +110,7 @@ static void try_chain(struct pipeline *pipeline, const struct capture_update *up
         uplink_quit(pipeline->uplink, REPORT_FAILED, route_name(pipeline), &error);
 
     double fps = fps_of(pipeline->config);
+    whereabouts_enter(encoder_name(pipeline));
     if (chain_start_encoder(chain, pipeline->bitrate, fps, &error)) {
         report_choice(pipeline, true);
         struct frame_times times = times_of(update);
@@ -144,9 +167,8 @@ static void paint(struct pipeline *pipeline, const struct capture_update *update
         uplink_quit(pipeline->uplink, REPORT_FAILED, route_name(pipeline), &error);
 }
 
-static void on_update(void *data, const struct capture_update *update)
+static void take_update(struct pipeline *pipeline, const struct capture_update *update)
 {
-    struct pipeline *pipeline = data;
     struct view view = {0};
     if (update->frame) {
         pipeline->uplink->captured++;
@@ -166,6 +188,13 @@ static void on_update(void *data, const struct capture_update *update)
     paint(pipeline, update, changed);
 }
 
+static void on_update(void *data, const struct capture_update *update)
+{
+    whereabouts_enter(route_name(data));
+    take_update(data, update);
+    whereabouts_enter("");
+}
+
 static void on_negotiate(void *data, uint64_t serial, const struct dmabuf_kinds *offered,
                          struct dmabuf_kinds *accepted)
 {
@@ -175,8 +204,10 @@ static void on_negotiate(void *data, uint64_t serial, const struct dmabuf_kinds 
     stop_encoding(pipeline);
     if (!ladder_negotiate(&pipeline->ladder, offered, &error))
         give_up(pipeline, &error);
+    whereabouts_enter("");
     *accepted = pipeline->ladder.accepted;
     report_choice(pipeline, false);
+    report_pick(pipeline);
 }
 
 static void on_forget(void *data, struct buffer *buffer)
@@ -199,8 +230,7 @@ static void on_refused(void *data, const char *what)
 static void on_waiting(void *data, const char *reason)
 {
     struct pipeline *pipeline = data;
-    encode_loop_destroy(pipeline->encoding);
-    pipeline->encoding = NULL;
+    end_encode_loop(pipeline);
     uplink_send_text(pipeline->uplink, REPORT_WAITING, reason);
 }
 
@@ -215,8 +245,13 @@ static void on_failed(void *data, const struct error *error)
     uplink_quit(((struct pipeline *)data)->uplink, REPORT_FAILED, "", error);
 }
 
-static const struct capture_events capture_events = {on_negotiate, on_update, on_forget, on_refused,
-                                                     on_waiting,   on_lost,   on_failed};
+static void on_connect(void *data)
+{
+    uplink_send(((struct pipeline *)data)->uplink, REPORT_CONNECT, NULL, 0);
+}
+
+static const struct capture_events capture_events = {
+    on_negotiate, on_update, on_forget, on_refused, on_waiting, on_lost, on_failed, on_connect};
 
 struct pipeline *pipeline_create(struct pw_loop *loop, const struct engine_start *start,
                                  struct uplink *uplink)
@@ -229,36 +264,65 @@ struct pipeline *pipeline_create(struct pw_loop *loop, const struct engine_start
     struct error error;
     if (!ladder_init(&pipeline->ladder, pipeline->config, &start->avoid, &error))
         give_up(pipeline, &error);
+    whereabouts_enter("");
     report_choice(pipeline, false);
     return pipeline;
 }
 
 void pipeline_destroy(struct pipeline *pipeline)
 {
-    encode_loop_destroy(pipeline->encoding);
-    pipeline->encoding = NULL;
+    end_encode_loop(pipeline);
     capture_destroy(pipeline->capture);
     ladder_finish(&pipeline->ladder);
     free(pipeline);
 }
 
-static void start_capture(struct pipeline *pipeline, const struct capture_target *target)
+void pipeline_probe(const struct engine_start *start, struct uplink *uplink)
+{
+    struct pipeline *pipeline = pipeline_create(NULL, start, uplink);
+    struct error error;
+    if (start->has_offer && !ladder_negotiate(&pipeline->ladder, &start->offered, &error))
+        give_up(pipeline, &error);
+    report_pick(pipeline);
+    pipeline_destroy(pipeline);
+}
+
+static void stop_capture(struct pipeline *pipeline)
+{
+    end_encode_loop(pipeline);
+    capture_destroy(pipeline->capture);
+    pipeline->capture = NULL;
+}
+
+static void start_capture(struct pipeline *pipeline, const struct capture_target *target,
+                          int cursor_fd)
 {
     const struct config *config = pipeline->config;
     struct capture_options options = {
         *target, config->cursor, {config->fps.numerator, config->fps.denominator}};
     struct error error;
-    capture_destroy(pipeline->capture);
-    pipeline->capture = capture_create(pipeline->loop, &options, &capture_events, pipeline, &error);
+    stop_capture(pipeline);
+    pipeline->capture =
+        capture_create(pipeline->loop, &options, cursor_fd, &capture_events, pipeline, &error);
     if (!pipeline->capture)
         on_failed(pipeline, &error);
 }
 
-void pipeline_obey(struct pipeline *pipeline, const struct order *order)
+void pipeline_obey(struct pipeline *pipeline, const struct order *order, int fd)
 {
     switch (order->type) {
     case ORDER_CAPTURE:
-        start_capture(pipeline, &order->target);
+        start_capture(pipeline, &order->target, fd);
+        close_fd(&fd);
+        break;
+    case ORDER_RELEASE:
+        stop_capture(pipeline);
+        break;
+    case ORDER_CONNECTION:
+        if (pipeline->capture)
+            capture_connect(pipeline->capture, fd);
+        else
+            close_fd(&fd);
         break;
     case ORDER_KEYFRAME:
         if (pipeline->encoding)
@@ -280,5 +344,5 @@ void pipeline_check(struct pipeline *pipeline)
         return;
     struct error error;
     error_set(&error, "hung: a frame was not encoded within %d s", (int)(limit / SECOND));
-    uplink_quit(pipeline->uplink, REPORT_FAILED, ladder->chain.encoder_type->name, &error);
+    uplink_quit(pipeline->uplink, REPORT_FAILED, encoder_name(pipeline), &error);
 }

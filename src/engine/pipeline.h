@@ -12,7 +12,11 @@ struct pipeline *pipeline_create(struct pw_loop *loop, const struct engine_start
                                  struct uplink *uplink);
 void pipeline_destroy(struct pipeline *pipeline);
 
-void pipeline_obey(struct pipeline *pipeline, const struct order *order);
+// Reports what a pipeline would pick, without capturing anything.
+void pipeline_probe(const struct engine_start *start, struct uplink *uplink);
+
+// Takes `fd`, the descriptor that came with the order.
+void pipeline_obey(struct pipeline *pipeline, const struct order *order, int fd);
 
 // Ends the process if the encoder has hung.
 void pipeline_check(struct pipeline *pipeline);

@@ -1,5 +1,9 @@
 #include "engine/protocol.h"
 
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
 #include "base/text.h"
 
 static int index_of(const struct verdicts *verdicts, const char *name)
@@ -26,4 +30,39 @@ void verdicts_set(struct verdicts *verdicts, const char *name, const char *reaso
         return;
     TEXT_COPY(verdicts->list[index].name, reason ? name : "");
     TEXT_COPY(verdicts->list[index].reason, reason ? reason : "");
+}
+
+union one_descriptor {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+bool order_send(int socket, const struct order *order, int fd)
+{
+    union one_descriptor control = {.bytes = {0}};
+    control.header.cmsg_len = CMSG_LEN(sizeof fd);
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
+    memcpy(control.bytes + CMSG_LEN(0), &fd, sizeof fd);
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)order, sizeof *order},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = fd >= 0 ? sizeof control : 0};
+    return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof *order;
+}
+
+bool order_receive(int socket, struct order *order, int *fd)
+{
+    union one_descriptor control;
+    struct msghdr message = {.msg_iov = &(struct iovec){order, sizeof *order},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    *fd = -1;
+    if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC)) !=
+        sizeof *order)
+        return false;
+    if (message.msg_controllen)
+        memcpy(fd, control.bytes + CMSG_LEN(0), sizeof *fd);
+    return true;
 }

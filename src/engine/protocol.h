@@ -4,10 +4,12 @@
 
 #include "capture/target.h"
 #include "config/config.h"
+#include "picture/pixel_format.h"
 
-// The engine is started as `punktd engine`, with the socket as this descriptor.
+// The engine is started as `punktd engine`, with these descriptors.
 enum {
-    ENGINE_SOCKET = 3
+    ENGINE_SOCKET = 3,
+    ENGINE_WHEREABOUTS
 };
 
 enum {
@@ -31,11 +33,19 @@ void verdicts_set(struct verdicts *verdicts, const char *name, const char *reaso
 struct engine_start {
     struct config config;
     struct verdicts avoid; // candidates that earlier engines kept failing with
+    char instance[40];
+
+    // A probe takes no orders and captures nothing: it reports what it would pick, and ends.
+    bool probe;
+    bool has_offer; // else it picks no route
+    struct dmabuf_kinds offered;
 };
 
 struct order {
     enum {
-        ORDER_CAPTURE,
+        ORDER_CAPTURE,    // comes with a memfd for the cursor, the same for each engine
+        ORDER_RELEASE,    // the target
+        ORDER_CONNECTION, // to PipeWire; comes with its descriptor
         ORDER_KEYFRAME,
         ORDER_BITRATE
     } type;
@@ -43,12 +53,18 @@ struct order {
     struct capture_target target;
 };
 
+// `fd` is -1 for none. The sender keeps its own, and the receiver gets one to close.
+bool order_send(int socket, const struct order *order, int fd);
+bool order_receive(int socket, struct order *order, int *fd);
+
 // The engine sends a header, and then `size` bytes of what the type's comment names.
 enum report_type {
     REPORT_ALIVE,   // nothing; at least every HEARTBEAT
     REPORT_BUSY,    // nothing; drivers are being set up, so expect no heartbeat for a while
     REPORT_CHOICE,  // struct choice_report
     REPORT_NODE,    // uint64_t: the serial number of the node
+    REPORT_PICK,    // struct pick_report
+    REPORT_CONNECT, // nothing; it needs an ORDER_CONNECTION
     REPORT_WAITING, // struct text_report: why no pictures come
     REPORT_LOST,    // struct text_report: the target has gone for good
     REPORT_FAILED,  // struct text_report: its last words; another engine may do better
@@ -73,6 +89,12 @@ struct choice_report {
     char device[128];       // the route's
     int32_t width, height;
     struct verdicts skipped;
+};
+
+// The best that could be opened for this offer. Real frames may yet prove it wrong.
+struct pick_report {
+    keyword route, encoder;
+    struct dmabuf_kinds offered;
 };
 
 struct text_report {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/io.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "output/recording_file.h"
 
@@ -136,6 +137,8 @@ bool output_write(struct output *output, const uint8_t *data, size_t size, bool 
     }
     pthread_mutex_unlock(&output->lock);
     pthread_cond_signal(&output->wake);
+    if (!copy && !output->skipping)
+        log_warning("the recording is not written fast enough: it skips to a keyframe");
     output->skipping = !copy;
     return copy != NULL;
 }

@@ -156,7 +156,6 @@ def test_a_new_engine_gets_a_picture_of_a_still_screen(bare_desktop, start_captu
     wait_for_test_card(daemon, (480, 270))
 
 
-@pytest.mark.xfail(strict=True, reason="Mutter sends the bitmap only when its shape changes")
 def test_a_new_engine_still_has_the_cursor(bare_desktop, start_capture):
     PrivateDesktop(bare_desktop, *TEST_CARD)
     daemon = start_capture()

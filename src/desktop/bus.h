@@ -1,0 +1,21 @@
+// What every user of D-Bus here needs. All return a negative errno on failure.
+#pragma once
+
+#include <systemd/sd-bus.h>
+
+#include "base/util.h"
+
+struct bus_object {
+    const char *name, *path, *interface;
+};
+
+// Connects to the bus in a private desktop's folder or, if that is empty, to the session's.
+// Close it outside its own callbacks; that also ends whatever was made through it.
+int bus_connect(sd_bus **bus, sd_event *loop, const char *folder);
+
+// Unlike sd-bus's own call, this starts no service that is not running.
+int bus_call(sd_bus *bus, const struct bus_object *object, const char *method,
+             sd_bus_message_handler_t on_reply, void *data, const char *types, ...);
+
+// Reads on through an a{sv} to the value of `key`, if there is one of this type.
+bool bus_find_key(sd_bus_message *message, const char *key, const char *type);

@@ -1,0 +1,13 @@
+// Finds the private desktops that punktd-desktop runs.
+#pragma once
+
+#include "base/util.h"
+
+// Short enough for the sockets in it.
+typedef char desktop_folder[96];
+
+// Whether this process was started on one, or with `punktd-desktop --join`.
+bool headless_is_joined(void);
+
+// Whether the one of this name is running. Sets `folder` only then.
+bool headless_find(const char *name, desktop_folder folder);

@@ -1,0 +1,48 @@
+// One attempt at getting a stream from the desktop, on a bus connection of its own.
+#pragma once
+
+#include <systemd/sd-bus.h>
+
+#include "capture/target.h"
+#include "config/config.h"
+
+#define MUTTER_NAME "org.gnome.Mutter.ScreenCast"
+#define PORTAL_NAME "org.freedesktop.portal.Desktop"
+// The names of the portal's back ends begin with this.
+#define PORTAL_BACK_END "org.freedesktop.impl.portal.desktop."
+
+enum session_end {
+    SESSION_FAILED,    // nobody was bothered, so trying again does no harm
+    SESSION_DISMISSED, // a dialog went away, and the portal does not say why
+    SESSION_DENIED,
+};
+
+struct session_events {
+    void (*asking)(void *data, const char *notice); // a dialog is open
+    void (*ready)(void *data, const struct capture_target *target);
+    void (*connection)(void *data, int fd); // lent for the call
+    // From now on it is only good for destroying, and that not from within this call.
+    void (*ended)(void *data, enum session_end how, const char *reason);
+};
+
+// What it points to outlives the session.
+struct session_setup {
+    sd_bus *bus;
+    const struct config *config;
+    const char *instance;
+    const struct session_events *events;
+    void *data;
+};
+
+struct session_type {
+    const char *name;     // as in [capture] source
+    const char *bus_name; // the session ends with its owner
+    const char *title;    // for people
+    void *(*create)(const struct session_setup *setup);
+    // The desktop's side of it ends when the bus is closed.
+    void (*destroy)(void *session);
+    // Only for a target that is `restricted`. `connection` or `ended` follows.
+    void (*open_connection)(void *session);
+};
+
+extern const struct session_type mutter_session, portal_session;
