@@ -15,10 +15,12 @@ FILES = TOOLS / "guest"
 BUILD = FILES / "build"
 
 # Emulation is slow, above all while Mesa compiles a shader.
-GUEST_TIMEOUT = 4 * TIMEOUT
+GUEST_TIMEOUT = 8 * TIMEOUT
 
-QEMU = """qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 2 -m 2G -nodefaults -no-reboot -nic none
-    -display none -device virtio-gpu-pci -device virtio-serial-pci
+# With -icount, a busy guest's clock advances by a nanosecond an instruction. So punktd's limits on
+# fences and hangs see a machine of a usual speed, however slow or loaded the host is.
+QEMU = """qemu-system-x86_64 -accel tcg -icount shift=0 -cpu Nehalem -m 2G -nodefaults -no-reboot
+    -nic none -display none -device virtio-gpu-pci -device virtio-serial-pci
     -device virtserialport,chardev=remote""".split()
 
 
@@ -40,6 +42,7 @@ def _start_script(share):
         "PUNKTD_TIMEOUT": GUEST_TIMEOUT,
         "VK_DRIVER_FILES": next(FILES.glob("usr/share/vulkan/icd.d/lvp_icd*")),
         "MESA_SHADER_CACHE_DIR": "/run/shaders",
+        "GALLIVM_PERF": "nopt",  # Emulated, LLVM takes minutes to optimise a shader.
     }
     return shlex.join(["exec", "env", *(f"{key}={value}" for key, value in variables.items()),
                        "python3", "-S", "-c", "import guest.remote; guest.remote.main()"])
