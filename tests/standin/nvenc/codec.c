@@ -1,11 +1,15 @@
 // NVENC's settings and pictures, carried out by x264.
 #include "nvenc.h"
 
+#include <math.h>
 #include <string.h>
 #include <x264.h>
 
-// Good enough to judge colours by, wherever the bitrate allows it.
-#define QUALITY 12
+// The quantiser is good enough to judge colours by, and rises to its worst as the stream runs this
+// many seconds ahead of its bitrate. x264's own VBV with sliced threads now and then skips a slice.
+#define BEST_QP 12
+#define WORST_QP 51
+#define WORST_DEBT 0.5
 #define REMEMBERED_PICTURES 256
 
 struct codec {
@@ -15,19 +19,11 @@ struct codec {
     size_t parameter_sets_size;
     bool sets_at_start, sets_repeat;
     bool keyframe_due;
+    double bitrate, fps;
+    double debt;   // in seconds of the bitrate
     int64_t count; // x264 knows a picture by its number, the client by its timestamp
     uint64_t timestamps[REMEMBERED_PICTURES];
 };
-
-// x264 keeps the frame rate that it was opened with, so a new one scales the bitrate instead.
-static void set_rate(x264_param_t *param, const NV_ENC_INITIALIZE_PARAMS *params)
-{
-    const NV_ENC_RC_PARAMS *rate = &params->encodeConfig->rcParams;
-    double frame_bits = (double)rate->averageBitRate * params->frameRateDen / params->frameRateNum;
-    uint32_t buffer_bits = rate->vbvBufferSize ? rate->vbvBufferSize : rate->averageBitRate;
-    param->rc.i_vbv_max_bitrate = 1 + frame_bits * param->i_fps_num / param->i_fps_den / 1000;
-    param->rc.i_vbv_buffer_size = 1 + buffer_bits / 1000;
-}
 
 static void set_colours(x264_param_t *param, const NV_ENC_CONFIG_H264_VUI_PARAMETERS *vui)
 {
@@ -78,14 +74,13 @@ struct codec *codec_create(const NV_ENC_INITIALIZE_PARAMS *params)
     param->i_keyint_max = period < X264_KEYINT_MAX_INFINITE ? period : X264_KEYINT_MAX_INFINITE;
     param->i_dpb_size = h264->maxNumRefFrames;
     param->b_repeat_headers = 0;
-    param->rc.i_rc_method = X264_RC_CRF;
-    param->rc.f_rf_constant = QUALITY;
-    set_rate(param, params);
+    param->rc.i_rc_method = X264_RC_CRF; // the mode that leaves a picture's own quantiser alone
     set_colours(param, &h264->h264VUIParameters);
 
     codec->x264 = x264_encoder_open(param);
     REQUIRE(codec->x264, "x264 refuses these settings");
     keep_parameter_sets(codec);
+    codec_set_rate(codec, params);
     return codec;
 }
 
@@ -97,8 +92,8 @@ void codec_destroy(struct codec *codec)
 
 void codec_set_rate(struct codec *codec, const NV_ENC_INITIALIZE_PARAMS *params)
 {
-    set_rate(&codec->param, params);
-    REQUIRE(x264_encoder_reconfig(codec->x264, &codec->param) == 0, "x264 refuses this rate");
+    codec->bitrate = params->encodeConfig->rcParams.averageBitRate;
+    codec->fps = (double)params->frameRateNum / params->frameRateDen;
 }
 
 void codec_force_keyframe(struct codec *codec)
@@ -145,6 +140,7 @@ void codec_encode(struct codec *codec, struct picture *picture)
     x264_picture_init(&in);
     in.i_pts = codec->count;
     in.i_type = wanted_type(codec, picture->flags);
+    in.i_qpplus1 = 1 + BEST_QP + (int)((WORST_QP - BEST_QP) * fmin(codec->debt / WORST_DEBT, 1));
     in.img = (x264_image_t){
         .i_csp = X264_CSP_NV12,
         .i_plane = 2,
@@ -167,4 +163,5 @@ void codec_encode(struct codec *codec, struct picture *picture)
 
     codec->timestamps[codec->count++ % REMEMBERED_PICTURES] = picture->timestamp;
     codec->keyframe_due = false;
+    codec->debt = fmax(codec->debt + 8.0 * size / codec->bitrate - 1 / codec->fps, 0);
 }
