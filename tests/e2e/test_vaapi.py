@@ -18,6 +18,7 @@ pytestmark = pytest.mark.skipif(not DRIVERS.exists(), reason="needs a build with
 
 OPERATION_FAILED = 1
 WIDE = (400, 192)
+AUTO = {"route": "auto", "encoder": "auto"}
 
 both_vendors = pytest.mark.parametrize("gpus", ["amd", "intel"])
 
@@ -27,7 +28,8 @@ def start(standins, start_daemon):
     """Returns the stand-in and a daemon that sees these GPUs. Other keywords are the stand-in's."""
     def start_both(gpus, video=(), **options):
         drivers = with_gpus(standins, gpus, **options)
-        return drivers, start_daemon(env=drivers.env, video=dict(video))
+        video = {"route": "cpu", "encoder": "vaapi", **dict(video)}
+        return drivers, start_daemon(env=drivers.env, video=video)
     return start_both
 
 
@@ -97,7 +99,7 @@ def test_the_stand_in_notices_misuse(bare_desktop, standins, arguments, complain
 def test_auto_takes_it_and_the_picture_and_cursor_are_right(start_producer, start, gpus):
     size = (322, 194)
     producer = start_producer(size)
-    _, daemon = start(gpus)
+    _, daemon = start(gpus, AUTO)
     picture = tiles(size=size)
     producer.send(picture, cursor=(101, 37), bitmap=arrow())
     daemon.wait_for_rgb(video.with_cursor(picture, arrow(), (101, 37)))
@@ -176,7 +178,7 @@ def test_a_new_bitrate_costs_one_keyframe(producer, start):
 @pytest.mark.parametrize("settings", [{"bitrate": "1000M", "fps": 1000}, {"fps": "1.0001"},
                                       {"bitrate": "100k", "fps": 1000}], ids=str)
 def test_extreme_rates_fit_the_drivers_fields(producer, start, settings):
-    _, daemon = start("intel", {"encoder": "vaapi", **settings})
+    _, daemon = start("intel", settings)
     producer.send(1)
     daemon.wait_for_picture(lambda picture: picture.size == SIZE)
 
@@ -229,7 +231,7 @@ bad_input = pytest.mark.parametrize("gpus, options, reason", BAD_INPUT.values(),
 @bad_input
 def test_bad_input_is_named_and_software_takes_over(start_producer, start, gpus, options, reason):
     producer = start_producer(WIDE)
-    _, daemon = start(gpus, **options)
+    _, daemon = start(gpus, AUTO, **options)
     show(producer, daemon, 1)
     status = daemon.status()
     assert status["encoder"] == "software"
@@ -240,7 +242,7 @@ def test_bad_input_is_named_and_software_takes_over(start_producer, start, gpus,
 @bad_input
 def test_bad_input_ends_a_forced_vaapi(start_producer, start, gpus, options, reason):
     producer = start_producer(WIDE)
-    _, daemon = start(gpus, {"encoder": "vaapi"}, **options)
+    _, daemon = start(gpus, **options)
     if "vaapi_max_size" in options:  # the rest is known before any frame
         producer.send(1)
     assert daemon.wait_for_exit() == 1
@@ -248,21 +250,21 @@ def test_bad_input_ends_a_forced_vaapi(start_producer, start, gpus, options, rea
 
 
 def test_a_size_that_is_too_small_is_named(start_producer, start):
-    _, daemon = start("amd")
+    _, daemon = start("amd", AUTO)
     start_producer((32, 32)).send(tiles(size=(32, 32)))
     daemon.wait_for_rgb(tiles(size=(32, 32)))
     assert "32x32 is too small: set [video] size to 64x64" in daemon.status()["skipped"]["vaapi"]
 
 
 def test_a_gpu_index_without_a_node_is_named(producer, start):
-    _, daemon = start("amd", {"gpu": 3})
+    _, daemon = start("amd", {**AUTO, "gpu": 3})
     show(producer, daemon, 1)
     assert "renderD131: check [video] gpu" in daemon.status()["skipped"]["vaapi"]
 
 
 @pytest.mark.parametrize("gpus, loaded", [("", False), ("amd", True)])
 def test_libavcodec_is_loaded_only_by_an_engine_with_a_render_node(producer, start, gpus, loaded):
-    _, daemon = start(gpus)
+    _, daemon = start(gpus, AUTO)
     show(producer, daemon, 1)
     pids = [daemon.process.pid, daemon.status()["engine_pid"]]
     maps = [Path(f"/proc/{pid}/maps").read_text() for pid in pids]
@@ -273,7 +275,7 @@ def test_libavcodec_is_loaded_only_by_an_engine_with_a_render_node(producer, sta
     ("amd", "vaCreateImage=2"), ("amd", "vaPutImage=2"), ("amd", "vaBeginPicture=1"),
     ("intel", "vaEndPicture=24"), ("intel", "vaSyncBuffer=1"), ("intel", "vaSyncBuffer=hang")])
 def test_a_failure_in_mid_stream_is_outlived(producer, start, gpus, fault):
-    drivers, daemon = start(gpus, fail=fault, on_cue=True)
+    drivers, daemon = start(gpus, AUTO, fail=fault, on_cue=True)
     daemon.restarts_expected = True
     show(producer, daemon, 1)
     drivers.strike()
