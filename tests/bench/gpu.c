@@ -223,7 +223,6 @@ static void fill_the_gpu(const struct cuda *cuda)
     static struct kernel_bench bench;
     init_kernel_bench(&bench, cuda, stream_slot_format(7680, 4320));
     puts("ready");
-    fflush(stdout);
     while (!wait_readable(STDIN_FILENO, 0))
         run_kernels(&bench, 0);
 }
@@ -231,6 +230,7 @@ static void fill_the_gpu(const struct cuda *cuda)
 int main(int argc, char **argv)
 {
     static struct rig rig = {.cursor = {true, 0, 0, RIG_CURSOR_SIDE, RIG_CURSOR_SIDE, rig.bitmap}};
+    setlinebuf(stdout);
     memset(rig.bitmap, 0x80, sizeof rig.bitmap);
     MUST(chain_set_encoder(&rig.chain, &nvenc_encoder, &error));
     if (argc < 3) {

@@ -139,7 +139,8 @@ static bool paint(struct route *base, const struct paint_job *job, struct error 
 
     const struct egl_texture *source = job->frame ? job->frame->buffer->import : NULL;
     struct egl_slot *target = &route->slots[job->target];
-    glBindTexture(GL_TEXTURE_EXTERNAL_OES, source ? source->name : 0);
+    if (source) // else the last stays bound, or Mesa would compile the shader again
+        glBindTexture(GL_TEXTURE_EXTERNAL_OES, source->name);
     glBindImageTexture(IMAGE_PREVIOUS,
                        route->slots[source ? job->target : job->previous].texture.name, 0, GL_FALSE,
                        0, GL_READ_ONLY, GL_RGBA8);

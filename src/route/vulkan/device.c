@@ -102,20 +102,16 @@ static bool pick_device(struct vulkan *vulkan, const struct route_options *optio
     return false;
 }
 
-// A family without graphics runs beside a game's rendering instead of taking turns with it.
+// The first that can compute, which is the one that everything else uses too. An H100 loses the
+// device when its compute-only family is given an image with a modifier.
 static uint32_t pick_queue_family(VkPhysicalDevice physical)
 {
     VkQueueFamilyProperties families[MAX_FAMILIES];
-    uint32_t count = MAX_FAMILIES, best = 0;
+    uint32_t count = MAX_FAMILIES, family = 0;
     vkGetPhysicalDeviceQueueFamilyProperties(physical, &count, families);
-    for (uint32_t i = 0; i < count; i++) {
-        if (!(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT))
-            continue;
-        best = i;
-        if (!(families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT))
-            break;
-    }
-    return best;
+    while (family + 1 < count && !(families[family].queueFlags & VK_QUEUE_COMPUTE_BIT))
+        family++;
+    return family;
 }
 
 static bool can_import_sync_files(VkPhysicalDevice physical)
