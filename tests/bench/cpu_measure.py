@@ -90,7 +90,7 @@ def measure_moving(process, producer, scene, rate, seconds):
     resident = memory(process.pid)
     stream, packets = reader.drain()
 
-    size, delays, planes = 0, [], {}
+    size, arrivals, delays, planes = 0, [], [], {}
     for (length, arrival), picture in zip(packets, video.pictures(stream), strict=True):
         number = video.number(picture, scene)
         sent = queued.pop(number, None)
@@ -99,11 +99,12 @@ def measure_moving(process, producer, scene, rate, seconds):
             if sent:
                 if len(delays) % max(1, round(seconds * rate / PSNR_SAMPLES)) == 0:
                     planes[number] = picture.y
+                arrivals.append(arrival / 1e9)
                 delays.append((arrival - sent) / 1e6)
     elapsed = (end - start) / 1e9
     return Figures(resident, luma_psnr(producer, scene, planes), size * 8 / elapsed / 1e6,
                    cpu_time=1000 * cpu / len(delays), median_delay=np.median(delays),
-                   p99_delay=np.percentile(delays, 99), rate=len(delays) / elapsed)
+                   p99_delay=np.percentile(delays, 99), rate=1 / np.diff(arrivals).mean())
 
 
 def measure_still(process, producer, scene, rate, seconds):
