@@ -8,6 +8,7 @@ import pytest
 from patterns import tiles
 
 pytest_plugins = ["standin.fixtures"]
+pytestmark = pytest.mark.usefixtures("no_other_drivers")
 
 
 def has_driver():

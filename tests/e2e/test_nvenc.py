@@ -10,6 +10,7 @@ from harness.producer import arrow
 from patterns import SIZE, plain, tiles
 
 pytest_plugins = ["standin.fixtures"]
+pytestmark = pytest.mark.usefixtures("no_other_drivers")
 
 ROUTES = pytest.mark.parametrize("route", ["upload", "cpu"])
 # Each call that sets something up, and the one that undoes it.
@@ -100,6 +101,16 @@ def test_a_flood_of_frames_comes_out_whole_and_in_order(producer, start_nvenc, r
     daemon.stop()
     numbers = video.numbers(video.decode(daemon.recording))
     assert None not in numbers and numbers == sorted(numbers)
+
+
+def test_a_buffer_goes_back_only_once_the_gpu_has_read_it(start_producer, start_nvenc):
+    # The rate cap holds frame 2 back, while empty buffers paint over the whole pool.
+    producer, daemon = start_producer(buffers=3), start_nvenc(video={"fps": 1})
+    producer.send(1)
+    producer.send(2)
+    for _ in range(6):
+        producer.move_cursor((0, 0))
+    daemon.wait_for_number(2)
 
 
 def test_the_context_sleeps_and_the_input_stream_comes_first(producer, start_nvenc):

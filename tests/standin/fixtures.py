@@ -66,3 +66,9 @@ def standins(bare_desktop):
 
     yield make
     assert [violation for each in made for violation in each.violations()] == []
+
+
+@pytest.fixture
+def no_other_drivers(bare_desktop):
+    """Hides the machine's VAAPI and Vulkan drivers, so that only software comes after NVENC."""
+    bare_desktop.env.update(LIBVA_DRIVER_NAME="none", VK_ICD_FILENAMES="/dev/null")
