@@ -4,8 +4,7 @@
 #include "picture/paint_params.h"
 #include "picture/region.h"
 
-// Whether the integer kernels can do this job: 8 bits in and out, 4:2:0, and nothing to scale,
-// turn or frame with bars.
+// What `plain` is to be, once the rest is filled in.
 bool paint_is_plain(const struct paint_params *params);
 
 // How many groups of threads cover the areas.

@@ -1,5 +1,5 @@
-// Times the GPU routes and their baselines at one size, from the first call until a waiting thread
-// knows that the slot is ready. Prints "name p50 p99" in microseconds; gpu.py makes the table.
+// Times the GPU routes and their baselines at one size, from the first call until the slot is
+// ready on the stream. Prints "name p50 p99" in microseconds; gpu.py makes the table.
 //
 //   gpu WIDTH HEIGHT    measures
 //   gpu hog             fills the GPU until its standard input closes
@@ -18,14 +18,31 @@
 enum {
     WARM_UP = 20,
     FRAMES = 300,
-    KERNEL_RUNS = 200,
+    KERNEL_RUNS = 100,
     KERNEL_BUFFERS = 4
 };
-// Frames do not come back to back: the GPU gets to rest, as it does at 240 a second.
-#define PAUSE (2 * MILLISECOND)
+// Frames do not come back to back, nor in step with another process's time slices.
+enum {
+    PAUSE_MICROSECONDS = 1000,
+    PAUSE_SPREAD = 5000
+};
 
 static struct error error;
 #define MUST(call) ((call) ? (void)0 : (fprintf(stderr, "%s: %s\n", #call, error.text), exit(1)))
+
+// An encoder on the stream needs no thread to be woken, so that is kept out of the times.
+static void spin_until(CUevent event)
+{
+    CUresult result;
+    while ((result = cu.cuEventQuery(event)) == CUDA_ERROR_NOT_READY)
+        continue;
+    MUST(cuda_check(result, "cuEventQuery", &error));
+}
+
+static void *driver_symbol(const char *name)
+{
+    return dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+}
 
 // Returns the time that counts.
 typedef int64_t step(void *data, int number);
@@ -38,7 +55,7 @@ static void measure(const char *name, step *take, void *data)
         int64_t time = take(data, number);
         if (number >= WARM_UP)
             samples_add(&samples, time);
-        usleep(PAUSE / MICROSECOND);
+        usleep(PAUSE_MICROSECONDS + number * 1237 % PAUSE_SPREAD);
     }
     printf("%s %.1f %.1f\n", name, (double)samples_percentile(&samples, 50) / MICROSECOND,
            (double)samples_percentile(&samples, 99) / MICROSECOND);
@@ -51,8 +68,8 @@ static int64_t paint(struct rig *rig, struct test_card *card, int number)
     MUST(!card || canvas_import(canvas, &card->buffer, &error));
     int64_t start = clock_now();
     canvas_update(canvas, card ? &card->frame : NULL, &rig->cards[0].view, &rig->cursor);
-    MUST(canvas_paint(canvas, 0, &error) &&
-         CUDA_CALL(&error, cuEventSynchronize, canvas_route(canvas)->slots[0].ready));
+    MUST(canvas_paint(canvas, 0, &error));
+    spin_until(canvas_route(canvas)->slots[0].ready);
     int64_t time = clock_now() - start;
     MUST(canvas_finish(canvas, &error));
     return time;
@@ -73,13 +90,13 @@ static int64_t convert_with_gl(void *data, UNUSED int number)
 {
     int64_t start = clock_now();
     MUST(baseline_convert(data, &error));
+    spin_until(((struct baseline *)data)->slot.ready);
     return clock_now() - start;
 }
 
 static size_t free_memory(void)
 {
-    CUresult (*get_info)(size_t *, size_t *) =
-        dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemGetInfo_v2");
+    CUresult (*get_info)(size_t *, size_t *) = driver_symbol("cuMemGetInfo_v2");
     size_t available = 0, total = 0;
     MUST(cuda_check(get_info(&available, &total), "cuMemGetInfo", &error));
     return available;
@@ -174,6 +191,7 @@ static void init_kernel_bench(struct kernel_bench *bench, const struct cuda *cud
     bench->params = (struct paint_params){{card.view.content},
                                           .area_count = 1,
                                           .from_source = 1,
+                                          .plain = 1,
                                           .depth = 8,
                                           .width = format.width,
                                           .height = format.height,
@@ -192,15 +210,17 @@ static int64_t run_kernels(void *data, UNUSED int number)
 {
     struct kernel_bench *bench = data;
     CUstream stream = bench->painter.cuda->stream;
+    CUresult (*copy)(CUdeviceptr, CUdeviceptr, size_t, CUstream) =
+        driver_symbol("cuMemcpyDtoDAsync_v2");
     int64_t start = clock_now();
     for (int run = 0; run < KERNEL_RUNS; run++) {
         int i = run % KERNEL_BUFFERS;
-        struct rect bytes = {0, 0, bench->sources[i].pitch, bench->copied_rows};
-        MUST(bench->copied_rows
-                 ? cuda_copy(stream, bench->sources[(i + 2) % KERNEL_BUFFERS], bench->sources[i],
-                             bytes, &error)
-                 : cuda_paint_from_source(&bench->painter, &bench->params, &bench->slots[i],
-                                          bench->sources[i], &error));
+        struct cuda_surface from = bench->sources[i], to = bench->sources[(i + 2) % KERNEL_BUFFERS];
+        size_t size = (size_t)from.pitch * bench->copied_rows;
+        MUST(size ? cuda_check(copy(to.device, from.device, size, stream), "cuMemcpyDtoDAsync",
+                               &error)
+                  : cuda_paint_from_source(&bench->painter, &bench->params, &bench->slots[i], from,
+                                           &error));
     }
     MUST(CUDA_CALL(&error, cuStreamSynchronize, stream));
     return (clock_now() - start) / KERNEL_RUNS;

@@ -105,6 +105,5 @@ bool baseline_convert(struct baseline *baseline, struct error *error)
             return false;
     }
     return CUDA_CALL(error, cuGraphicsUnmapResources, 2, baseline->planes, stream) &&
-           cuda_slot_written(baseline->cuda, &baseline->slot, error) &&
-           CUDA_CALL(error, cuEventSynchronize, baseline->slot.ready);
+           cuda_slot_written(baseline->cuda, &baseline->slot, error);
 }

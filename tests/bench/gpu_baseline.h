@@ -18,5 +18,5 @@ bool baseline_init(struct baseline *baseline, const struct cuda *cuda, struct sl
                    const void *pixels, struct error *error);
 void baseline_finish(struct baseline *baseline);
 
-// Returns when the slot is ready.
+// Enqueues all of it, and then the slot's `ready`.
 bool baseline_convert(struct baseline *baseline, struct error *error);
