@@ -88,31 +88,6 @@ void store_patch(int index, uint value)
 
 #include "paint.h"
 
-vec4 weigh_four(weights even, weights odd, vec3 a, vec3 b, vec3 c, vec3 d)
-{
-    vec3 first = vec3(even.red, even.green, even.blue), second = vec3(odd.red, odd.green, odd.blue);
-    return vec4(dot(a, first), dot(b, second), dot(c, first), dot(d, second)) +
-           vec4(even.offset, odd.offset, even.offset, odd.offset);
-}
-
-// Nearly every block of nearly every frame, with none of paint_block's decisions.
-void convert_plain_block(int x, int y)
-{
-    vec3 pixels[BLOCK_HEIGHT * BLOCK_WIDTH];
-    ivec2 corner = ivec2(P.source.origin_x + x, P.source.origin_y + y);
-    for (int i = 0; i < pixels.length(); i++)
-        pixels[i] = load_source(corner.x + i % BLOCK_WIDTH, corner.y + i / BLOCK_WIDTH).rgb;
-    vec3 left = (pixels[0] + pixels[1] + pixels[4] + pixels[5]) * 0.25;
-    vec3 right = (pixels[2] + pixels[3] + pixels[6] + pixels[7]) * 0.25;
-
-    vec4 upper = weigh_four(P.luma, P.luma, pixels[0], pixels[1], pixels[2], pixels[3]);
-    vec4 lower = weigh_four(P.luma, P.luma, pixels[4], pixels[5], pixels[6], pixels[7]);
-    vec4 chroma = weigh_four(P.blue_chroma, P.red_chroma, left, left, right, right);
-    store_target(x >> 2, y, packUnorm4x8(upper / 255.0));
-    store_target(x >> 2, y + 1, packUnorm4x8(lower / 255.0));
-    store_target(x >> 2, P.rows + (y >> 1), packUnorm4x8(chroma / 255.0));
-}
-
 // Threads are numbered through the areas, so that one dispatch serves them all.
 void main()
 {
@@ -124,13 +99,7 @@ void main()
             break;
         thread -= blocks;
     }
-    if (i == P.area_count)
-        return;
-    int x = P.areas[i].x + thread % columns * BLOCK_WIDTH;
-    int y = P.areas[i].y + thread / columns * BLOCK_HEIGHT;
-    if (P.plain != 0 && P.from_source != 0 && x + BLOCK_WIDTH <= P.width && y < P.height &&
-        !contains(P.saved_now, x, y))
-        convert_plain_block(x, y);
-    else
-        paint_block(x, y);
+    if (i < P.area_count)
+        paint_block(P.areas[i].x + thread % columns * BLOCK_WIDTH,
+                    P.areas[i].y + thread / columns * BLOCK_HEIGHT);
 }

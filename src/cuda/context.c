@@ -2,31 +2,29 @@
 
 #include <string.h>
 
-static bool find_device(struct cuda *cuda, const struct gpu_choice *gpu, CUdevice *device,
-                        struct error *error)
+static bool find_device(struct cuda *cuda, const struct gpu_choice *gpu, struct error *error)
 {
     int count = 0;
     if (!CUDA_CALL(error, cuDeviceGetCount, &count))
         return false;
     for (int index = 0; index < count; index++) {
         CUuuid uuid;
-        if (!CUDA_CALL(error, cuDeviceGet, device, index) ||
-            !CUDA_CALL(error, cuDeviceGetUuid, &uuid, *device))
+        if (!CUDA_CALL(error, cuDeviceGet, &cuda->device, index) ||
+            !CUDA_CALL(error, cuDeviceGetUuid, &uuid, cuda->device))
             return false;
         memcpy(cuda->uuid, uuid.bytes, sizeof cuda->uuid);
         if (gpu_is_chosen(gpu, index, cuda->uuid))
-            return CUDA_CALL(error, cuDeviceGetName, cuda->name, sizeof cuda->name, *device);
+            return CUDA_CALL(error, cuDeviceGetName, cuda->name, sizeof cuda->name, cuda->device);
     }
     return fail(error, "[video] gpu names none of CUDA's %d devices: see nvidia-smi -L", count);
 }
 
-static bool open_context(struct cuda *cuda, const struct gpu_choice *gpu, struct error *error)
+static bool open_context(struct cuda *cuda, struct error *error)
 {
-    CUdevice device = 0;
     int lowest = 0, highest = 0;
     // Without blocking sync, every wait would spin a core.
-    return cuda_driver_load(error) && find_device(cuda, gpu, &device, error) &&
-           CUDA_CALL(error, cuCtxCreate, &cuda->context, CU_CTX_SCHED_BLOCKING_SYNC, device) &&
+    return CUDA_CALL(error, cuCtxCreate, &cuda->context, CU_CTX_SCHED_BLOCKING_SYNC,
+                     cuda->device) &&
            CUDA_CALL(error, cuCtxGetStreamPriorityRange, &lowest, &highest) &&
            CUDA_CALL(error, cuStreamCreateWithPriority, &cuda->stream, CU_STREAM_NON_BLOCKING,
                      highest) &&
@@ -34,10 +32,22 @@ static bool open_context(struct cuda *cuda, const struct gpu_choice *gpu, struct
                      CU_STREAM_NON_BLOCKING, highest);
 }
 
+static void close_context(struct cuda *cuda)
+{
+    if (cuda->stream)
+        cu.cuStreamDestroy(cuda->stream);
+    if (cuda->output_stream)
+        cu.cuStreamDestroy(cuda->output_stream);
+    if (cuda->context)
+        cu.cuCtxDestroy(cuda->context);
+    cuda->stream = cuda->output_stream = NULL;
+    cuda->context = NULL;
+}
+
 struct cuda *cuda_create(const struct gpu_choice *gpu, struct error *error)
 {
     struct cuda *cuda = NEW(struct cuda);
-    if (open_context(cuda, gpu, error))
+    if (cuda_driver_load(error) && find_device(cuda, gpu, error) && open_context(cuda, error))
         return cuda;
     cuda_destroy(cuda);
     return NULL;
@@ -45,15 +55,26 @@ struct cuda *cuda_create(const struct gpu_choice *gpu, struct error *error)
 
 void cuda_destroy(struct cuda *cuda)
 {
-    if (!cuda)
-        return;
-    if (cuda->stream)
-        cu.cuStreamDestroy(cuda->stream);
-    if (cuda->output_stream)
-        cu.cuStreamDestroy(cuda->output_stream);
-    if (cuda->context)
-        cu.cuCtxDestroy(cuda->context);
+    if (cuda)
+        close_context(cuda);
     free(cuda);
+}
+
+bool cuda_move_behind(struct cuda *cuda, struct error *error)
+{
+    // The new one comes first, or it would get the old one's place.
+    struct cuda old = *cuda;
+    cuda->stream = cuda->output_stream = NULL;
+    cuda->context = NULL;
+    bool opened = open_context(cuda, error);
+    if (!opened) {
+        close_context(cuda);
+        *cuda = old;
+    } else if (cuda_enter(&old, error)) {
+        close_context(&old);
+    }
+    struct error ignored;
+    return cuda_enter(cuda, opened ? error : &ignored) && opened;
 }
 
 bool cuda_enter(const struct cuda *cuda, struct error *error)

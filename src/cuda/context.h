@@ -5,6 +5,7 @@
 #include "cuda/driver.h"
 
 struct cuda {
+    CUdevice device;
     CUcontext context;
     // All of capture's work, and so NVENC's input: highest priority, and never waiting for the
     // default stream.
@@ -18,6 +19,11 @@ struct cuda {
 // The context is current on the calling thread afterwards.
 struct cuda *cuda_create(const struct gpu_choice *gpu, struct error *error);
 void cuda_destroy(struct cuda *cuda);
+
+// Replaces the context, in which nothing may be left, with a newer one. A busy GPU serves its
+// contexts in the order of their making. Right behind Vulkan's or GL's, CUDA's work follows theirs
+// in the same round; in front, it waits for a whole time slice of every other process.
+bool cuda_move_behind(struct cuda *cuda, struct error *error);
 
 // Any other thread calls this before it uses CUDA.
 bool cuda_enter(const struct cuda *cuda, struct error *error);

@@ -104,7 +104,7 @@ bool cuda_paint_from_source(const struct cuda_painter *painter, const struct pai
                             const struct slot *target, struct cuda_surface source,
                             struct error *error)
 {
-    if (params->plain && params->source.origin_x == 0 && params->source.origin_y == 0)
+    if (paint_is_plain(params) && params->source.origin_x == 0 && params->source.origin_y == 0)
         return convert_plain(painter, params, target, source, error) &&
                cuda_blend_cursor(painter, params, target, error);
     struct paint_args args = {*params, source.device, .target = target->device,

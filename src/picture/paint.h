@@ -4,7 +4,8 @@
 #include "picture/paint_params.h"
 #include "picture/region.h"
 
-// What `plain` is to be, once the rest is filled in.
+// Whether the integer kernels can do this job: 8 bits in and out, 4:2:0, and nothing to scale,
+// turn or frame with bars.
 bool paint_is_plain(const struct paint_params *params);
 
 // How many groups of threads cover the areas.

@@ -32,11 +32,6 @@ struct paint_params {
     int from_source; // else from the previous slot, with its cursor taken out again
     int depth, full_chroma;
 
-    // 8 bits in and out, 4:2:0, and nothing to scale, turn or frame with bars: each route has a
-    // shorter kernel for that.
-    int plain;
-    int unused_a, unused_b, unused_c;
-
     int width, height, pitch, rows; // of the slots
     STRUCT weights luma, blue_chroma, red_chroma;
 

@@ -139,7 +139,6 @@ static void start_over(struct canvas *canvas, const struct frame *frame, const s
     params->red_shift = format->red_shift;
     params->green_shift = format->green_shift;
     params->blue_shift = format->blue_shift;
-    params->plain = paint_is_plain(params);
     region_add(&canvas->changed, tiles_of(canvas, (struct rect){0, 0, view->width, view->height}));
 }
 

@@ -10,7 +10,7 @@
 
 struct route_options {
     enum slot_memory memory;
-    const struct cuda *cuda; // for SLOT_CUDA: outlives the route, and fixes the GPU
+    struct cuda *cuda;       // for SLOT_CUDA: fixes the GPU; holds nothing yet
     const char *render_node; // for SLOT_DMABUF: fixes the GPU
     struct gpu_choice gpu;   // for SLOT_HOST
     bool allow_software;     // a Vulkan or EGL device that runs on the CPU will do

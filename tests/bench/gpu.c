@@ -191,7 +191,7 @@ static void init_kernel_bench(struct kernel_bench *bench, const struct cuda *cud
     bench->params = (struct paint_params){{card.view.content},
                                           .area_count = 1,
                                           .from_source = 1,
-                                          .plain = 1,
+
                                           .depth = 8,
                                           .width = format.width,
                                           .height = format.height,

@@ -61,7 +61,7 @@ static bool init_plane(struct baseline *baseline, int plane, struct error *error
                      GL_TEXTURE_2D, CU_GRAPHICS_REGISTER_FLAGS_READ_ONLY);
 }
 
-bool baseline_init(struct baseline *baseline, const struct cuda *cuda, struct slot_format format,
+bool baseline_init(struct baseline *baseline, struct cuda *cuda, struct slot_format format,
                    const void *pixels, struct error *error)
 {
     *baseline = (struct baseline){cuda, .slot = {SLOT_CUDA, slot_layout_for(format, SLOT_CUDA)}};

@@ -14,7 +14,7 @@ struct baseline {
 };
 
 // `pixels` are four bytes each, with no padding. It has the thread's GL context until it finishes.
-bool baseline_init(struct baseline *baseline, const struct cuda *cuda, struct slot_format format,
+bool baseline_init(struct baseline *baseline, struct cuda *cuda, struct slot_format format,
                    const void *pixels, struct error *error);
 void baseline_finish(struct baseline *baseline);
 

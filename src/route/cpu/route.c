@@ -110,7 +110,7 @@ static bool paint(struct route *route, const struct paint_job *job, UNUSED struc
     for (int i = 0; i < params->area_count; i++) {
         struct rect area =
             rect_intersect(params->areas[i], (struct rect){0, 0, params->width, params->height});
-        if (params->from_source && params->plain)
+        if (params->from_source && paint_is_plain(params))
             convert_plain(cpu, job, area);
         else if (params->from_source)
             general_convert(target, area, job->frame, params, &cpu->buffers);

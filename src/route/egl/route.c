@@ -69,7 +69,9 @@ static struct route *create(const struct route_options *options, struct error *e
 {
     struct egl_route *route = NEW(struct egl_route);
     route->options = *options;
-    if (!egl_init(&route->egl, options, error) || !create_program(route, error)) {
+    if (!egl_init(&route->egl, options, error) ||
+        (options->cuda && !cuda_move_behind(options->cuda, error)) ||
+        !create_program(route, error)) {
         destroy(&route->base);
         return NULL;
     }

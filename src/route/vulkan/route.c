@@ -66,6 +66,7 @@ static struct route *create(const struct route_options *options, struct error *e
     route->memory = options->memory;
     route->cuda = options->cuda;
     if (!vulkan_init(vulkan, options, error) ||
+        (options->cuda && !cuda_move_behind(options->cuda, error)) ||
         !vulkan_pipeline_init(&route->pipeline, vulkan, error) ||
         !timeline_init(&route->timeline, vulkan, route->cuda, error) ||
         !vulkan_buffer_init(&route->params, vulkan, BUFFER_UPLOAD, sizeof(struct paint_params),
