@@ -3,6 +3,7 @@
 #include "capture/capture.h"
 
 #include <errno.h>
+#include <spa/node/command.h>
 
 #include "base/clock.h"
 #include "capture/format.h"
@@ -27,6 +28,7 @@ struct capture {
     struct pw_node *node;
     uint32_t node_id;
     uint64_t serial;
+    bool known; // we, or an earlier engine, have captured this node before
     struct cursor_tracker *cursor;
     struct dmabuf_kinds offered;
     struct stream *stream;
@@ -67,6 +69,7 @@ static void open_stream(struct capture *capture)
     struct dmabuf_kinds accepted = {0};
     capture->events->negotiate(capture->data, capture->serial, &capture->offered, &accepted);
     struct stream_setup setup = {
+        .loop = capture->loop,
         .core = capture->core,
         .options = &capture->options,
         .serial = capture->serial,
@@ -93,7 +96,17 @@ static void on_node_param(void *data, UNUSED int sequence, uint32_t id, UNUSED u
         format_collect_dmabufs(param, &capture->offered);
 }
 
-static const struct pw_node_events node_events = {PW_VERSION_NODE_EVENTS, .param = on_node_param};
+// A consumer that was killed leaves its buffers marked busy, and an idle node keeps its pool for
+// the next one. Suspending it, as the session manager would after a while, makes a new pool.
+static void on_node_info(void *data, const struct pw_node_info *info)
+{
+    struct capture *capture = data;
+    if (capture->known && !capture->stream && info->state == PW_NODE_STATE_IDLE)
+        pw_node_send_command(capture->node, &SPA_NODE_COMMAND_INIT(SPA_NODE_COMMAND_Suspend));
+}
+
+static const struct pw_node_events node_events = {PW_VERSION_NODE_EVENTS, .info = on_node_info,
+                                                  .param = on_node_param};
 
 static const char *text_of(const struct spa_dict *properties, const char *key)
 {
@@ -127,7 +140,9 @@ static void take_node(struct capture *capture, uint32_t id, const struct spa_dic
         return;
     }
     capture->node_id = id;
-    capture->serial = capture->options.target.serial = number_of(properties, PW_KEY_OBJECT_SERIAL);
+    capture->serial = number_of(properties, PW_KEY_OBJECT_SERIAL);
+    capture->known = capture->serial == capture->options.target.serial;
+    capture->options.target.serial = capture->serial;
     bool from_kwin = strncmp(text_of(properties, PW_KEY_NODE_NAME), "kwin", 4) == 0;
     cursor_tracker_follow(capture->cursor, capture->serial, from_kwin);
     capture->offered = (struct dmabuf_kinds){0};

@@ -13,6 +13,7 @@ struct stream {
     struct stream_setup setup;
     struct pw_stream *pw;
     struct spa_hook listener;
+    struct spa_source *arrival;
     int sync_device;
     struct stream_format format; // its width is 0 until there is one
     bool muted;
@@ -188,20 +189,30 @@ static void read_buffer(struct stream *stream, struct pooled *pooled,
 }
 
 // Every buffer is read, in order: each may carry damage or a cursor that the next does not repeat.
-static void on_process(void *data)
+static void on_arrival(void *data, UNUSED uint64_t count)
 {
     struct stream *stream = data;
     // Bounded, so that a desktop which is faster than we are cannot keep the loop from its timers.
-    // Each buffer that is left brings a call of its own.
     int64_t until = clock_now() + 50 * MILLISECOND;
-    for (struct pw_buffer *buffer;
-         clock_now() < until && (buffer = pw_stream_dequeue_buffer(stream->pw));) {
+    for (struct pw_buffer *buffer; (buffer = pw_stream_dequeue_buffer(stream->pw));) {
         struct pooled *pooled = buffer->user_data;
         if (!stream->muted)
             read_buffer(stream, pooled, buffer->buffer);
         buffer_sync_release(&pooled->sync, stream->sync_device, buffer->buffer);
         pw_stream_queue_buffer(stream->pw, buffer);
+        if (clock_now() >= until) {
+            pw_loop_signal_event(stream->setup.loop, stream->arrival);
+            return;
+        }
     }
+}
+
+// On PipeWire's data thread. From 1.2 on, a stream that does without that thread loses every buffer
+// but the last that arrives while the capture thread is busy.
+static void on_process(void *data)
+{
+    struct stream *stream = data;
+    pw_loop_signal_event(stream->setup.loop, stream->arrival);
 }
 
 static const struct pw_stream_events stream_events = {
@@ -239,9 +250,12 @@ struct stream *stream_create(const struct stream_setup *setup, struct error *err
     struct spa_pod_builder builder = SPA_POD_BUILDER_INIT(memory, sizeof memory);
     const struct spa_pod *params[FORMAT_PARAMS_MAX];
     int count = format_build_offer(&builder, params, setup->options, setup->dmabufs);
-    int result = pw_stream_connect(pw, PW_DIRECTION_INPUT, PW_ID_ANY,
-                                   PW_STREAM_FLAG_AUTOCONNECT | PW_STREAM_FLAG_DONT_RECONNECT,
-                                   params, count);
+    enum pw_stream_flags flags =
+        PW_STREAM_FLAG_AUTOCONNECT | PW_STREAM_FLAG_DONT_RECONNECT | PW_STREAM_FLAG_RT_PROCESS;
+    stream->arrival = pw_loop_add_event(setup->loop, on_arrival, stream);
+    int result = stream->arrival
+                     ? pw_stream_connect(pw, PW_DIRECTION_INPUT, PW_ID_ANY, flags, params, count)
+                     : -errno;
     if (result >= 0)
         return stream;
     error_set(error, "pw_stream_connect: %s", strerror(-result));
@@ -255,6 +269,8 @@ void stream_destroy(struct stream *stream)
         return;
     stream->muted = true;
     pw_stream_destroy(stream->pw); // still listening, to hear of each buffer that goes
+    if (stream->arrival)
+        pw_loop_destroy_source(stream->setup.loop, stream->arrival);
     close_fd(&stream->sync_device);
     free(stream);
 }

@@ -5,6 +5,7 @@
 #include "capture/cursor_tracker.h"
 
 struct stream_setup {
+    struct pw_loop *loop;
     struct pw_core *core;
     const struct capture_options *options;
     uint64_t serial; // of the node

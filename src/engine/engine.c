@@ -55,9 +55,12 @@ static bool run(struct engine *engine)
     struct timespec interval = clock_timespec(HEARTBEAT);
     pw_loop_update_timer(loop, heartbeat, &interval, &interval, false);
 
+    // A loop that no thread has entered runs its callbacks on PipeWire's data thread instead.
+    pw_loop_enter(loop);
     engine->pipeline = pipeline_create(loop, &engine->start, &engine->uplink);
     pw_main_loop_run(engine->loop);
     pipeline_destroy(engine->pipeline);
+    pw_loop_leave(loop);
     return true;
 }
 
