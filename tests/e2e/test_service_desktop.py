@@ -1,0 +1,89 @@
+"""The headless desktop as a service: punktd finds it, and programs of every kind run on it."""
+
+import contextlib
+import shutil
+
+import pytest
+
+from harness import wait_until
+from private_desktop import JOIN, SCRIPT, PrivateDesktop
+from standin.portal import Service
+
+MONITOR = ["--monitor", "320x240"]
+FROM_DESKTOP = {"source": None, "node": None}
+REMOTE_DESKTOP = "org.gnome.Mutter.RemoteDesktop"
+KEY_ENTER, KEY_SEMICOLON, KEY_GRAVE = 28, 39, 41
+
+
+def needs(*programs):
+    return pytest.mark.skipif(not all(map(shutil.which, programs)), reason=f"needs {programs}")
+
+
+def wait_for_size(daemon, size):
+    daemon.wait_for_picture(lambda picture: picture.size == size)
+
+
+def test_each_instance_finds_the_desktop_of_its_name(desktop, start_cpu_daemon):
+    second = start_cpu_daemon(capture=FROM_DESKTOP, arguments=["--name", "second"])
+    PrivateDesktop(desktop, *MONITOR)
+    PrivateDesktop(desktop, "--name", "second", "--monitor", "400x300")
+    wait_for_size(second, (400, 300))
+    first = start_cpu_daemon(capture=FROM_DESKTOP)
+    wait_until(lambda: (desktop.runtime / "punktd/default.sock").exists(), "its socket")
+    wait_for_size(first, (320, 240))
+
+
+def test_the_users_own_screen_never_stands_in_for_it(desktop, start_cpu_daemon):
+    own = Service(desktop, "mutter", node=0, monitors=["DP-1"])
+    private = PrivateDesktop(desktop, *MONITOR)
+    daemon = start_cpu_daemon(capture=FROM_DESKTOP)
+    wait_for_size(daemon, (320, 240))
+    desktop.end(private.process)
+    daemon.wait_for(lambda status: "no session bus" in status["detail"])
+    PrivateDesktop(desktop, "--monitor", "400x300")
+    wait_for_size(daemon, (400, 300))
+    assert not own.events("record")
+
+
+@needs("Xwayland", "xprop")
+def test_x11_programs_run(bare_desktop):
+    private = PrivateDesktop(bare_desktop, *MONITOR, "sleep", "600")
+    if "X11 programs will not run" in private.log:
+        pytest.skip("needs a usable /tmp/.X11-unix")
+    ask = [*JOIN, "xprop", "-root", "_NET_SUPPORTING_WM_CHECK"]
+    wait_until(lambda: "window id" in bare_desktop.run(ask).stdout, "Mutter's X11 window")
+
+
+def test_keys_are_read_in_the_keyboard_layout(bare_desktop):
+    dbus = pytest.importorskip("dbus")
+    typed = bare_desktop.folder / "typed"
+    PrivateDesktop(bare_desktop, *MONITOR, "--keyboard", "de(nodeadkeys)",
+                   "foot", "sh", "-c", "cat >typed")
+    address = f"unix:path={bare_desktop.runtime}/punktd-desktop-default/bus"
+    with contextlib.closing(dbus.bus.BusConnection(address)) as bus:
+        mutter = bus.get_object(REMOTE_DESKTOP, "/" + REMOTE_DESKTOP.replace(".", "/"))
+        path = mutter.CreateSession(dbus_interface=REMOTE_DESKTOP)
+        session = dbus.Interface(bus.get_object(REMOTE_DESKTOP, path), REMOTE_DESKTOP + ".Session")
+        session.Start()
+
+        # Keys are lost until the terminal has the focus.
+        def type_line():
+            for key in [KEY_SEMICOLON, KEY_GRAVE, KEY_ENTER]:
+                session.NotifyKeyboardKeycode(dbus.UInt32(key), True)
+                session.NotifyKeyboardKeycode(dbus.UInt32(key), False)
+            return typed.exists() and "ö^\n".encode() in typed.read_bytes()
+
+        wait_until(type_line, lambda: f"other text than {typed.read_bytes()[-20:]}")
+
+
+@pytest.mark.parametrize("layout", ["klingon", "de(klingon)", "de;us"])
+def test_an_unknown_layout_is_refused(bare_desktop, layout):
+    result = bare_desktop.run([SCRIPT, "--keyboard", layout])
+    assert result.returncode == 2 and "layout" in result.stderr
+
+
+@needs("pipewire-pulse")
+def test_pulseaudio_programs_can_play(bare_desktop):
+    tone = ["ffmpeg", "-f", "lavfi", "-i", "sine=duration=0.2", "-f", "pulse", "tone"]
+    result = bare_desktop.run([SCRIPT, *MONITOR, "--no-x11", *tone])
+    assert result.returncode == 0, result.stderr
