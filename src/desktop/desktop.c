@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "desktop/bus.h"
+#include "desktop/connectors.h"
 #include "desktop/headless.h"
 #include "desktop/session.h"
 #include "desktop/survey.h"
@@ -37,6 +38,7 @@ struct desktop {
     desktop_folder folder; // once found it stays: its restart must not expose the user's own screen
     struct survey *survey;
     bool disconnected, locked;
+    bool had_monitor, monitor_missing; // of the machine's own, when the last session began and now
 
     const struct session_type *type;
     sd_bus *bus;
@@ -78,6 +80,7 @@ void desktop_retry(struct desktop *desktop)
 void desktop_restart(struct desktop *desktop)
 {
     desktop->delay = 0;
+    desktop->had_monitor = false;
     rest(desktop, 0);
 }
 
@@ -97,6 +100,7 @@ static void on_ready(void *data, const struct capture_target *target)
     if (desktop->folder[0])
         snprintf(located.socket, sizeof located.socket, "%s/pipewire-0", desktop->folder);
     desktop->phase = PHASE_READY;
+    desktop->had_monitor = !target->width && connectors_have_monitor();
     desktop->events->ready(desktop->data, desktop->type ? desktop->type->name : "pipewire",
                            &located);
 }
@@ -139,6 +143,22 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
         on_ended(desktop, SESSION_FAILED, "the session bus takes no connection");
 }
 
+// The portal takes its permission back when a start fails, or else opens a dialog that nobody is
+// there to answer. So it is not asked while that is sure to happen.
+static void approach_portal(struct desktop *desktop, const struct findings *findings)
+{
+    bool was_missing = desktop->monitor_missing;
+    desktop->monitor_missing = desktop->had_monitor && !connectors_have_monitor();
+    if (desktop->locked && findings->mutter)
+        wait_for(desktop, LOCKED);
+    else if (desktop->monitor_missing)
+        wait_for(desktop, "waiting for a monitor: the one that was shared is off or unplugged");
+    else if (was_missing)
+        rest(desktop, SECOND); // for the compositor to take it up
+    else
+        start_session(desktop, &portal_session);
+}
+
 static void on_found(void *data, const struct findings *findings)
 {
     struct desktop *desktop = data;
@@ -150,7 +170,7 @@ static void on_found(void *data, const struct findings *findings)
     if (may_use_mutter && findings->mutter)
         start_session(desktop, &mutter_session);
     else if (may_use_portal && findings->portal)
-        start_session(desktop, &portal_session);
+        approach_portal(desktop, findings);
     else if (!may_use_mutter)
         wait_for(desktop, "waiting for a desktop: no portal is on the session bus");
     else if (may_use_portal)
@@ -166,7 +186,7 @@ static void hurry(struct desktop *desktop)
 {
     if (desktop->phase == PHASE_RESTING ||
         (desktop->phase == PHASE_REFUSED && desktop->refusal == SESSION_DISMISSED))
-        desktop_restart(desktop);
+        rest(desktop, 0);
 }
 
 // A service that crashes says nothing itself.

@@ -21,6 +21,8 @@ struct survey {
     void *data;
     sd_bus *bus;
     struct findings findings;
+    int unanswered; // questions about the lock, which a look waits for
+    bool look_waits;
 };
 
 // The variable outlives the compositor; its socket does not.
@@ -71,17 +73,28 @@ static int on_names(sd_bus_message *reply, void *data, UNUSED sd_bus_error *erro
 
 void survey_look(struct survey *survey)
 {
-    if (bus_call(survey->bus, &bus_itself, "ListNames", on_names, survey, "") < 0)
+    survey->look_waits = survey->unanswered > 0;
+    if (!survey->look_waits &&
+        bus_call(survey->bus, &bus_itself, "ListNames", on_names, survey, "") < 0)
         survey->events->disconnected(survey->data);
 }
 
-// Takes both the signal ActiveChanged and the reply to GetActive.
 static int on_lock(sd_bus_message *message, void *data, UNUSED sd_bus_error *error)
 {
     struct survey *survey = data;
     int locked = 0;
     if (sd_bus_message_read(message, "b", &locked) > 0)
         survey->events->lock_changed(survey->data, locked);
+    return 0;
+}
+
+static int on_first_lock(sd_bus_message *reply, void *data, sd_bus_error *error)
+{
+    struct survey *survey = data;
+    on_lock(reply, survey, error);
+    survey->unanswered--;
+    if (survey->look_waits)
+        survey_look(survey);
     return 0;
 }
 
@@ -121,7 +134,8 @@ static int start_watching(struct survey *survey)
         result = sd_bus_match_signal_async(bus, NULL, NULL, NULL, screen_savers[i].interface,
                                            "ActiveChanged", on_lock, NULL, survey);
         if (result >= 0)
-            result = bus_call(bus, &screen_savers[i], "GetActive", on_lock, survey, "");
+            result = bus_call(bus, &screen_savers[i], "GetActive", on_first_lock, survey, "");
+        survey->unanswered++;
     }
     return result;
 }

@@ -1,0 +1,281 @@
+"""The screen through the real xdg-desktop-portal."""
+
+import os
+import signal
+import uuid
+
+import pytest
+
+from harness import ROOT, video, wait_until
+from standin.portal import Portal, Service, node_id
+
+MONITOR, VIRTUAL = 1, 4
+HIDDEN, EMBEDDED, METADATA = 1, 2, 4
+
+
+@pytest.fixture
+def start_portal(desktop, producer):
+    return lambda **settings: Portal(desktop, node=node_id(desktop), **settings)
+
+
+@pytest.fixture
+def start_capture(start_cpu_daemon):
+    # Every connection to PipeWire has to come from the portal.
+    return lambda wrapper=(), **capture: start_cpu_daemon(
+        wrapper=wrapper, env={"PIPEWIRE_REMOTE": "nowhere"},
+        capture={"source": None, "node": None, **capture})
+
+
+@pytest.fixture
+def token_file(desktop):
+    return desktop.folder / ".local/state/punktd/default.token"
+
+
+def token_in(file):
+    return file.read_text().split()[0]
+
+
+def wait_for_detail(daemon, words):
+    return daemon.wait_for(lambda status: words in status["detail"])
+
+
+def show(producer, daemon, number):
+    wait_for_detail(daemon, "first picture")
+    producer.send(number)
+    daemon.wait_for_number(number)
+
+
+def assert_no_further_dialog(portal, producer, count):
+    """Over more time than the first retries would take."""
+    assert not producer.state(timeout=2)["streaming"]
+    assert len(portal.events("dialog")) == count
+
+
+def test_permission_is_given_once(producer, start_portal, start_capture, token_file):
+    portal = start_portal()
+    files = []
+    for number in [1, 2, 3]:
+        daemon = start_capture()
+        show(producer, daemon, number)
+        assert daemon.status()["source"] == "portal"
+        daemon.stop()
+        portal.wait_for("closed", number)
+        files.append(token_file.stat())
+    assert len(portal.events("dialog")) == 1
+    assert [file.st_mode & 0o777 for file in files] == [0o600] * 3
+    assert files[0].st_ino != files[1].st_ino != files[2].st_ino
+    assert os.listdir(token_file.parent) == [token_file.name]
+
+
+@pytest.mark.parametrize("stored", [str(uuid.UUID(int=1)), "damaged"])
+def test_a_token_that_is_no_good_is_replaced(producer, start_portal, start_capture, token_file,
+                                             stored):
+    portal = start_portal()
+    token_file.parent.mkdir(parents=True)
+    token_file.write_text(f"{stored}\nmonitor auto\n")
+    daemon = start_capture()
+    show(producer, daemon, 1)
+    assert token_in(token_file) != stored
+    assert ("UUID" in daemon.log) == (stored == "damaged")
+    portal.set(close=True)
+    show(producer, daemon, 2)
+    assert len(portal.events("dialog")) == 1
+
+
+def test_a_token_that_the_desktop_ignores_leads_to_a_dialog(producer, start_portal, start_capture):
+    portal = start_portal()
+    daemon = start_capture()
+    show(producer, daemon, 1)
+    portal.set(restores=False, answer=None, close=True)
+    wait_for_detail(daemon, "dialog is open")
+    assert "restore_data" in portal.events("SelectSources")[-1]
+    portal.set(answer="allow")
+    show(producer, daemon, 2)
+
+
+@pytest.mark.parametrize("answer, words", [("deny", "denied"), ("dismiss", "was closed")])
+def test_a_refusal_is_not_asked_again(producer, start_portal, start_capture, answer, words):
+    portal = start_portal(answer=None)
+    daemon = start_capture()
+    wait_for_detail(daemon, "dialog is open")
+    portal.set(answer=answer)
+    assert "punktd reload" in wait_for_detail(daemon, words)["detail"]
+    portal.set(answer="allow")
+    assert_no_further_dialog(portal, producer, 1)
+    assert daemon.command("reload").returncode == 0
+    show(producer, daemon, 1)
+
+
+def test_a_dialog_that_nobody_answers_stays_the_only_one(producer, start_portal, start_capture):
+    portal = start_portal(answer=None)
+    daemon = start_capture()
+    assert wait_for_detail(daemon, "dialog is open")["state"] == "waiting"
+    assert_no_further_dialog(portal, producer, 1)
+    daemon.stop()
+    portal.set(answer="dismiss")
+    portal.wait_for("closed")
+
+
+def test_the_stream_outlives_its_session_its_portal_and_its_engine(desktop, producer, start_portal,
+                                                                   start_capture):
+    daemon = start_capture()
+    daemon.restarts_expected = True
+    wait_for_detail(daemon, "nor a portal")
+    portal = start_portal()
+    show(producer, daemon, 1)
+
+    portal.set(close=True)
+    show(producer, daemon, 2)
+
+    desktop.end(portal.front_end)
+    wait_for_detail(daemon, "nor a portal")
+    portal.start_front_end()
+    show(producer, daemon, 3)
+
+    os.kill(daemon.status()["engine_pid"], signal.SIGKILL)
+    show(producer, daemon, 4)
+    daemon.stop()
+    assert video.numbers(video.decode(daemon.recording)) == [1, 2, 3, 4]
+    assert len(portal.events("dialog")) == 1
+
+
+def test_a_back_end_that_fails_is_tried_again(producer, start_portal, start_capture):
+    portal = start_portal(broken=True)
+    daemon = start_capture()
+    wait_for_detail(daemon, "back end failed")
+    portal.set(broken=False)
+    show(producer, daemon, 1)
+
+
+def test_an_unplugged_monitor_does_not_cost_the_permission(desktop, producer, start_producer,
+                                                           start_portal, start_capture):
+    status = desktop.folder / "class/drm/card0-DP-1/status"
+    status.parent.mkdir(parents=True)
+    status.write_text("connected\n")
+    with_monitor = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+                    'mount --bind class /sys/class && exec "$@"', "-"]
+    if os.getuid() != 0 or desktop.run([*with_monitor, "true"]).returncode != 0:
+        pytest.skip("needs root and a mount namespace, to show punktd a monitor")
+    portal = start_portal()
+    daemon = start_capture(wrapper=with_monitor)
+    show(producer, daemon, 1)
+
+    status.write_text("disconnected\n")
+    portal.set(broken=True)
+    producer.stop()
+    wait_for_detail(daemon, "unplugged")
+    returned = start_producer()
+    portal.set(broken=False, node=node_id(desktop))
+    status.write_text("connected\n")
+    show(returned, daemon, 2)
+    assert len(portal.events("dialog")) == 1
+
+
+def test_gnomes_lock_does_not_cost_the_permission(desktop, producer, start_portal, start_capture):
+    Service(desktop, "mutter", monitors=[])
+    session = Service(desktop, "session")
+    portal = start_portal()
+    daemon = start_capture(source="portal")
+    show(producer, daemon, 1)
+    session.set(locked=True)
+    portal.set(broken=True, close=True)
+    wait_for_detail(daemon, "screen is locked")
+    daemon.stop()
+
+    daemon = start_capture(source="portal")
+    wait_for_detail(daemon, "screen is locked")
+    portal.set(broken=False)
+    session.set(locked=False)
+    show(producer, daemon, 2)
+    assert len(portal.events("dialog")) == 1
+
+
+def test_a_desktop_that_casts_its_lock_screen(desktop, producer, start_portal, start_capture):
+    Service(desktop, "session", locked=True)
+    start_portal()
+    show(producer, start_capture(), 1)
+
+
+@pytest.mark.parametrize("offer, capture, asked", [
+    ({"sources": 7, "cursors": 7}, {}, (MONITOR | VIRTUAL, METADATA)),
+    ({"sources": 3, "cursors": 3}, {}, (MONITOR, EMBEDDED)),
+    ({"sources": 7, "cursors": 7}, {"monitor": "DP-1", "cursor": "no"}, (MONITOR, HIDDEN)),
+    # The source's size is not the one that is wished for.
+    ({"sources": 7, "source_type": VIRTUAL}, {"monitor": "virtual"}, (VIRTUAL, METADATA)),
+], ids=["all", "wlroots", "connector", "virtual"])
+def test_what_is_asked_for(producer, start_portal, start_capture, offer, capture, asked):
+    portal = start_portal(**offer)
+    show(producer, start_capture(source="portal", **capture), 1)
+    options = portal.wait_for("SelectSources")
+    assert (options["types"], options["cursor_mode"]) == asked
+
+
+def test_a_virtual_monitor_that_is_not_offered_is_named(start_portal, start_capture):
+    start_portal()
+    wait_for_detail(start_capture(monitor="virtual"), "nothing for monitor = virtual")
+
+
+def test_input_never_costs_the_permission(producer, start_portal, start_capture):
+    """Whether this portal's RemoteDesktop can persist or not."""
+    portal = start_portal(devices=7)
+    daemon = start_capture()
+    show(producer, daemon, 1)
+    portal.set(close=True)
+    show(producer, daemon, 2)
+    assert len(portal.events("dialog")) == 1
+
+
+def test_forget(desktop, producer, start_portal, start_capture, token_file):
+    portal = start_portal()
+    daemon = start_capture()
+    show(producer, daemon, 1)
+    assert daemon.command("forget").returncode == 0
+    show(producer, daemon, 2)
+    assert len(portal.events("dialog")) == 2
+
+    # No daemon has this name.
+    name = uuid.uuid4().hex
+    other = token_file.with_stem(name)
+    other.write_text("token\n")
+    assert desktop.run([desktop.punktd, "forget", "--name", name]).returncode == 0
+    assert token_file.exists() and not other.exists()
+
+
+def test_another_monitor_needs_another_permission(producer, start_portal, start_capture):
+    portal = start_portal(sources=7)
+    daemon = start_capture(monitor="auto")
+    show(producer, daemon, 1)
+    daemon.config.write_text(daemon.config.read_text().replace("= auto", "= virtual"))
+    assert daemon.command("reload").returncode == 0
+    show(producer, daemon, 2)
+    assert len(portal.events("dialog")) == 2
+
+
+def test_remote_desktop_with_tokens_that_rotate(desktop, producer, start_capture, token_file):
+    portal = Service(desktop, "front_end", node=node_id(desktop))
+    tokens = [None]
+    for number in [1, 2, 3]:
+        daemon = start_capture()
+        show(producer, daemon, number)
+        daemon.stop()
+        tokens.append(token_in(token_file))
+    assert [(each["types"], each["persist_mode"], each.get("restore_token"))
+            for each in portal.events("SelectDevices")] == [(3, 2, token) for token in tokens[:3]]
+    assert len(portal.events("dialog")) == 1 and not portal.events("violation")
+    assert (ROOT / "systemd" / f"{portal.wait_for('Register')['app_id']}.desktop").exists()
+
+
+def test_the_portal_is_not_started_before_the_desktop(bare_desktop, start_cpu_daemon):
+    started = bare_desktop.folder / "started"
+    services = bare_desktop.runtime / "dbus-1/services"
+    services.mkdir(parents=True)
+    (services / "org.freedesktop.portal.Desktop.service").write_text(
+        f"[D-BUS Service]\nName=org.freedesktop.portal.Desktop\nExec=/usr/bin/touch {started}\n")
+    bare_desktop.spawn(["dbus-daemon", "--session", "--nofork",
+                        f"--address={bare_desktop.env['DBUS_SESSION_BUS_ADDRESS']}"])
+    daemon = start_cpu_daemon(env={"WAYLAND_DISPLAY": "wayland-7"},
+                              capture={"source": None, "node": None})
+    wait_for_detail(daemon, "nor a portal")
+    assert not started.exists()
+    (bare_desktop.runtime / "wayland-7").touch()
+    wait_until(started.exists, "the portal's start")
