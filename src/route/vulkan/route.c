@@ -7,6 +7,8 @@
 #include "route/vulkan/pipeline.h"
 #include "route/vulkan/timeline.h"
 
+#define SHADER_ACCESS (VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT)
+
 // Stands in for the sprite and the patch while CUDA has the real ones.
 enum {
     UNUSED_BUFFER_SIZE = 16
@@ -149,29 +151,17 @@ static bool set_sprite(struct route *base, const struct sprite *sprite, struct e
     return true;
 }
 
-// Takes the source and the slots from their other users before the pass, or hands them back.
-static void record_handover(const struct vulkan_route *route, const struct paint_job *job,
-                            const struct vulkan_image *source, bool taking)
+// Returns how many slots change hands with CUDA or the encoder.
+static uint32_t hand_over_slots(const struct vulkan_route *route, const struct paint_job *job,
+                                bool taking, VkBufferMemoryBarrier barriers[2])
 {
-    const VkAccessFlags access = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT;
     uint32_t ours = route->vulkan.queue_family;
-
-    VkImageMemoryBarrier image = vulkan_image_barrier(source);
-    image.dstAccessMask = taking ? VK_ACCESS_SHADER_READ_BIT : 0;
-    if (job->frame) {
-        image.srcQueueFamilyIndex = taking ? VK_QUEUE_FAMILY_FOREIGN_EXT : ours;
-        image.dstQueueFamilyIndex = taking ? ours : VK_QUEUE_FAMILY_FOREIGN_EXT;
-    } else if (taking) {
-        image.oldLayout = VK_IMAGE_LAYOUT_UNDEFINED;
-    }
-
     uint32_t theirs = route->cuda ? VK_QUEUE_FAMILY_EXTERNAL : VK_QUEUE_FAMILY_FOREIGN_EXT;
-    VkBufferMemoryBarrier slots[2];
     for (int i = 0; i < 2; i++) {
-        slots[i] = (VkBufferMemoryBarrier){
+        barriers[i] = (VkBufferMemoryBarrier){
             .sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
-            .srcAccessMask = taking ? 0 : access,
-            .dstAccessMask = taking ? access : 0,
+            .srcAccessMask = taking ? 0 : SHADER_ACCESS,
+            .dstAccessMask = taking ? SHADER_ACCESS : 0,
             .srcQueueFamilyIndex = taking ? theirs : ours,
             .dstQueueFamilyIndex = taking ? ours : theirs,
             .buffer = route->slots[i ? job->previous : job->target].buffer,
@@ -179,14 +169,40 @@ static void record_handover(const struct vulkan_route *route, const struct paint
         };
     }
     bool reads_other = !job->frame && job->previous != job->target;
-    uint32_t shared_slots = route->memory == SLOT_HOST ? 0 : 1 + reads_other;
+    return route->memory == SLOT_HOST ? 0 : 1 + reads_other;
+}
 
-    // What this pass writes is read by the next, and from a host slot by the CPU.
-    VkMemoryBarrier memory = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT,
-                              access | VK_ACCESS_HOST_READ_BIT};
+static void record_acquire(const struct vulkan_route *route, const struct paint_job *job,
+                           const struct vulkan_image *source)
+{
+    VkImageMemoryBarrier image = vulkan_image_barrier(source);
+    image.dstAccessMask = VK_ACCESS_SHADER_READ_BIT;
+    if (job->frame) {
+        image.srcQueueFamilyIndex = VK_QUEUE_FAMILY_FOREIGN_EXT;
+        image.dstQueueFamilyIndex = route->vulkan.queue_family;
+    } else {
+        image.oldLayout = VK_IMAGE_LAYOUT_UNDEFINED;
+    }
+    VkBufferMemoryBarrier slots[2];
+    uint32_t count = hand_over_slots(route, job, true, slots);
     vkCmdPipelineBarrier(route->vulkan.commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
-                         VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0,
-                         !taking && !route->cuda, &memory, shared_slots, slots, 1, &image);
+                         VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 0, NULL, count, slots, 1, &image);
+}
+
+// The source is not released to the foreign queue family. It was only read, so there is nothing
+// to write back, and NVIDIA's driver takes ten times as long for that as for the whole pass.
+static void record_release(const struct vulkan_route *route, const struct paint_job *job)
+{
+    // Without CUDA, what this pass writes is read by the next, and perhaps by the CPU.
+    VkMemoryBarrier memory = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT,
+                              SHADER_ACCESS | VK_ACCESS_HOST_READ_BIT};
+    VkPipelineStageFlags later =
+        route->cuda ? VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
+                    : VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_HOST_BIT;
+    VkBufferMemoryBarrier slots[2];
+    uint32_t count = hand_over_slots(route, job, false, slots);
+    vkCmdPipelineBarrier(route->vulkan.commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, later, 0,
+                         !route->cuda, &memory, count, slots, 0, NULL);
 }
 
 static bool run_pass(struct vulkan_route *route, const struct paint_job *job,
@@ -203,10 +219,10 @@ static bool run_pass(struct vulkan_route *route, const struct paint_job *job,
     memcpy(route->params.mapped, params, sizeof *params);
     if (!vulkan_begin(&route->vulkan, error))
         return false;
-    record_handover(route, job, source, true);
+    record_acquire(route, job, source);
     vulkan_pipeline_dispatch(&route->pipeline, &route->vulkan, buffers, source,
                              paint_groups(params, BLOCK_WIDTH));
-    record_handover(route, job, source, false);
+    record_release(route, job);
     return VK_CALL(error, vkEndCommandBuffer, route->vulkan.commands) &&
            timeline_submit(&route->timeline, job->fence, error);
 }
