@@ -77,7 +77,8 @@ static bool identify(struct egl *egl, EGLDeviceEXT device, struct gpu_identity *
         egl->glGetUnsignedBytei_vEXT(GL_DEVICE_UUID_EXT, 0, gpu->uuid);
 
     const char *extensions = eglQueryString(egl->display, EGL_EXTENSIONS);
-    egl->imports_sync_files = lists(extensions, "EGL_ANDROID_native_fence_sync");
+    // A software device would wait on the CPU, with no timeout.
+    egl->imports_sync_files = !gpu->software && lists(extensions, "EGL_ANDROID_native_fence_sync");
     if (!lists(extensions, "EGL_EXT_image_dma_buf_import_modifiers") ||
         !gl_has_extension("GL_OES_EGL_image_external_essl3"))
         return fail(error, "%s cannot import dmabufs through EGL: %s", gpu->name,
