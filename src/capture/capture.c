@@ -64,6 +64,11 @@ static void on_stream_broken(void *data, const char *reason)
     miss(data, "the stream ended", reason);
 }
 
+static void on_stream_stalled(void *data)
+{
+    capture_renegotiate(data);
+}
+
 static void open_stream(struct capture *capture)
 {
     struct dmabuf_kinds accepted = {0};
@@ -78,6 +83,7 @@ static void open_stream(struct capture *capture)
         .events = capture->events,
         .data = capture->data,
         .broken = on_stream_broken,
+        .stalled = on_stream_stalled,
         .owner = capture,
     };
     struct error error;

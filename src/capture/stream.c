@@ -9,11 +9,15 @@
 #include "capture/metadata.h"
 #include "capture/sync.h"
 
+// How long a stream may run with no buffers.
+#define POOL_TIMEOUT (500 * MILLISECOND)
+
 struct stream {
     struct stream_setup setup;
     struct pw_stream *pw;
     struct spa_hook listener;
-    struct spa_source *arrival;
+    struct spa_source *arrival, *pool_timer;
+    int pool_size;
     int sync_device;
     struct stream_format format; // its width is 0 until there is one
     bool muted;
@@ -38,11 +42,29 @@ static bool passes(struct stream *stream, const char *refusal)
     return !refusal;
 }
 
+// When a desktop fixates a modifier while the link is still being made, PipeWire can start that
+// link without buffers. It says nothing, and no picture ever comes.
+static void expect_pool(struct stream *stream)
+{
+    struct timespec when = clock_timespec(POOL_TIMEOUT);
+    pw_loop_update_timer(stream->setup.loop, stream->pool_timer, &when, NULL, false);
+}
+
+static void on_pool_timeout(void *data, UNUSED uint64_t expirations)
+{
+    struct stream *stream = data;
+    if (!stream->muted && stream->pool_size == 0 &&
+        pw_stream_get_state(stream->pw, NULL) == PW_STREAM_STATE_STREAMING)
+        stream->setup.stalled(stream->setup.owner);
+}
+
 static void on_state_changed(void *data, UNUSED enum pw_stream_state old,
                              enum pw_stream_state state, const char *reason)
 {
     struct stream *stream = data;
     log_debug("stream: %s", pw_stream_state_as_string(state));
+    if (state == PW_STREAM_STATE_STREAMING)
+        expect_pool(stream);
     if (!stream->muted && (state == PW_STREAM_STATE_ERROR || state == PW_STREAM_STATE_UNCONNECTED))
         stream->setup.broken(stream->setup.owner, reason ? reason : "it was disconnected");
 }
@@ -77,6 +99,7 @@ static void on_add_buffer(void *data, struct pw_buffer *buffer)
     buffer_memory_init(&pooled->memory, buffer->buffer, &stream->format);
     pooled->sync_usable = buffer_sync_init(&pooled->sync, stream->sync_device, buffer->buffer);
     buffer->user_data = pooled;
+    stream->pool_size++;
 }
 
 static void on_remove_buffer(void *data, struct pw_buffer *buffer)
@@ -90,6 +113,8 @@ static void on_remove_buffer(void *data, struct pw_buffer *buffer)
     buffer_memory_finish(&pooled->memory);
     free(pooled);
     buffer->user_data = NULL;
+    if (--stream->pool_size == 0)
+        expect_pool(stream);
 }
 
 // Returns the header, which is all zero if the desktop sends none.
@@ -253,7 +278,8 @@ struct stream *stream_create(const struct stream_setup *setup, struct error *err
     enum pw_stream_flags flags =
         PW_STREAM_FLAG_AUTOCONNECT | PW_STREAM_FLAG_DONT_RECONNECT | PW_STREAM_FLAG_RT_PROCESS;
     stream->arrival = pw_loop_add_event(setup->loop, on_arrival, stream);
-    int result = stream->arrival
+    stream->pool_timer = pw_loop_add_timer(setup->loop, on_pool_timeout, stream);
+    int result = stream->arrival && stream->pool_timer
                      ? pw_stream_connect(pw, PW_DIRECTION_INPUT, PW_ID_ANY, flags, params, count)
                      : -errno;
     if (result >= 0)
@@ -271,6 +297,8 @@ void stream_destroy(struct stream *stream)
     pw_stream_destroy(stream->pw); // still listening, to hear of each buffer that goes
     if (stream->arrival)
         pw_loop_destroy_source(stream->setup.loop, stream->arrival);
+    if (stream->pool_timer)
+        pw_loop_destroy_source(stream->setup.loop, stream->pool_timer);
     close_fd(&stream->sync_device);
     free(stream);
 }

@@ -16,6 +16,8 @@ struct stream_setup {
 
     // The stream has ended by itself. Destroy it later, not from within this call.
     void (*broken)(void *owner, const char *reason);
+    // Likewise, but the node is still there, and another stream should work.
+    void (*stalled)(void *owner);
     void *owner;
 };
 
