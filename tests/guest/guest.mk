@@ -1,7 +1,7 @@
 # Real dmabufs and fences, in a QEMU guest. Needs Debian 12 on x86-64.
 
 GUEST := $(BUILD)/tests/guest
-GUEST_PROGRAMS := punktd tests/producer $(patsubst %.c,%,$(wildcard tests/unit/test_routes.c))
+GUEST_PROGRAMS := punktd tests/producer tests/unit/test_routes
 
 $(GUEST)/initramfs: tests/guest/prepare tests/guest/init
 	tests/guest/prepare $(GUEST)
@@ -13,4 +13,5 @@ guest: $(GUEST)/initramfs
 		$(addprefix $(GUEST)/build/,$(GUEST_PROGRAMS))
 
 test-guest: guest
+	$(MAKE) all standins $(VAAPI_STANDIN_FILES)
 	PUNKTD_BUILD=$(BUILD) /usr/bin/python3 -m pytest tests/guest
