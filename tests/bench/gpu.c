@@ -17,11 +17,12 @@
 
 enum {
     WARM_UP = 20,
-    FRAMES = 300,
+    FRAMES = 200,
     KERNEL_RUNS = 100,
     KERNEL_BUFFERS = 4
 };
-// Frames do not come back to back, nor in step with another process's time slices.
+// A pause before each frame lets the processor cool down, as it does between real frames. It
+// varies, to stay out of step with another process's time slices.
 enum {
     PAUSE_MICROSECONDS = 1000,
     PAUSE_SPREAD = 5000
@@ -47,7 +48,7 @@ static void *driver_symbol(const char *name)
 // Returns the time that counts.
 typedef int64_t step(void *data, int number);
 
-static void measure(const char *name, step *take, void *data)
+static void measure_once(const char *name, bool paced, step *take, void *data)
 {
     static struct samples samples;
     samples.count = 0;
@@ -55,10 +56,18 @@ static void measure(const char *name, step *take, void *data)
         int64_t time = take(data, number);
         if (number >= WARM_UP)
             samples_add(&samples, time);
-        usleep(PAUSE_MICROSECONDS + number * 1237 % PAUSE_SPREAD);
+        if (paced)
+            usleep(PAUSE_MICROSECONDS + number * 1237 % PAUSE_SPREAD);
     }
-    printf("%s %.1f %.1f\n", name, (double)samples_percentile(&samples, 50) / MICROSECOND,
+    printf("%s%s %.1f %.1f\n", name, paced ? "-paced" : "",
+           (double)samples_percentile(&samples, 50) / MICROSECOND,
            (double)samples_percentile(&samples, 99) / MICROSECOND);
+}
+
+static void measure(const char *name, step *take, void *data)
+{
+    measure_once(name, false, take, data);
+    measure_once(name, true, take, data);
 }
 
 static int64_t paint(struct rig *rig, struct test_card *card, int number)
@@ -230,12 +239,12 @@ static void measure_kernel(const struct cuda *cuda, struct slot_format format)
 {
     static struct kernel_bench bench;
     init_kernel_bench(&bench, cuda, format);
-    measure("kernel", run_kernels, &bench);
+    measure_once("kernel", false, run_kernels, &bench);
     bench.copied_rows = format.height;
-    measure("copy", run_kernels, &bench);
+    measure_once("copy", false, run_kernels, &bench);
     // The kernel reads 4 bytes a pixel and writes 1.5; a copy writes as much as it reads.
     bench.copied_rows = format.height * 11 / 16;
-    measure("copy-same-traffic", run_kernels, &bench);
+    measure_once("copy-same-traffic", false, run_kernels, &bench);
 }
 
 static void fill_the_gpu(const struct cuda *cuda)

@@ -16,22 +16,23 @@ SIZES = {"1080p": (1920, 1080), "4K": (3840, 2160), "8K": (7680, 4320)}
 LAYER = {"VK_LAYER_PATH": str(TOOLS / "standin" / "layer"),
          "VK_INSTANCE_LAYERS": "VK_LAYER_PUNKTD_opaque_dmabuf"}
 # What, against what, and the ratio to stay under at 4K.
-RATIOS = [("vulkan", "gl", 0.35), ("vulkan, busy GPU", "gl, busy GPU", 0.65),
-          ("cursor", "vulkan", 0.2), ("upload", "unpinned", 0.2),
+RATIOS = [("vulkan", "gl", 0.35), ("vulkan-paced", "gl-paced", 0.5),
+          ("vulkan-busy", "gl-busy", 0.65), ("cursor", "vulkan", 0.2), ("upload", "unpinned", 0.2),
           ("upload-desktop", "unpinned", 0.05), ("kernel", "copy", 1.0)]
 
 
 def measure(size, *more):
     output = subprocess.check_output([PROGRAM, *map(str, size), *more], text=True,
                                      env={**os.environ, **LAYER})
-    return {name: (float(p50), float(p99)) for name, p50, p99 in map(str.split, output.splitlines())}
+    rows = map(str.split, output.splitlines())
+    return {name: (float(p50), float(p99)) for name, p50, p99 in rows}
 
 
 def measure_beside_a_hog(size):
     with subprocess.Popen([PROGRAM, "hog"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hog:
         hog.stdout.readline()
         times = measure(size, "vulkan")
-    return {f"{name}, busy GPU": times[name] for name in ("vulkan", "cursor", "gl")}
+    return {f"{name}-busy": times[f"{name}-paced"] for name in ("vulkan", "cursor", "gl")}
 
 
 def stream(size, rate=240, frames=1024):

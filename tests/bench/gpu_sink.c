@@ -25,7 +25,12 @@ static bool encode(struct encoder *encoder, const struct encode_job *job, struct
 {
     static const uint8_t delimiter[] = {0, 0, 0, 1, 9, 0xf0};
     *packet = (struct packet){delimiter, sizeof delimiter, job->keyframe, .sharp = true};
-    return CUDA_CALL(error, cuEventSynchronize, ((struct sink *)encoder)->slots[job->slot].ready);
+    // It spins, because NVENC follows on the stream and needs no thread to be woken.
+    CUresult result;
+    while ((result = cu.cuEventQuery(((struct sink *)encoder)->slots[job->slot].ready)) ==
+           CUDA_ERROR_NOT_READY)
+        continue;
+    return cuda_check(result, "cuEventQuery", error);
 }
 
 const struct encoder_type nvenc_encoder = {"nvenc", SLOT_CUDA, NULL, create, destroy, encode};

@@ -102,8 +102,8 @@ static bool pick_device(struct vulkan *vulkan, const struct route_options *optio
     return false;
 }
 
-// The first that can compute, which is the one that everything else uses too. An H100 loses the
-// device when its compute-only family is given an image with a modifier.
+// The first that can compute, which is the one that everything else uses too. On an H100 the
+// compute-only family is no faster, and releasing an image from it loses the device.
 static uint32_t pick_queue_family(VkPhysicalDevice physical)
 {
     VkQueueFamilyProperties families[MAX_FAMILIES];

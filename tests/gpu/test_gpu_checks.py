@@ -1,0 +1,32 @@
+"""The route suite under NVIDIA's checker, and `doctor` on a real card."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness import BUILD
+
+from .test_gpu_pipeline import LAYER
+
+pytest_plugins = ["standin.fixtures"]
+
+
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@pytest.mark.parametrize("case", ["upload_to_cuda", "vulkan_to_cuda", "egl_to_cuda"])
+def test_compute_sanitizer_finds_nothing(case):
+    env = {**os.environ, **LAYER, "TEST_DMABUFS": "nvidia", "TEST_ROUNDS": "24"}
+    result = subprocess.run(["compute-sanitizer", "--leak-check", "full",
+                             BUILD / "tests" / "unit" / "test_routes", case],
+                            env=env, capture_output=True, text=True, timeout=120)
+    output = result.stdout + result.stderr
+    assert "[  PASSED  ] 1 test" in output and "ERROR SUMMARY: 0 errors" in output, output
+
+
+def test_doctor_gets_a_frame_through_vulkan_and_upload(standins, bare_desktop):
+    env = {**standins(names=["nvenc"]).env, **LAYER}
+    report = bare_desktop.run([bare_desktop.punktd, "doctor"], env, timeout=120).stdout
+    for encoder in ("nvenc", "software"):
+        for route in ("vulkan", "upload", "cpu"):
+            assert f"ok   {encoder} from {route}" in report, report
