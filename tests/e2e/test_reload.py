@@ -85,7 +85,8 @@ def test_a_wrong_file_changes_nothing(producer, daemon, engine, pattern, replace
     result = daemon.command("reload")
     assert result.returncode == 2
     status = daemon.status()
-    for text in [result.stderr, daemon.log, status["reload_error"], daemon.command("status").stdout]:
+    shown = daemon.command("status").stdout
+    for text in [result.stderr, daemon.log, status["reload_error"], shown]:
         assert re.search(words, text)
     assert status["bitrate"] == 20_000_000
 
