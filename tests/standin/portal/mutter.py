@@ -33,6 +33,8 @@ class Cast(dbus.service.Object):
     connector = None
 
     def record(self, connector):
+        if connector and connector not in settings["monitors"]:
+            raise dbus.DBusException("Unknown monitor")
         note("record", connector=connector)
         self.connector = connector
         return CAST_PATH
