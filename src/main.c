@@ -44,8 +44,7 @@ static const struct command {
     {"keyframe", NULL, false, command_keyframe, "have it send a keyframe"},
     {"bitrate", "RATE", false, command_bitrate, "change its bitrate, for example to 8M"},
     {"reload", NULL, false, command_reload, "have it read its settings again, as SIGHUP does"},
-    {"forget", NULL, false, command_forget,
-     "forget the portal's permission, so that it is asked for"},
+    {"forget", NULL, false, command_forget, "forget the portal's permission, and ask again"},
     {"doctor", NULL, true, command_doctor, "try every route and encoder, and say what to mend"},
     {"bench", NULL, true, command_bench, "time every route and encoder that works here"},
     {"engine", NULL, false, command_engine, NULL},
@@ -66,8 +65,7 @@ static void print_help(void)
     puts("\nOptions:\n"
          "  --config FILE   the settings; by default ~/.config/punktd/host.conf, if it exists\n"
          "  --record PATH   record there, whatever [record] path says\n"
-         "  --name NAME     tells several daemons of one user apart; NAME.conf comes before "
-         "host.conf\n"
+         "  --name NAME     tells daemons apart; NAME.conf comes before host.conf\n"
          "  --json          print the status as JSON\n"
          "  --help, --version");
 }

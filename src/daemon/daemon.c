@@ -182,7 +182,7 @@ static void start_reload(struct daemon *daemon)
 static bool forget_permission(struct daemon *daemon, struct error *error)
 {
     const char *source = daemon->status.source;
-    if ((source && strcmp(source, "portal") == 0) || desktop_was_refused(daemon->desktop))
+    if (!source || strcmp(source, "portal") == 0)
         restart_session(daemon);
     return token_forget(daemon->origin->instance, error);
 }
