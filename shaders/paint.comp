@@ -88,18 +88,25 @@ void store_patch(int index, uint value)
 
 #include "paint.h"
 
+// Neighbouring threads go down a band of this many blocks before they go across, because a tiled
+// source keeps such a patch together in memory.
+const int BAND = 4;
+
 // Threads are numbered through the areas, so that one dispatch serves them all.
 void main()
 {
-    int thread = int(gl_GlobalInvocationID.x), i = 0, columns = 1;
+    int thread = int(gl_GlobalInvocationID.x), i = 0, columns = 1, rows = 1;
     for (; i < P.area_count; i++) {
         columns = P.areas[i].width / BLOCK_WIDTH;
-        int blocks = columns * (P.areas[i].height / BLOCK_HEIGHT);
-        if (thread < blocks)
+        rows = P.areas[i].height / BLOCK_HEIGHT;
+        if (thread < columns * rows)
             break;
-        thread -= blocks;
+        thread -= columns * rows;
     }
-    if (i < P.area_count)
-        paint_block(P.areas[i].x + thread % columns * BLOCK_WIDTH,
-                    P.areas[i].y + thread / columns * BLOCK_HEIGHT);
+    if (i == P.area_count)
+        return;
+    int top = thread / (columns * BAND) * BAND, height = min(rows - top, BAND);
+    thread -= top * columns;
+    paint_block(P.areas[i].x + thread / height * BLOCK_WIDTH,
+                P.areas[i].y + (top + thread % height) * BLOCK_HEIGHT);
 }

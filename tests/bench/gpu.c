@@ -136,16 +136,26 @@ static void drop_cards(struct rig *rig)
     }
 }
 
+static void measure_baseline(const char *name, struct cuda *cuda, struct slot_format format)
+{
+    struct baseline baseline;
+    struct test_card card;
+    MUST(test_card_init(&card, format.width, format.height, 0, &error) &&
+         baseline_init(&baseline, cuda, format, card.frame.pixels, &error));
+    measure(name, convert_with_gl, &baseline);
+    baseline_finish(&baseline);
+    test_card_finish(&card);
+}
+
+// The baseline runs first as it would in a program of its own, and then again with the order of
+// contexts that the route has arranged (see cuda_move_behind), which helps it too.
 static void measure_vulkan(struct rig *rig, struct slot_format format)
 {
+    measure_baseline("gl", rig->chain.cuda, format);
     open_route(rig, &vulkan_route, format);
     measure("vulkan", paint_frame, rig);
     measure("cursor", paint_cursor, rig);
-
-    struct baseline baseline;
-    MUST(baseline_init(&baseline, rig->chain.cuda, format, rig->cards[0].frame.pixels, &error));
-    measure("gl", convert_with_gl, &baseline);
-    baseline_finish(&baseline);
+    measure_baseline("gl-ordered", rig->chain.cuda, format);
     drop_cards(rig);
 }
 

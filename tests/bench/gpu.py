@@ -17,7 +17,8 @@ LAYER = {"VK_LAYER_PATH": str(TOOLS / "standin" / "layer"),
          "VK_INSTANCE_LAYERS": "VK_LAYER_PUNKTD_opaque_dmabuf"}
 # What, against what, and the ratio to stay under at 4K.
 RATIOS = [("vulkan", "gl", 0.35), ("vulkan-paced", "gl-paced", 0.5),
-          ("vulkan-busy", "gl-busy", 0.65), ("cursor", "vulkan", 0.2), ("upload", "unpinned", 0.2),
+          ("vulkan-busy", "gl-busy", 0.65), ("vulkan-busy", "gl-ordered-busy", 0.65),
+          ("cursor", "vulkan", 0.2), ("upload", "unpinned", 0.2),
           ("upload-desktop", "unpinned", 0.05), ("kernel", "copy", 1.0)]
 
 
@@ -32,7 +33,8 @@ def measure_beside_a_hog(size):
     with subprocess.Popen([PROGRAM, "hog"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hog:
         hog.stdout.readline()
         times = measure(size, "vulkan")
-    return {f"{name}-busy": times[f"{name}-paced"] for name in ("vulkan", "cursor", "gl")}
+    return {f"{name}-busy": times[f"{name}-paced"]
+            for name in ("vulkan", "cursor", "gl", "gl-ordered")}
 
 
 def stream(size, rate=240, frames=1024):

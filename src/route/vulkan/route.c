@@ -185,7 +185,7 @@ static void record_acquire(const struct vulkan_route *route, const struct paint_
     }
     VkBufferMemoryBarrier slots[2];
     uint32_t count = hand_over_slots(route, job, true, slots);
-    vkCmdPipelineBarrier(route->vulkan.commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+    vkCmdPipelineBarrier(route->vulkan.commands, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
                          VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 0, NULL, count, slots, 1, &image);
 }
 
