@@ -56,3 +56,12 @@ def pytest_runtest_makereport(item, call):
     desktop = getattr(item, "funcargs", {}).get("bare_desktop")
     if report.failed and desktop and desktop.folder.exists():
         report.sections.append(("the desktop's logs", desktop.logs()))
+
+
+def pytest_unconfigure(config):
+    """Ends with a line that is the same for every kind of run."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput"):
+        passed, failed, errors, skipped = (len(reporter.stats.get(outcome, ()))
+                                           for outcome in ("passed", "failed", "error", "skipped"))
+        print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")

@@ -1,0 +1,42 @@
+# `make test`, `make lint`, `make test-sanitized` and `make bench`. Each installs what it needs and
+# then starts make again, because the flags above come from packages that may be missing.
+
+PYTEST := /usr/bin/python3 -m pytest -q -n 2 --dist loadfile
+JOBS := $(shell nproc)
+REMAKE = $(MAKE) --no-print-directory -j$(JOBS)
+C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cc') shaders/paint.h
+SHELL_FILES = $(shell grep -rlE '^\#!/.*sh$$' scripts tests .ci)
+# The guest is made of Debian 12's backports. Elsewhere its tests are skipped.
+GUEST_IF_POSSIBLE = $(shell grep -qs bookworm /etc/os-release && [ `uname -m` = x86_64 ] && echo guest)
+
+.PHONY: test test-tools test-sanitized lint tidy bench
+test-tools: all unit-tests $(TEST_TOOLS)
+
+test:
+	@scripts/packages install build run test
+	@$(REMAKE) test-tools $(GUEST_IF_POSSIBLE)
+	PUNKTD_BUILD=$(BUILD) $(PYTEST) $(TEST_FLAGS)
+
+# The daemon and the unit tests under ASan and UBSan, with the plain build's tools.
+test-sanitized:
+	@scripts/packages install build run test
+	@$(REMAKE) test-tools
+	@$(REMAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' all unit-tests
+	PUNKTD_BUILD=$(BUILD)/sanitized PUNKTD_TOOLS=$(BUILD) $(PYTEST) tests/unit tests/e2e $(TEST_FLAGS)
+
+lint:
+	@scripts/packages install build test lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	shellcheck $(SHELL_FILES)
+	/usr/bin/python3 -m flake8 tests tests/guest/run
+	mandoc -T lint -W warning docs/man/*
+	@$(REMAKE) tidy
+
+tidy:
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | \
+		xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(SOURCE_FLAGS) $(LINT_FLAGS)
+
+bench:
+	@$(MAKE) --no-print-directory bench-cpu
+	@$(MAKE) --no-print-directory bench-gpu
+	@$(MAKE) --no-print-directory bench-recovery
