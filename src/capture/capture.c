@@ -231,8 +231,7 @@ static void use_core(struct capture *capture, struct pw_core *core)
 {
     capture->stopped = false;
     capture->core = core;
-    if (capture->core)
-        capture->registry = pw_core_get_registry(capture->core, PW_VERSION_REGISTRY, 0);
+    capture->registry = core ? pw_core_get_registry(core, PW_VERSION_REGISTRY, 0) : NULL;
     if (!capture->registry) {
         miss(capture, "waiting for PipeWire", strerror(errno));
         return;

@@ -82,6 +82,7 @@ static void stop_encoding(struct pipeline *pipeline)
     uplink_send(pipeline->uplink, REPORT_BUSY, NULL, 0);
     whereabouts_enter(encoder_name(pipeline));
     chain_stop_encoder(&pipeline->ladder.chain);
+    whereabouts_enter("");
 }
 
 static struct frame_times times_of(const struct capture_update *update)
@@ -138,6 +139,7 @@ static void start_encoding(struct pipeline *pipeline, const struct capture_updat
             return;
         }
         try_chain(pipeline, update, view);
+        whereabouts_enter("");
     }
 }
 
