@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "engine/candidates.h"
 #include "engine/test_card.h"
+#include "engine/whereabouts.h"
 
 // Small, yet within every encoder's limits.
 enum {
@@ -73,6 +74,7 @@ static bool pick_encoder(struct ladder *ladder, bool with_proof, struct error *e
     for (const struct encoder_type *const *type = all_encoders; *type; type++) {
         if (!may_try(ladder, choice, (*type)->name))
             continue;
+        whereabouts_enter((*type)->name);
         if (chain_set_encoder(&ladder->chain, *type, error) &&
             (!with_proof || prove(&ladder->chain, error)))
             return true;
@@ -94,6 +96,7 @@ static bool open_route(struct ladder *ladder, const struct route_type *type)
     const struct config *config = ladder->config;
     bool insisted = !is_auto(config->route) || config->gpu.by != GPU_AUTO;
     struct error error;
+    whereabouts_enter(type->name);
     if (chain_set_route(&ladder->chain, type, ladder->routes[route_index(type)].avoided, insisted,
                         &error))
         return true;
