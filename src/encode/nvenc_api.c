@@ -59,7 +59,7 @@ static bool load_api(struct nvenc_session *session, struct error *error)
                     "NVIDIA_DRIVER_CAPABILITIES to include video",
                     dlerror());
     NVENCSTATUS (*get_version)(uint32_t *) = dlsym(library, "NvEncodeAPIGetMaxSupportedVersion");
-    NVENCSTATUS (*create)
+    NVENCSTATUS(*create)
     (NV_ENCODE_API_FUNCTION_LIST *) = dlsym(library, "NvEncodeAPICreateInstance");
     if (!get_version || !create)
         return fail(error,
