@@ -5,5 +5,5 @@
 #define EMBED(name, file)                                                                          \
     __asm__(".pushsection .rodata\n.balign 16\n" #name ":\n.incbin \"" GENERATED file "\"\n" #name \
             "_end:\n.byte 0\n.popsection");                                                        \
-    extern const char name[] __attribute__((visibility("hidden"))),                                \
+    extern const char(name)[] __attribute__((visibility("hidden"))),                               \
         name##_end[] __attribute__((visibility("hidden")))

@@ -60,7 +60,7 @@ void quantiser_learn(struct quantiser *quantiser, const struct encode_job *job, 
         quantiser->key_cost = bits_at_zero / (double)quantiser->pixels;
     } else if (changed > 0) {
         // Headers would swamp the figure of a few tiles. It follows a rise at once, a fall slowly.
-        double cost = bits_at_zero / (double)(changed + quantiser->pixels / 100);
+        double cost = bits_at_zero / ((double)changed + (double)quantiser->pixels / 100);
         if (refined)
             cost = fmin(cost, quantiser->change_cost);
         quantiser->change_cost = fmax(cost, (cost + 3 * quantiser->change_cost) / 4);

@@ -145,7 +145,7 @@ bool chain_encode(struct chain *chain, const struct encode_job *job, struct pack
     struct encode_job passed = *job;
     if (chain->cuda && !cuda_enter(chain->cuda, error))
         return false;
-    if (chain->transfer.memory) {
+    if (chain->cuda && chain->transfer.memory) {
         if (!transfer(chain, job, error))
             return false;
         passed.slot = 0;

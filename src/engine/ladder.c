@@ -199,7 +199,7 @@ static bool pick_memory_route(struct ladder *ladder, struct error *error)
 bool ladder_negotiate(struct ladder *ladder, const struct dmabuf_kinds *offered,
                       struct error *error)
 {
-    if (memcmp(offered, &ladder->offered, sizeof *offered) != 0) {
+    if (!dmabuf_kinds_equal(offered, &ladder->offered)) {
         ladder->offered = *offered;
         ladder->skipped = ladder->lasting;
     }

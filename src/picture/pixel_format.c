@@ -31,3 +31,14 @@ int dmabuf_kinds_count(const struct dmabuf_kinds *kinds)
         count += kinds->formats[format].count;
     return count;
 }
+
+bool dmabuf_kinds_equal(const struct dmabuf_kinds *a, const struct dmabuf_kinds *b)
+{
+    for (int format = 0; format < PIXEL_FORMAT_COUNT; format++) {
+        for (int i = 0; i < a->formats[format].count; i++) {
+            if (!modifiers_contain(&b->formats[format], a->formats[format].values[i]))
+                return false;
+        }
+    }
+    return dmabuf_kinds_count(a) == dmabuf_kinds_count(b);
+}

@@ -53,3 +53,4 @@ struct dmabuf_kinds {
 };
 
 int dmabuf_kinds_count(const struct dmabuf_kinds *kinds);
+bool dmabuf_kinds_equal(const struct dmabuf_kinds *a, const struct dmabuf_kinds *b);

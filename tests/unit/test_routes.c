@@ -119,7 +119,7 @@ static struct planes read_slot(const struct scene *scene)
     const struct slot *slot = &canvas_route(scene->canvas)->slots[scene->slot];
     const struct slot_layout *layout = &slot->layout;
     uint8_t *bytes = allocate(layout_size(layout));
-    if (slot->memory == SLOT_CUDA) {
+    if (scene->cuda) {
         // On the capture stream, with no wait before it, as an encoder reads.
         assert_works(
             cuda_copy(scene->cuda->stream, (struct cuda_surface){bytes, .pitch = layout->pitch},

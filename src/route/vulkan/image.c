@@ -28,7 +28,8 @@ static void list_modifiers(const struct vulkan *vulkan, VkFormat format, struct 
     VkFormatProperties2 properties = {.sType = VK_STRUCTURE_TYPE_FORMAT_PROPERTIES_2,
                                       .pNext = &query};
     vkGetPhysicalDeviceFormatProperties2(vulkan->physical, format, &properties);
-    list->count = min_int(query.drmFormatModifierCount, ARRAY_SIZE(list->entries));
+    *list =
+        (struct modifier_list){min_int(query.drmFormatModifierCount, ARRAY_SIZE(list->entries))};
     query.drmFormatModifierCount = list->count;
     query.pDrmFormatModifierProperties = list->entries;
     if (list->count)
