@@ -52,6 +52,21 @@ def test_a_terminal_that_cannot_start_is_not_tried_in_a_busy_loop(bare_desktop):
     assert cpu_share(private.process.pid) < 0.2
 
 
+def test_a_mutter_without_x11_gets_none_of_its_options(bare_desktop):
+    mutter = bare_desktop.folder / "mutter"
+    mutter.write_text(f"""#!/bin/sh
+case "$*" in
+--help) exit ;;
+*--sm-disable* | *--no-x11*) echo Unknown option >&2 && exit 1 ;;
+esac
+exec {shutil.which("mutter")} --no-x11 "$@"
+""")
+    mutter.chmod(0o755)
+    result = bare_desktop.run([SCRIPT, *MONITOR, "--no-x11", "true"],
+                              {"PATH": f"{mutter.parent}:{os.environ['PATH']}"})
+    assert result.returncode == 0, result.stderr
+
+
 def test_its_own_command_runs_instead_and_gives_the_status(bare_desktop):
     # A shell cannot trap a signal that it inherited as ignored.
     script = 'trap "exit 7" INT; test -S "$XDG_RUNTIME_DIR/$WAYLAND_DISPLAY" && kill -INT $$'
