@@ -112,11 +112,13 @@ static int on_input(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32
     return 0;
 }
 
-static int on_child(UNUSED sd_event_source *source, const siginfo_t *end, void *data)
+static int on_child(sd_event_source *source, const siginfo_t *end, void *data)
 {
     struct engine_process *process = data;
-    if (!process)
+    if (!process) {
+        sd_event_source_set_floating(source, false); // the loop's reference was the last
         return 0;
+    }
     process->pid = 0;
     while (read_reports(process))
         continue;

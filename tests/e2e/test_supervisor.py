@@ -113,6 +113,24 @@ def test_a_try_that_brings_nothing_leaves_the_stream_alone(start_producer, start
     assert daemon.status()["engine_pid"] == before["engine_pid"]
 
 
+def test_probes_that_are_given_up_leave_nothing_behind(producer, start_auto):
+    def open_files():
+        return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+
+    daemon = start_auto(fail="cuInit=hang", on_cue=True)
+    wait_for_new_link(daemon)
+    before = open_files()
+    running = daemon.config.read_text()
+    daemon.config.write_text(running + "[video]\nfps = 30\n")
+    for _ in range(5):
+        daemon.drivers.strike()
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.drivers.wait_until_struck()
+    daemon.config.write_text(running)
+    assert daemon.command("reload").returncode == 0
+    wait_until(lambda: open_files() <= before, "the probes' descriptors to be closed")
+
+
 def test_sigterm_for_every_process_costs_no_frame(producer, start_cpu_daemon):
     # The rate cap holds the last frame back.
     daemon = start_cpu_daemon(video={"fps": 1})
