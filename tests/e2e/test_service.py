@@ -1,12 +1,13 @@
 """What a service owes to systemd and to the session around it."""
 
 import os
+import re
 import signal
 import socket
 
 import pytest
 
-from harness import TIMEOUT, wait_until
+from harness import ROOT, TIMEOUT, wait_until
 from standin.portal import Service, node_id
 from standin.units import write_units
 
@@ -22,6 +23,26 @@ def test_the_units_are_valid(bare_desktop):
     units = [str(path).replace("@.", "@second.") for path in folder.iterdir()]
     result = bare_desktop.run(["systemd-analyze", "--user", "--man=no", "verify", *units])
     assert (result.returncode, result.stdout + result.stderr, len(units)) == (0, "", 4)
+
+
+def test_nvidias_device_files_are_made_outside_the_sandbox(bare_desktop):
+    unit = (ROOT / "systemd/punktd.service").read_text()
+    program = bare_desktop.folder / "nvidia-modprobe"
+    program.write_text('#!/bin/sh\necho "$@"\n')
+    program.chmod(0o755)
+    calls = [bare_desktop.run(["/bin/sh", "-c", command], {"PATH": program.parent}).stdout
+             for command in re.findall(r"^ExecStartPre=-\+/bin/sh -c '(.*)'$", unit, re.M)]
+    assert calls == ["-c=255 -c=0 -m\n", "-u -c=0\n"]
+
+
+def test_the_portal_can_load_the_application_from_any_prefix(bare_desktop):
+    """GLib refuses an entry whose program it does not find."""
+    entry = bare_desktop.folder / "org.punktd.punktd.desktop"
+    text = (ROOT / "systemd" / entry.name).read_text()
+    entry.write_text(text.replace("@BINDIR@/punktd", str(bare_desktop.punktd)))
+    load = f"from gi.repository import Gio; Gio.DesktopAppInfo.new_from_filename('{entry}')"
+    result = bare_desktop.run(["/usr/bin/python3", "-c", load], {"PATH": "/nowhere"})
+    assert result.returncode == 0, result.stderr
 
 
 def test_systemd_is_kept_informed(desktop, producer, start_cpu_daemon):
