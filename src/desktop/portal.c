@@ -131,7 +131,10 @@ static int on_response(sd_bus_message *response, void *data, UNUSED sd_bus_error
         return 0;
     portal->pending = false;
     timer_stop(&portal->patience);
-    if (code == RESPONSE_CANCELLED) {
+    if (code == RESPONSE_CANCELLED && portal->step == STEP_SELECT_SOURCES && !portal->dialog_open) {
+        // Too soon for a person. It is what wlroots' back end says while its output is missing.
+        end_in_failure(portal, portal_methods[portal->step], "it has no monitor to share");
+    } else if (code == RESPONSE_CANCELLED) {
         end(portal, SESSION_DENIED, "permission to share the screen was denied");
     } else if (code != RESPONSE_SUCCESS && portal->dialog_open) {
         end(portal, SESSION_DISMISSED, "the dialog was closed without giving permission");
@@ -169,7 +172,7 @@ static void get_properties(struct portal *portal, const char *interface,
 static int on_remote_desktop(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     struct portal *portal = data;
-    portal_plan_remote_desktop(&portal->plan, reply);
+    portal_plan_remote_desktop(&portal->plan, reply, portal->setup.config);
     if (portal->plan.can_persist)
         token_load(portal->setup.instance, portal->plan.purpose, portal->plan.token);
     request(portal, STEP_CREATE_SESSION);

@@ -65,10 +65,13 @@ bool portal_plan_screen_cast(struct portal_plan *plan, sd_bus_message *propertie
            fail(error, "it has nothing for monitor = %s: set monitor = auto", config->monitor);
 }
 
-// Input is worth having, but not at the price of a dialog at every start.
-void portal_plan_remote_desktop(struct portal_plan *plan, sd_bus_message *properties)
+// Input is worth having, but not at the price of a dialog at every start, nor of the choice of a
+// monitor: KDE's RemoteDesktop offers none, and shares all of them as one picture.
+void portal_plan_remote_desktop(struct portal_plan *plan, sd_bus_message *properties,
+                                const struct config *config)
 {
-    if (property(properties, "version") < REMOTE_DESKTOP_PERSISTS)
+    if (property(properties, "version") < REMOTE_DESKTOP_PERSISTS ||
+        wanted_sources(config->monitor) == SOURCE_MONITOR)
         return;
     plan->devices =
         property(properties, "AvailableDeviceTypes") & (DEVICE_KEYBOARD | DEVICE_POINTER);

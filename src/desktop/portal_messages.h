@@ -29,7 +29,8 @@ struct portal_plan {
 // Each reads the reply to Properties.GetAll on its interface, the first one first.
 bool portal_plan_screen_cast(struct portal_plan *plan, sd_bus_message *properties,
                              const struct config *config, struct error *error);
-void portal_plan_remote_desktop(struct portal_plan *plan, sd_bus_message *properties);
+void portal_plan_remote_desktop(struct portal_plan *plan, sd_bus_message *properties,
+                                const struct config *config);
 
 // Returns a negative errno on failure.
 int portal_build_request(const struct portal_plan *plan, enum portal_step step, sd_bus *bus,

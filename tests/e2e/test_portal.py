@@ -147,6 +147,14 @@ def test_a_back_end_that_fails_is_tried_again(producer, start_portal, start_capt
     show(producer, daemon, 1)
 
 
+def test_a_missing_output_is_no_denial(producer, start_portal, start_capture):
+    portal = start_portal(outputs=False)
+    daemon = start_capture()
+    wait_for_detail(daemon, "no monitor to share")
+    portal.set(outputs=True)
+    show(producer, daemon, 1)
+
+
 def test_an_unplugged_monitor_does_not_cost_the_permission(desktop, producer, start_producer,
                                                            start_portal, start_capture):
     status = desktop.folder / "class/drm/card0-DP-1/status"
@@ -263,6 +271,14 @@ def test_remote_desktop_with_tokens_that_rotate(desktop, producer, start_capture
             for each in portal.events("SelectDevices")] == [(3, 2, token) for token in tokens[:3]]
     assert len(portal.events("dialog")) == 1 and not portal.events("violation")
     assert (ROOT / "systemd" / f"{portal.wait_for('Register')['app_id']}.desktop").exists()
+
+
+def test_one_monitor_is_asked_for_without_input(desktop, producer, start_capture):
+    """KDE's RemoteDesktop lets nobody choose, and shares all monitors as one picture."""
+    portal = Service(desktop, "front_end", node=node_id(desktop))
+    start_capture(monitor="DP-1")
+    portal.wait_for("ScreenCast")
+    assert not portal.events("SelectDevices")
 
 
 def test_the_portal_is_not_started_before_the_desktop(bare_desktop, start_cpu_daemon):

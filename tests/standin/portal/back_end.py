@@ -6,6 +6,7 @@
   answer="allow"    "deny", "dismiss", or None to leave the dialog open until there is one
   restores=True     whether a permission that was kept spares the dialog
   broken=False      Start fails at once
+  outputs=True      without any, SelectSources is cancelled at once, as by wlroots' back end
   close=True        ends the sessions that there are
 
 It notes each call, each `dialog` that it shows, and each session or request that is `closed`.
@@ -20,7 +21,7 @@ RESPONSES = {"allow": 0, "deny": 1, "dismiss": 2}
 KEPT = ("standin", dbus.UInt32(1), dbus.String("screen", variant_level=1))
 
 settings.update(sources=1, cursors=7, devices=0, source_type=1, answer="allow", restores=True,
-                broken=False)
+                broken=False, outputs=True)
 sessions = {}
 dialogs = []
 
@@ -59,7 +60,7 @@ def create_session(path):
 def select(call, path, options):
     note(call, **options)
     sessions[path].options.update(options)
-    return 0, {}
+    return RESPONSES["deny" if call == "SelectSources" and not settings["outputs"] else "allow"], {}
 
 
 def start(kind, path, app_id, reply):

@@ -99,5 +99,13 @@ class FrontEnd(dbus.service.Object):
             return dbus.types.UnixFd(connection)
 
 
-FrontEnd(bus, PATH)
+# A class of its own, as the two interfaces share the method's name. It goes no further.
+class WithScreenCast(FrontEnd):
+    @method(PREFIX + "ScreenCast", "a{sv}")
+    def CreateSession(self, options, sender):
+        note("ScreenCast")
+        return handle("request", sender, options["handle_token"])
+
+
+WithScreenCast(bus, PATH)
 serve([PREFIX + "Desktop"])
