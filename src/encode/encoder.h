@@ -8,6 +8,10 @@
 #include "base/gpu_choice.h"
 #include "picture/slot.h"
 
+// The share of the ceiling that an encoder aims at. The rest pays for keyframes and sudden changes;
+// one that keeps spending more makes frames wait.
+#define BITRATE_AIM 0.9
+
 struct encoder_options {
     // Every slot that it will be given; all have the same memory and layout, and outlive it.
     const struct slot *slots;

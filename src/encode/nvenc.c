@@ -70,8 +70,9 @@ static bool check_size(const struct nvenc *nvenc, struct error *error)
 }
 
 // A buffer of one frame, so that no frame takes longer to send than the next takes to come.
-static void set_rate(struct nvenc *nvenc, int bitrate, double fps)
+static void set_rate(struct nvenc *nvenc, int ceiling, double fps)
 {
+    uint32_t bitrate = (uint32_t)lround(BITRATE_AIM * ceiling);
     NV_ENC_RC_PARAMS *rate = &nvenc->config.rcParams;
     nvenc->params.frameRateNum = (uint32_t)lround(fps * 1000);
     nvenc->params.frameRateDen = 1000;
@@ -91,9 +92,11 @@ static void set_h264(struct nvenc *nvenc)
     // Only the latest is used; the older ones are what an invalidation falls back on.
     int macroblocks =
         align_up(format->width, TILE) / TILE * (align_up(format->height, TILE) / TILE);
-    h264->maxNumRefFrames = clamp_int(LEVEL_5_1_DPB_MACROBLOCKS / macroblocks, 1, REFERENCES);
-    if (capability(nvenc, NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES))
+    h264->maxNumRefFrames = 1;
+    if (capability(nvenc, NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES)) {
+        h264->maxNumRefFrames = clamp_int(LEVEL_5_1_DPB_MACROBLOCKS / macroblocks, 1, REFERENCES);
         h264->numRefL0 = NV_ENC_NUM_REF_FRAMES_1;
+    }
     nvenc->can_invalidate = capability(nvenc, NV_ENC_CAPS_SUPPORT_REF_PIC_INVALIDATION);
 
     h264->h264VUIParameters = (NV_ENC_CONFIG_H264_VUI_PARAMETERS){
@@ -194,7 +197,7 @@ static bool follow_rate(struct nvenc *nvenc, const struct encode_job *job, struc
     uint32_t bitrate = nvenc->config.rcParams.averageBitRate, frames = nvenc->params.frameRateNum;
     // With a buffer of one frame, the only way to a larger frame is a lower rate.
     double fps =
-        job->sharpen ? fmin((double)job->bitrate / (double)job->budget, job->fps) : job->fps;
+        job->sharpen ? fmin(BITRATE_AIM * job->bitrate / (double)job->budget, job->fps) : job->fps;
     set_rate(nvenc, job->bitrate, fmax(fps, 1));
     if (bitrate == nvenc->config.rcParams.averageBitRate && frames == nvenc->params.frameRateNum)
         return true;

@@ -65,7 +65,7 @@ static void set_rate(AVCodecContext *codec, const struct vaapi_settings *setting
         return;
     }
     codec->rc_max_rate = settings->bitrate;
-    codec->bit_rate = settings->bitrate * INT64_C(9) / 10;
+    codec->bit_rate = llround(BITRATE_AIM * settings->bitrate);
     // A tenth of a second, and one frame at least.
     codec->rc_buffer_size = min_int(settings->bitrate / fmin(settings->fps, 10), BUFFER_MAX);
     codec->qmin = VAAPI_BEST_QP;

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "encode/encoder.h"
+
 // How early a frame may be. A fixed tick would drop frames of a source that jitters or runs at
 // 59.94; this drops only what exceeds the ceiling in the long run.
 #define JITTER (25 * MILLISECOND)
@@ -11,8 +13,6 @@ enum {
     SHARPEN_FRAMES = 3
 };
 
-// The share of the ceiling that is aimed at, which leaves room for the debt below.
-#define HEADROOM 0.9
 // Debts, in seconds of the bitrate: what a sudden change may borrow, and where frames have to wait
 // because even the worst quality is too much.
 #define USUAL_DEBT 0.2
@@ -29,7 +29,7 @@ void pacer_init(struct pacer *pacer, double fps, int bitrate)
 int64_t pacer_next_frame(const struct pacer *pacer)
 {
     double excess = pacer->debt / pacer->bitrate - WORST_DEBT;
-    int64_t solvent = excess > 0 ? pacer->last + (int64_t)(excess / HEADROOM * SECOND) : 0;
+    int64_t solvent = excess > 0 ? pacer->last + (int64_t)(excess / BITRATE_AIM * SECOND) : 0;
     return solvent > pacer->due - JITTER ? solvent : pacer->due - JITTER;
 }
 
@@ -58,13 +58,13 @@ int64_t pacer_take(struct pacer *pacer, int64_t now, bool sharpening)
     double elapsed = (double)(now - pacer->last) / SECOND;
     if (pacer->last && !sharpening)
         measure_rate(pacer, elapsed);
-    pacer->debt = fmax(pacer->debt - elapsed * HEADROOM * pacer->bitrate, 0);
+    pacer->debt = fmax(pacer->debt - elapsed * BITRATE_AIM * pacer->bitrate, 0);
     pacer->last = now;
     pacer->due = (pacer->due > now ? pacer->due : now) + (int64_t)(SECOND / pacer->fps);
     pacer->sharpen_frames = sharpening ? pacer->sharpen_frames - 1 : SHARPEN_FRAMES;
     pacer->sharpen_at = sharpening ? now : now + STILL_AFTER;
 
-    double share = HEADROOM * pacer->bitrate * fmax(pacer->interval, 1 / pacer->fps);
+    double share = BITRATE_AIM * pacer->bitrate * fmax(pacer->interval, 1 / pacer->fps);
     double credit = USUAL_DEBT * pacer->bitrate - pacer->debt;
     return (int64_t)fmax(share + credit / 2, share / 4);
 }

@@ -130,8 +130,8 @@ def test_the_settings_are_for_low_latency(producer, start_nvenc):
     daemon = start_nvenc(video={"bitrate": "6M", "fps": 30})
     show(producer, daemon, 1)
     assert daemon.drivers.calls("nvEncInitializeEncoder")[-1].notes.items() >= {
-        "preset": "1", "tuning": ULTRA_LOW_LATENCY, "cbr": "1", "bitrate": "6000000", "fps": "30",
-        "vbv": "200000", "gop": ENDLESS, "idr_period": ENDLESS, "references": "5",
+        "preset": "1", "tuning": ULTRA_LOW_LATENCY, "cbr": "1", "bitrate": "5400000", "fps": "30",
+        "vbv": "180000", "gop": ENDLESS, "idr_period": ENDLESS, "references": "5",
         "zero_reorder": "1", "restriction": "1"}.items()
 
 
@@ -185,11 +185,21 @@ def test_the_bitrate_changes_without_a_keyframe(producer, start_nvenc):
     def told():
         producer.send(2)
         changes = daemon.drivers.calls("nvEncReconfigureEncoder")
-        return changes and changes[-1].notes["bitrate"] == "3000000"
+        return changes and changes[-1].notes["bitrate"] == "2700000"
 
     wait_until(told, "the new bitrate")
     show(producer, daemon, 3)
     assert sum(video.keyframe_flags(daemon.recorded())) == 1
+
+
+@pytest.mark.parametrize("one_ref, references", [(0, "5"), (1, "1")], ids=["Turing", "Pascal"])
+def test_a_lost_frame_is_invalidated_if_an_older_reference_is_left(standins, bare_desktop, one_ref,
+                                                                   references):
+    drivers = standins(nvenc_one_ref=one_ref)
+    report = bare_desktop.run([bare_desktop.punktd, "doctor"], drivers.env, timeout=120).stdout
+    assert re.search(r"ok +nvenc from upload", report), report
+    assert drivers.calls("nvEncInitializeEncoder")[-1].notes["references"] == references
+    assert bool(drivers.calls("nvEncInvalidateRefFrames")) == (not one_ref)
 
 
 @ROUTES

@@ -1,6 +1,7 @@
 // The rate cap, the bit budget and sharpening, on a simulated clock.
 #include <math.h>
 
+#include "encode/encoder.h"
 #include "engine/pacer.h"
 #include "unit.h"
 
@@ -71,6 +72,12 @@ TEST(the_budget_follows_the_measured_rate)
     assert_in_range(outcome.fps, 60, 90);
 }
 
+TEST(an_encoder_with_a_constant_rate_at_the_aim_loses_no_frame)
+{
+    struct source source = {60, 2 * MILLISECOND, .least_bits = BITRATE_AIM * BITRATE / 60};
+    assert_int_equal(simulate(60, source).encoded, 60 * SECONDS);
+}
+
 TEST(frames_wait_when_even_the_smallest_break_the_ceiling)
 {
     struct outcome outcome = simulate(60, (struct source){60, .least_bits = BITRATE / 10.0});
@@ -99,6 +106,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_source_at_or_below_the_ceiling_loses_no_frame),
         cmocka_unit_test(a_faster_source_comes_out_at_the_ceiling),
         cmocka_unit_test(the_budget_follows_the_measured_rate),
+        cmocka_unit_test(an_encoder_with_a_constant_rate_at_the_aim_loses_no_frame),
         cmocka_unit_test(frames_wait_when_even_the_smallest_break_the_ceiling),
         cmocka_unit_test(stillness_brings_three_frames_and_then_none),
     };

@@ -3,6 +3,8 @@
 //
 //   STANDIN_NVENC_API       The newest API that it admits to, as major * 16 + minor.
 //   STANDIN_NVENC_MAX_SIZE  The largest width and height.
+//   STANDIN_NVENC_ONE_REF   1: like a card before Turing, it has one reference frame.
+//   STANDIN_NVENC_BLANK     With 1, it encodes zeros in place of its input.
 #pragma once
 
 #include "../strict.h"

@@ -70,11 +70,12 @@ static int capability(NV_ENC_CAPS which)
         return (int)max_size();
     case NV_ENC_CAPS_SUPPORTED_RATECONTROL_MODES:
         return NV_ENC_PARAMS_RC_VBR | NV_ENC_PARAMS_RC_CBR;
+    case NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES:
+        return !strict_setting("STANDIN_NVENC_ONE_REF", 0);
     case NV_ENC_CAPS_NUM_ENCODER_ENGINES:
     case NV_ENC_CAPS_SUPPORT_CABAC:
     case NV_ENC_CAPS_SUPPORT_CUSTOM_VBV_BUF_SIZE:
     case NV_ENC_CAPS_SUPPORT_DYN_BITRATE_CHANGE:
-    case NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES:
     case NV_ENC_CAPS_SUPPORT_REF_PIC_INVALIDATION:
         return 1;
     default:
