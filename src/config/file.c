@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "config/keys.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 struct parser {
     struct config *config;
     const char *name;
@@ -30,6 +32,25 @@ static bool check_section_line(const char *line, struct error *error)
     return !strchr(line, ']') || section_exists(text_trim(section), error);
 }
 
+// Text pasted from a web page has them in place of spaces. Between quotes they stay.
+static void replace_no_break_spaces(char *line)
+{
+    char quote = '\0', *out = line;
+    for (const char *in = line; *in; in++) {
+        if (*in == quote)
+            quote = '\0';
+        else if (!quote && strchr("\"'", *in))
+            quote = *in;
+        if (!quote && strncmp(in, NO_BREAK_SPACE, 2) == 0) {
+            *out++ = ' ';
+            in++;
+        } else {
+            *out++ = *in;
+        }
+    }
+    *out = '\0';
+}
+
 static char *read_line(char *line, int size, void *data)
 {
     struct parser *parser = data;
@@ -43,6 +64,7 @@ static char *read_line(char *line, int size, void *data)
     bool crlf = parser->end - end >= 2 && end[0] == '\r' && end[1] == '\n';
     parser->next = end + (end < parser->end) + crlf;
     text_copy(line, min_int(size, end - start + 1), start);
+    replace_no_break_spaces(line);
 
     if (memchr(start, '\0', end - start))
         error_set(parser->error, "expected text, found a NUL byte: save the file as UTF-8");
@@ -190,7 +212,8 @@ bool config_load(struct config *config, const struct config_origin *origin, stru
 static const char *quote_for(const char *value)
 {
     size_t length = strlen(value);
-    if (!strpbrk(value, "#;\"'") && !(length && (value[0] == ' ' || value[length - 1] == ' ')))
+    if (!strpbrk(value, "#;\"'") && !strstr(value, NO_BREAK_SPACE) &&
+        !(length && (value[0] == ' ' || value[length - 1] == ' ')))
         return "";
     return strchr(value, '"') ? "'" : "\"";
 }

@@ -32,6 +32,11 @@ const struct key config_keys[] = {
 const size_t config_key_count = ARRAY_SIZE(config_keys);
 static_assert(ARRAY_SIZE(config_keys) <= KEY_LIMIT, "raise KEY_LIMIT");
 
+// A name that is further from all others is no misspelling, and the nearest would mislead.
+enum {
+    MISSPELT = 2
+};
+
 bool section_exists(const char *section, struct error *error)
 {
     const struct key *nearest = config_keys;
@@ -39,8 +44,33 @@ bool section_exists(const char *section, struct error *error)
         if (text_distance(section, key->section) < text_distance(section, nearest->section))
             nearest = key;
     }
-    return strcasecmp(section, nearest->section) == 0 ||
-           fail(error, "unknown section [%.64s]: did you mean [%s]?", section, nearest->section);
+    int distance = text_distance(section, nearest->section);
+    if (distance == 0)
+        return true;
+    if (distance <= MISSPELT)
+        return fail(error, "unknown section [%.64s]: did you mean [%s]?", section,
+                    nearest->section);
+    error_set(error, "unknown section [%.64s]: expected one of:", section);
+    for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
+        if (key == config_keys || strcmp(key->section, key[-1].section) != 0)
+            text_append(error->text, sizeof error->text, " [%s]", key->section);
+    }
+    return false;
+}
+
+static void report_unknown_key(const char *section, const char *name, const struct key *nearest,
+                               struct error *error)
+{
+    if (!*section || text_distance(name, nearest->name) <= MISSPELT) {
+        error_set(error, "%.64s: unknown key: did you mean %s, under [%s]?", name, nearest->name,
+                  nearest->section);
+        return;
+    }
+    error_set(error, "%.64s: unknown key: expected one of:", name);
+    for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
+        if (strcasecmp(section, key->section) == 0)
+            text_append(error->text, sizeof error->text, " %s", key->name);
+    }
 }
 
 // A name that is right but in the wrong section is nearer than a misspelling in the right one.
@@ -63,8 +93,7 @@ const struct key *key_find(const char *section, const char *name, struct error *
         error_set(error, "%s: expected this key under [%s]", nearest->name, nearest->section);
         return NULL;
     default:
-        error_set(error, "%.64s: unknown key: did you mean %s, under [%s]?", name, nearest->name,
-                  nearest->section);
+        report_unknown_key(section, name, nearest, error);
         return NULL;
     }
 }

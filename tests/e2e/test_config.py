@@ -58,6 +58,12 @@ def test_a_messy_file_reads_as_the_clean_one(check):
     assert check(messy).stdout == check(CLEAN).stdout != ""
 
 
+def test_no_break_spaces_are_spaces_except_between_quotes(check):
+    pasted = f" {CLEAN} \n # end".replace(" ", "\xa0")
+    assert check(pasted).stdout == check(CLEAN).stdout != ""
+    assert 'path = "a\xa0b.h264"' in check('[record]\npath =\xa0"a\xa0b.h264"\xa0').stdout
+
+
 def test_the_default_file_is_under_xdg_config_home(bare_desktop):
     def bitrate():
         result = bare_desktop.run([PUNKTD, "check"], {"XDG_CONFIG_HOME": bare_desktop.folder})
@@ -73,6 +79,8 @@ def test_the_default_file_is_under_xdg_config_home(bare_desktop):
 @pytest.mark.parametrize("text, line, words", [
     ("[video]\n\nbitrat = 8M", 3, ["bitrat", "bitrate"]),
     ("# mine\r\n[vidoe]\r\nfps = 30", 2, ["vidoe", "[video]"]),
+    ("[video]\nframerate = 30", 2, ["framerate", "fps"]),
+    ("[recording]", 1, ["[recording]", "[capture] [video] [record]"]),
     ("[capture]\nfps = 30", 2, ["fps", "[video]"]),
     ("[video]\nencoder = nvnec", 2, ["encoder", "nvenc"]),
     ("[video]\nfps = 30\nbitrate = fast", 3, ["bitrate", "100k", "1000M"]),
