@@ -1,6 +1,7 @@
 #include "output/output.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -156,5 +157,8 @@ int output_failure(struct output *output)
     pthread_mutex_lock(&output->lock);
     int failure = output->failure;
     pthread_mutex_unlock(&output->lock);
-    return failure;
+    // On a still screen nothing is written, so no write would find that the reader has gone.
+    struct pollfd reader = {.fd = output->fd};
+    bool gone = poll(&reader, 1, 0) > 0 && (reader.revents & (POLLERR | POLLHUP));
+    return !failure && gone ? EPIPE : failure;
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import video, wait_until
+from harness import ROOT, video, wait_until
 
 
 def test_an_existing_file_is_never_overwritten(desktop, producer, start_cpu_daemon):
@@ -78,6 +78,24 @@ def test_a_closed_pipe_is_a_normal_end(producer, start_cpu_daemon):
     assert daemon.process.stdout.read(100)
     daemon.process.stdout.close()
     assert daemon.wait_for_exit() == 0
+
+
+def test_a_closed_pipe_is_noticed_with_nothing_to_write(start_cpu_daemon):
+    daemon = start_cpu_daemon(record={"path": "-"}, stdout=subprocess.PIPE)
+    daemon.wait_for(lambda status: status["state"] == "waiting")
+    daemon.process.stdout.close()
+    assert daemon.wait_for_exit() == 0
+
+
+def test_the_manuals_options_for_a_player_keep_the_first_keyframe(desktop, producer, daemon):
+    options = re.search(r"\| ffplay (.*) -\n", (ROOT / "docs/configuration.md").read_text())[1]
+    for number in [1, 2]:
+        producer.send(number)
+        daemon.wait_for_number(number)
+    daemon.stop()
+    reading = options.split(" -vf ")[0].split()
+    decoded = desktop.run(["ffmpeg", *reading, "-i", daemon.recording, "-f", "framecrc", "-"])
+    assert len(re.findall(r"(?m)^0,", decoded.stdout)) >= 2, decoded.stderr
 
 
 @pytest.fixture
