@@ -114,6 +114,8 @@ static const char *read_bitmap(const struct spa_meta *meta, const struct spa_met
         tracker->cursor.width = tracker->cursor.height = 0;
         return NULL;
     }
+    if (bitmap.format == SPA_VIDEO_FORMAT_UNKNOWN) // PipeWire's way to say that it is as it was
+        return NULL;
     if (bitmap.size.width > CURSOR_MAX || bitmap.size.height > CURSOR_MAX)
         return "a cursor larger than 1024x1024";
     if (!channel_order(bitmap.format))

@@ -57,6 +57,12 @@ def test_an_empty_bitmap_hides_it_until_the_next_one(producer, daemon):
     daemon.wait_for_rgb(video.with_cursor(BACKGROUND, arrow(48), (80, 20)))
 
 
+def test_a_bitmap_with_no_format_keeps_the_last_and_moves_it(producer, daemon):
+    producer.send(BACKGROUND, cursor=(50, 50), bitmap=arrow(40))
+    producer.move_cursor((180, 90), bitmap=arrow(16), claim_format=0)
+    daemon.wait_for_rgb(video.with_cursor(BACKGROUND, arrow(40), (180, 90)))
+
+
 def test_a_new_bitmap_in_the_same_place_is_drawn(producer, daemon):
     producer.send(BACKGROUND)
     for bitmap in [block((255, 0, 0, 255)), block((0, 0, 255, 255)), arrow(16)]:
