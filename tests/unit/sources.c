@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "route/egl/context.h"
+#include "route/egl/linear.h"
 #include "unit.h"
 
 static const struct source *texture_source; // the one that eglCreateImage is about to be given
@@ -137,4 +138,20 @@ EGLImage __wrap_eglCreateImage(EGLDisplay display, EGLContext context, EGLenum t
                                            (EGLAttrib[]){EGL_IMAGE_PRESERVED, EGL_TRUE, EGL_NONE});
     glDeleteTextures(1, &texture);
     return image;
+}
+
+// Mesa's software drivers take a memfd for a dmabuf, which GBM could not make without a GPU.
+__typeof__(linear_dmabuf_create) __real_linear_dmabuf_create, __wrap_linear_dmabuf_create;
+
+bool __wrap_linear_dmabuf_create(const char *render_node, struct buffer *buffer, const void *pixels,
+                                 struct error *error)
+{
+    if (strcmp(render_node, MEMFD_NODE) != 0)
+        return __real_linear_dmabuf_create(render_node, buffer, pixels, error);
+    int fd = memfd_create("slot", MFD_CLOEXEC), stride = buffer->width * PIXEL_BYTES;
+    assert_int_equal(ftruncate(fd, (off_t)stride * align_up(buffer->height, 64)), 0);
+    buffer->modifier = DRM_FORMAT_MOD_LINEAR;
+    buffer->plane_count = 1;
+    buffer->planes[0] = (struct dmabuf_plane){fd, 0, stride};
+    return true;
 }

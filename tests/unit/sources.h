@@ -4,6 +4,9 @@
 #include "../producer/tiled_image.h"
 #include "route/route.h"
 
+// As a render node, this gives route egl memfds for its dmabuf slots.
+#define MEMFD_NODE "memfd"
+
 enum source_kind {
     SOURCE_SHARED,
     SOURCE_UDMABUF, // a real one

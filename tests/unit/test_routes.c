@@ -246,6 +246,22 @@ static void matches_the_reference(void **state)
     cuda_destroy(scene.cuda);
 }
 
+static void software_egl_refuses_dmabuf_slots(UNUSED void **state)
+{
+    enum source_kind kind;
+    if (!source_kind_for(&egl_route, &kind) || kind != SOURCE_MEMFD) {
+        print_message("needs TEST_DMABUFS=memfd\n");
+        skip();
+    }
+    struct route_options options = {SLOT_DMABUF, .render_node = MEMFD_NODE, .allow_software = true};
+    struct error error;
+    struct canvas *canvas = canvas_create(&egl_route, &options, &error);
+    assert_non_null(canvas);
+    assert_false(canvas_resize(canvas, (struct slot_format){256, 256, .depth = 8}, &error));
+    assert_non_null(strstr(error.text, "loses what it writes"));
+    canvas_destroy(canvas);
+}
+
 #define CASE(route, memory, name)                                                \
     {                                                                            \
 #route "_to_" name, matches_the_reference, NULL, NULL, &(struct subject) \
@@ -257,10 +273,15 @@ static void matches_the_reference(void **state)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        CASE(cpu, SLOT_HOST, "host"),        CASE(upload, SLOT_CUDA, "cuda"),
-        CASE(vulkan, SLOT_HOST, "host"),     CASE(vulkan, SLOT_CUDA, "cuda"),
-        CASE(vulkan, SLOT_DMABUF, "dmabuf"), CASE(egl, SLOT_HOST, "host"),
-        CASE(egl, SLOT_CUDA, "cuda"),        CASE(egl, SLOT_DMABUF, "dmabuf"),
+        CASE(cpu, SLOT_HOST, "host"),
+        CASE(upload, SLOT_CUDA, "cuda"),
+        CASE(vulkan, SLOT_HOST, "host"),
+        CASE(vulkan, SLOT_CUDA, "cuda"),
+        CASE(vulkan, SLOT_DMABUF, "dmabuf"),
+        CASE(egl, SLOT_HOST, "host"),
+        CASE(egl, SLOT_CUDA, "cuda"),
+        CASE(egl, SLOT_DMABUF, "dmabuf"),
+        cmocka_unit_test(software_egl_refuses_dmabuf_slots),
     };
     return RUN_TESTS(tests, argc, argv);
 }

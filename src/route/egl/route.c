@@ -82,6 +82,34 @@ static struct route *create(const struct route_options *options, struct error *e
     return &route->base;
 }
 
+static void dispatch(const struct paint_params *params, const struct egl_slot *previous,
+                     const struct egl_slot *target)
+{
+    glBindImageTexture(IMAGE_PREVIOUS, previous->texture.name, 0, GL_FALSE, 0, GL_READ_ONLY,
+                       GL_RGBA8);
+    glBindImageTexture(IMAGE_TARGET, target->texture.name, 0, GL_FALSE, 0, GL_WRITE_ONLY, GL_RGBA8);
+    glBufferSubData(GL_UNIFORM_BUFFER, 0, sizeof *params, params);
+    glDispatchCompute(paint_groups(params, BLOCK_WIDTH), 1, 1);
+    glMemoryBarrier(GL_ALL_BARRIER_BITS);
+}
+
+// A driver may drop a shader's stores to a dmabuf without a word, as llvmpipe does. So this paints
+// one block of bars, which needs no source, in a grey that fresh memory is unlikely to hold.
+static bool check_stores(const struct egl_route *route, struct error *error)
+{
+    struct paint_params grey = {.areas = {{0, 0, BLOCK_WIDTH, BLOCK_HEIGHT}},
+                                .area_count = 1,
+                                .from_source = true,
+                                .depth = 8,
+                                .rows = BLOCK_HEIGHT,
+                                .luma.offset = 0x5a};
+    dispatch(&grey, &route->slots[0], &route->slots[0]);
+    uint32_t word = egl_slot_first_word(&route->slots[0]);
+    return gl_check("writing to a dmabuf", error) &&
+           (word == 0x5a5a5a5a ||
+            fail(error, "%s loses what it writes to a dmabuf", route->egl.name));
+}
+
 static bool allocate_slots(struct route *base, const struct slot_layout *layout, size_t patch_size,
                            struct error *error)
 {
@@ -93,7 +121,8 @@ static bool allocate_slots(struct route *base, const struct slot_layout *layout,
         if (!egl_slot_init(&route->slots[i], slot, &route->egl, route->options.render_node, error))
             return false;
     }
-    return size_buffer(route, BUFFER_PATCH, patch_size, error);
+    return size_buffer(route, BUFFER_PATCH, patch_size, error) &&
+           (route->options.memory != SLOT_DMABUF || check_stores(route, error));
 }
 
 static void forget(struct route *base, void *import)
@@ -143,13 +172,7 @@ static bool paint(struct route *base, const struct paint_job *job, struct error 
     struct egl_slot *target = &route->slots[job->target];
     if (source) // else the last stays bound, or Mesa would compile the shader again
         glBindTexture(GL_TEXTURE_EXTERNAL_OES, source->name);
-    glBindImageTexture(IMAGE_PREVIOUS,
-                       route->slots[source ? job->target : job->previous].texture.name, 0, GL_FALSE,
-                       0, GL_READ_ONLY, GL_RGBA8);
-    glBindImageTexture(IMAGE_TARGET, target->texture.name, 0, GL_FALSE, 0, GL_WRITE_ONLY, GL_RGBA8);
-    glBufferSubData(GL_UNIFORM_BUFFER, 0, sizeof job->params, &job->params);
-    glDispatchCompute(paint_groups(&job->params, BLOCK_WIDTH), 1, 1);
-    glMemoryBarrier(GL_ALL_BARRIER_BITS);
+    dispatch(&job->params, &route->slots[source ? job->target : job->previous], target);
     route->painted = glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0);
     glFlush();
     if (!gl_check("glDispatchCompute", error))

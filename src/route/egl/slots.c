@@ -13,15 +13,13 @@ static bool init_dmabuf(struct slot *slot, struct buffer *words, const char *ren
     return true;
 }
 
-static bool init_readback(struct egl_slot *gl, struct slot *slot, struct error *error)
+static bool init_framebuffer(struct egl_slot *gl, struct error *error)
 {
     glGenFramebuffers(1, &gl->framebuffer);
     glBindFramebuffer(GL_READ_FRAMEBUFFER, gl->framebuffer);
     glFramebufferTexture2D(GL_READ_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D,
                            gl->texture.name, 0);
-    struct slot_layout layout = slot->layout;
-    return gl_check("glFramebufferTexture2D", error) &&
-           (host_slot_init(slot, &layout) || fail(error, "out of memory for the pictures"));
+    return gl_check("glFramebufferTexture2D", error);
 }
 
 bool egl_slot_init(struct egl_slot *gl, struct slot *slot, const struct egl *egl,
@@ -37,7 +35,10 @@ bool egl_slot_init(struct egl_slot *gl, struct slot *slot, const struct egl *egl
         return CUDA_CALL(error, cuGraphicsGLRegisterImage, &gl->registered, gl->texture.name,
                          GL_TEXTURE_2D, CU_GRAPHICS_REGISTER_FLAGS_READ_ONLY) &&
                cuda_slot_init(slot, error);
-    return slot->memory == SLOT_DMABUF || init_readback(gl, slot, error);
+    struct slot_layout layout = slot->layout;
+    return init_framebuffer(gl, error) &&
+           (slot->memory == SLOT_DMABUF || host_slot_init(slot, &layout) ||
+            fail(error, "out of memory for the pictures"));
 }
 
 void egl_slot_finish(struct egl_slot *gl, struct slot *slot, const struct egl *egl)
@@ -83,4 +84,12 @@ bool egl_slot_read_back(const struct egl_slot *gl, const struct slot *slot,
         }
     }
     return gl_check("glReadPixels", error);
+}
+
+uint32_t egl_slot_first_word(const struct egl_slot *gl)
+{
+    uint32_t word = 0;
+    glBindFramebuffer(GL_READ_FRAMEBUFFER, gl->framebuffer);
+    glReadPixels(0, 0, 1, 1, GL_RGBA, GL_UNSIGNED_BYTE, &word);
+    return word;
 }

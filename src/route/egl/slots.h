@@ -23,3 +23,6 @@ bool egl_slot_copy_to_cuda(struct egl_slot *gl, const struct slot *slot, const s
 
 bool egl_slot_read_back(const struct egl_slot *gl, const struct slot *slot,
                         const struct paint_params *params, struct error *error);
+
+// Waits for the GPU. Not for a slot in CUDA memory.
+uint32_t egl_slot_first_word(const struct egl_slot *gl);
