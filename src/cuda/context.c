@@ -4,9 +4,7 @@
 
 static bool find_device(struct cuda *cuda, const struct gpu_choice *gpu, struct error *error)
 {
-    int count = 0;
-    if (!CUDA_CALL(error, cuDeviceGetCount, &count))
-        return false;
+    int count = cuda_device_count();
     for (int index = 0; index < count; index++) {
         CUuuid uuid;
         if (!CUDA_CALL(error, cuDeviceGet, &cuda->device, index) ||

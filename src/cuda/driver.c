@@ -14,6 +14,7 @@ enum {
 };
 
 struct cuda_driver cu;
+static int device_count; // 0 until the driver has loaded
 
 static const struct symbol {
     enum {
@@ -69,7 +70,6 @@ static bool resolve(void *library, struct error *error)
 
 static bool initialise(struct error *error)
 {
-    int count = 0;
     // So that an index in [video] gpu means what it does to nvidia-smi.
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", false);
     CUresult result = cu.cuInit(0);
@@ -77,17 +77,16 @@ static bool initialise(struct error *error)
         if (!cuda_check(result, "cuInit", error))
             return fail(error, "%s: check that nvidia-smi works, and reboot after a driver update",
                         error->text);
-        if (!CUDA_CALL(error, cuDeviceGetCount, &count))
+        if (!CUDA_CALL(error, cuDeviceGetCount, &device_count))
             return false;
     }
-    return count > 0 ||
+    return device_count > 0 ||
            fail(error, "CUDA finds no device: check CUDA_VISIBLE_DEVICES and /dev/nvidia*");
 }
 
 bool cuda_driver_load(struct error *error)
 {
-    static bool loaded;
-    if (loaded)
+    if (device_count > 0)
         return true;
     void *library = open_library(error);
     if (!library)
@@ -98,6 +97,10 @@ bool cuda_driver_load(struct error *error)
         return false;
     }
     // From here on the library stays: even a cuInit that fails may have started threads.
-    loaded = initialise(error);
-    return loaded;
+    return initialise(error);
+}
+
+int cuda_device_count(void)
+{
+    return device_count;
 }

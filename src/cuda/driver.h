@@ -71,6 +71,9 @@ extern struct cuda_driver cu;
 // failure is not, since the driver may still be loading. Call it from one thread at a time.
 bool cuda_driver_load(struct error *error);
 
+// 0 until the driver has loaded.
+int cuda_device_count(void);
+
 // Calls a driver function, and names it and the driver's answer if it fails or is missing.
 #define CUDA_CALL(error, name, ...) \
     (cu.name ? cuda_check(cu.name(__VA_ARGS__), #name, error) : cuda_lacks(#name, error))

@@ -71,7 +71,7 @@ static bool run_task(const struct rig_setup *setup, rig_task *task, struct error
                                   .bitrate = config->bitrate,
                                   .fps = (double)config->fps.numerator / config->fps.denominator};
     // As the engine does, it goes through host memory when dmabuf slots are refused.
-    bool passed = chain_set_encoder(&rig.chain, setup->encoder, report) &&
+    bool passed = test_card_prove_encoder(&rig.chain, setup->encoder, report) &&
                   (join(&rig, 0, report) ||
                    (rig.chain.options.memory == SLOT_DMABUF && join(&rig, SLOT_DMABUF, report))) &&
                   make_cards(&rig, report) && task(&rig, report);

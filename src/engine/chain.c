@@ -30,13 +30,14 @@ void chain_finish(struct chain *chain)
 {
     close_route(chain);
     cuda_destroy(chain->cuda);
-    *chain = (struct chain){.gpu = chain->gpu};
+    *chain = (struct chain){chain->gpu, chain->auto_card};
 }
 
 static bool open_cuda(struct chain *chain, struct error *error)
 {
+    struct gpu_choice card = {GPU_BY_INDEX, .index = chain->auto_card};
     if (!chain->cuda)
-        chain->cuda = cuda_create(&chain->gpu, error);
+        chain->cuda = cuda_create(chain->gpu.by == GPU_AUTO ? &card : &chain->gpu, error);
     return chain->cuda != NULL;
 }
 
@@ -58,10 +59,7 @@ bool chain_set_encoder(struct chain *chain, const struct encoder_type *type, str
 {
     if (chain->encoder_type == type)
         return true;
-    close_route(chain);
-    if (!(type->reads & SLOT_CUDA))
-        chain_finish(chain); // a context holds hundreds of MiB
-    chain->encoder_type = NULL;
+    chain_finish(chain);
 
     struct gpu_choice gpu = chain->gpu;
     if (type->find_render_node &&
@@ -72,6 +70,15 @@ bool chain_set_encoder(struct chain *chain, const struct encoder_type *type, str
         return false;
     chain->encoder_type = type;
     return true;
+}
+
+bool chain_next_card(struct chain *chain, const struct encoder_type *type)
+{
+    chain_finish(chain);
+    if (chain->gpu.by != GPU_AUTO || !(type->reads & SLOT_CUDA))
+        return false;
+    chain->auto_card = chain->auto_card + 1 < cuda_device_count() ? chain->auto_card + 1 : 0;
+    return chain->auto_card > 0;
 }
 
 // The nearer to the GPU, the better.
@@ -93,7 +100,7 @@ bool chain_set_route(struct chain *chain, const struct route_type *type, unsigne
     chain->options = (struct route_options){
         .memory = memory,
         .cuda = memory == SLOT_CUDA ? chain->cuda : NULL,
-        .render_node = memory == SLOT_DMABUF ? chain->render_node : NULL,
+        .render_node = *chain->render_node ? chain->render_node : NULL,
         .gpu = chain->gpu,
         .allow_software = allow_software,
     };

@@ -9,10 +9,11 @@
 // undoes the later ones. All but chain_encode is for the capture thread.
 struct chain {
     struct gpu_choice gpu;
+    int auto_card; // the CUDA device that `auto` stands for
 
     const struct encoder_type *encoder_type;
-    char render_node[64];
-    struct cuda *cuda; // only while something needs it
+    char render_node[64]; // empty unless the encoder has one
+    struct cuda *cuda;    // only while something needs it
 
     struct canvas *canvas;
     struct route_options options; // that it was opened with
@@ -23,6 +24,10 @@ struct chain {
 
 // Finds the encoder's device.
 bool chain_set_encoder(struct chain *chain, const struct encoder_type *type, struct error *error);
+
+// Takes the chain apart, after this encoder has failed. Returns whether `auto` has moved on to
+// another card for it.
+bool chain_next_card(struct chain *chain, const struct encoder_type *type);
 
 // `avoided` is slot memory that must not be used. A route that is open already, for the same
 // memory, is kept.

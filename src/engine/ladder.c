@@ -8,12 +8,6 @@
 #include "engine/test_card.h"
 #include "engine/whereabouts.h"
 
-// Small, yet within every encoder's limits.
-enum {
-    PROOF_WIDTH = 320,
-    PROOF_HEIGHT = 240
-};
-
 static bool is_auto(const char *choice)
 {
     return strcmp(choice, "auto") == 0;
@@ -39,34 +33,6 @@ static bool give_up(const struct ladder *ladder, const char *key, const char *ch
     return fail(error, "no %s works here: the log has the reason against each", key);
 }
 
-static bool encode_test_frame(struct chain *chain, struct test_card *card, struct error *error)
-{
-    const int bitrate = 2000000, fps = 30;
-    struct region changed;
-    struct encode_job job = {.changed = &changed,
-                             .keyframe = true,
-                             .bitrate = bitrate,
-                             .fps = fps,
-                             .budget = bitrate / fps};
-    struct packet packet = {0};
-    return test_card_init(card, PROOF_WIDTH, PROOF_HEIGHT, 0, error) &&
-           chain_set_route(chain, &cpu_route, 0, false, error) &&
-           canvas_resize(chain->canvas, stream_slot_format(PROOF_WIDTH, PROOF_HEIGHT), error) &&
-           test_card_paint(card, &(struct cursor){0}, chain->canvas, 0, &changed, error) &&
-           chain_start_encoder(chain, bitrate, fps, error) &&
-           chain_encode(chain, &job, &packet, error) &&
-           ((packet.keyframe && packet.size) || fail(error, "its first packet is no keyframe"));
-}
-
-static bool prove(struct chain *chain, struct error *error)
-{
-    struct test_card card;
-    bool works = encode_test_frame(chain, &card, error);
-    chain_stop_encoder(chain);
-    test_card_finish(&card);
-    return works;
-}
-
 // Once frames flow, the first of them is the proof.
 static bool pick_encoder(struct ladder *ladder, bool with_proof, struct error *error)
 {
@@ -75,8 +41,8 @@ static bool pick_encoder(struct ladder *ladder, bool with_proof, struct error *e
         if (!may_try(ladder, choice, (*type)->name))
             continue;
         whereabouts_enter((*type)->name);
-        if (chain_set_encoder(&ladder->chain, *type, error) &&
-            (!with_proof || prove(&ladder->chain, error)))
+        if (with_proof ? test_card_prove_encoder(&ladder->chain, *type, error)
+                       : chain_set_encoder(&ladder->chain, *type, error))
             return true;
         skip_for_good(ladder, (*type)->name, error->text);
     }
@@ -135,7 +101,7 @@ static bool accept_dmabufs(struct ladder *ladder)
         const struct modifiers *offered = &ladder->offered.formats[format];
         for (int i = 0; i < offered->count; i++) {
             uint64_t modifier = offered->values[i];
-            if (modifiers_contain(&route->accepts.formats[format], modifier) &&
+            if (modifier_is_shared(offered, &route->accepts.formats[format], modifier) &&
                 !modifiers_contain(&ladder->routes[index].refused, modifier))
                 modifiers_add(&ladder->accepted.formats[format], modifier);
         }
@@ -216,6 +182,8 @@ static void note_size(struct ladder *ladder, int width, int height)
         for (const struct encoder_type *const *type = all_encoders; *type; type++)
             verdicts_set(&ladder->skipped, (*type)->name,
                          verdicts_find(&ladder->lasting, (*type)->name));
+        for (int i = 0; i < ROUTES_MAX; i++)
+            ladder->routes[i].avoided = 0;
     }
     ladder->width = width;
     ladder->height = height;

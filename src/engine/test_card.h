@@ -23,3 +23,7 @@ void test_card_finish(struct test_card *card);
 // Paints the card, or with none just the cursor, into a slot. Sets `*changed`.
 bool test_card_paint(struct test_card *card, const struct cursor *cursor, struct canvas *canvas,
                      int slot, struct region *changed, struct error *error);
+
+// Sets the chain's encoder, on the first card where a small frame goes through it.
+bool test_card_prove_encoder(struct chain *chain, const struct encoder_type *type,
+                             struct error *error);

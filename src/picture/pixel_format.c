@@ -24,6 +24,29 @@ void modifiers_add(struct modifiers *modifiers, uint64_t modifier)
         modifiers->values[modifiers->count++] = modifier;
 }
 
+// A desktop that names its tilings, and none that the GPU knows, renders on another GPU.
+static bool is_foreign(const struct modifiers *offered, const struct modifiers *takes)
+{
+    bool tiled = false;
+    for (int i = 0; i < offered->count; i++) {
+        uint64_t modifier = offered->values[i];
+        if (modifier == DRM_FORMAT_MOD_LINEAR || modifier == DRM_FORMAT_MOD_INVALID)
+            continue;
+        if (modifiers_contain(takes, modifier))
+            return false;
+        tiled = true;
+    }
+    return tiled;
+}
+
+// Another GPU's buffer with no modifier may well import, and is then read in the wrong layout.
+bool modifier_is_shared(const struct modifiers *offered, const struct modifiers *takes,
+                        uint64_t modifier)
+{
+    return modifiers_contain(takes, modifier) &&
+           !(modifier == DRM_FORMAT_MOD_INVALID && is_foreign(offered, takes));
+}
+
 int dmabuf_kinds_count(const struct dmabuf_kinds *kinds)
 {
     int count = 0;

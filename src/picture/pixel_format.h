@@ -47,6 +47,10 @@ struct modifiers {
 void modifiers_add(struct modifiers *modifiers, uint64_t modifier);
 bool modifiers_contain(const struct modifiers *modifiers, uint64_t modifier);
 
+// Whether a GPU that `takes` these can read a buffer with this one of a desktop's `offered`.
+bool modifier_is_shared(const struct modifiers *offered, const struct modifiers *takes,
+                        uint64_t modifier);
+
 // The kinds of dmabuf that a desktop can send, or that punktd takes.
 struct dmabuf_kinds {
     struct modifiers formats[PIXEL_FORMAT_COUNT];

@@ -11,8 +11,8 @@
 struct route_options {
     enum slot_memory memory;
     struct cuda *cuda;       // for SLOT_CUDA: fixes the GPU; holds nothing yet
-    const char *render_node; // for SLOT_DMABUF: fixes the GPU
-    struct gpu_choice gpu;   // for SLOT_HOST
+    const char *render_node; // the encoder's, if it has one: fixes the GPU
+    struct gpu_choice gpu;   // when neither does
     bool allow_software;     // a Vulkan or EGL device that runs on the CPU will do
 };
 

@@ -70,6 +70,14 @@ def test_the_chosen_gpu_gets_the_context(standins, producer, start_daemon, gpu, 
     assert {call.notes["ordinal"] for call in drivers.calls("cuCtxCreate")} == {ordinal}
 
 
+def test_auto_goes_on_to_the_card_that_has_nvenc(standins, producer, start_daemon):
+    drivers = standins(cuda_devices=3, fail="nvEncOpenEncodeSessionEx=2@1")
+    status = stream(producer, start_daemon(env=drivers.env))
+    assert (status["route"], status["encoder"]) == ("upload", "nvenc")
+    calls = [call for call in drivers.calls("cuCtxCreate") if call.pid == status["engine_pid"]]
+    assert [call.notes["ordinal"] for call in calls] == ["0", "1"]
+
+
 def test_optional_symbols_may_be_missing(standins, producer, start_daemon):
     daemon = start_daemon(env=standins(names=["cuda-bare", "nvenc"]).env)
     status = stream(producer, daemon)

@@ -1,4 +1,5 @@
 // Regions, views, the integer kernels, and finding what changed.
+#include <drm_fourcc.h>
 #include <string.h>
 
 #include "picture/sprite.h"
@@ -165,6 +166,19 @@ TEST(comparing_pauses_while_everything_moves_and_misses_nothing_after)
     change_finder_finish(&finder);
 }
 
+TEST(a_buffer_without_a_modifier_is_not_taken_from_another_gpu)
+{
+    const uint64_t none = DRM_FORMAT_MOD_INVALID, linear = DRM_FORMAT_MOD_LINEAR;
+    struct modifiers intel = {3, {I915_FORMAT_MOD_Y_TILED, linear, none}};
+    struct modifiers nvidia = {3, {DRM_FORMAT_MOD_NVIDIA_16BX2_BLOCK(4), linear, none}};
+    struct modifiers untold = {2, {linear, none}};
+    assert_false(modifier_is_shared(&intel, &nvidia, none));
+    assert_false(modifier_is_shared(&intel, &nvidia, I915_FORMAT_MOD_Y_TILED));
+    assert_true(modifier_is_shared(&intel, &nvidia, linear));
+    assert_true(modifier_is_shared(&intel, &intel, none));
+    assert_true(modifier_is_shared(&untold, &nvidia, none));
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +190,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_fastest_integer_kernel_equals_the_portable_one),
         cmocka_unit_test(one_changed_bit_is_found_wherever_it_is),
         cmocka_unit_test(comparing_pauses_while_everything_moves_and_misses_nothing_after),
+        cmocka_unit_test(a_buffer_without_a_modifier_is_not_taken_from_another_gpu),
     };
     return RUN_TESTS(tests, argc, argv);
 }
