@@ -55,20 +55,36 @@ static void report_render_nodes(void)
                       "NVIDIA, nvidia-drm with modeset=1); in a container, pass it in");
 }
 
+// The variable holds paths between colons.
+static void report_chosen_icd(const char *subject, const char *variable)
+{
+    char paths[1024], *rest = paths;
+    TEXT_COPY(paths, getenv(variable));
+    bool found = false;
+    while (rest && !found)
+        found = access(strsep(&rest, ":"), R_OK) == 0;
+    struct error text;
+    error_set(&text, found ? "chosen by %s" : "%s names no file that can be read", variable);
+    print_finding(found ? "ok" : "no", subject, text.text);
+}
+
 static void report_icd(const char *subject, const char *variable, const char *files, bool nvidia)
 {
+    if (getenv(variable)) {
+        report_chosen_icd(subject, variable);
+        return;
+    }
     char pattern[256];
     snprintf(pattern, sizeof pattern, "{/etc,/usr/share,/usr/local/share}/%s/*%s*.json", files,
              nvidia ? "nvidia" : "");
     struct error text;
-    if (getenv(variable))
-        error_set(&text, "chosen by %s", variable);
-    else if (exists(pattern))
+    bool found = exists(pattern);
+    if (found)
         error_set(&text, "found in %s", files);
     else
         error_set(&text, "none%s in /usr/share/%s: install the driver's, or name it in %s",
                   nvidia ? " of NVIDIA's" : "", files, variable);
-    print_finding(getenv(variable) || exists(pattern) ? "ok" : "no", subject, text.text);
+    print_finding(found ? "ok" : "no", subject, text.text);
 }
 
 // NVIDIA's container runtime brings in only the parts of the driver that this variable names.
@@ -107,7 +123,9 @@ void surroundings_report(const char *instance)
     bool nvidia =
         exists("{/dev/nvidiactl,/proc/driver/nvidia}") || getenv("NVIDIA_VISIBLE_DEVICES");
     report_render_nodes();
-    report_icd("Vulkan ICD file", "VK_DRIVER_FILES", "vulkan/icd.d", nvidia);
+    bool older_name = getenv("VK_ICD_FILENAMES") && !getenv("VK_DRIVER_FILES");
+    report_icd("Vulkan ICD file", older_name ? "VK_ICD_FILENAMES" : "VK_DRIVER_FILES",
+               "vulkan/icd.d", nvidia);
     report_icd("EGL ICD file", "__EGL_VENDOR_LIBRARY_FILENAMES", "glvnd/egl_vendor.d", nvidia);
     if (nvidia && in_container())
         report_capabilities();

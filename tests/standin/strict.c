@@ -12,7 +12,7 @@ struct fault {
     char call[64];
     long first, calls;
     int code; // 0 hangs
-    bool repeats;
+    bool repeats, crashes;
 };
 
 struct handle {
@@ -85,6 +85,9 @@ static const char *parse_fault(const char *text, struct fault *fault)
     char *rest = (char *)text + length + 1;
     if (strncmp(rest, "hang", 4) == 0) {
         rest += 4;
+    } else if (strncmp(rest, "crash", 5) == 0) {
+        fault->crashes = true;
+        rest += 5;
     } else {
         fault->code = (int)strtol(rest, &rest, 10);
         REQUIRE(fault->code, "STANDIN_FAIL: no error code in '%s'", text);
@@ -142,6 +145,8 @@ int strict_enter(const char *call)
     for (size_t i = 0; i < fault_count; i++) {
         if (!strikes(&faults[i]))
             continue;
+        if (faults[i].crashes)
+            abort();
         if (!faults[i].code)
             hang();
         return faults[i].code;

@@ -1,8 +1,8 @@
 // What all stand-ins share: faults on request, a log of calls, live handles, and the abort when a
 // client breaks a rule. Each library has a copy of its own. The environment drives it:
 //
-//   STANDIN_FAIL   Faults, separated by commas: CALL=CODE or CALL=hang. With @N behind it, only
-//                  the Nth call in a process fails; with @N+, that one and all later ones.
+//   STANDIN_FAIL   Faults, separated by commas: CALL=CODE, CALL=hang or CALL=crash. With @N behind
+//                  it, only the Nth call in a process fails; with @N+, that one and all later ones.
 //   STANDIN_ARMED  A path. A fault strikes only if this file exists, and removes it. So it strikes
 //                  once among all processes, and at a time of the test's choosing.
 //   STANDIN_LOG    A path. Every call appends a line: PID CALL KEY=VALUE...

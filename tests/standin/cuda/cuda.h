@@ -1,7 +1,8 @@
 // A stand-in for libcuda.so.1. Device memory is host memory, and a stream does its work only when
 // something waits for it, so that a missing wait shows in the picture. An injected error that
 // would ruin a real context (700, 999 and their like) is returned by every later call in one.
-// Beside strict.h's settings it has STANDIN_CUDA_DEVICES, the number of devices.
+// Beside strict.h's settings it has STANDIN_CUDA_DEVICES, the number of devices, and
+// STANDIN_CUDA_IDLE: with 1, launches succeed and do nothing.
 #pragma once
 
 #include "../strict.h"

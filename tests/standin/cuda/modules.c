@@ -75,6 +75,8 @@ EXPORT CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned gr
             "the stand-in runs only plain one-dimensional kernels");
     REQUIRE(block_x == function->block_size, "%s was written for blocks of %u, not %u",
             function->name, function->block_size, block_x);
+    if (strict_setting("STANDIN_CUDA_IDLE", 0))
+        return CUDA_SUCCESS;
     strict_note("kernel=%s threads=%u", function->name, grid_x * block_x);
 
     struct launch *launch =

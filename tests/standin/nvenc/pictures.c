@@ -120,6 +120,8 @@ static NVENCSTATUS encode(struct session *session, struct bitstream *bitstream)
         return session_result(session, NV_ENC_ERR_GENERIC, CUDA_FAILED);
     REQUIRE(memcmp(bitstream->picture.pixels, bitstream->second_read, picture_size(session)) == 0,
             "the input changed while it was being encoded");
+    if (strict_setting("STANDIN_NVENC_BLANK", 0))
+        memset(bitstream->picture.pixels, 0, picture_size(session));
     codec_encode(session->codec, &bitstream->picture);
     bitstream->state = ENCODED;
     return NV_ENC_SUCCESS;

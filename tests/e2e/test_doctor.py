@@ -1,0 +1,158 @@
+"""What `punktd doctor` and `punktd bench` print and return, over working and broken drivers."""
+
+import re
+from collections import namedtuple
+
+import pytest
+
+from harness import TOOLS
+from patterns import tiles
+from standin.vaapi import with_gpus
+
+pytest_plugins = ["standin.fixtures"]
+pytestmark = pytest.mark.usefixtures("no_other_drivers")
+
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+NEW_MESA = TOOLS / "guest" / "usr"
+
+# `ok` and `no` map each subject with that verdict to its text.
+Report = namedtuple("Report", "code text ok no")
+
+
+@pytest.fixture
+def run(bare_desktop):
+    def run_command(command, env, **video):
+        config = bare_desktop.new_path("host", ".conf")
+        config.write_text("[video]\n" + "".join(f"{key} = {video[key]}\n" for key in video))
+        env = {"__EGL_VENDOR_LIBRARY_FILENAMES": "/dev/null", **env}
+        return bare_desktop.run([bare_desktop.punktd, "--config", config, command], env, 120)
+    return run_command
+
+
+@pytest.fixture
+def doctor(run):
+    def examine(env, **video):
+        result = run("doctor", env, **video)
+        findings = ({subject.strip(): text for subject, text in
+                     re.findall(rf"(?m)^  {verdict}   (.{{20}}) (.*)", result.stdout)}
+                    for verdict in ("ok", "no"))
+        return Report(result.returncode, result.stdout, *findings)
+    return examine
+
+
+def working_pairs(report):
+    return {subject for subject in report.ok if " from " in subject}
+
+
+def test_without_a_gpu_software_works_and_the_rest_has_a_cause(doctor):
+    report = doctor(NO_GPU)
+    assert (report.code, working_pairs(report)) == (0, {"software from cpu"})
+    assert "not decoded" not in report.text
+    assert re.search("libcuda|CUDA finds no device", report.no["nvenc"])
+    assert re.search("render node|VA driver", report.no["vaapi"])
+    for route in ["vulkan", "egl"]:
+        assert "install the GPU's driver" in report.no[f"software from {route}"]
+    assert report.text.endswith("punktd can stream with encoder = auto and route = auto.\n")
+
+
+@pytest.mark.parametrize("key, value", [("encoder", "nvenc"), ("route", "vulkan")])
+def test_it_exits_1_when_the_forced_choice_cannot_work(doctor, key, value):
+    report = doctor(NO_GPU, **{key: value})
+    assert report.code == 1
+    assert re.search(f"punktd cannot stream with .*{key} = {value}", report.text)
+
+
+def test_nvenc_is_taken_through_a_new_bitrate_and_a_lost_frame(standins, doctor):
+    drivers = standins()
+    report = doctor(drivers.env, encoder="nvenc")
+    assert report.code == 0
+    assert report.ok["nvenc from upload"] == "Stand-in GPU 0"
+    assert report.ok["nvenc from cpu"].endswith("through host memory")
+    assert drivers.calls("nvEncReconfigureEncoder") and drivers.calls("nvEncInvalidateRefFrames")
+
+
+def test_it_finds_the_card_that_the_daemon_would(standins, doctor):
+    report = doctor(standins(cuda_devices=2, fail="nvEncOpenEncodeSessionEx=2@1").env)
+    assert report.ok["nvenc from upload"] == "Stand-in GPU 1"
+
+
+@pytest.mark.parametrize("gpus", ["amd", "intel"])
+def test_vaapi_passes(standins, doctor, gpus):
+    report = doctor(with_gpus(standins, gpus).env, encoder="vaapi")
+    assert (report.code, "vaapi from cpu" in report.ok) == (0, True), report.text
+
+
+@pytest.mark.skipif(not NEW_MESA.exists(), reason="needs the Mesa that `make guest` unpacks")
+def test_it_makes_its_own_dmabuf_to_try_vulkan_with(doctor):
+    report = doctor({**NO_GPU, "LD_LIBRARY_PATH": NEW_MESA / "lib" / "x86_64-linux-gnu",
+                     "LD_PRELOAD": TOOLS / "unit" / "fake_udmabuf.so",
+                     "ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0",
+                     "VK_ICD_FILENAMES": None,
+                     "VK_DRIVER_FILES": next(NEW_MESA.glob("share/vulkan/icd.d/lvp_*")),
+                     "VK_LAYER_PATH": TOOLS / "standin" / "layer",
+                     "VK_INSTANCE_LAYERS": "VK_LAYER_PUNKTD_opaque_dmabuf"}, gpu=0)
+    assert "software from vulkan" in working_pairs(report), report.text
+
+
+@pytest.mark.parametrize("options, subject, cause", [
+    ({"cuda_idle": 1}, "nvenc from upload",
+     r"the first frame: the route's picture is wrong: at 16, 16, Y is \d+ instead of 219"),
+    ({"nvenc_blank": 1}, "nvenc", "the first frame: the decoded picture is wrong: at 16, 16"),
+    ({"fail": "cuLaunchKernel=crash"}, "nvenc from upload", r"the driver crashed \(Aborted\)"),
+    ({"fail": "cuLaunchKernel=719@3"}, "nvenc from upload",
+     "the second frame: cuLaunchKernel: CUDA_ERROR_LAUNCH_FAILED"),
+    ({"fail": "nvEncReconfigureEncoder=8"}, "nvenc", "a new bitrate: nvEncReconfigureEncoder"),
+    ({"fail": "nvEncOpenEncodeSessionEx=2"}, "nvenc", "Stand-in GPU 0 has no NVENC"),
+    ({"fail": "nvEncOpenEncodeSessionEx=10"}, "nvenc", "out of NVENC sessions"),
+], ids=["wrong conversion", "wrong encode", "crash", "CUDA error", "NVENC error", "no NVENC",
+        "no session"])
+def test_a_broken_driver_is_caught_and_the_rest_is_still_tried(standins, doctor, options, subject,
+                                                               cause):
+    report = doctor(standins(**options).env, encoder="nvenc", route="upload")
+    assert report.code == 1
+    assert re.search(cause, report.no[subject])
+    assert "software from cpu" in report.ok
+
+
+@pytest.mark.parametrize("capabilities, enough", [
+    (None, False), ("compute,utility", False), ("compute,video,graphics", True), ("all", True)])
+def test_a_container_s_capabilities_are_judged(doctor, capabilities, enough):
+    report = doctor({**NO_GPU, "NVIDIA_VISIBLE_DEVICES": "all",
+                     "NVIDIA_DRIVER_CAPABILITIES": capabilities})
+    text = (report.ok if enough else report.no)["container"]
+    assert f"NVIDIA_DRIVER_CAPABILITIES is {capabilities or 'not set'}" in text
+
+
+@pytest.mark.parametrize("variable, subject", [
+    ("VK_DRIVER_FILES", "Vulkan ICD file"), ("VK_ICD_FILENAMES", "Vulkan ICD file"),
+    ("__EGL_VENDOR_LIBRARY_FILENAMES", "EGL ICD file")])
+def test_a_missing_icd_file_is_named(doctor, variable, subject):
+    report = doctor({**NO_GPU, "VK_DRIVER_FILES": None, variable: "gone.json"})
+    assert report.no[subject] == f"{variable} names no file that can be read"
+
+
+def test_a_desktop_that_sends_no_dmabufs_is_named(producer, start_daemon, doctor):
+    daemon = start_daemon(env=NO_GPU)
+    producer.send(tiles())
+    daemon.wait_for(lambda status: status["route"])
+    assert "renders in software" in doctor(NO_GPU).no["desktop"]
+
+
+def test_bench_times_each_pair_that_works(standins, run):
+    result = run("bench", standins().env, size="192x128")
+    assert result.returncode == 0
+    assert result.stdout.startswith("192x128")
+    rows = re.findall(r"(?m)^(\w+) +(\w+)((?: +\d+\.\d{3}){6})  \w", result.stdout)
+    assert [row[:2] for row in rows] == [(encoder, route) for encoder in ("nvenc", "software")
+                                         for route in ("upload", "cpu")]
+    for *_, figures in rows:
+        times = [float(figure) for figure in figures.split()]
+        assert all(p50 <= p99 for p50, p99 in zip(times[::2], times[1::2]))
+        assert times[0] > 0 and times[4] > 0
+
+
+def test_bench_leaves_out_a_pair_that_crashes(standins, run):
+    result = run("bench", standins(fail="nvEncEncodePicture=crash@9").env, size="192x128")
+    assert result.returncode == 0
+    assert set(re.findall(r"(?m)^(\w+) +(?:upload|cpu) ", result.stdout)) == {"software"}
+    assert "punktd doctor says why" in result.stdout
