@@ -1,5 +1,4 @@
-// The capture thread's work: each update is painted into a slot and handed to the encode thread.
-// What cannot be stepped around ends the process, with a report to the daemon.
+// Joins the capture to the feeder, and carries out the daemon's orders. On the capture thread.
 #pragma once
 
 #include "capture/capture.h"

@@ -1,0 +1,37 @@
+// The capture thread's work: each update is painted into a slot and handed to the encode thread.
+// What cannot be stepped around ends the process, with a report to the daemon.
+#pragma once
+
+#include "capture/capture.h"
+#include "engine/encode_loop.h"
+#include "engine/ladder.h"
+#include "engine/uplink.h"
+
+struct feeder {
+    const struct config *config;
+    struct uplink *uplink;
+    int bitrate;
+    struct ladder ladder;
+    struct encode_loop *encoding; // NULL until a first frame has gone through the chain
+};
+
+// Proves the encoder. `start` and `uplink` outlive the feeder.
+void feeder_init(struct feeder *feeder, const struct engine_start *start, struct uplink *uplink);
+void feeder_finish(struct feeder *feeder);
+
+// Picks a route for this offer. What to ask of the source is then in `ladder.accepted`.
+void feeder_negotiate(struct feeder *feeder, const struct dmabuf_kinds *offered);
+void feeder_report_pick(struct feeder *feeder);
+
+// Returns false if the source has to be asked for another kind of buffer.
+bool feeder_take(struct feeder *feeder, const struct capture_update *update);
+void feeder_forget(struct feeder *feeder, struct buffer *buffer);
+
+// Ends the encode thread. The next frame starts another, with a keyframe.
+void feeder_pause(struct feeder *feeder);
+
+void feeder_request_keyframe(struct feeder *feeder);
+void feeder_set_bitrate(struct feeder *feeder, int bitrate);
+
+// Ends the process if the encoder has hung.
+void feeder_check(struct feeder *feeder);
