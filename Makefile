@@ -34,18 +34,23 @@ WARNINGS := -Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2 -W
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE -pthread $(WARNINGS)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 SOURCE_FLAGS := $(BASE_FLAGS) -Isrc $(call includes,$(PACKAGES)) \
-	-DGENERATED='"$(BUILD)/generated/"' -DVERSION='"$(VERSION)"' -DHAVE_X264=$(X264) -DHAVE_FFMPEG=$(FFMPEG)
+	-DGENERATED='"$(BUILD)/generated/"' -DVERSION='"$(VERSION)"' \
+	-DHAVE_X264=$(X264) -DHAVE_FFMPEG=$(FFMPEG)
 LIBRARIES := -Wl,--as-needed $(call libraries,$(PACKAGES)) -pthread -ldl -lm
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
+# V=1 shows the commands.
+$(V).SILENT:
 .PHONY: all clean FORCE
 .DELETE_ON_ERROR:
 all: $(BUILD)/punktd
 
 $(BUILD)/punktd: $(OBJECTS)
+	@echo "LINK $@"
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/%.o: %.c $(BUILD)/flags
+	@echo "CC   $<"
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZER_FLAGS) -MMD -MP -c -o $@ $<
 
