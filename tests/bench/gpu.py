@@ -17,7 +17,8 @@ LAYER = {"VK_LAYER_PATH": str(TOOLS / "standin" / "layer"),
          "VK_INSTANCE_LAYERS": "VK_LAYER_PUNKTD_opaque_dmabuf"}
 # What, against what, and the ratio to stay under at 4K.
 RATIOS = [("vulkan", "gl", 0.35), ("vulkan-paced", "gl-paced", 0.5),
-          ("vulkan-busy", "gl-busy", 0.65), ("vulkan-busy", "gl-ordered-busy", 0.65),
+          ("busy-vulkan-paced", "busy-gl-paced", 0.65),
+          ("busy-vulkan-paced", "busy-gl-ordered-paced", 0.65), ("busy-vulkan", "busy-gl", 0.65),
           ("cursor", "vulkan", 0.2), ("upload", "unpinned", 0.2),
           ("upload-desktop", "unpinned", 0.05), ("kernel", "copy", 1.0)]
 
@@ -33,8 +34,7 @@ def measure_beside_a_hog(size):
     with subprocess.Popen([PROGRAM, "hog"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hog:
         hog.stdout.readline()
         times = measure(size, "vulkan")
-    return {f"{name}-busy": times[f"{name}-paced"]
-            for name in ("vulkan", "cursor", "gl", "gl-ordered")}
+    return {f"busy-{name}": time for name, time in times.items() if "memory" not in name}
 
 
 def stream(size, rate=240, frames=1024):
@@ -65,7 +65,7 @@ def main():
     print()
     for ours, theirs, target in RATIOS:
         ratios = (f"{times[name][ours][0] / times[name][theirs][0]:7.3f}" for name in sizes)
-        print(f"{ours + ' / ' + theirs:36}", *ratios, f"  (target at 4K: {target})")
+        print(f"{ours + ' / ' + theirs:44}", *ratios, f"  (target at 4K: {target})")
     print("\nThrough PipeWire at 240 frames a second, p50 / p99 in ms (target at 4K: p99 under 1)")
     for name, size in sizes.items():
         latency, dropped = stream(size)
