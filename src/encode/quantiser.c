@@ -12,7 +12,7 @@ enum {
 
 void quantiser_init(struct quantiser *quantiser, const struct slot_format *format)
 {
-    *quantiser = (struct quantiser){(int64_t)format->width * format->height, QP_MOVING,
+    *quantiser = (struct quantiser){(int64_t)format->width * format->height, QP_MOVING, QP_MOVING,
                                     .key_cost = FIRST_KEY_COST};
 }
 
@@ -25,6 +25,24 @@ static int fitting(double bits_at_zero, double budget)
 static double cost_at(int qp, double bits_at_zero)
 {
     return bits_at_zero * exp2(-(double)qp / QP_PER_HALVING);
+}
+
+static bool renews_most(const struct quantiser *quantiser, const struct encode_job *job)
+{
+    return job->keyframe || region_area(job->changed) > quantiser->pixels / 2;
+}
+
+// A quantiser below the settled one refines the whole screen, however little of it changed. That
+// waits until the stream is out of debt, or the frames after it would be dropped.
+static int finest_affordable(const struct quantiser *quantiser, const struct encode_job *job)
+{
+    if (renews_most(quantiser, job))
+        return QP_MOVING;
+    if ((double)job->budget < job->bitrate / job->fps)
+        return quantiser->settled;
+    double whole = quantiser->key_cost * (double)quantiser->pixels;
+    return min_int(fitting(whole, cost_at(quantiser->settled, whole) + (double)job->budget),
+                   quantiser->settled - 1);
 }
 
 int quantiser_choose(const struct quantiser *quantiser, const struct encode_job *job)
@@ -45,7 +63,8 @@ int quantiser_choose(const struct quantiser *quantiser, const struct encode_job 
     // When the quantiser falls, x264 looks at the unchanged blocks again and refines them. That
     // takes time and bits, so it falls only with room to spare, and gently.
     if (qp < quantiser->qp)
-        return quantiser->qp - max_int((quantiser->qp - qp) / QP_MARGIN, qp == QP_MOVING);
+        return max_int(quantiser->qp - max_int((quantiser->qp - qp) / QP_MARGIN, qp == QP_MOVING),
+                       finest_affordable(quantiser, job));
     return qp;
 }
 
@@ -56,6 +75,7 @@ void quantiser_learn(struct quantiser *quantiser, const struct encode_job *job, 
     int64_t changed = region_area(job->changed);
     bool refined = qp < quantiser->qp; // then unchanged blocks took bits too
     quantiser->qp = qp;
+    quantiser->settled = renews_most(quantiser, job) ? qp : min_int(quantiser->settled, qp);
     if (job->keyframe) {
         quantiser->key_cost = bits_at_zero / (double)quantiser->pixels;
     } else if (changed > 0) {

@@ -14,7 +14,8 @@ enum {
 
 struct quantiser {
     int64_t pixels;
-    int qp; // of the last frame
+    int qp;      // of the last frame
+    int settled; // that most of the picture has been given
     // What a pixel would cost at quantiser 0, in bits, going by the last frame of each kind.
     double key_cost, change_cost;
 };

@@ -1,0 +1,49 @@
+// How the quantiser falls after a keyframe that the bitrate made coarse.
+#include "encode/quantiser.h"
+#include "unit.h"
+
+enum {
+    WIDTH = 1280,
+    HEIGHT = 720,
+    BITRATE = 2000000,
+    FPS = 60,
+    KEY_QP = 32,
+    KEY_BYTES = 110000,
+    IN_DEBT = BITRATE / FPS / 4,
+    IN_CREDIT = BITRATE / 10
+};
+
+static int after_the_keyframe(struct rect change, int64_t budget)
+{
+    struct quantiser quantiser;
+    quantiser_init(&quantiser, &(struct slot_format){.width = WIDTH, .height = HEIGHT});
+    struct region changed = {0};
+    region_add(&changed, change);
+    struct encode_job job = {
+        .changed = &changed, .keyframe = true, .bitrate = BITRATE, .fps = FPS, .budget = budget};
+    quantiser_learn(&quantiser, &job, KEY_QP, KEY_BYTES);
+    job.keyframe = false;
+    return quantiser_choose(&quantiser, &job);
+}
+
+TEST(a_small_change_refines_the_screen_only_as_far_as_the_budget_goes)
+{
+    struct rect small = {0, 0, 64, 64};
+    assert_int_equal(after_the_keyframe(small, IN_DEBT), KEY_QP);
+    assert_in_range(after_the_keyframe(small, IN_CREDIT), KEY_QP - 2, KEY_QP - 1);
+}
+
+TEST(a_change_of_the_whole_screen_leaves_nothing_to_refine)
+{
+    assert_in_range(after_the_keyframe((struct rect){0, 0, WIDTH, HEIGHT}, IN_DEBT), QP_MOVING,
+                    KEY_QP - 3);
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_small_change_refines_the_screen_only_as_far_as_the_budget_goes),
+        cmocka_unit_test(a_change_of_the_whole_screen_leaves_nothing_to_refine),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}
