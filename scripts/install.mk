@@ -1,7 +1,8 @@
 # `make install` and `make uninstall`, with PREFIX and DESTDIR.
 
 BINDIR ?= $(PREFIX)/bin
-UNITDIR ?= $(PREFIX)/lib/systemd/user
+# Under ~/.local, systemd looks in share alone.
+UNITDIR ?= $(PREFIX)/$(if $(filter .local,$(notdir $(PREFIX:/=))),share,lib)/systemd/user
 DATADIR ?= $(PREFIX)/share
 
 # Each is SOURCE:TARGET. @BINDIR@ in the text files becomes the installed path.
