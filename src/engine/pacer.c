@@ -26,11 +26,21 @@ void pacer_init(struct pacer *pacer, double fps, int bitrate)
     *pacer = (struct pacer){fps, bitrate, .interval = 1 / fps, .steady_fps = fps};
 }
 
+static int64_t later(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+// When the debt will be down to this many seconds of the bitrate; 0 if it is already.
+static int64_t repaid_to(const struct pacer *pacer, double seconds)
+{
+    double excess = pacer->debt / pacer->bitrate - seconds;
+    return excess > 0 ? pacer->last + (int64_t)(excess / BITRATE_AIM * SECOND) : 0;
+}
+
 int64_t pacer_next_frame(const struct pacer *pacer)
 {
-    double excess = pacer->debt / pacer->bitrate - WORST_DEBT;
-    int64_t solvent = excess > 0 ? pacer->last + (int64_t)(excess / BITRATE_AIM * SECOND) : 0;
-    return solvent > pacer->due - JITTER ? solvent : pacer->due - JITTER;
+    return later(repaid_to(pacer, WORST_DEBT), pacer->due - JITTER);
 }
 
 int64_t pacer_next_sharpening(const struct pacer *pacer)
@@ -38,9 +48,8 @@ int64_t pacer_next_sharpening(const struct pacer *pacer)
     if (pacer->sharpen_frames == 0)
         return NEVER;
     // It lets the next frame's time pass first, so that it never takes the turn of a source that
-    // runs at a low ceiling.
-    int64_t free_turn = pacer_next_frame(pacer) + 2 * JITTER;
-    return pacer->sharpen_at > free_turn ? pacer->sharpen_at : free_turn;
+    // runs at a low ceiling. And it waits until it has bits to spend.
+    return later(later(pacer->sharpen_at, pacer->due + JITTER), repaid_to(pacer, 0));
 }
 
 static void measure_rate(struct pacer *pacer, double elapsed)
@@ -60,7 +69,7 @@ int64_t pacer_take(struct pacer *pacer, int64_t now, bool sharpening)
         measure_rate(pacer, elapsed);
     pacer->debt = fmax(pacer->debt - elapsed * BITRATE_AIM * pacer->bitrate, 0);
     pacer->last = now;
-    pacer->due = (pacer->due > now ? pacer->due : now) + (int64_t)(SECOND / pacer->fps);
+    pacer->due = later(pacer->due, now) + (int64_t)(SECOND / pacer->fps);
     pacer->sharpen_frames = sharpening ? pacer->sharpen_frames - 1 : SHARPEN_FRAMES;
     pacer->sharpen_at = sharpening ? now : now + STILL_AFTER;
 

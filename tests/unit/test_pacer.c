@@ -100,6 +100,16 @@ TEST(stillness_brings_three_frames_and_then_none)
     assert_int_equal(pacer_next_sharpening(&pacer), NEVER);
 }
 
+TEST(sharpening_waits_until_it_has_bits_to_spend)
+{
+    struct pacer pacer;
+    pacer_init(&pacer, 60, BITRATE);
+    pacer_take(&pacer, SECOND, false);
+    pacer_spend(&pacer, BITRATE / 8 / 2, false);
+    int64_t budget = pacer_take(&pacer, pacer_next_sharpening(&pacer), true);
+    assert_true(budget > BITRATE / 10);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -108,6 +118,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_budget_follows_the_measured_rate),
         cmocka_unit_test(an_encoder_with_a_constant_rate_at_the_aim_loses_no_frame),
         cmocka_unit_test(frames_wait_when_even_the_smallest_break_the_ceiling),
+        cmocka_unit_test(sharpening_waits_until_it_has_bits_to_spend),
         cmocka_unit_test(stillness_brings_three_frames_and_then_none),
     };
     return RUN_TESTS(tests, argc, argv);
