@@ -122,7 +122,7 @@ def test_no_frame_of_10000_is_torn_stale_or_reordered(nvenc, start_tiled, start_
     daemon = start_daemon(env={**nvenc.env, **LAYER}, video={**SHARP, "fps": 1000})
     producer.send(0)
     daemon.wait_for_number(0)
-    run = producer.run(count, rate=1000, patience=5, bitmap=CURSOR)
+    run = producer.run(count, rate=300, patience=5, bitmap=CURSOR)
     assert run["sent"] == count
     daemon.wait_for_count("captured", count + 1)
     # Once a keyframe has followed, the last frame is in the stream.
@@ -147,4 +147,4 @@ def test_no_frame_of_10000_is_torn_stale_or_reordered(nvenc, start_tiled, start_
             assert video.worst_block(picture.y[rows], wanted.y) < 30, f"in frame {number}"
     assert seen[-1] == count
     print(f"{len(set(seen)) - 1} of {count} frames were encoded")
-    assert len(set(seen)) > count // 20, "too few frames came out to tell"
+    assert len(set(seen)) > count // 2, "too few frames came out to tell"
