@@ -20,7 +20,7 @@ test:
 # The daemon and the unit tests under ASan and UBSan, with the plain build's tools.
 test-sanitized:
 	@scripts/packages install build run test
-	@$(REMAKE) test-tools
+	@$(REMAKE) test-tools $(GUEST_IF_POSSIBLE)
 	@$(REMAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' all unit-tests
 	PUNKTD_BUILD=$(BUILD)/sanitized PUNKTD_TOOLS=$(BUILD) $(PYTEST) tests/unit tests/e2e $(TEST_FLAGS)
 
