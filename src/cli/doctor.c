@@ -12,11 +12,6 @@ enum {
     FPS = 30
 };
 
-static bool is_wanted(const char *choice, const char *name)
-{
-    return strcmp(choice, "auto") == 0 || strcmp(choice, name) == 0;
-}
-
 // Returns whether one of the pairs that the config allows works.
 static bool examine_encoder(const struct config *config, const struct encoder_type *encoder)
 {
@@ -34,9 +29,9 @@ static bool examine_encoder(const struct config *config, const struct encoder_ty
         setup.route = *route;
         bool works = rig_run(&setup, examine, &report);
         print_finding(works ? "ok" : "no", pair, report.text);
-        usable |= works && is_wanted(config->route, (*route)->name);
+        usable |= works && choice_allows(config->route, (*route)->name);
     }
-    return usable && is_wanted(config->encoder, encoder->name);
+    return usable && choice_allows(config->encoder, encoder->name);
 }
 
 int command_doctor(const struct invocation *invocation)

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/gpu_choice.h"
@@ -51,6 +52,17 @@ enum config_effect {
     EFFECT_SESSION = 1 << 0, // a new session with the desktop
     EFFECT_ENGINE = 1 << 1,  // a new engine
 };
+
+static inline double config_fps(const struct config *config)
+{
+    return (double)config->fps.numerator / config->fps.denominator;
+}
+
+// Whether `[video] route` or `encoder` lets this candidate be used.
+static inline bool choice_allows(const char *choice, const char *name)
+{
+    return strcmp(choice, "auto") == 0 || strcmp(choice, name) == 0;
+}
 
 void config_defaults(struct config *config);
 

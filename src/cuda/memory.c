@@ -77,3 +77,12 @@ bool cuda_copy_areas(CUstream stream, struct cuda_surface to, struct cuda_surfac
     }
     return true;
 }
+
+bool cuda_read_slot(const struct cuda *cuda, const struct slot *slot, void *to, struct error *error)
+{
+    const struct slot_layout *layout = &slot->layout;
+    struct rect all = {0, 0, layout->pitch, layout_total_rows(layout)};
+    return cuda_copy(cuda->stream, (struct cuda_surface){to, .pitch = layout->pitch},
+                     cuda_slot_surface(slot), all, error) &&
+           CUDA_CALL(error, cuStreamSynchronize, cuda->stream);
+}

@@ -36,3 +36,7 @@ bool cuda_copy(CUstream stream, struct cuda_surface to, struct cuda_surface from
 bool cuda_copy_areas(CUstream stream, struct cuda_surface to, struct cuda_surface from,
                      const struct slot_layout *layout, const struct rect *areas, int count,
                      struct error *error);
+
+// Copies a whole slot to layout_size() bytes at `to`, in the capture stream's order, and waits.
+bool cuda_read_slot(const struct cuda *cuda, const struct slot *slot, void *to,
+                    struct error *error);

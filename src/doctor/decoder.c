@@ -1,7 +1,7 @@
 #include "doctor/decoder.h"
 
 #if HAVE_FFMPEG
-#include "encode/vaapi_ffmpeg.h"
+#include "encode/ffmpeg.h"
 
 struct decoder {
     AVCodecContext *context;

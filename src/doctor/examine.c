@@ -78,14 +78,9 @@ static bool check_slot(const struct exam *exam, struct error *error)
                                   {luma, chroma, chroma + 1},
                                   {layout->pitch, layout->pitch, layout->pitch},
                                   2};
-    bool right =
-        (!copy ||
-         (cuda_copy(chain->cuda->stream, (struct cuda_surface){copy, .pitch = layout->pitch},
-                    cuda_slot_surface(slot),
-                    (struct rect){0, 0, layout->pitch, layout_total_rows(layout)}, error) &&
-          CUDA_CALL(error, cuStreamSynchronize, chain->cuda->stream))) &&
-        (check_picture(exam, &picture, SLOT_TOLERANCE, error) ||
-         fail(error, "the route's picture is wrong: %s", error->text));
+    bool right = (!copy || cuda_read_slot(chain->cuda, slot, copy, error)) &&
+                 (check_picture(exam, &picture, SLOT_TOLERANCE, error) ||
+                  fail(error, "the route's picture is wrong: %s", error->text));
     free(copy);
     return right;
 }

@@ -67,9 +67,8 @@ static bool run_task(const struct rig_setup *setup, rig_task *task, struct error
     const struct config *config = setup->config;
     static struct rig rig;
     rig = (struct rig){setup, {.gpu = config->gpu}};
-    rig.job = (struct encode_job){.keyframe = true,
-                                  .bitrate = config->bitrate,
-                                  .fps = (double)config->fps.numerator / config->fps.denominator};
+    rig.job = (struct encode_job){
+        .keyframe = true, .bitrate = config->bitrate, .fps = config_fps(config)};
     // As the engine does, it goes through host memory when dmabuf slots are refused.
     bool passed = test_card_prove_encoder(&rig.chain, setup->encoder, report) &&
                   (join(&rig, 0, report) ||

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/gpu_choice.h"
-#include "encode/vaapi_ffmpeg.h"
+#include "encode/ffmpeg.h"
 
 struct vaapi_mode {
     bool low_power;      // the entry point

@@ -10,11 +10,6 @@ enum {
     PIXELS_PER_SECOND = 8 * 1000 * 1000
 };
 
-static double fps_of(const struct config *config)
-{
-    return (double)config->fps.numerator / config->fps.denominator;
-}
-
 static const char *route_name(const struct feeder *feeder)
 {
     const struct route *route = chain_route(&feeder->ladder.chain);
@@ -96,7 +91,7 @@ static void try_chain(struct feeder *feeder, const struct capture_update *update
     if (!canvas_paint(chain->canvas, 0, &error) || !canvas_finish(chain->canvas, &error))
         uplink_quit(feeder->uplink, REPORT_FAILED, route_name(feeder), &error);
 
-    double fps = fps_of(feeder->config);
+    double fps = config_fps(feeder->config);
     whereabouts_enter(encoder_name(feeder));
     if (chain_start_encoder(chain, feeder->bitrate, fps, &error)) {
         report_choice(feeder, true);

@@ -15,7 +15,7 @@ static bool is_auto(const char *choice)
 
 static bool may_try(const struct ladder *ladder, const char *choice, const char *name)
 {
-    return (is_auto(choice) || strcmp(choice, name) == 0) && !verdicts_find(&ladder->skipped, name);
+    return choice_allows(choice, name) && !verdicts_find(&ladder->skipped, name);
 }
 
 static void skip_for_good(struct ladder *ladder, const char *name, const char *reason)

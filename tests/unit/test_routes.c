@@ -121,11 +121,7 @@ static struct planes read_slot(const struct scene *scene)
     uint8_t *bytes = allocate(layout_size(layout));
     if (scene->cuda) {
         // On the capture stream, with no wait before it, as an encoder reads.
-        assert_works(
-            cuda_copy(scene->cuda->stream, (struct cuda_surface){bytes, .pitch = layout->pitch},
-                      cuda_slot_surface(slot),
-                      (struct rect){0, 0, layout->pitch, layout_total_rows(layout)}, &error) &&
-            CUDA_CALL(&error, cuStreamSynchronize, scene->cuda->stream));
+        assert_works(cuda_read_slot(scene->cuda, slot, bytes, &error));
     } else if (slot->memory == SLOT_DMABUF) {
         void *mapping = mmap(NULL, slot->dmabuf_size, PROT_READ, MAP_SHARED, slot->dmabuf, 0);
         assert_true(mapping != MAP_FAILED);

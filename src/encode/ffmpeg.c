@@ -1,4 +1,4 @@
-#include "encode/vaapi_ffmpeg.h"
+#include "encode/ffmpeg.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
