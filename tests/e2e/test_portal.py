@@ -41,7 +41,7 @@ def wait_for_detail(daemon, words):
 
 def show(producer, daemon, number):
     wait_for_detail(daemon, "first picture")
-    producer.send(number)
+    daemon.send_over_new_link(producer, number)
     daemon.wait_for_number(number)
 
 

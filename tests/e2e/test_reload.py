@@ -55,7 +55,7 @@ def test_a_new_size_goes_on_in_the_same_file(producer, daemon, engine):
     set_video(daemon, "size = 160x96")
     reload(daemon)
     wait_for_new_link(daemon)
-    producer.send(2)
+    daemon.send_over_new_link(producer, 2)
     daemon.wait_for_picture(lambda picture: picture.size == (160, 96))
     assert daemon.status()["recording"] == str(daemon.recording)
     daemon.stop()
@@ -115,7 +115,7 @@ def test_a_recording_can_be_stopped_and_started(producer, daemon, engine):
     reload(daemon)
     daemon.recording = daemon.recording.with_stem(daemon.recording.stem + "-1")
     wait_for_new_link(daemon)
-    producer.send(2)
+    daemon.send_over_new_link(producer, 2)
     daemon.wait_for_number(2)
 
 

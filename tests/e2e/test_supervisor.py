@@ -19,7 +19,7 @@ def wait_for_new_link(daemon, **fields):
 
 def show(producer, daemon, number, **fields):
     wait_for_new_link(daemon, **fields)
-    producer.send(number)
+    daemon.send_over_new_link(producer, number)
     daemon.wait_for_number(number)
     return daemon.status()
 

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import time
 
 from . import TIMEOUT, video, wait_until
 
@@ -74,6 +75,22 @@ class Daemon:
     def wait_for_count(self, counter, least):
         """Waits until frames.captured, .encoded, .dropped or .refused has reached a value."""
         return self.wait_for(lambda status: status["frames"][counter] >= least)
+
+    def send_over_new_link(self, producer, number):
+        """Sends a frame, and again each second until it is read: the producer can take a link that
+        has just been replaced for the new one, where a compositor would repaint."""
+        before, last_sent = self.status()["frames"]["captured"], float("-inf")
+
+        def was_read():
+            nonlocal last_sent
+            if self.status()["frames"]["captured"] > before:
+                return True
+            if time.monotonic() - last_sent > 1:
+                producer.send(number)
+                last_sent = time.monotonic()
+            return False
+
+        wait_until(was_read, f"frame {number} to be read")
 
     def wait_for_log(self, pattern):
         return wait_until(lambda: re.search(pattern, self.log), f"/{pattern}/ in the log")
