@@ -1,0 +1,42 @@
+// What an encoded stream holds.
+#pragma once
+
+#include "picture/slot.h"
+
+enum codec {
+    CODEC_H264,
+    CODEC_HEVC,
+    CODEC_AV1,
+    CODEC_COUNT
+};
+
+// MATRIX_BT709 goes with BT.709's primaries and transfer, MATRIX_BT2020 with BT.2020's and PQ.
+struct video_format {
+    enum codec codec;
+    struct slot_format picture;
+};
+
+// As `[video] codec` spells it.
+static inline const char *codec_name(enum codec codec)
+{
+    return (const char *const[CODEC_COUNT]){"h264", "hevc", "av1"}[codec];
+}
+
+static inline bool video_format_equal(const struct video_format *a, const struct video_format *b)
+{
+    const struct slot_format *x = &a->picture, *y = &b->picture;
+    return a->codec == b->codec && x->width == y->width && x->height == y->height &&
+           x->depth == y->depth && x->full_chroma == y->full_chroma && x->matrix == y->matrix;
+}
+
+// The part of a format that can be chosen. The source decides the rest.
+struct coding {
+    enum codec codec;
+    int depth;
+    bool full_chroma;
+};
+
+static inline bool coding_equal(struct coding a, struct coding b)
+{
+    return a.codec == b.codec && a.depth == b.depth && a.full_chroma == b.full_chroma;
+}
