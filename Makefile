@@ -20,7 +20,7 @@ endif
 ifeq ($(FFMPEG),1)
 PACKAGES += libavcodec libavutil libva
 else
-SOURCES := $(filter-out src/encode/vaapi% src/encode/ffmpeg.c,$(SOURCES))
+SOURCES := $(filter-out src/encode/vaapi% src/ffmpeg/%,$(SOURCES))
 endif
 
 # $(call includes,PACKAGES): their headers as system headers, so that the warnings are ours alone.

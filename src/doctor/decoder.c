@@ -1,7 +1,7 @@
 #include "doctor/decoder.h"
 
 #if HAVE_FFMPEG
-#include "encode/ffmpeg.h"
+#include "ffmpeg/ffmpeg.h"
 
 struct decoder {
     AVCodecContext *context;

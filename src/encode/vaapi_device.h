@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/gpu_choice.h"
-#include "encode/ffmpeg.h"
+#include "ffmpeg/ffmpeg.h"
 
 struct vaapi_mode {
     bool low_power;      // the entry point

@@ -1,4 +1,4 @@
-#include "encode/ffmpeg.h"
+#include "ffmpeg/ffmpeg.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
