@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/gpu_choice.h"
-#include "picture/slot.h"
+#include "picture/video_format.h"
 
 // The share of the ceiling that an encoder aims at. The rest pays for keyframes and sudden changes;
 // one that keeps spending more makes frames wait.
@@ -20,7 +20,13 @@ struct encoder_options {
     const char *render_node; // when it has find_render_node
     int bitrate;             // the ceiling, in bits a second
     double fps;              // the ceiling
+    enum codec codec;        // the slots' format says the rest
 };
+
+static inline struct coding options_coding(const struct encoder_options *options)
+{
+    return coding_of(options->codec, &options->slots->layout.format);
+}
 
 struct encode_job {
     int slot;
@@ -34,7 +40,7 @@ struct encode_job {
 };
 
 struct packet {
-    const uint8_t *data; // Annex B; the encoder's, and valid until its next call
+    const uint8_t *data; // Annex B, or AV1's OBUs; the encoder's, and valid until its next call
     size_t size;
     bool keyframe;
     bool sharp; // sharpening would gain nothing more; false when the encoder cannot tell
@@ -53,6 +59,7 @@ struct encoder_type {
     bool (*find_render_node)(const struct gpu_choice *gpu, char *path, size_t size,
                              struct error *error);
 
+    // Where it lacks the codec, depth or chroma, the error names them with coding_title.
     struct encoder *(*create)(const struct encoder_options *options, struct error *error);
     void (*destroy)(struct encoder *encoder);
 
@@ -65,4 +72,4 @@ struct encoder_type {
     bool (*invalidate)(struct encoder *encoder, uint64_t first);
 };
 
-extern const struct encoder_type nvenc_encoder, vaapi_encoder, x264_encoder;
+extern const struct encoder_type nvenc_encoder, vaapi_encoder, software_encoder;

@@ -1,5 +1,5 @@
 // Encoder `software`: x264, told which macroblocks changed and which quantiser to use.
-#include "encode/encoder.h"
+#include "encode/software.h"
 
 #include <math.h>
 #include <sched.h>
@@ -148,9 +148,7 @@ static bool encode(struct encoder *encoder, const struct encode_job *job, struct
     return true;
 }
 
-const struct encoder_type x264_encoder = {
-    .name = "software",
-    .reads = SLOT_HOST,
+const struct encoder_type software_x264 = {
     .create = create,
     .destroy = destroy,
     .encode = encode,

@@ -8,18 +8,13 @@ const struct encoder_type *const all_encoders[] = {
 #if HAVE_FFMPEG
     &vaapi_encoder,
 #endif
-#if HAVE_X264
-    &x264_encoder,
-#endif
+    &software_encoder,
     NULL,
 };
 
 const struct missing_encoder missing_encoders[] = {
 #if !HAVE_FFMPEG
     {"vaapi", "this punktd was built with FFMPEG=0"},
-#endif
-#if !HAVE_X264
-    {"software", "this punktd was built with X264=0"},
 #endif
     {NULL, NULL},
 };

@@ -22,6 +22,12 @@ static inline const char *codec_name(enum codec codec)
     return (const char *const[CODEC_COUNT]){"h264", "hevc", "av1"}[codec];
 }
 
+// As messages spell it.
+static inline const char *codec_title(enum codec codec)
+{
+    return (const char *const[CODEC_COUNT]){"H.264", "HEVC", "AV1"}[codec];
+}
+
 static inline bool video_format_equal(const struct video_format *a, const struct video_format *b)
 {
     const struct slot_format *x = &a->picture, *y = &b->picture;
@@ -40,3 +46,14 @@ static inline bool coding_equal(struct coding a, struct coding b)
 {
     return a.codec == b.codec && a.depth == b.depth && a.full_chroma == b.full_chroma;
 }
+
+static inline struct coding coding_of(enum codec codec, const struct slot_format *picture)
+{
+    return (struct coding){codec, picture->depth, picture->full_chroma};
+}
+
+// For messages: "10-bit 4:4:4 HEVC".
+struct coding_title {
+    char text[32];
+};
+struct coding_title coding_title(struct coding coding);

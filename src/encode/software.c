@@ -1,0 +1,55 @@
+// Encoder `software`: hands each codec to the library that this build has for it.
+#include "encode/software.h"
+
+struct software {
+    struct encoder base;
+    const struct encoder_type *back_end;
+    struct encoder *encoder;
+};
+
+static const struct encoder_type *back_end_for(UNUSED enum codec codec)
+{
+#if HAVE_X264
+    if (codec == CODEC_H264)
+        return &software_x264;
+#endif
+    return NULL;
+}
+
+static struct encoder *create(const struct encoder_options *options, struct error *error)
+{
+    const struct encoder_type *back_end = back_end_for(options->codec);
+    if (!back_end) {
+        error_set(error, "this punktd was built with %s=0, so it has no %s",
+                  options->codec == CODEC_H264 ? "X264" : "FFMPEG", codec_title(options->codec));
+        return NULL;
+    }
+    struct encoder *encoder = back_end->create(options, error);
+    if (!encoder)
+        return NULL;
+    struct software *software = NEW(struct software);
+    *software = (struct software){.back_end = back_end, .encoder = encoder};
+    return &software->base;
+}
+
+static void destroy(struct encoder *encoder)
+{
+    struct software *software = (struct software *)encoder;
+    software->back_end->destroy(software->encoder);
+    free(software);
+}
+
+static bool encode(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+                   struct error *error)
+{
+    struct software *software = (struct software *)encoder;
+    return software->back_end->encode(software->encoder, job, packet, error);
+}
+
+const struct encoder_type software_encoder = {
+    .name = "software",
+    .reads = SLOT_HOST,
+    .create = create,
+    .destroy = destroy,
+    .encode = encode,
+};
