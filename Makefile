@@ -9,7 +9,8 @@ CLANG ?= clang
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 
-PACKAGES := libpipewire-0.3 libsystemd vulkan egl glesv2 gbm libdrm ffnvcodec inih jansson
+PACKAGES := libpipewire-0.3 libsystemd vulkan egl glesv2 gbm libdrm ffnvcodec inih jansson \
+	opus libwebsockets openssl
 SOURCES := $(wildcard src/*.c src/*/*.c src/*/*/*.c)
 
 ifeq ($(X264),1)
@@ -18,9 +19,10 @@ else
 SOURCES := $(filter-out src/encode/x264.c,$(SOURCES))
 endif
 ifeq ($(FFMPEG),1)
-PACKAGES += libavcodec libavutil libva
+PACKAGES += libavcodec libavformat libavutil libva
 else
-SOURCES := $(filter-out src/encode/vaapi% src/ffmpeg/%,$(SOURCES))
+SOURCES := $(filter-out src/encode/vaapi% src/encode/libavcodec% src/ffmpeg/% \
+	src/output/container/%,$(SOURCES))
 endif
 
 # $(call includes,PACKAGES): their headers as system headers, so that the warnings are ours alone.
@@ -64,5 +66,5 @@ $(BUILD)/flags: FORCE
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard shaders/*.mk scripts/*.mk tests/*/*.mk tests/*.mk)
+include $(wildcard shaders/*.mk src/*/*.mk scripts/*.mk tests/*/*.mk tests/*.mk)
 -include $(OBJECTS:.o=.d)

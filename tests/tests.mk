@@ -37,6 +37,4 @@ tidy:
 		xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(SOURCE_FLAGS) $(LINT_FLAGS)
 
 bench:
-	@$(MAKE) --no-print-directory bench-cpu
-	@$(MAKE) --no-print-directory bench-gpu
-	@$(MAKE) --no-print-directory bench-recovery
+	@for bench in $(BENCHES); do $(MAKE) --no-print-directory $$bench || exit; done

@@ -303,3 +303,10 @@ void capture_renegotiate(struct capture *capture)
 {
     restart_after(capture, 1);
 }
+
+void capture_resize(struct capture *capture, int width, int height)
+{
+    capture->options.target.width = width;
+    capture->options.target.height = height;
+    capture_renegotiate(capture);
+}

@@ -53,3 +53,6 @@ void capture_connect(struct capture *capture, int fd);
 
 // Starts the stream again, with `negotiate` first. May be called from an event.
 void capture_renegotiate(struct capture *capture);
+
+// Asks a virtual monitor for another size.
+void capture_resize(struct capture *capture, int width, int height);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/gpu_choice.h"
+#include "picture/video_format.h"
 
 struct size {
     int width, height;
@@ -14,6 +15,11 @@ struct size {
 
 struct fraction {
     int numerator, denominator;
+};
+
+struct address {
+    char host[64]; // numeric, with no brackets; empty: none
+    int port;
 };
 
 // One of a key's fixed choices, in lower case.
@@ -37,7 +43,14 @@ struct config {
     struct fraction fps;
     struct size size; // 0x0: the source's
 
+    char audio_source[256];     // auto, none, or a node's name
     char record_path[PATH_MAX]; // as typed; empty: no recording
+    char push_url[PATH_MAX];    // holds secrets; empty: no push
+    bool share_cuda;
+
+    struct address listen;
+    bool input, clipboard;
+    char certificate[PATH_MAX], private_key[PATH_MAX]; // as typed; empty: generated ones
 };
 
 // Where the settings come from, so that they can be read again.
@@ -63,6 +76,9 @@ static inline bool choice_allows(const char *choice, const char *name)
 {
     return strcmp(choice, "auto") == 0 || strcmp(choice, name) == 0;
 }
+
+struct coding config_coding(const struct config *config);
+void config_set_coding(struct config *config, struct coding coding);
 
 void config_defaults(struct config *config);
 

@@ -5,6 +5,8 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "config/address.h"
+#include "config/destinations.h"
 #include "config/values.h"
 
 #define FIELD(name) offsetof(struct config, name), sizeof(((struct config *)NULL)->name)
@@ -21,13 +23,21 @@ const struct key config_keys[] = {
     {"video", "route", "auto", &keyword_value, "auto vulkan egl upload cpu", FIELD(route),
      EFFECT_ENGINE},
     {"video", "gpu", "auto", &gpu_value, "", FIELD(gpu), EFFECT_ENGINE},
-    {"video", "codec", "h264", &keyword_value, "h264", FIELD(codec), EFFECT_ENGINE},
-    {"video", "chroma", "420", &keyword_value, "420", FIELD(chroma), EFFECT_ENGINE},
-    {"video", "depth", "8", &keyword_value, "8", FIELD(depth), EFFECT_ENGINE},
+    {"video", "codec", "h264", &keyword_value, "h264 hevc av1", FIELD(codec), EFFECT_ENGINE},
+    {"video", "chroma", "420", &keyword_value, "420 444", FIELD(chroma), EFFECT_ENGINE},
+    {"video", "depth", "8", &keyword_value, "8 10", FIELD(depth), EFFECT_ENGINE},
     {"video", "bitrate", "20M", &bitrate_value, "", FIELD(bitrate), 0},
     {"video", "fps", "60", &fps_value, "", FIELD(fps), EFFECT_ENGINE},
     {"video", "size", "source", &size_value, "source", FIELD(size), EFFECT_ENGINE},
+    {"audio", "source", "auto", &text_value, "auto none", FIELD(audio_source), 0},
     {"record", "path", "", &recording_value, "", FIELD(record_path), 0},
+    {"push", "url", "", &url_value, "", FIELD(push_url), 0},
+    {"share", "cuda", "no", &boolean_value, "", FIELD(share_cuda), 0},
+    {"web", "listen", "", &address_value, "", FIELD(listen), 0},
+    {"web", "input", "yes", &boolean_value, "", FIELD(input), EFFECT_SESSION},
+    {"web", "clipboard", "yes", &boolean_value, "", FIELD(clipboard), EFFECT_SESSION},
+    {"web", "certificate", "", &text_value, "", FIELD(certificate), 0},
+    {"web", "key", "", &text_value, "", FIELD(private_key), 0},
 };
 const size_t config_key_count = ARRAY_SIZE(config_keys);
 static_assert(ARRAY_SIZE(config_keys) <= KEY_LIMIT, "raise KEY_LIMIT");
@@ -106,6 +116,24 @@ bool config_set(struct config *config, const char *section, const char *name, co
         return false;
     return key->type->parse(key, value, (char *)config + key->offset, error) ||
            fail(error, "%s = \"%.80s\": %s", key->name, value, error->text);
+}
+
+struct coding config_coding(const struct config *config)
+{
+    struct coding coding = {CODEC_H264, strcmp(config->depth, "10") == 0 ? 10 : 8,
+                            strcmp(config->chroma, "444") == 0};
+    for (enum codec codec = 0; codec < CODEC_COUNT; codec++) {
+        if (strcmp(config->codec, codec_name(codec)) == 0)
+            coding.codec = codec;
+    }
+    return coding;
+}
+
+void config_set_coding(struct config *config, struct coding coding)
+{
+    TEXT_COPY(config->codec, codec_name(coding.codec));
+    TEXT_COPY(config->depth, coding.depth == 10 ? "10" : "8");
+    TEXT_COPY(config->chroma, coding.full_chroma ? "444" : "420");
 }
 
 void config_defaults(struct config *config)

@@ -22,7 +22,7 @@ static int nearest_word(const char *words, const char *text, keyword nearest)
     return best;
 }
 
-static bool is_one_of(const char *words, const char *text)
+bool is_one_of(const char *words, const char *text)
 {
     keyword nearest;
     return nearest_word(words, text, nearest) == 0;
@@ -52,7 +52,7 @@ static bool take_number(const char **text, bool allow_point, double *number)
     return *end == '\0';
 }
 
-static void format_text(const void *field, char *text, size_t size)
+void format_text(const void *field, char *text, size_t size)
 {
     text_copy(text, size, field);
 }
@@ -73,7 +73,7 @@ static bool parse_keyword(const struct key *key, const char *text, void *field, 
 }
 const struct value_type keyword_value = {parse_keyword, format_text};
 
-static bool parse_text(const struct key *key, const char *text, void *field, struct error *error)
+bool parse_text(const struct key *key, const char *text, void *field, struct error *error)
 {
     if (is_one_of(key->words, text))
         return parse_keyword(key, text, field, error);
@@ -85,18 +85,6 @@ static bool parse_text(const struct key *key, const char *text, void *field, str
     return true;
 }
 const struct value_type text_value = {parse_text, format_text};
-
-static bool parse_recording(const struct key *key, const char *text, void *field,
-                            struct error *error)
-{
-    const char *ending = strrchr(text, '.');
-    if (is_one_of("none", text))
-        text = "";
-    else if (*text && strcmp(text, "-") != 0 && !(ending && is_one_of(".h264", ending)))
-        return fail(error, "expected a path that ends in .h264, or - for standard output");
-    return parse_text(key, text, field, error);
-}
-const struct value_type recording_value = {parse_recording, format_text};
 
 static bool parse_boolean(UNUSED const struct key *key, const char *text, void *field,
                           struct error *error)

@@ -3,11 +3,15 @@
 
 #include "config/keys.h"
 
-extern const struct value_type keyword_value;   // keyword: one of the key's words
-extern const struct value_type text_value;      // char[]: one of the key's words, or any text
-extern const struct value_type recording_value; // char[]: a path with a known ending, or -
-extern const struct value_type boolean_value;   // bool
-extern const struct value_type size_value;      // struct size; the key's word stands for 0x0
-extern const struct value_type bitrate_value;   // int, in bits a second
-extern const struct value_type fps_value;       // struct fraction
-extern const struct value_type gpu_value;       // struct gpu_choice
+extern const struct value_type keyword_value; // keyword: one of the key's words
+extern const struct value_type text_value;    // char[]: one of the key's words, or any text
+extern const struct value_type boolean_value; // bool
+extern const struct value_type size_value;    // struct size; the key's word stands for 0x0
+extern const struct value_type bitrate_value; // int, in bits a second
+extern const struct value_type fps_value;     // struct fraction
+extern const struct value_type gpu_value;     // struct gpu_choice
+
+// For kinds that build on these. `words` has spaces between them, and case is ignored.
+bool is_one_of(const char *words, const char *text);
+bool parse_text(const struct key *key, const char *text, void *field, struct error *error);
+void format_text(const void *field, char *text, size_t size);

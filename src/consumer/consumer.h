@@ -28,8 +28,8 @@ struct demand {
 
 struct desktop;
 
-// What the daemon does for its consumers. None of these calls back into a consumer, except
-// `status`, which has each of them `describe` itself.
+// What the daemon does for its consumers. None of these calls back into a consumer, except that
+// `status` has each `describe` itself, and `ended` asks each whether it `is_configured`.
 struct consumer_host {
     sd_event *loop;
     const char *instance;
@@ -70,5 +70,6 @@ struct consumer_type {
     void (*video)(struct consumer *consumer, const struct video_packet *packet);
     void (*sound)(struct consumer *consumer, const struct sound_packet *packet);
     void (*engine_started)(struct consumer *consumer);
-    void (*state_changed)(struct consumer *consumer); // `state` or `detail` in the status
+    void (*state_changed)(
+        struct consumer *consumer); // the state, its detail, the route or the encoder
 };

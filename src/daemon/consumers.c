@@ -1,56 +1,112 @@
 #include "daemon/consumers.h"
 
-#include <errno.h>
-#include <string.h>
-
-#include "base/log.h"
-#include "base/text.h"
 #include "base/timer.h"
-#include "output/output.h"
+#include "daemon/demand.h"
 
-#define CHECK_INTERVAL (200 * MILLISECOND)
 // Keyframes are large, and every consumer gets them.
 #define CATCH_UP_INTERVAL SECOND
 
-struct consumers {
-    struct status *status;
-    const struct consumers_events *events;
-    void *data;
-    struct timer check;
-    int64_t last_catch_up;
-
-    char record_path[PATH_MAX]; // as in the config
-    struct output *recording;   // NULL: none
-    bool has_begun;
+enum {
+    CONSUMERS_MAX = 4
 };
 
-static void check(void *data)
+struct consumers {
+    struct consumers_setup setup;
+    struct consumer_host host;
+    struct consumer *list[CONSUMERS_MAX];
+    int count;
+
+    // These wait for the loop's next turn, so that no consumer is called from within its own call.
+    struct timer new_demand, new_state;
+    struct timer catch_up;
+    int64_t last_catch_up;
+};
+
+#define FOR_EACH(consumer, consumers)                           \
+    for (struct consumer **at = (consumers)->list, *(consumer); \
+         at < (consumers)->list + (consumers)->count && ((consumer) = *at); at++)
+
+static void tell_demand(void *data)
 {
     struct consumers *consumers = data;
-    if (!consumers->recording)
-        return;
-    int failure = output_failure(consumers->recording);
-    if (failure) {
-        struct error reason;
-        error_set(&reason, "cannot write to %s: %s", output_path(consumers->recording),
-                  strerror(failure));
-        consumers->events->ended(consumers->data, failure == EPIPE ? NULL : reason.text);
-        return;
-    }
-    if (output_wants_keyframe(consumers->recording) &&
-        clock_now() - consumers->last_catch_up >= CATCH_UP_INTERVAL) {
-        consumers->last_catch_up = clock_now();
-        consumers->events->want_keyframe(consumers->data);
-    }
-    timer_start(&consumers->check, CHECK_INTERVAL);
+    struct demand demand = consumers_demand(consumers);
+    consumers->setup.events->demand(consumers->setup.data, &demand);
 }
 
-struct consumers *consumers_create(sd_event *loop, struct status *status,
-                                   const struct consumers_events *events, void *data)
+static void tell_state(void *data)
+{
+    FOR_EACH(consumer, (struct consumers *)data)
+    {
+        if (consumer->type->state_changed)
+            consumer->type->state_changed(consumer);
+    }
+}
+
+static void catch_up(void *data)
+{
+    struct consumers *consumers = data;
+    consumers->last_catch_up = clock_now();
+    consumers->setup.events->want_keyframe(consumers->setup.data);
+}
+
+static void on_demand_changed(void *data)
+{
+    timer_start(&((struct consumers *)data)->new_demand, 0);
+}
+
+static void on_keyframe_wanted(void *data, bool is_new)
+{
+    struct consumers *consumers = data;
+    int64_t wait = consumers->last_catch_up + CATCH_UP_INTERVAL - clock_now();
+    if (is_new)
+        consumers->setup.events->want_keyframe(consumers->setup.data);
+    else
+        timer_start(&consumers->catch_up, wait > 0 ? wait : 0);
+}
+
+static void on_drop(void *data)
+{
+    ((struct consumers *)data)->setup.status->counts.dropped++;
+}
+
+static void on_ended(void *data, bool failed)
+{
+    struct consumers *consumers = data;
+    on_demand_changed(consumers);
+    FOR_EACH(consumer, consumers)
+    {
+        if (consumer->type->is_configured(consumer))
+            return;
+    }
+    consumers->setup.events->ended(consumers->setup.data, failed);
+}
+
+static json_t *on_status(void *data)
+{
+    struct consumers *consumers = data;
+    return consumers->setup.events->status(consumers->setup.data);
+}
+
+static void on_reader(void *data, int fd)
+{
+    struct consumers *consumers = data;
+    consumers->setup.events->pass_reader(consumers->setup.data, fd);
+}
+
+struct consumers *consumers_create(const struct consumers_setup *setup)
 {
     struct consumers *consumers = NEW(struct consumers);
-    *consumers = (struct consumers){status, events, .data = data};
-    timer_init(&consumers->check, loop, check, consumers);
+    consumers->setup = *setup;
+    consumers->host = (struct consumer_host){
+        setup->loop,        setup->instance, setup->desktop, consumers, on_demand_changed,
+        on_keyframe_wanted, on_drop,         on_ended,       on_status, on_reader};
+    timer_init(&consumers->new_demand, setup->loop, tell_demand, consumers);
+    timer_init(&consumers->new_state, setup->loop, tell_state, consumers);
+    timer_init(&consumers->catch_up, setup->loop, catch_up, consumers);
+    for (int i = 0; i < CONSUMERS_MAX && setup->types[i]; i++) {
+        consumers->list[i] = setup->types[i]->create(&consumers->host);
+        consumers->count++;
+    }
     return consumers;
 }
 
@@ -58,42 +114,73 @@ void consumers_destroy(struct consumers *consumers)
 {
     if (!consumers)
         return;
-    timer_finish(&consumers->check);
-    output_destroy(consumers->recording);
+    while (consumers->count) {
+        struct consumer *last = consumers->list[--consumers->count];
+        last->type->destroy(last);
+    }
+    timer_finish(&consumers->new_demand);
+    timer_finish(&consumers->new_state);
+    timer_finish(&consumers->catch_up);
     free(consumers);
 }
 
 bool consumers_configure(struct consumers *consumers, const struct config *config,
-                         struct error *error)
+                         const struct config *before, struct error *error)
 {
-    if (strcmp(config->record_path, consumers->record_path) == 0)
-        return true;
-    struct output *recording = NULL;
-    if (config->record_path[0] && !(recording = output_create(config->record_path, error)))
-        return false;
-    output_destroy(consumers->recording);
-    consumers->recording = recording;
-    consumers->has_begun = false;
-    TEXT_COPY(consumers->record_path, config->record_path);
+    struct consumer **list = consumers->list;
+    int done = 0;
+    while (done < consumers->count && list[done]->type->configure(list[done], config, error))
+        done++;
+    bool configured = done == consumers->count;
+    for (int i = 0; !configured && before && i < done; i++)
+        list[i]->type->configure(list[i], before, &(struct error){0});
+    on_demand_changed(consumers);
+    return configured;
+}
 
-    const char *path = consumers->status->recording = recording ? output_path(recording) : NULL;
-    if (path) {
-        log_info("recording to %s", strcmp(path, "-") == 0 ? "standard output" : path);
-        timer_start(&consumers->check, CHECK_INTERVAL);
-        consumers->events->want_keyframe(consumers->data);
+struct consumer *consumers_find(struct consumers *consumers, const struct consumer_type *type)
+{
+    FOR_EACH(consumer, consumers)
+    {
+        if (consumer->type == type)
+            return consumer;
     }
-    return true;
+    return NULL;
 }
 
-bool consumers_exist(const struct consumers *consumers)
+struct demand consumers_demand(struct consumers *consumers)
 {
-    return consumers->recording != NULL;
+    struct demand demands[CONSUMERS_MAX];
+    for (int i = 0; i < consumers->count; i++)
+        demands[i] = consumers->list[i]->type->demand(consumers->list[i]);
+    return demand_merge(demands, consumers->count);
 }
 
-void consumers_write(struct consumers *consumers, const uint8_t *bytes, size_t size, bool keyframe)
+void consumers_describe(struct consumers *consumers, json_t *status)
 {
-    consumers->has_begun |= keyframe;
-    if (consumers->recording && consumers->has_begun)
-        consumers->status->counts.dropped +=
-            !output_write(consumers->recording, bytes, size, keyframe);
+    FOR_EACH(consumer, consumers)
+    consumer->type->describe(consumer, status);
+}
+
+void consumers_write(struct consumers *consumers, const struct video_packet *packet)
+{
+    FOR_EACH(consumer, consumers)
+    {
+        if (consumer->type->video)
+            consumer->type->video(consumer, packet);
+    }
+}
+
+void consumers_note_engine(struct consumers *consumers)
+{
+    FOR_EACH(consumer, consumers)
+    {
+        if (consumer->type->engine_started)
+            consumer->type->engine_started(consumer);
+    }
+}
+
+void consumers_note_state(struct consumers *consumers)
+{
+    timer_start(&consumers->new_state, 0);
 }

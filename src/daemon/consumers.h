@@ -1,27 +1,43 @@
-// Everything that takes the encoded stream, as the config asks for it: the recording.
+// All the consumers as one: what comes from the engine goes to each, and what they ask for is
+// gathered for the daemon.
 #pragma once
 
-#include <systemd/sd-event.h>
-
+#include "consumer/consumer.h"
 #include "daemon/status.h"
 
 struct consumers_events {
+    void (*demand)(void *data, const struct demand *demand);
     void (*want_keyframe)(void *data);
-    // The recording cannot go on; without a `failure`, its reader has left.
-    void (*ended)(void *data, const char *failure);
+    void (*ended)(void *data, bool failed); // none is left that could take the stream
+    json_t *(*status)(void *data);
+    void (*pass_reader)(void *data, int fd);
+};
+
+struct consumers_setup {
+    // Ends with NULL. Those whose `configure` is hardest to undo come last.
+    const struct consumer_type *const *types;
+    sd_event *loop;
+    const char *instance;
+    struct desktop *desktop;
+    struct status *status; // for counting their drops
+    const struct consumers_events *events;
+    void *data;
 };
 
 struct consumers;
 
-// It keeps their part of `status` up to date.
-struct consumers *consumers_create(sd_event *loop, struct status *status,
-                                   const struct consumers_events *events, void *data);
+struct consumers *consumers_create(const struct consumers_setup *setup);
 void consumers_destroy(struct consumers *consumers);
 
-// Opens and closes consumers to match `config`. One whose settings are as before goes on without a
-// break, and a new one starts on a keyframe. After a failure nothing has changed.
+// After a failure they are set as in `before`, which is NULL the first time.
 bool consumers_configure(struct consumers *consumers, const struct config *config,
-                         struct error *error);
+                         const struct config *before, struct error *error);
 
-bool consumers_exist(const struct consumers *consumers);
-void consumers_write(struct consumers *consumers, const uint8_t *bytes, size_t size, bool keyframe);
+// NULL if `type` is not among them.
+struct consumer *consumers_find(struct consumers *consumers, const struct consumer_type *type);
+struct demand consumers_demand(struct consumers *consumers);
+void consumers_describe(struct consumers *consumers, json_t *status);
+
+void consumers_write(struct consumers *consumers, const struct video_packet *packet);
+void consumers_note_engine(struct consumers *consumers);
+void consumers_note_state(struct consumers *consumers);

@@ -15,6 +15,9 @@
 #include "daemon/wake_lock.h"
 #include "desktop/desktop.h"
 #include "desktop/token.h"
+#include "output/outputs.h"
+
+static const struct consumer_type *const consumer_types[] = {&outputs_consumer, NULL};
 
 struct daemon {
     struct config config;
@@ -70,16 +73,21 @@ static void on_fatal(void *data, const char *reason)
     quit(data, EXIT_FAILURE);
 }
 
-static void on_packet(void *data, const uint8_t *bytes, size_t size, bool keyframe)
+static void on_engine_started(void *data)
+{
+    consumers_note_engine(((struct daemon *)data)->consumers);
+}
+
+static void on_packet(void *data, const struct video_packet *packet)
 {
     struct daemon *daemon = data;
-    if (!consumers_exist(daemon->consumers)) {
+    if (!consumers_demand(daemon->consumers).frames) {
         // The monitor exists and the encoder works. Without an engine the GPU is left in peace.
         supervisor_want_engine(daemon->supervisor, false);
         return;
     }
-    consumers_write(daemon->consumers, bytes, size, keyframe);
-    if (keyframe && daemon->status.source) {
+    consumers_write(daemon->consumers, packet);
+    if (packet->keyframe && daemon->status.source) {
         const struct choice_report *choice = &daemon->status.choice;
         struct error detail;
         error_set(&detail, "streaming %dx%d through route %s (%s) and encoder %s", choice->width,
@@ -138,13 +146,34 @@ static void on_keyframe_wanted(void *data)
     supervisor_request_keyframe(((struct daemon *)data)->supervisor);
 }
 
-static void on_recording_ended(void *data, const char *failure)
+static void on_demand(void *data, const struct demand *demand)
 {
-    if (failure)
-        log_error("%s", failure);
-    else
-        log_info("the reader has closed the pipe");
-    quit(data, failure ? EXIT_FAILURE : EXIT_SUCCESS);
+    struct daemon *daemon = data;
+    if (daemon->quitting)
+        return;
+    supervisor_set_demand(daemon->supervisor, demand);
+    // An engine that has yet to make the monitor and prove the encoder goes on until it has.
+    if (demand->frames || daemon->status.state == STATE_STREAMING)
+        supervisor_want_engine(daemon->supervisor, demand->frames);
+}
+
+static void on_consumers_ended(void *data, bool failed)
+{
+    quit(data, failed ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+static json_t *describe(void *data)
+{
+    struct daemon *daemon = data;
+    daemon->status.inhibited = inhibitor_granted(daemon->wake_lock.inhibitor);
+    json_t *status = status_to_json(&daemon->status);
+    consumers_describe(daemon->consumers, status);
+    return status;
+}
+
+static void on_status_changed(void *data)
+{
+    consumers_note_state(((struct daemon *)data)->consumers);
 }
 
 static void restart_session(struct daemon *daemon)
@@ -157,7 +186,7 @@ static void restart_session(struct daemon *daemon)
 static bool apply_config(void *data, const struct config *config, struct error *error)
 {
     struct daemon *daemon = data;
-    if (!consumers_configure(daemon->consumers, config, error))
+    if (!consumers_configure(daemon->consumers, config, &daemon->config, error))
         return false;
     unsigned effects = config_compare(&daemon->config, config);
     daemon->config = *config;
@@ -168,8 +197,6 @@ static bool apply_config(void *data, const struct config *config, struct error *
         supervisor_restart(daemon->supervisor);
     else
         supervisor_look_for_better(daemon->supervisor);
-    if (consumers_exist(daemon->consumers) || daemon->status.state == STATE_STREAMING)
-        supervisor_want_engine(daemon->supervisor, consumers_exist(daemon->consumers));
     return true;
 }
 
@@ -207,11 +234,7 @@ static bool obey(struct daemon *daemon, const json_t *request, struct error *err
 
 static json_t *on_command(void *data, const json_t *request, struct error *error)
 {
-    struct daemon *daemon = data;
-    if (!obey(daemon, request, error))
-        return NULL;
-    daemon->status.inhibited = inhibitor_granted(daemon->wake_lock.inhibitor);
-    return status_to_json(&daemon->status);
+    return obey(data, request, error) ? describe(data) : NULL;
 }
 
 static int on_signal(UNUSED sd_event_source *source, const struct signalfd_siginfo *signal,
@@ -226,11 +249,11 @@ static int on_signal(UNUSED sd_event_source *source, const struct signalfd_sigin
 
 static bool start(struct daemon *daemon, struct error *error)
 {
-    static const struct supervisor_events supervisor_events = {on_packet,      on_engine_waiting,
-                                                               on_target_lost, on_connection_needed,
-                                                               on_fatal,       on_engine_stopped};
-    static const struct consumers_events consumers_events = {on_keyframe_wanted,
-                                                             on_recording_ended};
+    static const struct supervisor_events supervisor_events = {
+        on_engine_started,    on_packet, on_engine_waiting, on_target_lost,
+        on_connection_needed, on_fatal,  on_engine_stopped};
+    static const struct consumers_events consumers_events = {on_demand, on_keyframe_wanted,
+                                                             on_consumers_ended, describe};
     static const struct desktop_events desktop_events = {on_desktop_ready, on_desktop_waiting,
                                                          on_desktop_connection};
     const struct config *config = &daemon->config;
@@ -243,17 +266,19 @@ static bool start(struct daemon *daemon, struct error *error)
     if (!daemon->control)
         return false;
 
-    status_set_state(status, STATE_WAITING, "starting");
+    *status = (struct status){on_status_changed, .data = daemon};
     daemon->reload = (struct reload){daemon->origin, config, status, apply_config, .data = daemon};
     reload_init(&daemon->reload, loop);
     wake_lock_init(&daemon->wake_lock, loop);
     daemon->supervisor =
         supervisor_create(loop, config, instance, status, &supervisor_events, daemon);
-    daemon->consumers = consumers_create(loop, status, &consumers_events, daemon);
     daemon->desktop = desktop_create(loop, config, instance, &desktop_events, daemon);
+    daemon->consumers = consumers_create(&(struct consumers_setup){
+        consumer_types, loop, instance, daemon->desktop, status, &consumers_events, daemon});
+    status_set_state(status, STATE_WAITING, "starting");
     // Without waiting for the desktop: an encoder that cannot work should be heard of at once.
     supervisor_want_engine(daemon->supervisor, true);
-    return consumers_configure(daemon->consumers, config, error);
+    return consumers_configure(daemon->consumers, config, NULL, error);
 }
 
 int daemon_main(const struct config *config, const struct config_origin *origin)
@@ -274,8 +299,8 @@ int daemon_main(const struct config *config, const struct config_origin *origin)
     int exit_code = daemon->exit_code;
     wake_lock_finish(&daemon->wake_lock);
     supervisor_destroy(daemon->supervisor);
-    desktop_destroy(daemon->desktop);
     consumers_destroy(daemon->consumers);
+    desktop_destroy(daemon->desktop);
     control_destroy(daemon->control);
     sd_event_unref(daemon->loop);
     free(daemon);

@@ -1,5 +1,7 @@
 #include "daemon/reports.h"
 
+#include "base/limits.h"
+
 // More than an 8K frame of noise at the best quality.
 enum {
     PACKET_MAX = 256 << 20,
@@ -68,6 +70,24 @@ static void terminate_strings(struct report *report)
     }
 }
 
+static bool is_valid(const struct packet_report *packet)
+{
+    return packet->codec >= 0 && packet->codec < CODEC_COUNT &&
+           min_int(packet->width, packet->height) > 0 &&
+           max_int(packet->width, packet->height) <= PICTURE_MAX &&
+           (packet->depth == 8 || packet->depth == 10) &&
+           (packet->matrix == MATRIX_BT709 || packet->matrix == MATRIX_BT2020);
+}
+
+struct video_packet report_video_packet(const struct report *report)
+{
+    const struct packet_report *packet = &report->packet;
+    struct slot_format picture = {packet->width, packet->height, packet->depth,
+                                  packet->full_chroma != 0, packet->matrix};
+    return (struct video_packet){report->data, report->size, packet->keyframe != 0,
+                                 .format = {packet->codec, picture}, .times = packet->times};
+}
+
 enum report_outcome report_reader_next(struct report_reader *reader, struct report *report)
 {
     struct report_header header;
@@ -88,6 +108,8 @@ enum report_outcome report_reader_next(struct report_reader *reader, struct repo
     report->type = header.type;
     report->counts = header.counts;
     memcpy(&report->choice, body, fixed);
+    if (header.type == REPORT_PACKET && !is_valid(&report->packet))
+        return REPORT_INVALID;
     terminate_strings(report);
     report->data = body + fixed;
     report->size = header.size - fixed;

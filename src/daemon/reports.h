@@ -35,3 +35,6 @@ enum report_outcome {
     REPORT_INVALID
 };
 enum report_outcome report_reader_next(struct report_reader *reader, struct report *report);
+
+// Of a REPORT_PACKET. Its `time` is left to the caller, who knows the packet before.
+struct video_packet report_video_packet(const struct report *report);

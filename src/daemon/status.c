@@ -31,6 +31,7 @@ bool status_set_state(struct status *status, enum state state, const char *detai
     status->state = state;
     TEXT_COPY(status->detail, detail);
     log_set_field(LOG_STATE, state_names[state]);
+    status->changed(status->data);
 
     // A line break in it would begin another of systemd's variables.
     char line[sizeof status->detail];
@@ -43,6 +44,7 @@ bool status_set_state(struct status *status, enum state state, const char *detai
 void status_set_choice(struct status *status, const struct choice_report *choice)
 {
     status->choice = *choice;
+    status->changed(status->data);
     log_set_field(LOG_ROUTE, choice->route);
     log_set_field(LOG_ENCODER, choice->encoder);
     for (const struct verdict *verdict = choice->skipped.list;
@@ -66,23 +68,6 @@ void status_count_packet(struct status *status, const struct frame_times *times)
     for (int i = 0; times->arrived && i < STAGE_COUNT; i++)
         samples_add(&status->latency[i],
                     (int64_t)(time_at(times, stages[i].to) - time_at(times, stages[i].from)));
-}
-
-json_t *json_from_text(const char *text)
-{
-    json_t *string = json_string(text);
-    if (string)
-        return string;
-    char ascii[PATH_MAX];
-    TEXT_COPY(ascii, text);
-    for (char *c = ascii; *c; c++)
-        *c = *c & 0x80 ? '?' : *c;
-    return json_string(ascii);
-}
-
-static json_t *text_or_null(const char *text)
-{
-    return text && *text ? json_from_text(text) : json_null();
 }
 
 static json_t *number_or_null(int number)
@@ -122,15 +107,14 @@ json_t *status_to_json(const struct status *status)
     } fields[] = {
         {"state", json_string(state_names[status->state])},
         {"detail", json_from_text(status->detail)},
-        {"source", text_or_null(status->source)},
-        {"route", text_or_null(choice->route)},
-        {"device", text_or_null(choice->device)},
-        {"encoder", text_or_null(choice->encoder)},
+        {"source", json_text_or_null(status->source)},
+        {"route", json_text_or_null(choice->route)},
+        {"device", json_text_or_null(choice->device)},
+        {"encoder", json_text_or_null(choice->encoder)},
         {"skipped", skipped_to_json(&choice->skipped)},
         {"width", number_or_null(choice->width)},
         {"height", number_or_null(choice->height)},
         {"bitrate", json_integer(status->bitrate)},
-        {"recording", text_or_null(status->recording)},
         {"frames", json_pack("{sI sI sI sI}", "captured", (json_int_t)counts->captured, "encoded",
                              (json_int_t)status->encoded, "dropped", (json_int_t)counts->dropped,
                              "refused", (json_int_t)counts->refused)},
@@ -140,7 +124,7 @@ json_t *status_to_json(const struct status *status)
         {"inhibited", json_pack("{sb sb}", "idle", status->inhibited & INHIBIT_IDLE, "sleep",
                                 status->inhibited & INHIBIT_SLEEP)},
         {"reloading", json_boolean(status->reloading)},
-        {"reload_error", text_or_null(status->reload_error)},
+        {"reload_error", json_text_or_null(status->reload_error)},
     };
     json_t *object = json_object();
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)

@@ -1,8 +1,7 @@
 // What the daemon is doing, as `punktd status` tells it. Changes worth knowing are also logged.
 #pragma once
 
-#include <jansson.h>
-
+#include "base/json.h"
 #include "base/samples.h"
 #include "engine/protocol.h"
 
@@ -16,8 +15,11 @@ enum {
     STAGE_COUNT = 5
 };
 
-// Starts zeroed.
+// Starts with its first two members set, and all else zero.
 struct status {
+    void (*changed)(void *data); // the state, its detail or the choice
+    void *data;
+
     enum state state;
     char detail[sizeof(((struct error *)NULL)->text)];
     struct choice_report choice;
@@ -27,10 +29,9 @@ struct status {
     struct samples latency[STAGE_COUNT];
     pid_t engine_pid; // 0: none
     unsigned engine_restarts;
-    int bitrate;
-    const char *recording; // NULL: none
-    const char *source;    // NULL while the desktop gives no target
-    unsigned inhibited;    // enum inhibition
+    int bitrate;        // the ceiling
+    const char *source; // NULL while the desktop gives no target
+    unsigned inhibited; // enum inhibition
     bool reloading;
     char reload_error[sizeof(((struct error *)NULL)->text)]; // empty: the last one went well
 };
@@ -43,6 +44,3 @@ void status_count_packet(struct status *status, const struct frame_times *times)
 
 // A new reference.
 json_t *status_to_json(const struct status *status);
-
-// A JSON string for text that may not be UTF-8, such as a path or a driver's message.
-json_t *json_from_text(const char *text);

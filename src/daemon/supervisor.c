@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/blame.h"
+#include "daemon/demand.h"
 #include "daemon/scout.h"
 
 #define FIRST_BACK_OFF (100 * MILLISECOND)
@@ -20,6 +21,11 @@ struct supervisor {
     struct status *status;
     const struct supervisor_events *events;
     void *data;
+
+    struct demand demand;
+    struct pace pace;
+    struct config effective; // the config, with the coding that is in demand
+    int64_t last_time;       // of a packet
 
     bool wanted, has_target, has_streamed;
     struct capture_target target;
@@ -51,6 +57,22 @@ static void count(struct supervisor *supervisor, struct frame_counts counts)
     total->dropped += counts.dropped - supervisor->counts.dropped;
     total->refused += counts.refused - supervisor->counts.refused;
     supervisor->counts = counts;
+}
+
+static void pass_packet(struct supervisor *supervisor, const struct report *report)
+{
+    int64_t now = clock_now();
+    supervisor->has_streamed = true;
+    if (!supervisor->first_packet)
+        supervisor->first_packet = now;
+    struct video_packet packet = report_video_packet(report);
+    status_count_packet(supervisor->status, &packet.times);
+
+    // A repeated picture is of now, and so may be later than the next that the desktop drew.
+    int64_t time = packet.times.drawn > 0 && packet.times.drawn < now ? packet.times.drawn : now;
+    packet.time = time > supervisor->last_time ? time : supervisor->last_time + MICROSECOND;
+    supervisor->last_time = packet.time;
+    supervisor->events->packet(supervisor->data, &packet);
 }
 
 static void on_report(void *data, const struct report *report)
@@ -88,12 +110,7 @@ static void on_report(void *data, const struct report *report)
         supervisor->fatal = report->type == REPORT_FATAL;
         break;
     case REPORT_PACKET:
-        supervisor->has_streamed = true;
-        if (!supervisor->first_packet)
-            supervisor->first_packet = clock_now();
-        status_count_packet(supervisor->status, &report->packet.times);
-        supervisor->events->packet(supervisor->data, report->data, report->size,
-                                   report->packet.keyframe);
+        pass_packet(supervisor, report);
         break;
     }
 }
@@ -164,7 +181,8 @@ static void order_capture(struct supervisor *supervisor)
 static void start_engine(struct supervisor *supervisor)
 {
     static const struct engine_process_events events = {on_report, on_ended};
-    struct engine_start start = {*supervisor->config, .avoid = supervisor->blame.avoid};
+    struct engine_start start = {supervisor->effective, .avoid = supervisor->blame.avoid,
+                                 .pace = supervisor->pace};
     TEXT_COPY(start.instance, supervisor->instance);
     start.config.bitrate = supervisor->status->bitrate;
     supervisor->first_packet = 0;
@@ -182,6 +200,7 @@ static void start_engine(struct supervisor *supervisor)
     supervisor->status->engine_pid = engine_process_id(supervisor->engine);
     if (supervisor->has_target)
         order_capture(supervisor);
+    supervisor->events->started(supervisor->data);
 }
 
 static void take_next_step(void *data)
@@ -214,17 +233,47 @@ static void on_better_pick(void *data, const struct pick_report *pick)
     renew_engine(supervisor);
 }
 
+static void follow_pace(struct supervisor *supervisor)
+{
+    struct pace pace = demand_pace(&supervisor->demand, supervisor->status->bitrate);
+    if (!pace_equal(&pace, &supervisor->pace))
+        order(supervisor, (struct order){ORDER_PACE, .pace = pace}, -1);
+    supervisor->pace = pace;
+}
+
+// Returns whether the target has changed. With no demand on it, a monitor stays as it is.
+static bool follow_monitor_size(struct supervisor *supervisor)
+{
+    struct capture_target *target = &supervisor->target;
+    struct size size = supervisor->demand.as_configured ? supervisor->config->monitor_size
+                                                        : supervisor->demand.monitor_size;
+    if (!supervisor->has_target || !target->width || !size.width ||
+        (size.width == target->width && size.height == target->height))
+        return false;
+    target->width = size.width;
+    target->height = size.height;
+    return true;
+}
+
+static void follow_config(struct supervisor *supervisor)
+{
+    supervisor->effective = *supervisor->config;
+    if (supervisor->demand.coding.depth)
+        config_set_coding(&supervisor->effective, supervisor->demand.coding);
+}
+
 struct supervisor *supervisor_create(sd_event *loop, const struct config *config,
                                      const char *instance, struct status *status,
                                      const struct supervisor_events *events, void *data)
 {
     struct supervisor *supervisor = NEW(struct supervisor);
     *supervisor = (struct supervisor){loop, config, instance, status, events, data, .cursor = -1};
-    supervisor->scout =
-        (struct scout){config, instance, status, on_better_pick, .data = supervisor};
+    supervisor->scout = (struct scout){&supervisor->effective, instance, status, on_better_pick,
+                                       .data = supervisor};
     scout_init(&supervisor->scout, loop);
     timer_init(&supervisor->next_step, loop, take_next_step, supervisor);
-    status->bitrate = config->bitrate;
+    follow_config(supervisor);
+    supervisor_set_bitrate(supervisor, config->bitrate);
     return supervisor;
 }
 
@@ -256,6 +305,7 @@ void supervisor_set_target(struct supervisor *supervisor, const struct capture_t
     if (!target)
         return;
     supervisor->target = *target;
+    follow_monitor_size(supervisor);
     supervisor->cursor = memfd_create("cursor", MFD_CLOEXEC);
     order_capture(supervisor);
 }
@@ -263,7 +313,19 @@ void supervisor_set_target(struct supervisor *supervisor, const struct capture_t
 void supervisor_set_bitrate(struct supervisor *supervisor, int bitrate)
 {
     supervisor->status->bitrate = bitrate;
-    order(supervisor, (struct order){ORDER_BITRATE, .bitrate = bitrate}, -1);
+    follow_pace(supervisor);
+}
+
+void supervisor_set_demand(struct supervisor *supervisor, const struct demand *demand)
+{
+    supervisor->demand = *demand;
+    follow_pace(supervisor);
+    if (follow_monitor_size(supervisor))
+        order(supervisor, (struct order){ORDER_RESIZE, .target = supervisor->target}, -1);
+    struct coding coding =
+        demand->coding.depth ? demand->coding : config_coding(supervisor->config);
+    if (!coding_equal(coding, config_coding(&supervisor->effective)))
+        supervisor_restart(supervisor);
 }
 
 void supervisor_request_keyframe(struct supervisor *supervisor)
@@ -279,6 +341,7 @@ void supervisor_pass_connection(struct supervisor *supervisor, int fd)
 void supervisor_restart(struct supervisor *supervisor)
 {
     supervisor->blame = (struct blame){0};
+    follow_config(supervisor);
     renew_engine(supervisor);
 }
 

@@ -4,10 +4,12 @@
 
 #include <systemd/sd-event.h>
 
+#include "consumer/consumer.h"
 #include "daemon/status.h"
 
 struct supervisor_events {
-    void (*packet)(void *data, const uint8_t *bytes, size_t size, bool keyframe);
+    void (*started)(void *data); // a new engine
+    void (*packet)(void *data, const struct video_packet *packet);
     void (*waiting)(void *data, const char *reason);
     void (*target_lost)(void *data);
     // Answer with supervisor_pass_connection.
@@ -29,9 +31,10 @@ void supervisor_destroy(struct supervisor *supervisor);
 // `stopped` follows a call with false, also when there was no engine.
 void supervisor_want_engine(struct supervisor *supervisor, bool wanted);
 
-// These two hold for every later engine too. A NULL target means that there is none.
+// These three hold for every later engine too. A NULL target means that there is none.
 void supervisor_set_target(struct supervisor *supervisor, const struct capture_target *target);
 void supervisor_set_bitrate(struct supervisor *supervisor, int bitrate);
+void supervisor_set_demand(struct supervisor *supervisor, const struct demand *demand);
 
 void supervisor_request_keyframe(struct supervisor *supervisor);
 void supervisor_pass_connection(struct supervisor *supervisor, int fd);

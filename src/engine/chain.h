@@ -3,6 +3,7 @@
 #pragma once
 
 #include "encode/encoder.h"
+#include "picture/video_format.h"
 #include "route/canvas.h"
 
 // Starts with `gpu` set and all else zero. It is built in the order of its members; each step
@@ -46,6 +47,12 @@ void chain_finish(struct chain *chain);
 static inline const struct route *chain_route(const struct chain *chain)
 {
     return chain->canvas ? canvas_route(chain->canvas) : NULL;
+}
+
+// Of the packets, while the encoder runs.
+static inline struct video_format chain_format(const struct chain *chain)
+{
+    return (struct video_format){CODEC_H264, chain_route(chain)->slots[0].layout.format};
 }
 
 // The slots for a stream of this size.

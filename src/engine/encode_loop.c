@@ -2,6 +2,10 @@
 
 #include "engine/pacer.h"
 
+// Streaming servers cut their segments at keyframes, and ask for one every two seconds.
+#define STEADY_KEYFRAMES (2 * SECOND)
+#define SEEKABLE_KEYFRAMES (3 * SECOND)
+
 enum {
     NO_SLOT = -1
 };
@@ -14,7 +18,9 @@ struct encode_loop {
 
     pthread_mutex_t lock; // for all below
     pthread_cond_t wake;
+    struct pace pace;
     struct pacer pacer;
+    int64_t last_keyframe;
     int newest, claimed, held;
     int64_t held_since;
     bool waiting;          // the newest has not been encoded
@@ -23,20 +29,39 @@ struct encode_loop {
     bool keyframe, stopping;
 };
 
-// These two and encode_newest are called with the lock held.
+// These, down to encode_newest, are called with the lock held.
 static int64_t next_encode(const struct encode_loop *loop)
 {
-    if (loop->claimed == loop->newest)
+    if (loop->claimed == loop->newest || loop->pace.hold)
         return NEVER;
     if (loop->waiting || loop->keyframe)
         return pacer_next_frame(&loop->pacer);
-    return pacer_next_sharpening(&loop->pacer);
+    return loop->pace.steady ? pacer_next_repeat(&loop->pacer)
+                             : pacer_next_sharpening(&loop->pacer);
+}
+
+static bool keyframe_is_due(const struct encode_loop *loop, int64_t now)
+{
+    int64_t age = now - loop->last_keyframe;
+    return (loop->pace.steady && age >= STEADY_KEYFRAMES) ||
+           (loop->pace.seekable && loop->waiting && age >= SEEKABLE_KEYFRAMES);
+}
+
+static enum frame_kind next_kind(const struct encode_loop *loop, int64_t now)
+{
+    if (loop->waiting || loop->keyframe)
+        return FRAME_NEW;
+    return pacer_next_sharpening(&loop->pacer) <= now ? FRAME_SHARPENING : FRAME_REPEAT;
 }
 
 static struct encode_job take_job(struct encode_loop *loop, struct region *changed, int64_t now)
 {
-    bool sharpen = !loop->waiting && !loop->keyframe;
-    int64_t budget = pacer_take(&loop->pacer, now, sharpen);
+    loop->keyframe |= keyframe_is_due(loop, now);
+    if (loop->keyframe)
+        loop->last_keyframe = now;
+    enum frame_kind kind = next_kind(loop, now);
+    bool sharpen = kind == FRAME_SHARPENING;
+    int64_t budget = pacer_take(&loop->pacer, now, kind);
     struct encode_job job = {loop->newest,           loop->number++, changed,
                              loop->keyframe,         sharpen,        loop->pacer.bitrate,
                              loop->pacer.steady_fps, budget};
@@ -66,8 +91,10 @@ static bool encode_newest(struct encode_loop *loop, struct error *error)
     loop->held = NO_SLOT;
     pacer_spend(&loop->pacer, packet.size, packet.sharp);
     pthread_mutex_unlock(&loop->lock);
+    struct video_format format = chain_format(loop->chain);
     if (encoded)
-        uplink_send_packet(loop->uplink, &packet, fresh ? &times : &(struct frame_times){0});
+        uplink_send_packet(loop->uplink, &packet, &format,
+                           fresh ? &times : &(struct frame_times){0});
     pthread_mutex_lock(&loop->lock);
     return encoded;
 }
@@ -98,19 +125,21 @@ static void free_loop(struct encode_loop *loop)
 }
 
 struct encode_loop *encode_loop_create(struct chain *chain, struct uplink *uplink, double fps,
-                                       int bitrate, const struct region *whole,
+                                       const struct pace *pace, const struct region *whole,
                                        const struct frame_times *times, struct error *error)
 {
     struct encode_loop *loop = NEW(struct encode_loop);
     *loop = (struct encode_loop){chain,
                                  uplink,
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .pace = *pace,
                                  .claimed = NO_SLOT,
                                  .waiting = true,
                                  .changed = *whole,
                                  .times = *times,
                                  .keyframe = true};
-    pacer_init(&loop->pacer, fps, bitrate);
+    pacer_init(&loop->pacer, fps, pace->bitrate);
+    loop->pacer.steady = pace->steady;
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -160,7 +189,7 @@ void encode_loop_publish(struct encode_loop *loop, const struct region *changed,
                          const struct frame_times *times)
 {
     pthread_mutex_lock(&loop->lock);
-    loop->uplink->dropped += loop->waiting;
+    loop->uplink->dropped += loop->waiting && !loop->pace.unwanted;
     loop->newest = loop->claimed;
     loop->claimed = NO_SLOT;
     loop->waiting = true;
@@ -176,10 +205,12 @@ void encode_loop_request_keyframe(struct encode_loop *loop)
     unlock_and_wake(loop);
 }
 
-void encode_loop_set_bitrate(struct encode_loop *loop, int bitrate)
+void encode_loop_set_pace(struct encode_loop *loop, const struct pace *pace)
 {
     pthread_mutex_lock(&loop->lock);
-    pacer_set_bitrate(&loop->pacer, bitrate);
+    loop->pace = *pace;
+    loop->pacer.steady = pace->steady;
+    pacer_set_bitrate(&loop->pacer, pace->bitrate);
     unlock_and_wake(loop);
 }
 

@@ -12,7 +12,7 @@ struct encode_loop;
 // The chain's encoder is running, and slot 0 holds the first picture. That is encoded before this
 // returns, so that a failure can still be laid at the encoder's door.
 struct encode_loop *encode_loop_create(struct chain *chain, struct uplink *uplink, double fps,
-                                       int bitrate, const struct region *whole,
+                                       const struct pace *pace, const struct region *whole,
                                        const struct frame_times *times, struct error *error);
 
 // Encodes a frame that is still waiting, first.
@@ -24,7 +24,7 @@ void encode_loop_publish(struct encode_loop *loop, const struct region *changed,
                          const struct frame_times *times);
 
 void encode_loop_request_keyframe(struct encode_loop *loop);
-void encode_loop_set_bitrate(struct encode_loop *loop, int bitrate);
+void encode_loop_set_pace(struct encode_loop *loop, const struct pace *pace);
 
 // How long the encoder has been at its current frame; 0 when it has none.
 int64_t encode_loop_busy_for(struct encode_loop *loop);

@@ -93,11 +93,11 @@ static void try_chain(struct feeder *feeder, const struct capture_update *update
 
     double fps = config_fps(feeder->config);
     whereabouts_enter(encoder_name(feeder));
-    if (chain_start_encoder(chain, feeder->bitrate, fps, &error)) {
+    if (chain_start_encoder(chain, feeder->pace.bitrate, fps, &error)) {
         report_choice(feeder, true);
         struct frame_times times = times_of(update);
         feeder->encoding =
-            encode_loop_create(chain, feeder->uplink, fps, feeder->bitrate, whole, &times, &error);
+            encode_loop_create(chain, feeder->uplink, fps, &feeder->pace, whole, &times, &error);
     }
     if (!feeder->encoding) {
         chain_stop_encoder(chain);
@@ -188,7 +188,7 @@ void feeder_negotiate(struct feeder *feeder, const struct dmabuf_kinds *offered)
 
 void feeder_init(struct feeder *feeder, const struct engine_start *start, struct uplink *uplink)
 {
-    *feeder = (struct feeder){&start->config, uplink, .bitrate = start->config.bitrate};
+    *feeder = (struct feeder){&start->config, uplink, .pace = start->pace};
     struct error error;
     if (!ladder_init(&feeder->ladder, feeder->config, &start->avoid, &error))
         give_up(feeder, &error);
@@ -214,11 +214,11 @@ void feeder_request_keyframe(struct feeder *feeder)
         encode_loop_request_keyframe(feeder->encoding);
 }
 
-void feeder_set_bitrate(struct feeder *feeder, int bitrate)
+void feeder_set_pace(struct feeder *feeder, const struct pace *pace)
 {
-    feeder->bitrate = bitrate;
+    feeder->pace = *pace;
     if (feeder->encoding)
-        encode_loop_set_bitrate(feeder->encoding, bitrate);
+        encode_loop_set_pace(feeder->encoding, pace);
 }
 
 void feeder_check(struct feeder *feeder)

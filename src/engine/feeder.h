@@ -10,7 +10,7 @@
 struct feeder {
     const struct config *config;
     struct uplink *uplink;
-    int bitrate;
+    struct pace pace;
     struct ladder ladder;
     struct encode_loop *encoding; // NULL until a first frame has gone through the chain
 };
@@ -31,7 +31,7 @@ void feeder_forget(struct feeder *feeder, struct buffer *buffer);
 void feeder_pause(struct feeder *feeder);
 
 void feeder_request_keyframe(struct feeder *feeder);
-void feeder_set_bitrate(struct feeder *feeder, int bitrate);
+void feeder_set_pace(struct feeder *feeder, const struct pace *pace);
 
 // Ends the process if the encoder has hung.
 void feeder_check(struct feeder *feeder);

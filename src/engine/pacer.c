@@ -52,6 +52,11 @@ int64_t pacer_next_sharpening(const struct pacer *pacer)
     return later(later(pacer->sharpen_at, pacer->due + JITTER), repaid_to(pacer, 0));
 }
 
+int64_t pacer_next_repeat(const struct pacer *pacer)
+{
+    return pacer->steady ? later(pacer->due + JITTER, repaid_to(pacer, WORST_DEBT)) : NEVER;
+}
+
 static void measure_rate(struct pacer *pacer, double elapsed)
 {
     double slowest = fmin(SLOWEST_FPS, pacer->fps);
@@ -62,16 +67,23 @@ static void measure_rate(struct pacer *pacer, double elapsed)
         pacer->steady_fps = fmin(1.1 * fps, pacer->fps);
 }
 
-int64_t pacer_take(struct pacer *pacer, int64_t now, bool sharpening)
+int64_t pacer_take(struct pacer *pacer, int64_t now, enum frame_kind kind)
 {
     double elapsed = (double)(now - pacer->last) / SECOND;
-    if (pacer->last && !sharpening)
+    if (pacer->last && (kind == FRAME_NEW || pacer->steady))
         measure_rate(pacer, elapsed);
     pacer->debt = fmax(pacer->debt - elapsed * BITRATE_AIM * pacer->bitrate, 0);
     pacer->last = now;
-    pacer->due = later(pacer->due, now) + (int64_t)(SECOND / pacer->fps);
-    pacer->sharpen_frames = sharpening ? pacer->sharpen_frames - 1 : SHARPEN_FRAMES;
-    pacer->sharpen_at = sharpening ? now : now + STILL_AFTER;
+    // At a steady rate a late frame still takes its own turn, so that none goes unused.
+    int64_t turn = later(pacer->due, pacer->steady ? now - 2 * JITTER : now);
+    pacer->due = turn + (int64_t)(SECOND / pacer->fps);
+    if (kind == FRAME_NEW) {
+        pacer->sharp = false;
+        pacer->sharpen_frames = SHARPEN_FRAMES;
+        pacer->sharpen_at = now + STILL_AFTER;
+    } else if (kind == FRAME_SHARPENING) {
+        pacer->sharpen_frames--;
+    }
 
     double share = BITRATE_AIM * pacer->bitrate * fmax(pacer->interval, 1 / pacer->fps);
     double credit = USUAL_DEBT * pacer->bitrate - pacer->debt;
@@ -81,6 +93,7 @@ int64_t pacer_take(struct pacer *pacer, int64_t now, bool sharpening)
 void pacer_spend(struct pacer *pacer, size_t bytes, bool sharp)
 {
     pacer->debt += 8 * (double)bytes;
+    pacer->sharp |= sharp;
     if (sharp)
         pacer->sharpen_frames = 0;
 }
@@ -89,5 +102,7 @@ void pacer_set_bitrate(struct pacer *pacer, int bitrate)
 {
     // A debt run up at a high bitrate must not silence a low one for minutes.
     pacer->debt = fmin(pacer->debt, WORST_DEBT * bitrate);
+    if (bitrate > pacer->bitrate && !pacer->sharp)
+        pacer->sharpen_frames = SHARPEN_FRAMES;
     pacer->bitrate = bitrate;
 }

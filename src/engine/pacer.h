@@ -7,6 +7,7 @@
 struct pacer {
     double fps; // the ceiling
     int bitrate;
+    bool steady; // the picture is repeated to fill the ceiling
 
     int64_t due;       // when the next frame would be on time, had all come at the ceiling
     int64_t last;      // when the last was taken
@@ -14,6 +15,7 @@ struct pacer {
     double interval;   // between frames of late, in seconds
     double steady_fps; // that as a rate, moved only in large steps
 
+    bool sharp;         // the encoder has nothing to add to the picture
     int sharpen_frames; // still to come
     int64_t sharpen_at;
 };
@@ -27,8 +29,17 @@ int64_t pacer_next_frame(const struct pacer *pacer);
 // When the still picture should be encoded again to sharpen it, or NEVER.
 int64_t pacer_next_sharpening(const struct pacer *pacer);
 
+// When it should be encoded again to keep the rate steady, or NEVER.
+int64_t pacer_next_repeat(const struct pacer *pacer);
+
+enum frame_kind {
+    FRAME_NEW, // or a keyframe
+    FRAME_SHARPENING,
+    FRAME_REPEAT
+};
+
 // A frame is taken at `now`. Returns its budget in bits.
-int64_t pacer_take(struct pacer *pacer, int64_t now, bool sharpening);
+int64_t pacer_take(struct pacer *pacer, int64_t now, enum frame_kind kind);
 
 // It took `bytes`. With `sharp`, the encoder has nothing more to add to this picture.
 void pacer_spend(struct pacer *pacer, size_t bytes, bool sharp);

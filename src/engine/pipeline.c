@@ -137,8 +137,12 @@ void pipeline_obey(struct pipeline *pipeline, const struct order *order, int fd)
     case ORDER_KEYFRAME:
         feeder_request_keyframe(&pipeline->feeder);
         break;
-    case ORDER_BITRATE:
-        feeder_set_bitrate(&pipeline->feeder, order->bitrate);
+    case ORDER_PACE:
+        feeder_set_pace(&pipeline->feeder, &order->pace);
+        break;
+    case ORDER_RESIZE:
+        if (pipeline->capture)
+            capture_resize(pipeline->capture, order->target.width, order->target.height);
         break;
     }
 }

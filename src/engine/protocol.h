@@ -4,6 +4,8 @@
 
 #include "capture/target.h"
 #include "config/config.h"
+#include "consumer/packets.h"
+#include "engine/pace.h"
 #include "picture/pixel_format.h"
 
 // The engine is started as `punktd engine`, with these descriptors.
@@ -34,6 +36,7 @@ struct engine_start {
     struct config config;
     struct verdicts avoid; // candidates that earlier engines kept failing with
     char instance[40];
+    struct pace pace;
 
     // A probe takes no orders and captures nothing: it reports what it would pick, and ends.
     bool probe;
@@ -47,9 +50,10 @@ struct order {
         ORDER_RELEASE,    // the target
         ORDER_CONNECTION, // to PipeWire; comes with its descriptor
         ORDER_KEYFRAME,
-        ORDER_BITRATE
+        ORDER_PACE,
+        ORDER_RESIZE // the virtual monitor, to the target's size
     } type;
-    int bitrate;
+    struct pace pace;
     struct capture_target target;
 };
 
@@ -102,12 +106,7 @@ struct text_report {
     char text[sizeof(((struct error *)NULL)->text)];
 };
 
-// When a frame passed each stage. All 0 for one that repeats the retained picture.
-struct frame_times {
-    int64_t drawn, arrived, painted, taken, encoded;
-};
-
 struct packet_report {
     struct frame_times times;
-    uint64_t keyframe;
+    int32_t keyframe, codec, width, height, depth, full_chroma, matrix;
 };

@@ -44,9 +44,12 @@ void uplink_send_text(struct uplink *uplink, enum report_type type, const char *
 }
 
 void uplink_send_packet(struct uplink *uplink, const struct packet *packet,
-                        const struct frame_times *times)
+                        const struct video_format *format, const struct frame_times *times)
 {
-    struct packet_report report = {*times, packet->keyframe};
+    const struct slot_format *picture = &format->picture;
+    struct packet_report report = {
+        *times,          packet->keyframe, format->codec,        picture->width,
+        picture->height, picture->depth,   picture->full_chroma, picture->matrix};
     send_parts(uplink, REPORT_PACKET, (struct iovec){&report, sizeof report},
                (struct iovec){(void *)packet->data, packet->size});
 }

@@ -16,7 +16,7 @@ struct uplink {
 void uplink_send(struct uplink *uplink, enum report_type type, const void *body, size_t size);
 void uplink_send_text(struct uplink *uplink, enum report_type type, const char *text);
 void uplink_send_packet(struct uplink *uplink, const struct packet *packet,
-                        const struct frame_times *times);
+                        const struct video_format *format, const struct frame_times *times);
 
 // Sends REPORT_FAILED or REPORT_FATAL and ends the process on the spot. A driver that has failed
 // may hang when it is asked to clean up, and the kernel does that better.

@@ -1,5 +1,6 @@
 # Route `cpu` beside GStreamer. `make bench-cpu BENCH_FLAGS="--scene motion --seconds 3"` is shorter.
 
+BENCHES += bench-cpu
 .PHONY: bench-cpu
 bench-cpu:
 	@scripts/packages install build run test bench

@@ -9,6 +9,7 @@ $(GPU_BENCH)/punktd-sink: $(GPU_BENCH)/gpu_sink.o $(filter-out %/nvenc.o,$(OBJEC
 $(GPU_BENCH_PROGRAMS):
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
+BENCHES += bench-gpu
 .PHONY: bench-gpu
 bench-gpu:
 	@scripts/packages install build run test

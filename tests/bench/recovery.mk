@@ -1,5 +1,6 @@
 # How long the picture stays away after each kind of fault, and what waiting costs.
 
+BENCHES += bench-recovery
 .PHONY: bench-recovery
 bench-recovery:
 	@scripts/packages install build run test

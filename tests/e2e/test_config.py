@@ -48,7 +48,8 @@ def test_what_check_prints_reads_back_the_same(check, text):
 
 
 def test_the_shipped_file_holds_the_defaults(check):
-    assert check((ROOT / "host.conf").read_text()).stdout == check("").stdout != ""
+    listening = check("[web]\nlisten = 127.0.0.1:8420\n").stdout
+    assert check((ROOT / "host.conf").read_text()).stdout == listening != ""
 
 
 def test_a_messy_file_reads_as_the_clean_one(check):
@@ -80,7 +81,7 @@ def test_the_default_file_is_under_xdg_config_home(bare_desktop):
     ("[video]\n\nbitrat = 8M", 3, ["bitrat", "bitrate"]),
     ("# mine\r\n[vidoe]\r\nfps = 30", 2, ["vidoe", "[video]"]),
     ("[video]\nframerate = 30", 2, ["framerate", "fps"]),
-    ("[recording]", 1, ["[recording]", "[capture] [video] [record]"]),
+    ("[recording]", 1, ["[recording]", "[capture] [video] [audio] [record]"]),
     ("[capture]\nfps = 30", 2, ["fps", "[video]"]),
     ("[video]\nencoder = nvnec", 2, ["encoder", "nvenc"]),
     ("[video]\nfps = 30\nbitrate = fast", 3, ["bitrate", "100k", "1000M"]),

@@ -34,7 +34,7 @@ static struct outcome simulate(double ceiling, struct source source)
                        random_int(&seed, -100, 100) * source.jitter / 100;
         int64_t due = pacer_next_frame(&pacer) > arrival ? pacer_next_frame(&pacer) : arrival;
         if (due < next) {
-            double bits = fmax((double)pacer_take(&pacer, due, false), source.least_bits);
+            double bits = fmax((double)pacer_take(&pacer, due, FRAME_NEW), source.least_bits);
             pacer_spend(&pacer, (size_t)bits / 8, false);
             outcome.bits += bits;
             outcome.encoded++;
@@ -88,14 +88,14 @@ TEST(stillness_brings_three_frames_and_then_none)
 {
     struct pacer pacer;
     pacer_init(&pacer, 60, BITRATE);
-    pacer_take(&pacer, SECOND, false);
+    pacer_take(&pacer, SECOND, FRAME_NEW);
     assert_int_equal(pacer_next_sharpening(&pacer), SECOND + 250 * MILLISECOND);
     int frames = 0;
     for (; frames < 100 && pacer_next_sharpening(&pacer) != NEVER; frames++)
-        pacer_take(&pacer, pacer_next_sharpening(&pacer), true);
+        pacer_take(&pacer, pacer_next_sharpening(&pacer), FRAME_SHARPENING);
     assert_int_equal(frames, 3);
 
-    pacer_take(&pacer, 9 * SECOND, false);
+    pacer_take(&pacer, 9 * SECOND, FRAME_NEW);
     pacer_spend(&pacer, 100, true);
     assert_int_equal(pacer_next_sharpening(&pacer), NEVER);
 }
@@ -104,10 +104,40 @@ TEST(sharpening_waits_until_it_has_bits_to_spend)
 {
     struct pacer pacer;
     pacer_init(&pacer, 60, BITRATE);
-    pacer_take(&pacer, SECOND, false);
+    pacer_take(&pacer, SECOND, FRAME_NEW);
     pacer_spend(&pacer, BITRATE / 8 / 2, false);
-    int64_t budget = pacer_take(&pacer, pacer_next_sharpening(&pacer), true);
+    int64_t budget = pacer_take(&pacer, pacer_next_sharpening(&pacer), FRAME_SHARPENING);
     assert_true(budget > BITRATE / 10);
+}
+
+TEST(a_steady_rate_fills_the_ceiling_and_delays_no_frame)
+{
+    const double rates[] = {0.5, 24, 30, 59.94, 60};
+    for (size_t i = 0; i < ARRAY_SIZE(rates); i++) {
+        struct pacer pacer;
+        pacer_init(&pacer, 60, BITRATE);
+        pacer.steady = true;
+        int taken = 0;
+        for (int frame = 0; frame <= SECONDS * rates[i]; frame++, taken++) {
+            int64_t arrival = SECOND + (int64_t)(frame / rates[i] * SECOND);
+            for (; frame && pacer_next_repeat(&pacer) < arrival; taken++)
+                pacer_take(&pacer, pacer_next_repeat(&pacer), FRAME_REPEAT);
+            assert_true(pacer_next_frame(&pacer) <= arrival);
+            pacer_take(&pacer, arrival, FRAME_NEW);
+        }
+        assert_in_range(taken, SECONDS * 60 - 5, SECONDS * 60 + 5);
+    }
+}
+
+TEST(a_higher_bitrate_sharpens_again)
+{
+    struct pacer pacer;
+    pacer_init(&pacer, 60, BITRATE / 10);
+    pacer_take(&pacer, SECOND, FRAME_NEW);
+    while (pacer_next_sharpening(&pacer) != NEVER)
+        pacer_take(&pacer, pacer_next_sharpening(&pacer), FRAME_SHARPENING);
+    pacer_set_bitrate(&pacer, BITRATE);
+    assert_true(pacer_next_sharpening(&pacer) != NEVER);
 }
 
 int main(int argc, char **argv)
@@ -120,6 +150,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(frames_wait_when_even_the_smallest_break_the_ceiling),
         cmocka_unit_test(sharpening_waits_until_it_has_bits_to_spend),
         cmocka_unit_test(stillness_brings_three_frames_and_then_none),
+        cmocka_unit_test(a_steady_rate_fills_the_ceiling_and_delays_no_frame),
+        cmocka_unit_test(a_higher_bitrate_sharpens_again),
     };
     return RUN_TESTS(tests, argc, argv);
 }

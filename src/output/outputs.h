@@ -1,0 +1,6 @@
+// The recording, as a consumer.
+#pragma once
+
+#include "consumer/consumer.h"
+
+extern const struct consumer_type outputs_consumer;
