@@ -53,6 +53,7 @@ static void print_summary(const json_t *status)
     print_row("Route", "%s", text_in(status, "route"));
     print_row("Encoder", "%s, up to %g Mbit/s", text_in(status, "encoder"),
               number_in(status, "bitrate") / 1e6);
+    print_row("Sound", "%s", text_in(status, "sound"));
     print_row("Recording", "%s", text_in(status, "recording"));
     print_row("Frames", "%.0f captured, %.0f encoded, %.0f dropped, %.0f refused",
               number_in(frames, "captured"), number_in(frames, "encoded"),

@@ -1,7 +1,10 @@
 #include "daemon/consumers.h"
 
+#include "base/json.h"
+#include "base/text.h"
 #include "base/timer.h"
 #include "daemon/demand.h"
+#include "sound/sound.h"
 
 // Keyframes are large, and every consumer gets them.
 #define CATCH_UP_INTERVAL SECOND
@@ -16,6 +19,11 @@ struct consumers {
     struct consumer *list[CONSUMERS_MAX];
     int count;
 
+    struct sound *sound;
+    char sound_source[sizeof((struct config){0}.audio_source)];
+    struct capture_target target;
+    bool has_target;
+
     // These wait for the loop's next turn, so that no consumer is called from within its own call.
     struct timer new_demand, new_state;
     struct timer catch_up;
@@ -26,17 +34,31 @@ struct consumers {
     for (struct consumer **at = (consumers)->list, *(consumer); \
          at < (consumers)->list + (consumers)->count && ((consumer) = *at); at++)
 
+static void on_sound(void *data, const struct sound_packet *packet)
+{
+    FOR_EACH (consumer, (struct consumers *)data) {
+        if (consumer->type->sound)
+            consumer->type->sound(consumer, packet);
+    }
+}
+
+static void follow_sound(struct consumers *consumers, bool demanded)
+{
+    sound_follow(consumers->sound, demanded ? consumers->sound_source : NULL,
+                 consumers->has_target ? consumers->target.socket : NULL);
+}
+
 static void tell_demand(void *data)
 {
     struct consumers *consumers = data;
     struct demand demand = consumers_demand(consumers);
+    follow_sound(consumers, demand.sound);
     consumers->setup.events->demand(consumers->setup.data, &demand);
 }
 
 static void tell_state(void *data)
 {
-    FOR_EACH(consumer, (struct consumers *)data)
-    {
+    FOR_EACH (consumer, (struct consumers *)data) {
         if (consumer->type->state_changed)
             consumer->type->state_changed(consumer);
     }
@@ -73,8 +95,7 @@ static void on_ended(void *data, bool failed)
 {
     struct consumers *consumers = data;
     on_demand_changed(consumers);
-    FOR_EACH(consumer, consumers)
-    {
+    FOR_EACH (consumer, consumers) {
         if (consumer->type->is_configured(consumer))
             return;
     }
@@ -100,6 +121,7 @@ struct consumers *consumers_create(const struct consumers_setup *setup)
     consumers->host = (struct consumer_host){
         setup->loop,        setup->instance, setup->desktop, consumers, on_demand_changed,
         on_keyframe_wanted, on_drop,         on_ended,       on_status, on_reader};
+    consumers->sound = sound_create(setup->loop, on_sound, consumers);
     timer_init(&consumers->new_demand, setup->loop, tell_demand, consumers);
     timer_init(&consumers->new_state, setup->loop, tell_state, consumers);
     timer_init(&consumers->catch_up, setup->loop, catch_up, consumers);
@@ -118,6 +140,7 @@ void consumers_destroy(struct consumers *consumers)
         struct consumer *last = consumers->list[--consumers->count];
         last->type->destroy(last);
     }
+    sound_destroy(consumers->sound);
     timer_finish(&consumers->new_demand);
     timer_finish(&consumers->new_state);
     timer_finish(&consumers->catch_up);
@@ -134,14 +157,15 @@ bool consumers_configure(struct consumers *consumers, const struct config *confi
     bool configured = done == consumers->count;
     for (int i = 0; !configured && before && i < done; i++)
         list[i]->type->configure(list[i], before, &(struct error){0});
+    if (configured)
+        TEXT_COPY(consumers->sound_source, config->audio_source);
     on_demand_changed(consumers);
     return configured;
 }
 
 struct consumer *consumers_find(struct consumers *consumers, const struct consumer_type *type)
 {
-    FOR_EACH(consumer, consumers)
-    {
+    FOR_EACH (consumer, consumers) {
         if (consumer->type == type)
             return consumer;
     }
@@ -158,14 +182,22 @@ struct demand consumers_demand(struct consumers *consumers)
 
 void consumers_describe(struct consumers *consumers, json_t *status)
 {
-    FOR_EACH(consumer, consumers)
-    consumer->type->describe(consumer, status);
+    FOR_EACH (consumer, consumers)
+        consumer->type->describe(consumer, status);
+    json_object_set_new(status, "sound", json_from_text(sound_detail(consumers->sound)));
+}
+
+void consumers_set_target(struct consumers *consumers, const struct capture_target *target)
+{
+    consumers->has_target = target != NULL;
+    if (target)
+        consumers->target = *target;
+    follow_sound(consumers, consumers_demand(consumers).sound);
 }
 
 void consumers_write(struct consumers *consumers, const struct video_packet *packet)
 {
-    FOR_EACH(consumer, consumers)
-    {
+    FOR_EACH (consumer, consumers) {
         if (consumer->type->video)
             consumer->type->video(consumer, packet);
     }
@@ -173,8 +205,7 @@ void consumers_write(struct consumers *consumers, const struct video_packet *pac
 
 void consumers_note_engine(struct consumers *consumers)
 {
-    FOR_EACH(consumer, consumers)
-    {
+    FOR_EACH (consumer, consumers) {
         if (consumer->type->engine_started)
             consumer->type->engine_started(consumer);
     }

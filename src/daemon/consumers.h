@@ -1,7 +1,8 @@
-// All the consumers as one: what comes from the engine goes to each, and what they ask for is
-// gathered for the daemon.
+// All the consumers as one: what comes from the engine goes to each, with the desktop's sound, and
+// what they ask for is gathered for the daemon.
 #pragma once
 
+#include "capture/target.h"
 #include "consumer/consumer.h"
 #include "daemon/status.h"
 
@@ -37,6 +38,9 @@ bool consumers_configure(struct consumers *consumers, const struct config *confi
 struct consumer *consumers_find(struct consumers *consumers, const struct consumer_type *type);
 struct demand consumers_demand(struct consumers *consumers);
 void consumers_describe(struct consumers *consumers, json_t *status);
+
+// Sound comes from the same PipeWire as the picture. NULL: there is no desktop, and so no sound.
+void consumers_set_target(struct consumers *consumers, const struct capture_target *target);
 
 void consumers_write(struct consumers *consumers, const struct video_packet *packet);
 void consumers_note_engine(struct consumers *consumers);

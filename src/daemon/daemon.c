@@ -105,6 +105,7 @@ static void forget_target(struct daemon *daemon)
 {
     daemon->status.source = NULL;
     supervisor_set_target(daemon->supervisor, NULL);
+    consumers_set_target(daemon->consumers, NULL);
     // The next desktop may be another, and has to be asked anew.
     wake_lock_release(&daemon->wake_lock);
 }
@@ -126,6 +127,7 @@ static void on_desktop_ready(void *data, const char *source, const struct captur
     struct daemon *daemon = data;
     daemon->status.source = source;
     supervisor_set_target(daemon->supervisor, target);
+    consumers_set_target(daemon->consumers, target);
     if (!daemon->quitting)
         supervisor_want_engine(daemon->supervisor, true);
 }

@@ -1,0 +1,37 @@
+// The PipeWire nodes that have sound to give, and which of them `[audio] source` means.
+#pragma once
+
+#include <spa/utils/dict.h>
+#include <spa/utils/list.h>
+
+#include "base/util.h"
+
+enum node_kind {
+    NODE_SINK,
+    NODE_SOURCE, // such as a microphone
+    NODE_PROGRAM
+};
+
+struct sound_node {
+    struct spa_list link;
+    uint32_t id;
+    uint64_t serial; // unlike the id, never used again
+    enum node_kind kind;
+    int priority;
+    char name[256];
+};
+
+struct nodes {
+    struct spa_list all;
+    char default_sink[256]; // empty: the session manager names none
+};
+
+void nodes_init(struct nodes *nodes);
+void nodes_finish(struct nodes *nodes);
+
+// Other kinds of node, and unknown ids, are ignored.
+void nodes_add(struct nodes *nodes, uint32_t id, const struct spa_dict *properties);
+void nodes_remove(struct nodes *nodes, uint32_t id);
+
+// The node with that name, or the default sink for an empty one. NULL: it is not there.
+const struct sound_node *nodes_find(const struct nodes *nodes, const char *name);
