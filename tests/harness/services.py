@@ -33,10 +33,16 @@ class Process(subprocess.Popen):
     def write_line(self, line):
         self.stdin.write(f"{line}\n".encode())
 
-    def read_line(self, timeout):
-        """Needs bufsize=0."""
+    def _readable(self, timeout):
         assert select.select([self.stdout], [], [], timeout)[0], f"{self.args[0]} is silent"
-        return self.stdout.readline().decode()
+        return self.stdout
+
+    def read_line(self, timeout):
+        """Needs bufsize=0, as does read_some."""
+        return self._readable(timeout).readline().decode()
+
+    def read_some(self, timeout):
+        return self._readable(timeout).read(65536)
 
     def end(self):
         """Ends it, and whatever it has left behind."""

@@ -1,0 +1,195 @@
+"""Sound from a real PipeWire, as it is heard in a recording."""
+
+import os
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+from harness import TIMEOUT, sound, wait_until
+from harness.producer import Producer
+from harness.sound import RATE, add_sink, play, tone
+from private_desktop import JOIN, PrivateDesktop
+from processes import cpu_share
+
+
+@pytest.fixture
+def desktop(bare_desktop):
+    sound.keep_defaults(bare_desktop)
+    bare_desktop.start_pipewire()
+    return bare_desktop
+
+
+class Recorder:
+    """A daemon that records into Matroska."""
+
+    def __init__(self, desktop, start_daemon, source="auto", **options):
+        self.path = desktop.new_path("sound", ".mkv")
+        self.daemon = start_daemon(record={"path": self.path}, audio={"source": source}, **options)
+
+    def wait_for(self, words):
+        return self.daemon.wait_for(lambda status: words in status["sound"])
+
+    def hears(self, *pitches):
+        sound.wait_for_pitches(self.path, list(pitches))
+
+    def set_source(self, old, new):
+        config = self.daemon.config
+        config.write_text(config.read_text().replace(f"source = {old}\n", f"source = {new}\n"))
+        assert self.daemon.command("reload").returncode == 0
+
+    def frame_times(self):
+        result = subprocess.run(
+            ["ffprobe", "-v", "error", "-select_streams", "v", "-show_entries", "packet=pts_time",
+             "-of", "default=nw=1:nk=1", self.path], capture_output=True, timeout=TIMEOUT)
+        return [float(word) for word in result.stdout.split()]
+
+    def flash_times(self):
+        """When the picture turns from black to white, or back."""
+        result = subprocess.run(
+            ["ffmpeg", "-v", "error", "-i", self.path, "-an", "-fps_mode", "passthrough", "-vf",
+             "scale=1:1,format=gray", "-f", "rawvideo", "-"], capture_output=True, timeout=TIMEOUT)
+        levels = np.frombuffer(result.stdout, np.uint8).astype(int)
+        return np.array(self.frame_times())[1:][np.abs(np.diff(levels)) > 200]
+
+
+@pytest.fixture
+def record(desktop, producer, start_cpu_daemon):
+    """Starts a Recorder, and gives it a picture that then stays still."""
+    def start(source="auto"):
+        recorder = Recorder(desktop, start_cpu_daemon, source)
+        producer.send(0)
+        return recorder
+    return start
+
+
+def add_microphone(desktop, pitch):
+    add_sink(desktop, "microphone", "Audio/Source/Virtual", "MONO")
+    play(desktop, tone(pitch), target=0, name="voice")
+    sound.link(desktop, "voice:output_MONO", "microphone:input_MONO")
+
+
+def test_it_follows_the_default_sink_through_changes_and_an_engine_crash(desktop, record):
+    add_sink(desktop, "speakers")
+    add_sink(desktop, "cinema", channels="FL FR FC LFE RL RR")
+    play(desktop, tone(1000, rate=44100), "speakers")
+    play(desktop, tone(2000), "cinema")
+    sound.set_default_sink(desktop, "speakers")
+    wait_until(lambda: "speakers" in desktop.run(["pw-metadata", "0", "default.audio.sink"]).stdout,
+               "the default sink")
+    recorder = record()
+    recorder.hears(1000)
+    assert 'capturing the sink "speakers"' in recorder.daemon.command("status").stdout
+
+    recorder.daemon.restarts_expected = True
+    os.kill(recorder.daemon.status()["engine_pid"], signal.SIGKILL)
+    sound.set_default_sink(desktop, "cinema")
+    recorder.hears(1000, 2000)
+    sound.remove_node(desktop, "cinema")
+    recorder.hears(1000, 2000, 1000)
+
+
+def test_without_a_sink_the_picture_goes_on_and_no_microphone_is_taken(desktop, producer, record):
+    add_microphone(desktop, 3000)
+    recorder = record()
+    recorder.wait_for("waiting for the default sink")
+    producer.run(10, rate=20)
+    wait_until(lambda: len(recorder.frame_times()) >= 10, "the picture")
+
+    add_sink(desktop, "speakers")
+    play(desktop, tone(1000), "speakers")
+    recorder.hears(1000)
+    sound.link(desktop, "microphone:capture_MONO", "punktd-sound:input_FL")
+    recorder.daemon.wait_for_log("linked to another node")
+    sound.remove_node(desktop, "speakers")
+    recorder.wait_for("waiting for the default sink")
+    recorder.daemon.stop()
+    assert sound.pitches(sound.decode(recorder.path)) == [1000]
+
+
+def test_a_name_picks_a_program_a_source_or_a_sink(desktop, record):
+    add_sink(desktop, "speakers")
+    add_microphone(desktop, 3000)
+    play(desktop, tone(1000), "speakers")
+    recorder = record("game")
+    recorder.wait_for('waiting for a PipeWire audio node named "game"')
+    play(desktop, tone(2000), "speakers", name="game")
+    recorder.hears(2000)
+    recorder.set_source("game", "microphone")
+    recorder.hears(2000, 3000)
+    recorder.set_source("microphone", "speakers.monitor")
+    recorder.hears(2000, 3000, (1000, 2000))
+
+
+def test_it_waits_quietly_for_pipewire_to_come_back(desktop, record):
+    add_sink(desktop, "speakers")
+    play(desktop, tone(1000), "speakers")
+    recorder = record()
+    recorder.hears(1000)
+    desktop.stop_pipewire()
+    recorder.wait_for("waiting for PipeWire")
+    assert cpu_share(recorder.daemon.process.pid) < 0.1
+
+    desktop.start_pipewire()
+    add_sink(desktop, "speakers")
+    play(desktop, tone(2000), "speakers")
+    Producer(desktop).send(1)
+    recorder.hears(1000, 2000)
+
+
+def test_nothing_is_captured_while_nothing_takes_sound(desktop, start_cpu_daemon):
+    def is_tapped():
+        return "punktd-sound" in desktop.run(["pw-cli", "list-objects", "Node"]).stdout
+
+    add_sink(desktop, "speakers")
+    raw = start_cpu_daemon(arguments=["--name", "raw"])
+    raw.wait_for(lambda status: status["source"] and status["sound"] == "nothing takes sound")
+    recorder = Recorder(desktop, start_cpu_daemon)
+    recorder.wait_for("capturing")
+    assert is_tapped()
+    recorder.set_source("auto", "none")
+    recorder.wait_for("turned off")
+    wait_until(lambda: not is_tapped(), "the stream to go")
+
+
+def hear_beeps(desktop, count):
+    """Yields the time of each beep that the speakers begin to play."""
+    ear = desktop.spawn(["pw-cat", "--record", "--target=speakers", "--format=f32",
+                         "--properties={ stream.capture.sink = true }", "-"],
+                        stdout=subprocess.PIPE, bufsize=0)
+    quiet = 0
+    while count:
+        samples = np.frombuffer(ear.read_some(TIMEOUT), np.float32)
+        loud = np.abs(samples).max() > 0.1
+        if loud and quiet > RATE // 2:
+            count -= 1
+            yield time.monotonic_ns()
+        quiet = 0 if loud else quiet + len(samples)
+
+
+def test_a_flash_is_recorded_at_the_time_of_its_click(desktop, producer, record):
+    add_sink(desktop, "speakers")
+    recorder = record()
+    recorder.wait_for("capturing")
+    play(desktop, tone(1000) * (np.arange(RATE) % (RATE // 2) < RATE // 50), "speakers")
+    for number, heard in enumerate(hear_beeps(desktop, 6), 1):
+        producer.send(np.full((192, 320, 3), 255 * (number % 2)), pts=heard)
+    recorder.daemon.stop()
+
+    loud = np.flatnonzero(np.abs(sound.decode(recorder.path)) > 0.1) / RATE
+    clicks = loud[np.diff(loud, prepend=-1) > 0.25]
+    flashes = recorder.flash_times()
+    assert len(flashes) >= 3
+    # A busy machine makes this test late with some flashes, but never early.
+    delays = [flash - clicks[clicks < flash + 0.1].max() for flash in flashes]
+    assert abs(min(delays)) < 0.04, delays
+
+
+def test_the_headless_desktop_has_a_sink_that_programs_find(bare_desktop, start_cpu_daemon):
+    PrivateDesktop(bare_desktop, "--no-x11", "--monitor", "320x240", "sleep", "600")
+    recorder = Recorder(bare_desktop, start_cpu_daemon, capture={"source": None, "node": None})
+    recorder.wait_for('capturing the sink "punktd-desktop"')
+    play(bare_desktop, tone(1000), wrapper=JOIN)
+    recorder.hears(1000)
