@@ -53,17 +53,18 @@ def tone(pitch, rate=RATE):
     return 0.3 * np.sin(2 * np.pi * pitch * np.arange(rate) / rate)
 
 
-def play(desktop, second, target="auto", name="player", wrapper=()):
+def play(desktop, second, target=None, name="player", wrapper=()):
     """Plays one second's samples over and over, for longer than a test waits. Returns the process.
 
-    `target` is a sink's name, or 0 to link nothing.
+    `target` is a sink's name, None for the default one, or 0 to link nothing.
     """
     path = desktop.new_path("sound", ".wav")
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, len(second), 0, "NONE", ""))
         file.writeframes((second * 32767).astype("<i2").tobytes() * int(4 * TIMEOUT))
-    return desktop.spawn([*wrapper, "pw-cat", "--playback", f"--target={target}",
-                          f"--properties={{ node.name = {name} node.dont-reconnect = true }}", path])
+    aim = [] if target is None else [f"--target={target}"]
+    return desktop.spawn([*wrapper, "pw-cat", "--playback", *aim,
+                          f"--properties={{ node.name={name} node.dont-reconnect=true }}", path])
 
 
 def decode(path):
