@@ -6,6 +6,7 @@
 #include <spa/node/command.h>
 
 #include "base/clock.h"
+#include "base/properties.h"
 #include "capture/format.h"
 #include "capture/stream.h"
 
@@ -114,27 +115,16 @@ static void on_node_info(void *data, const struct pw_node_info *info)
 static const struct pw_node_events node_events = {PW_VERSION_NODE_EVENTS, .info = on_node_info,
                                                   .param = on_node_param};
 
-static const char *text_of(const struct spa_dict *properties, const char *key)
-{
-    const char *value = properties ? spa_dict_lookup(properties, key) : NULL;
-    return value ? value : "";
-}
-
-static uint64_t number_of(const struct spa_dict *properties, const char *key)
-{
-    return strtoull(text_of(properties, key), NULL, 10);
-}
-
 static bool is_target(const struct capture_target *target, uint32_t id,
                       const struct spa_dict *properties)
 {
-    const char *class = text_of(properties, PW_KEY_MEDIA_CLASS);
+    const char *class = property_text(properties, PW_KEY_MEDIA_CLASS);
     if (!strstr(class, "Video") || strstr(class, "Input") || strstr(class, "Sink"))
         return false;
     if (target->name[0])
-        return strcmp(text_of(properties, PW_KEY_NODE_NAME), target->name) == 0;
+        return strcmp(property_text(properties, PW_KEY_NODE_NAME), target->name) == 0;
     return id == target->id &&
-           (!target->serial || target->serial == number_of(properties, PW_KEY_OBJECT_SERIAL));
+           (!target->serial || target->serial == property_number(properties, PW_KEY_OBJECT_SERIAL));
 }
 
 static void take_node(struct capture *capture, uint32_t id, const struct spa_dict *properties)
@@ -146,10 +136,10 @@ static void take_node(struct capture *capture, uint32_t id, const struct spa_dic
         return;
     }
     capture->node_id = id;
-    capture->serial = number_of(properties, PW_KEY_OBJECT_SERIAL);
+    capture->serial = property_number(properties, PW_KEY_OBJECT_SERIAL);
     capture->known = capture->serial == capture->options.target.serial;
     capture->options.target.serial = capture->serial;
-    bool from_kwin = strncmp(text_of(properties, PW_KEY_NODE_NAME), "kwin", 4) == 0;
+    bool from_kwin = strncmp(property_text(properties, PW_KEY_NODE_NAME), "kwin", 4) == 0;
     cursor_tracker_follow(capture->cursor, capture->serial, from_kwin);
     capture->offered = (struct dmabuf_kinds){0};
     pw_node_add_listener(capture->node, &capture->node_listener, &node_events, capture);
@@ -169,8 +159,8 @@ static void on_global(void *data, uint32_t id, UNUSED uint32_t permissions, cons
 
     // Whatever the session manager or the user does, no other node is ever recorded.
     if (capture->stream && strcmp(type, PW_TYPE_INTERFACE_Link) == 0 &&
-        number_of(properties, PW_KEY_LINK_INPUT_NODE) == stream_node_id(capture->stream) &&
-        number_of(properties, PW_KEY_LINK_OUTPUT_NODE) != capture->node_id)
+        property_number(properties, PW_KEY_LINK_INPUT_NODE) == stream_node_id(capture->stream) &&
+        property_number(properties, PW_KEY_LINK_OUTPUT_NODE) != capture->node_id)
         miss(capture, "the stream was dropped", "it had been linked to another node");
 }
 

@@ -12,6 +12,7 @@ struct capture_options {
     struct capture_target target;
     bool cursor;
     struct spa_fraction fps; // a hint to the desktop
+    bool deep;               // ten bits a channel, and HDR, are preferred
 };
 
 // What one buffer brought. Valid during the call alone: the buffer goes back right after.

@@ -192,7 +192,7 @@ static bool apply_config(void *data, const struct config *config, struct error *
         return false;
     unsigned effects = config_compare(&daemon->config, config);
     daemon->config = *config;
-    if ((effects & EFFECT_SESSION) || desktop_was_refused(daemon->desktop))
+    if ((effects & EFFECT_SESSION) || desktop_wants_restart(daemon->desktop))
         restart_session(daemon);
     supervisor_set_bitrate(daemon->supervisor, config->bitrate);
     if (effects & EFFECT_ENGINE)

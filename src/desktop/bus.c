@@ -27,14 +27,19 @@ int bus_connect(sd_bus **bus, sd_event *loop, const char *folder)
     return result;
 }
 
+int bus_new_call(sd_bus *bus, sd_bus_message **call, const struct bus_object *object,
+                 const char *method)
+{
+    int result = sd_bus_message_new_method_call(bus, call, object->name, object->path,
+                                                object->interface, method);
+    return result < 0 ? result : sd_bus_message_set_auto_start(*call, false);
+}
+
 int bus_call(sd_bus *bus, const struct bus_object *object, const char *method,
              sd_bus_message_handler_t on_reply, void *data, const char *types, ...)
 {
     CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
-    int result = sd_bus_message_new_method_call(bus, &call, object->name, object->path,
-                                                object->interface, method);
-    if (result >= 0)
-        result = sd_bus_message_set_auto_start(call, false);
+    int result = bus_new_call(bus, &call, object, method);
     va_list arguments;
     va_start(arguments, types);
     if (result >= 0)
@@ -57,4 +62,29 @@ bool bus_find_key(sd_bus_message *message, const char *key, const char *type)
             return false;
     }
     return false;
+}
+
+static int read_entry(sd_bus_message *message, const struct bus_key *keys)
+{
+    const char *name = NULL, *type = NULL;
+    int result = sd_bus_message_read(message, "s", &name);
+    if (result >= 0)
+        result = sd_bus_message_peek_type(message, NULL, &type);
+    if (result < 0)
+        return result;
+    for (const struct bus_key *key = keys; key->name; key++)
+        if (strcmp(name, key->name) == 0 && strcmp(type, key->type) == 0)
+            return sd_bus_message_read(message, "v", type, key->value);
+    return sd_bus_message_skip(message, "v");
+}
+
+int bus_read_keys(sd_bus_message *message, const struct bus_key *keys)
+{
+    int result = sd_bus_message_enter_container(message, 'a', "{sv}");
+    while (result >= 0 && (result = sd_bus_message_enter_container(message, 'e', "sv")) > 0) {
+        result = read_entry(message, keys);
+        if (result >= 0)
+            result = sd_bus_message_exit_container(message);
+    }
+    return result < 0 ? result : sd_bus_message_exit_container(message);
 }

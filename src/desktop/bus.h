@@ -13,9 +13,19 @@ struct bus_object {
 // Close it outside its own callbacks; that also ends whatever was made through it.
 int bus_connect(sd_bus **bus, sd_event *loop, const char *folder);
 
-// Unlike sd-bus's own call, this starts no service that is not running.
+// Unlike sd-bus's own, these start no service that is not running.
+int bus_new_call(sd_bus *bus, sd_bus_message **call, const struct bus_object *object,
+                 const char *method);
 int bus_call(sd_bus *bus, const struct bus_object *object, const char *method,
              sd_bus_message_handler_t on_reply, void *data, const char *types, ...);
 
 // Reads on through an a{sv} to the value of `key`, if there is one of this type.
 bool bus_find_key(sd_bus_message *message, const char *key, const char *type);
+
+struct bus_key {
+    const char *name, *type; // a basic one
+    void *value;
+};
+
+// Reads a whole a{sv}, and from it those `keys` that are there. Their list ends with a NULL name.
+int bus_read_keys(sd_bus_message *message, const struct bus_key *keys);

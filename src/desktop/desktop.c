@@ -43,6 +43,10 @@ struct desktop {
     const struct session_type *type;
     sd_bus *bus;
     void *session;
+
+    struct controls *controls;
+    struct desktop_abilities asked_for; // of the session
+    struct scale_wish scale_wish;
 };
 
 static bool source_is(const struct desktop *desktop, const char *source)
@@ -58,6 +62,7 @@ static bool has_session(const struct desktop *desktop)
 static void rest(struct desktop *desktop, int64_t delay)
 {
     desktop->phase = PHASE_RESTING;
+    controls_set_live(desktop->controls, false);
     timer_start(&desktop->attempt, delay);
 }
 
@@ -100,6 +105,7 @@ static void on_ready(void *data, const struct capture_target *target)
     if (desktop->folder[0])
         snprintf(located.socket, sizeof located.socket, "%s/pipewire-0", desktop->folder);
     desktop->phase = PHASE_READY;
+    controls_set_live(desktop->controls, true);
     desktop->had_monitor = !target->width && connectors_have_monitor();
     desktop->events->ready(desktop->data, desktop->type ? desktop->type->name : "pipewire",
                            &located);
@@ -123,6 +129,7 @@ static void on_ended(void *data, enum session_end how, const char *reason)
         error_set(&detail, "%s", reason);
     } else {
         desktop->phase = PHASE_REFUSED;
+        controls_set_live(desktop->controls, false);
         desktop->refusal = desktop->locked ? SESSION_DISMISSED : how;
         timer_start(&desktop->attempt, 0); // to hang up
         error_set(&detail, "%s; `punktd reload` asks again", reason);
@@ -136,9 +143,11 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
     desktop->phase = PHASE_ASKING;
     desktop->session_started = clock_now();
     desktop->type = type;
+    desktop->asked_for = controls_wanted(desktop->config);
     if (bus_connect(&desktop->bus, desktop->loop, desktop->folder) >= 0)
-        desktop->session = type->create(&(struct session_setup){
-            desktop->bus, desktop->config, desktop->instance, &events, desktop});
+        desktop->session = type->create(
+            &(struct session_setup){desktop->bus, desktop->config, desktop->instance, &events,
+                                    desktop, desktop->controls, &desktop->scale_wish});
     else
         on_ended(desktop, SESSION_FAILED, "the session bus takes no connection");
 }
@@ -232,6 +241,7 @@ static void on_disconnected(void *data)
 
 static void end_session(struct desktop *desktop)
 {
+    controls_detach(desktop->controls);
     if (desktop->session)
         desktop->type->destroy(desktop->session);
     desktop->session = NULL;
@@ -291,6 +301,7 @@ struct desktop *desktop_create(sd_event *loop, const struct config *config, cons
 {
     struct desktop *desktop = NEW(struct desktop);
     *desktop = (struct desktop){loop, config, instance, events, .data = data};
+    desktop->controls = controls_create(loop, config);
     timer_init(&desktop->attempt, loop, attempt, desktop);
     rest(desktop, 0);
     return desktop;
@@ -303,12 +314,31 @@ void desktop_destroy(struct desktop *desktop)
     end_session(desktop);
     end_survey(desktop);
     timer_finish(&desktop->attempt);
+    controls_destroy(desktop->controls);
     free(desktop);
 }
 
-bool desktop_was_refused(const struct desktop *desktop)
+bool desktop_wants_restart(const struct desktop *desktop)
 {
-    return desktop->phase == PHASE_REFUSED;
+    struct desktop_abilities wanted = controls_wanted(desktop->config);
+    return desktop->phase == PHASE_REFUSED ||
+           (desktop->session && memcmp(&wanted, &desktop->asked_for, sizeof wanted) != 0);
+}
+
+struct controls *desktop_controls(const struct desktop *desktop)
+{
+    return desktop->controls;
+}
+
+void desktop_wish_scale(struct desktop *desktop, struct size size, double scale)
+{
+    struct scale_wish wish = {size, scale > 1 ? scale : 1}, *old = &desktop->scale_wish;
+    if (size.width == old->size.width && size.height == old->size.height &&
+        wish.scale == old->scale)
+        return;
+    *old = wish;
+    if (desktop->phase == PHASE_READY && desktop->type && desktop->type->rescale)
+        desktop->type->rescale(desktop->session);
 }
 
 void desktop_open_connection(struct desktop *desktop)

@@ -29,8 +29,9 @@ void desktop_retry(struct desktop *desktop);
 // Gives up the session that there is and asks for a new one, as the config is now.
 void desktop_restart(struct desktop *desktop);
 
-// Whether it has stopped asking, because the user would not give permission.
-bool desktop_was_refused(const struct desktop *desktop);
+// Whether a reload should restart it: it has stopped asking, because the user would not give
+// permission, or its session was asked for with other wishes for input and the clipboard.
+bool desktop_wants_restart(const struct desktop *desktop);
 
 // Asks for a connection to PipeWire, for a target that is `restricted`. Each is good for one use.
 void desktop_open_connection(struct desktop *desktop);

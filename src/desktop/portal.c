@@ -103,24 +103,74 @@ static void on_patience(void *data)
                                  "waiting for permission: a dialog is open on the desktop");
 }
 
+static void explain_what_is_missing(const struct portal *portal, const struct portal_grant *grant)
+{
+    const struct portal_plan *plan = &portal->plan;
+    if (plan->why_no_input)
+        log_info("viewers can only watch: %s", plan->why_no_input);
+    else if (controls_wanted(portal->setup.config).input && !grant->input)
+        log_info("viewers can only watch: the permission does not include input; `punktd forget` "
+                 "asks again");
+    if (plan->is_remote && plan->has_clipboard && !grant->clipboard)
+        log_info("viewers have no clipboard: the permission does not include it; `punktd forget` "
+                 "asks again");
+}
+
+static void hand_over_controls(struct portal *portal, const struct portal_grant *grant)
+{
+    struct controls *controls = portal->setup.controls;
+    // A desktop that names a virtual monitor's size has chosen it.
+    if (grant->is_virtual && !grant->size.width)
+        controls_grant_resize(controls);
+    if (!portal->plan.is_remote)
+        return;
+    struct remote remote = {portal->setup.bus, .is_portal = true, .node = grant->node};
+    TEXT_COPY(remote.session, portal->plan.session);
+    controls_attach(controls, &remote);
+    controls_set_area(controls, grant->size);
+    if (grant->input)
+        controls_grant_input(controls);
+    if (grant->clipboard)
+        controls_grant_clipboard(controls);
+}
+
 static void take_stream(struct portal *portal, sd_bus_message *response)
 {
     const char *token = portal_read_text(response, "restore_token");
     keep_token(portal, token);
     if (!*token)
-        log_warning("the portal does not remember this permission, and may ask at every start");
+        log_warning("the portal does not remember this permission, and may ask at every start%s",
+                    portal->plan.is_remote ? "; it may remember one with [web] input = no" : "");
 
-    struct capture_target target = {.restricted = true};
-    bool is_virtual = false;
-    if (!portal_read_stream(response, &target.id, &is_virtual)) {
+    struct portal_grant grant;
+    if (!portal_read_grant(response, &grant)) {
         end(portal, SESSION_DISMISSED, "the portal shared no screen");
         return;
     }
-    if (is_virtual) {
+    explain_what_is_missing(portal, &grant);
+    hand_over_controls(portal, &grant);
+    struct capture_target target = {.id = grant.node, .restricted = true};
+    if (grant.is_virtual) {
         target.width = portal->setup.config->monitor_size.width;
         target.height = portal->setup.config->monitor_size.height;
     }
     portal->setup.events->ready(portal->setup.data, &target);
+}
+
+// Start tells whether it was granted.
+static int on_clipboard_requested(UNUSED sd_bus_message *reply, void *data,
+                                  UNUSED sd_bus_error *error)
+{
+    request(data, STEP_START);
+    return 0;
+}
+
+static void request_clipboard(struct portal *portal)
+{
+    static const struct bus_object clipboard = {PORTAL_NAME, PORTAL_PATH, PORTAL_CLIPBOARD};
+    went_well(portal, "RequestClipboard",
+              bus_call(portal->setup.bus, &clipboard, "RequestClipboard", on_clipboard_requested,
+                       portal, "oa{sv}", portal->plan.session, 0));
 }
 
 static int on_response(sd_bus_message *response, void *data, UNUSED sd_bus_error *error)
@@ -142,9 +192,12 @@ static int on_response(sd_bus_message *response, void *data, UNUSED sd_bus_error
         end_in_failure(portal, portal_methods[portal->step], "its back end failed");
     } else if (portal->step == STEP_CREATE_SESSION) {
         TEXT_COPY(portal->plan.session, portal_read_text(response, "session_handle"));
-        request(portal, portal->plan.devices ? STEP_SELECT_DEVICES : STEP_SELECT_SOURCES);
+        request(portal, portal->plan.is_remote ? STEP_SELECT_DEVICES : STEP_SELECT_SOURCES);
     } else if (portal->step == STEP_START) {
         take_stream(portal, response);
+    } else if (portal->step == STEP_SELECT_SOURCES && portal->plan.is_remote &&
+               portal->plan.has_clipboard) {
+        request_clipboard(portal);
     } else {
         request(portal, portal->step + 1);
     }
@@ -172,10 +225,16 @@ static void get_properties(struct portal *portal, const char *interface,
 static int on_remote_desktop(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     struct portal *portal = data;
-    portal_plan_remote_desktop(&portal->plan, reply, portal->setup.config);
-    if (portal->plan.can_persist)
-        token_load(portal->setup.instance, portal->plan.purpose, portal->plan.token);
+    portal_plan_remote_desktop(&portal->plan, reply, portal->setup.config, portal->setup.instance);
     request(portal, STEP_CREATE_SESSION);
+    return 0;
+}
+
+static int on_clipboard(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    struct portal *portal = data;
+    portal_plan_clipboard(&portal->plan, reply, portal->setup.config);
+    get_properties(portal, PORTAL_REMOTE_DESKTOP, on_remote_desktop);
     return 0;
 }
 
@@ -204,7 +263,7 @@ static int on_screen_cast(sd_bus_message *reply, void *data, UNUSED sd_bus_error
     if (!portal_plan_screen_cast(&portal->plan, reply, portal->setup.config, &cause))
         end_in_failure(portal, "ScreenCast", cause.text);
     else if (went_well(portal, "AddMatch", listen_to(portal, sd_bus_message_get_sender(reply))))
-        get_properties(portal, PORTAL_REMOTE_DESKTOP, on_remote_desktop);
+        get_properties(portal, PORTAL_CLIPBOARD, on_clipboard);
     return 0;
 }
 
@@ -258,5 +317,5 @@ static void open_connection(void *session)
 }
 
 const struct session_type portal_session = {
-    "portal", PORTAL_NAME, "the portal", create, destroy, open_connection,
+    "portal", PORTAL_NAME, "the portal", create, destroy, .open_connection = open_connection,
 };

@@ -5,6 +5,10 @@
 #include "base/text.h"
 #include "desktop/bus.h"
 
+// These end the purpose of a RemoteDesktop session's token.
+#define WITH_INPUT ", with input"
+#define WITH_CLIPBOARD ", with the clipboard"
+
 enum {
     SOURCE_MONITOR = 1,
     SOURCE_VIRTUAL = 4,
@@ -65,20 +69,58 @@ bool portal_plan_screen_cast(struct portal_plan *plan, sd_bus_message *propertie
            fail(error, "it has nothing for monitor = %s: set monitor = auto", config->monitor);
 }
 
-// Input is worth having, but not at the price of a dialog at every start, nor of the choice of a
-// monitor: KDE's RemoteDesktop offers none, and shares all of them as one picture.
-void portal_plan_remote_desktop(struct portal_plan *plan, sd_bus_message *properties,
-                                const struct config *config)
+void portal_plan_clipboard(struct portal_plan *plan, sd_bus_message *properties,
+                           const struct config *config)
 {
-    if (property(properties, "version") < REMOTE_DESKTOP_PERSISTS ||
-        wanted_sources(config->monitor) == SOURCE_MONITOR)
-        return;
-    plan->devices =
+    plan->has_clipboard = controls_wanted(config).clipboard && property(properties, "version") > 0;
+}
+
+static bool has_token(const struct portal_plan *plan, const char *instance, const char *addition)
+{
+    char purpose[sizeof plan->purpose];
+    restore_token token;
+    TEXT_COPY(purpose, plan->purpose);
+    text_append(purpose, sizeof purpose, "%s", addition);
+    token_load(instance, purpose, token);
+    return token[0];
+}
+
+// Input is not worth the choice of a monitor: KDE's RemoteDesktop offers none, and shares all of
+// them as one picture. Nor is it worth a permission that lasts, on which a machine may depend.
+static const char *reason_against_remote(const struct portal_plan *plan, uint32_t devices,
+                                         bool persists, const struct config *config,
+                                         const char *instance)
+{
+    if (!devices)
+        return "this desktop's portal takes no input";
+    if (wanted_sources(config->monitor) == SOURCE_MONITOR)
+        return "through the portal, input needs monitor = auto or virtual";
+    if (!persists && plan->can_persist && has_token(plan, instance, ""))
+        return "this portal cannot remember a permission for input; after `punktd forget` it asks "
+               "for one at every start";
+    return NULL;
+}
+
+// A permission that includes input goes on being used where none is wanted: that spares a dialog.
+void portal_plan_remote_desktop(struct portal_plan *plan, sd_bus_message *properties,
+                                const struct config *config, const char *instance)
+{
+    bool persists = property(properties, "version") >= REMOTE_DESKTOP_PERSISTS;
+    uint32_t devices =
         property(properties, "AvailableDeviceTypes") & (DEVICE_KEYBOARD | DEVICE_POINTER);
-    if (plan->devices) {
-        plan->can_persist = true;
-        text_append(plan->purpose, sizeof plan->purpose, ", with input");
+    bool wants_input = controls_wanted(config).input;
+    const char *obstacle = reason_against_remote(plan, devices, persists, config, instance);
+    if (!obstacle && (wants_input || (persists && has_token(plan, instance, WITH_INPUT))))
+        plan->devices = devices;
+    plan->is_remote = plan->devices || (!obstacle && persists && plan->has_clipboard);
+    plan->why_no_input = wants_input ? obstacle : NULL;
+    if (plan->is_remote) {
+        plan->can_persist = persists;
+        text_append(plan->purpose, sizeof plan->purpose, "%s",
+                    plan->devices ? WITH_INPUT : WITH_CLIPBOARD);
     }
+    if (plan->can_persist)
+        token_load(instance, plan->purpose, plan->token);
 }
 
 static int add_number(sd_bus_message *request, const char *key, uint32_t value)
@@ -97,8 +139,8 @@ static int add_options(const struct portal_plan *plan, enum portal_step step,
     int result = add_text(request, "handle_token", portal_methods[step]);
     if (result >= 0 && step == STEP_CREATE_SESSION)
         result = add_text(request, "session_handle_token", "punktd");
-    if (result >= 0 && step == STEP_SELECT_DEVICES)
-        result = add_number(request, "types", plan->devices);
+    if (result >= 0 && step == STEP_SELECT_DEVICES) // not to mention them would mean all
+        result = sd_bus_message_append(request, "{sv}", "types", "u", plan->devices);
     if (result >= 0 && step == STEP_SELECT_SOURCES)
         result = add_number(request, "types", plan->sources);
     if (result >= 0 && step == STEP_SELECT_SOURCES)
@@ -106,7 +148,7 @@ static int add_options(const struct portal_plan *plan, enum portal_step step,
 
     // On a RemoteDesktop session, SelectSources refuses these two.
     bool persists =
-        plan->can_persist && step == (plan->devices ? STEP_SELECT_DEVICES : STEP_SELECT_SOURCES);
+        plan->can_persist && step == (plan->is_remote ? STEP_SELECT_DEVICES : STEP_SELECT_SOURCES);
     if (result >= 0 && persists)
         result = add_number(request, "persist_mode", PERSIST_UNTIL_REVOKED);
     if (result >= 0 && persists)
@@ -118,7 +160,7 @@ int portal_build_request(const struct portal_plan *plan, enum portal_step step, 
                          sd_bus_message **request)
 {
     const char *interface =
-        plan->devices && step != STEP_SELECT_SOURCES ? PORTAL_REMOTE_DESKTOP : PORTAL_SCREEN_CAST;
+        plan->is_remote && step != STEP_SELECT_SOURCES ? PORTAL_REMOTE_DESKTOP : PORTAL_SCREEN_CAST;
     int result = sd_bus_message_new_method_call(bus, request, PORTAL_NAME, PORTAL_PATH, interface,
                                                 portal_methods[step]);
     if (result >= 0 && step != STEP_CREATE_SESSION)
@@ -149,16 +191,32 @@ const char *portal_read_text(sd_bus_message *response, const char *key)
     return text;
 }
 
-bool portal_read_stream(sd_bus_message *response, uint32_t *node, bool *is_virtual)
+// Goes to the properties of the first stream.
+static bool find_stream(sd_bus_message *response, uint32_t *node)
 {
-    if (!find_result(response, "streams", "a(ua{sv})") ||
-        sd_bus_message_enter_container(response, 'a', "(ua{sv})") <= 0 ||
-        sd_bus_message_enter_container(response, 'r', "ua{sv}") <= 0 ||
-        sd_bus_message_read(response, "u", node) <= 0)
+    return find_result(response, "streams", "a(ua{sv})") &&
+           sd_bus_message_enter_container(response, 'a', "(ua{sv})") > 0 &&
+           sd_bus_message_enter_container(response, 'r', "ua{sv}") > 0 &&
+           sd_bus_message_read(response, "u", node) > 0;
+}
+
+bool portal_read_grant(sd_bus_message *response, struct portal_grant *grant)
+{
+    uint32_t source = 0, devices = 0;
+    int clipboard = false;
+    *grant = (struct portal_grant){0};
+    if (!find_stream(response, &grant->node))
         return false;
-    uint32_t source = 0;
     if (bus_find_key(response, "source_type", "u"))
         sd_bus_message_read(response, "u", &source);
-    *is_virtual = source == SOURCE_VIRTUAL;
+    if (find_stream(response, &grant->node) && bus_find_key(response, "size", "(ii)"))
+        sd_bus_message_read(response, "(ii)", &grant->size.width, &grant->size.height);
+    if (find_result(response, "devices", "u"))
+        sd_bus_message_read(response, "u", &devices);
+    if (find_result(response, "clipboard_enabled", "b"))
+        sd_bus_message_read(response, "b", &clipboard);
+    grant->is_virtual = source == SOURCE_VIRTUAL;
+    grant->input = devices & (DEVICE_KEYBOARD | DEVICE_POINTER);
+    grant->clipboard = clipboard;
     return true;
 }

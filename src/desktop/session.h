@@ -4,12 +4,8 @@
 #include <systemd/sd-bus.h>
 
 #include "capture/target.h"
-#include "config/config.h"
-
-#define MUTTER_NAME "org.gnome.Mutter.ScreenCast"
-#define PORTAL_NAME "org.freedesktop.portal.Desktop"
-// The names of the portal's back ends begin with this.
-#define PORTAL_BACK_END "org.freedesktop.impl.portal.desktop."
+#include "desktop/controls.h"
+#include "desktop/names.h"
 
 enum session_end {
     SESSION_FAILED,    // nobody was bothered, so trying again does no harm
@@ -25,6 +21,12 @@ struct session_events {
     void (*ended)(void *data, enum session_end how, const char *reason);
 };
 
+// As for desktop_wish_scale.
+struct scale_wish {
+    struct size size;
+    double scale;
+};
+
 // What it points to outlives the session.
 struct session_setup {
     sd_bus *bus;
@@ -32,6 +34,8 @@ struct session_setup {
     const char *instance;
     const struct session_events *events;
     void *data;
+    struct controls *controls;
+    const struct scale_wish *scale_wish;
 };
 
 struct session_type {
@@ -43,6 +47,8 @@ struct session_type {
     void (*destroy)(void *session);
     // Only for a target that is `restricted`. `connection` or `ended` follows.
     void (*open_connection)(void *session);
+    // Optional: the `scale_wish` is a new one.
+    void (*rescale)(void *session);
 };
 
 extern const struct session_type mutter_session, portal_session;

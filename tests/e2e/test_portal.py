@@ -11,6 +11,7 @@ from standin.portal import Portal, Service, node_id
 
 MONITOR, VIRTUAL = 1, 4
 HIDDEN, EMBEDDED, METADATA = 1, 2, 4
+LISTEN = {"listen": "127.0.0.1:0"}
 
 
 @pytest.fixture
@@ -21,8 +22,8 @@ def start_portal(desktop, producer):
 @pytest.fixture
 def start_capture(start_cpu_daemon):
     # Every connection to PipeWire has to come from the portal.
-    return lambda wrapper=(), **capture: start_cpu_daemon(
-        wrapper=wrapper, env={"PIPEWIRE_REMOTE": "nowhere"},
+    return lambda wrapper=(), web=(), **capture: start_cpu_daemon(
+        wrapper=wrapper, web=dict(web), env={"PIPEWIRE_REMOTE": "nowhere"},
         capture={"source": None, "node": None, **capture})
 
 
@@ -263,7 +264,8 @@ def test_remote_desktop_with_tokens_that_rotate(desktop, producer, start_capture
     portal = Service(desktop, "front_end", node=node_id(desktop))
     tokens = [None]
     for number in [1, 2, 3]:
-        daemon = start_capture()
+        # A permission with input is also good for a daemon that has no viewers.
+        daemon = start_capture(web=LISTEN if number < 3 else {})
         show(producer, daemon, number)
         daemon.stop()
         tokens.append(token_in(token_file))
@@ -276,7 +278,7 @@ def test_remote_desktop_with_tokens_that_rotate(desktop, producer, start_capture
 def test_one_monitor_is_asked_for_without_input(desktop, producer, start_capture):
     """KDE's RemoteDesktop lets nobody choose, and shares all monitors as one picture."""
     portal = Service(desktop, "front_end", node=node_id(desktop))
-    start_capture(monitor="DP-1")
+    start_capture(web=LISTEN, monitor="DP-1")
     portal.wait_for("ScreenCast")
     assert not portal.events("SelectDevices")
 

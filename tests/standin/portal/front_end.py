@@ -58,6 +58,8 @@ class FrontEnd(dbus.service.Object):
     def GetAll(self, interface, sender):
         if interface == PREFIX + "RemoteDesktop":
             return numbers(version=2, AvailableDeviceTypes=7)
+        if interface == PREFIX + "Clipboard":
+            return {}
         return numbers(version=5, AvailableSourceTypes=7, AvailableCursorModes=7)
 
     @method("org.freedesktop.host.portal.Registry", "sa{sv}", "")
