@@ -20,6 +20,8 @@ static bool find_device(struct cuda *cuda, const struct gpu_choice *gpu, struct 
 static bool open_context(struct cuda *cuda, struct error *error)
 {
     int lowest = 0, highest = 0;
+    cuda->holders = NEW(atomic_int);
+    *cuda->holders = 1;
     // Without blocking sync, every wait would spin a core.
     return CUDA_CALL(error, cuCtxCreate, &cuda->context, CU_CTX_SCHED_BLOCKING_SYNC,
                      cuda->device) &&
@@ -30,16 +32,25 @@ static bool open_context(struct cuda *cuda, struct error *error)
                      CU_STREAM_NON_BLOCKING, highest);
 }
 
-static void close_context(struct cuda *cuda)
+static void close_context(const struct cuda *cuda)
 {
+    if (cuda->context)
+        cu.cuCtxSetCurrent(cuda->context);
     if (cuda->stream)
         cu.cuStreamDestroy(cuda->stream);
     if (cuda->output_stream)
         cu.cuStreamDestroy(cuda->output_stream);
     if (cuda->context)
         cu.cuCtxDestroy(cuda->context);
-    cuda->stream = cuda->output_stream = NULL;
-    cuda->context = NULL;
+    free(cuda->holders);
+}
+
+static void let_go(const struct cuda *cuda)
+{
+    if (--*cuda->holders == 0)
+        close_context(cuda);
+    else
+        cu.cuCtxSetCurrent(NULL);
 }
 
 struct cuda *cuda_create(const struct gpu_choice *gpu, struct error *error)
@@ -51,10 +62,18 @@ struct cuda *cuda_create(const struct gpu_choice *gpu, struct error *error)
     return NULL;
 }
 
+struct cuda *cuda_hold(const struct cuda *cuda)
+{
+    struct cuda *hold = NEW(struct cuda);
+    *hold = *cuda;
+    ++*hold->holders;
+    return hold;
+}
+
 void cuda_destroy(struct cuda *cuda)
 {
-    if (cuda)
-        close_context(cuda);
+    if (cuda && cuda->holders)
+        let_go(cuda);
     free(cuda);
 }
 
@@ -65,12 +84,9 @@ bool cuda_move_behind(struct cuda *cuda, struct error *error)
     cuda->stream = cuda->output_stream = NULL;
     cuda->context = NULL;
     bool opened = open_context(cuda, error);
-    if (!opened) {
-        close_context(cuda);
+    let_go(opened ? &old : cuda);
+    if (!opened)
         *cuda = old;
-    } else if (cuda_enter(&old, error)) {
-        close_context(&old);
-    }
     struct error ignored;
     return cuda_enter(cuda, opened ? error : &ignored) && opened;
 }

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 #include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -14,7 +16,7 @@ enum {
 };
 
 struct cuda_driver cu;
-static int device_count; // 0 until the driver has loaded
+static atomic_int device_count; // 0 until the driver has loaded
 
 static const struct symbol {
     enum {
@@ -73,21 +75,21 @@ static bool initialise(struct error *error)
     // So that an index in [video] gpu means what it does to nvidia-smi.
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", false);
     CUresult result = cu.cuInit(0);
+    int count = 0;
     if ((int)result != ERROR_NO_DEVICE) {
         if (!cuda_check(result, "cuInit", error))
             return fail(error, "%s: check that nvidia-smi works, and reboot after a driver update",
                         error->text);
-        if (!CUDA_CALL(error, cuDeviceGetCount, &device_count))
+        if (!CUDA_CALL(error, cuDeviceGetCount, &count))
             return false;
     }
-    return device_count > 0 ||
+    device_count = count;
+    return count > 0 ||
            fail(error, "CUDA finds no device: check CUDA_VISIBLE_DEVICES and /dev/nvidia*");
 }
 
-bool cuda_driver_load(struct error *error)
+static bool load(struct error *error)
 {
-    if (device_count > 0)
-        return true;
     void *library = open_library(error);
     if (!library)
         return false;
@@ -98,6 +100,20 @@ bool cuda_driver_load(struct error *error)
     }
     // From here on the library stays: even a cuInit that fails may have started threads.
     return initialise(error);
+}
+
+bool cuda_driver_load(struct error *error)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    bool loaded = device_count > 0 || load(error);
+    pthread_mutex_unlock(&lock);
+    return loaded;
+}
+
+bool cuda_driver_exists(struct error *error)
+{
+    return open_library(error) != NULL;
 }
 
 int cuda_device_count(void)

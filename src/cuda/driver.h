@@ -5,6 +5,11 @@
 
 #include "base/error.h"
 
+// CUipcMemHandle, which the headers lack.
+struct cuda_ipc_handle {
+    uint8_t bytes[64];
+};
+
 // Each function that punktd calls: whether it can do without, its name, the suffix that pins the
 // ABI which the prototype was written for, and its parameters.
 // clang-format off
@@ -22,6 +27,7 @@
     X(REQUIRED, cuStreamCreateWithPriority, "", (CUstream *, unsigned, int)) \
     X(REQUIRED, cuStreamDestroy, "_v2", (CUstream)) \
     X(REQUIRED, cuStreamSynchronize, "", (CUstream)) \
+    X(REQUIRED, cuStreamWaitEvent, "", (CUstream, CUevent, unsigned)) \
     X(REQUIRED, cuEventCreate, "", (CUevent *, unsigned)) \
     X(REQUIRED, cuEventDestroy, "_v2", (CUevent)) \
     X(REQUIRED, cuEventRecord, "", (CUevent, CUstream)) \
@@ -37,6 +43,7 @@
                                      unsigned, unsigned, CUstream, void **, void **)) \
     X(OPTIONAL, cuMemHostRegister, "_v2", (void *, size_t, unsigned)) \
     X(OPTIONAL, cuMemHostUnregister, "", (void *)) \
+    X(OPTIONAL, cuIpcGetMemHandle, "", (struct cuda_ipc_handle *, CUdeviceptr)) \
     X(OPTIONAL, cuImportExternalMemory, "", \
       (CUexternalMemory *, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *)) \
     X(OPTIONAL, cuExternalMemoryGetMappedBuffer, "", \
@@ -68,8 +75,11 @@ struct cuda_driver {
 extern struct cuda_driver cu;
 
 // Loads and initialises the driver and checks that it has a device. A success is remembered; a
-// failure is not, since the driver may still be loading. Call it from one thread at a time.
+// failure is not, since the driver may still be loading. Any thread may call it.
 bool cuda_driver_load(struct error *error);
+
+// Whether there is a libcuda at all. Starts no driver.
+bool cuda_driver_exists(struct error *error);
 
 // 0 until the driver has loaded.
 int cuda_device_count(void);

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -235,6 +237,14 @@ void engine_process_order(struct engine_process *process, const struct order *or
 {
     if (!process->stopping && !order_send(process->socket, order, fd) && errno == EAGAIN)
         kill_for(process, "it stopped taking orders");
+}
+
+bool engine_process_is_behind(const struct engine_process *process)
+{
+    int unread = 0, room = 0;
+    ioctl(process->socket, SIOCOUTQ, &unread);
+    getsockopt(process->socket, SOL_SOCKET, SO_SNDBUF, &room, &(socklen_t){sizeof room});
+    return unread > room / 2;
 }
 
 void engine_process_stop(struct engine_process *process)

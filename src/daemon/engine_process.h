@@ -29,6 +29,8 @@ void engine_process_destroy(struct engine_process *process);
 pid_t engine_process_id(const struct engine_process *process);
 // `fd` goes with the order and stays the caller's; -1 for none.
 void engine_process_order(struct engine_process *process, const struct order *order, int fd);
+// Whether unread orders fill half of its socket. It is killed when they fill all.
+bool engine_process_is_behind(const struct engine_process *process);
 
 // Lets it encode what is waiting and clean up, but not for long. `ended` follows.
 void engine_process_stop(struct engine_process *process);

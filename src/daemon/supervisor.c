@@ -7,6 +7,7 @@
 #include "daemon/blame.h"
 #include "daemon/demand.h"
 #include "daemon/scout.h"
+#include "share/protocol.h"
 
 #define FIRST_BACK_OFF (100 * MILLISECOND)
 #define LONGEST_BACK_OFF (5 * SECOND)
@@ -108,6 +109,9 @@ static void on_report(void *data, const struct report *report)
     case REPORT_FATAL:
         supervisor->last_words = report->text;
         supervisor->fatal = report->type == REPORT_FATAL;
+        break;
+    case REPORT_SHARING:
+        supervisor->events->sharing(supervisor->data, report->text.text);
         break;
     case REPORT_PACKET:
         pass_packet(supervisor, report);
@@ -336,6 +340,15 @@ void supervisor_request_keyframe(struct supervisor *supervisor)
 void supervisor_pass_connection(struct supervisor *supervisor, int fd)
 {
     order(supervisor, (struct order){.type = ORDER_CONNECTION}, fd);
+}
+
+void supervisor_pass_reader(struct supervisor *supervisor, int fd)
+{
+    // A program that connects over and over must not make a busy engine look hung.
+    if (supervisor->engine && engine_process_is_behind(supervisor->engine))
+        share_hang_up(fd, SHARE_BUSY);
+    else
+        order(supervisor, (struct order){.type = ORDER_READER}, fd);
 }
 
 void supervisor_restart(struct supervisor *supervisor)

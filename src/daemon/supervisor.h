@@ -18,6 +18,8 @@ struct supervisor_events {
     void (*fatal)(void *data, const char *reason);
     // The engine has ended, and no other is wanted.
     void (*stopped)(void *data);
+    // Why readers of shared frames cannot be served. "": they can.
+    void (*sharing)(void *data, const char *trouble);
 };
 
 struct supervisor;
@@ -38,6 +40,7 @@ void supervisor_set_demand(struct supervisor *supervisor, const struct demand *d
 
 void supervisor_request_keyframe(struct supervisor *supervisor);
 void supervisor_pass_connection(struct supervisor *supervisor, int fd);
+void supervisor_pass_reader(struct supervisor *supervisor, int fd);
 
 // The config has changed: the engine makes way for a new one, and past failures are forgotten.
 void supervisor_restart(struct supervisor *supervisor);

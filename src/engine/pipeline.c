@@ -2,6 +2,10 @@
 
 #include "base/log.h"
 #include "engine/feeder.h"
+#include "share/sharer.h"
+
+// It outlasts the pipeline: see sharer_stop.
+static struct sharer sharer;
 
 struct pipeline {
     struct pw_loop *loop;
@@ -70,11 +74,17 @@ static void on_connect(void *data)
 static const struct capture_events capture_events = {
     on_negotiate, on_update, on_forget, on_refused, on_waiting, on_lost, on_failed, on_connect};
 
+static void on_sharing(void *uplink, const char *trouble)
+{
+    uplink_send_text(uplink, REPORT_SHARING, trouble);
+}
+
 struct pipeline *pipeline_create(struct pw_loop *loop, const struct engine_start *start,
                                  struct uplink *uplink)
 {
     struct pipeline *pipeline = NEW(struct pipeline);
     *pipeline = (struct pipeline){loop, &start->config, .uplink = uplink};
+    sharer_init(&sharer, &start->config, on_sharing, uplink);
     feeder_init(&pipeline->feeder, start, uplink);
     return pipeline;
 }
@@ -89,6 +99,7 @@ static void stop_capture(struct pipeline *pipeline)
 void pipeline_destroy(struct pipeline *pipeline)
 {
     stop_capture(pipeline);
+    sharer_stop(&sharer);
     feeder_finish(&pipeline->feeder);
     free(pipeline);
 }
@@ -134,6 +145,9 @@ void pipeline_obey(struct pipeline *pipeline, const struct order *order, int fd)
         else
             close_fd(&fd);
         break;
+    case ORDER_READER:
+        sharer_add_reader(&sharer, fd);
+        break;
     case ORDER_KEYFRAME:
         feeder_request_keyframe(&pipeline->feeder);
         break;
@@ -149,5 +163,8 @@ void pipeline_obey(struct pipeline *pipeline, const struct order *order, int fd)
 
 void pipeline_check(struct pipeline *pipeline)
 {
+    struct error error;
     feeder_check(&pipeline->feeder);
+    if (!sharer_check(&sharer, &error))
+        on_failed(pipeline, &error);
 }

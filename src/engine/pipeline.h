@@ -17,5 +17,5 @@ void pipeline_probe(const struct engine_start *start, struct uplink *uplink);
 // Takes `fd`, the descriptor that came with the order.
 void pipeline_obey(struct pipeline *pipeline, const struct order *order, int fd);
 
-// Ends the process if the encoder has hung.
+// Ends the process if the encoder, or a copy for readers, has hung.
 void pipeline_check(struct pipeline *pipeline);

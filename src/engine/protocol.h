@@ -49,6 +49,7 @@ struct order {
         ORDER_CAPTURE,    // comes with a memfd for the cursor, the same for each engine
         ORDER_RELEASE,    // the target
         ORDER_CONNECTION, // to PipeWire; comes with its descriptor
+        ORDER_READER,     // of shared frames; comes with its socket
         ORDER_KEYFRAME,
         ORDER_PACE,
         ORDER_RESIZE // the virtual monitor, to the target's size
@@ -73,6 +74,7 @@ enum report_type {
     REPORT_LOST,    // struct text_report: the target has gone for good
     REPORT_FAILED,  // struct text_report: its last words; another engine may do better
     REPORT_FATAL,   // struct text_report: its last words; the settings cannot work here
+    REPORT_SHARING, // struct text_report: why readers cannot be served; empty: they can
     REPORT_PACKET,  // struct packet_report, and the packet
 };
 

@@ -18,6 +18,7 @@ static const struct error {
     {100, false, "CUDA_ERROR_NO_DEVICE"},
     {INVALID_DEVICE, false, "CUDA_ERROR_INVALID_DEVICE"},
     {222, false, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"},
+    {INVALID_HANDLE, false, "CUDA_ERROR_INVALID_HANDLE"},
     {NOT_FOUND, false, "CUDA_ERROR_NOT_FOUND"},
     {600, false, "CUDA_ERROR_NOT_READY"},
     {700, true, "CUDA_ERROR_ILLEGAL_ADDRESS"},

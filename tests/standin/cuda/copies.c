@@ -1,7 +1,9 @@
 // Copies. Only device memory and pinned memory are touched after the call has returned.
 #include "cuda.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct copy {
     uint8_t *to;
@@ -22,6 +24,24 @@ static void run_copy(void *argument)
     const struct copy *copy = argument;
     for (size_t y = 0; y < copy->height; y++)
         memmove(copy->to + y * copy->to_pitch, copy->from + y * copy->from_pitch, copy->width);
+}
+
+static void pass_gate(void)
+{
+    const char *gate = getenv("STANDIN_CUDA_GATE");
+    while (gate && truncate(gate, 1) == 0)
+        usleep(1000);
+}
+
+static void stage(struct copy *copy)
+{
+    for (size_t y = 0; y < copy->height; y++) {
+        if (y == copy->height / 2)
+            pass_gate();
+        memcpy(copy->staged + y * copy->width, copy->from + y * copy->from_pitch, copy->width);
+    }
+    copy->from = copy->staged;
+    copy->from_pitch = copy->width;
 }
 
 static struct side check_side(const CUDA_MEMCPY2D *params, CUmemorytype type, const void *host,
@@ -53,11 +73,8 @@ static void enqueue_copy(const CUDA_MEMCPY2D *params, CUstream stream)
     size_t staged_size = from.pageable ? width * height : 0;
     struct copy *copy = stream_enqueue(stream, run_copy, sizeof *copy + staged_size);
     *copy = (struct copy){to.start, from.start, params->dstPitch, params->srcPitch, width, height};
-    if (from.pageable) {
-        run_copy(&(struct copy){copy->staged, from.start, width, params->srcPitch, width, height});
-        copy->from = copy->staged;
-        copy->from_pitch = width;
-    }
+    if (from.pageable)
+        stage(copy);
     if (to.pageable)
         stream_finish(stream);
 }

@@ -1,8 +1,12 @@
 // A stand-in for libcuda.so.1. Device memory is host memory, and a stream does its work only when
 // something waits for it, so that a missing wait shows in the picture. An injected error that
 // would ruin a real context (700, 999 and their like) is returned by every later call in one.
-// Beside strict.h's settings it has STANDIN_CUDA_DEVICES, the number of devices, and
-// STANDIN_CUDA_IDLE: with 1, launches succeed and do nothing.
+// Beside strict.h's settings it has:
+//
+//   STANDIN_CUDA_DEVICES  The number of devices.
+//   STANDIN_CUDA_IDLE     With 1, launches succeed and do nothing.
+//   STANDIN_CUDA_GATE     A path. While that file exists, a copy from pageable memory stops half
+//                         way, and says so by writing to the file.
 #pragma once
 
 #include "../strict.h"
@@ -15,6 +19,7 @@
 enum {
     INVALID_VALUE = 1,
     INVALID_DEVICE = 101,
+    INVALID_HANDLE = 400,
     NOT_FOUND = 500,
     ALREADY_PINNED = 712,
     NOT_SUPPORTED = 801,
@@ -47,10 +52,31 @@ void default_stream_destroy(CUcontext context);
 
 // memory.c
 
+#define DEVICE_MEMORY "device memory"
+// An allocation and the margins on both sides of it start out as this byte.
+#define JUNK 0xa5
+
+struct range {
+    uint8_t *start;
+    size_t size;
+    int file; // behind memory that two processes share; else 0
+};
+
+// A live range of this kind that has one of these bytes, or NULL.
+struct range *overlapping(const char *kind, const void *address, size_t size);
 // Requires that one allocation of the current context holds all these bytes.
 void memory_check_device(CUdeviceptr address, size_t size);
 // Whether these host bytes are pinned. They must be so wholly or not at all.
 bool memory_is_pinned(const void *address, size_t size);
+
+// ipc.c
+
+#define IPC_MAPPING "memory of another process"
+// The driver shares whole blocks of this size.
+#define IPC_BLOCK ((size_t)2 << 20)
+
+// Before an allocation is freed. Whoever still has it mapped is left with junk.
+void ipc_withdraw(const struct range *range);
 
 struct CUctx_st {
     CUstream default_stream;

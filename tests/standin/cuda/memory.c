@@ -5,22 +5,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#define DEVICE_MEMORY "device memory"
 #define HOST_MEMORY "host allocation"
 #define REGISTRATION "pinned range"
 
 #define PIN_READ_ONLY 0x08
-// An allocation and the margins on both sides of it start out as this byte.
-#define JUNK 0xa5
 #define MARGIN 512
 
-struct range {
-    uint8_t *start;
-    size_t size;
-};
-
-static struct range *overlapping(const char *kind, const void *address, size_t size)
+struct range *overlapping(const char *kind, const void *address, size_t size)
 {
     uintptr_t start = (uintptr_t)address;
     for (struct range *range = NULL; (range = handle_next(kind, range));)
@@ -40,9 +33,10 @@ static void check_inside(const char *kind, const struct range *range, const uint
 
 void memory_check_device(CUdeviceptr address, size_t size)
 {
-    const struct range *range = overlapping(DEVICE_MEMORY, (void *)address, 1);
+    const char *kind = overlapping(IPC_MAPPING, (void *)address, 1) ? IPC_MAPPING : DEVICE_MEMORY;
+    const struct range *range = overlapping(kind, (void *)address, 1);
     REQUIRE(range, "%#llx is not in device memory", address);
-    check_inside(DEVICE_MEMORY, range, (uint8_t *)address, size);
+    check_inside(kind, range, (uint8_t *)address, size);
 }
 
 bool memory_is_pinned(const void *address, size_t size)
@@ -55,15 +49,22 @@ bool memory_is_pinned(const void *address, size_t size)
     return range;
 }
 
+// What may be shared with another process lies on whole pages.
+static size_t margin_for(size_t size)
+{
+    return size % IPC_BLOCK ? MARGIN : (size_t)getpagesize();
+}
+
 static void *allocate(const char *kind, size_t size)
 {
     REQUIRE(size > 0, "the size is 0");
     strict_note("size=%zu", size);
     void *block;
-    REQUIRE(posix_memalign(&block, MARGIN, size + 2 * MARGIN) == 0, "out of memory");
-    memset(block, JUNK, size + 2 * MARGIN);
+    size_t margin = margin_for(size);
+    REQUIRE(posix_memalign(&block, margin, size + 2 * margin) == 0, "out of memory");
+    memset(block, JUNK, size + 2 * margin);
     struct range *range = handle_create(kind, sizeof *range, context_current());
-    *range = (struct range){(uint8_t *)block + MARGIN, size};
+    *range = (struct range){(uint8_t *)block + margin, size};
     return range->start;
 }
 
@@ -78,8 +79,10 @@ static struct range *range_to_release(const char *kind, const void *address)
 static void release(const char *kind, const void *address)
 {
     struct range *range = range_to_release(kind, address);
-    uint8_t *block = range->start - MARGIN;
-    for (size_t i = 0; i < MARGIN; i++)
+    ipc_withdraw(range);
+    size_t margin = margin_for(range->size);
+    uint8_t *block = range->start - margin;
+    for (size_t i = 0; i < margin; i++)
         REQUIRE(block[i] == JUNK && range->start[range->size + i] == JUNK,
                 "something wrote outside the %s of %zu bytes", kind, range->size);
     free(block);

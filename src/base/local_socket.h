@@ -1,0 +1,17 @@
+// The Unix sockets through which the same user's programs reach a daemon. They keep message
+// boundaries, and lie side by side in a private folder, each named INSTANCE.ENDING.
+#pragma once
+
+#include <sys/un.h>
+
+#include "base/error.h"
+
+// The address for a daemon to listen on. Makes its folder.
+bool local_address_create(const char *instance, const char *ending, struct sockaddr_un *address,
+                          struct error *error);
+
+// Replaces whatever is at the address. Returns a descriptor that does not block, or -1.
+int local_listen(const struct sockaddr_un *address, struct error *error);
+
+// Tries each folder in which a daemon may have made its socket.
+bool local_connect(int socket, const char *instance, const char *ending);
