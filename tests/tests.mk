@@ -8,12 +8,15 @@ C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cc')
 SHELL_FILES = $(shell grep -rlE '^\#!/.*sh$$' scripts tests .ci)
 # The guest is made of Debian 12's backports. Elsewhere its tests are skipped.
 GUEST_IF_POSSIBLE = $(shell grep -qs bookworm /etc/os-release && [ `uname -m` = x86_64 ] && echo guest)
+# Ubuntu has its browsers only as snaps. Tests skip a browser that is missing.
+BROWSERS_IF_POSSIBLE = $(shell grep -qsx ID=debian /etc/os-release && echo browser)
+NODE_TOOLS := tests/lint/node_modules
 
-.PHONY: test test-tools test-sanitized lint tidy bench
+.PHONY: test test-tools test-sanitized lint lint-page tidy bench
 test-tools: all unit-tests $(TEST_TOOLS)
 
 test:
-	@scripts/packages install build run test
+	@scripts/packages install build run test $(BROWSERS_IF_POSSIBLE)
 	@$(REMAKE) test-tools $(GUEST_IF_POSSIBLE)
 	PUNKTD_BUILD=$(BUILD) $(PYTEST) $(TEST_FLAGS)
 
@@ -30,7 +33,14 @@ lint:
 	shellcheck $(SHELL_FILES)
 	/usr/bin/python3 -m flake8 tests tests/guest/run
 	mandoc -T lint -W warning docs/man/*
-	@$(REMAKE) tidy
+	@$(REMAKE) lint-page tidy
+
+lint-page: $(NODE_TOOLS)/.package-lock.json
+	$(NODE_TOOLS)/.bin/tsc --project tests/lint
+	$(NODE_TOOLS)/.bin/eslint --config tests/lint/eslint.config.mjs src/web/page
+
+$(NODE_TOOLS)/.package-lock.json: tests/lint/package-lock.json
+	cd tests/lint && npm ci --ignore-scripts --no-audit --no-fund
 
 tidy:
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | \

@@ -57,6 +57,14 @@ def test_apt_is_left_alone_when_nothing_is_missing(machine):
     assert (result.returncode, result.stderr, machine.calls()) == (0, "", [])
 
 
+def test_a_node_js_from_elsewhere_is_left_in_place(machine):
+    machine.become_debian(lacking="npm")
+    machine.add_program("node")
+    assert "npm" in machine.packages("list", "lint").stdout
+    machine.add_program("npm")
+    assert (machine.packages("install", "lint").returncode, machine.calls()) == (0, [])
+
+
 def test_list_installs_nothing(machine):
     machine.become_debian(lacking="foot")
     result = machine.packages("list", "run")
@@ -83,7 +91,7 @@ def test_a_renamed_package_is_installed_under_the_name_on_offer(machine):
 
 
 def test_without_apt_it_fails_only_while_something_is_missing(machine):
-    for name in ["clang-format", "clang-tidy", "shellcheck", "flake8"]:
+    for name in ["clang-format", "clang-tidy", "shellcheck", "flake8", "node", "npm"]:
         machine.add_program(name)
     result = machine.packages("install", "lint")
     assert result.returncode == 1

@@ -1,0 +1,144 @@
+// The WebSocket: opens it, keeps it open, and relates the host's clock to this page's.
+
+import {CLOSED, KIND, readClipboard, readVideo} from "./protocol.js";
+
+/** @import {Format, HostState, LinkStats, Message, VideoPacket} from "./protocol.js" */
+
+/**
+ * @typedef {object} Listener
+ * @property {() => object} hello the fields of `hello` beside the token
+ * @property {(state: HostState) => void} state
+ * @property {(format: Format) => void} format
+ * @property {(stats: LinkStats) => void} stats
+ * @property {(packet: VideoPacket) => void} video
+ * @property {(message: ArrayBuffer) => void} sound
+ * @property {(text: string) => void} clipboard
+ * @property {(code: number) => void} closed it tries again by itself, unless the token was refused
+ */
+
+const PING_MS = 500;
+// A link that has died sends no close. Counted in pings, because a hidden tab's timers slow down.
+const SILENT_PINGS = 20;
+const RETRY_MS = {first: 250, most: 3000, full: 10000};
+const CLOCK_SAMPLES = 20;
+const LOST = 1006;
+
+export class Connection {
+    #listener;
+    #token = "";
+    /** @type {WebSocket | null} */
+    #socket = null;
+    #silence = 0;
+    #retryMs = RETRY_MS.first;
+    #retryTimer = 0;
+    /** @type {{trip: number, offset: number}[]} */
+    #clockSamples = [];
+
+    /** The host's clock less this page's, or NaN until that is known. */
+    clockOffset = NaN;
+
+    /** @param {Listener} listener */
+    constructor(listener) {
+        this.#listener = listener;
+        setInterval(() => this.#tick(), PING_MS);
+    }
+
+    /** @param {string} [token] the last one when absent */
+    open(token = this.#token) {
+        this.#drop();
+        this.#token = token;
+        const address = new URL("stream", location.href);
+        address.protocol = address.protocol.replace("http", "ws");
+        const socket = this.#socket = new WebSocket(address);
+        socket.binaryType = "arraybuffer";
+        socket.onopen = () => {
+            this.send({type: "hello", token, ...this.#listener.hello()});
+            this.#ping();
+        };
+        socket.onmessage = ({data}) => {
+            this.#silence = 0;
+            this.#retryMs = RETRY_MS.first;
+            if (typeof data === "string")
+                this.#receiveText(JSON.parse(data));
+            else
+                this.#receiveBinary(data);
+        };
+        socket.onclose = ({code}) => this.#closed(code);
+    }
+
+    /**
+     * Left out while there is no connection.
+     * @param {Message | Uint8Array} message
+     */
+    send = message => {
+        if (this.#socket?.readyState === WebSocket.OPEN)
+            this.#socket.send(message instanceof Uint8Array ? message : JSON.stringify(message));
+    };
+
+    #drop() {
+        clearTimeout(this.#retryTimer);
+        if (this.#socket) {
+            this.#socket.onopen = this.#socket.onmessage = this.#socket.onclose = null;
+            this.#socket.close();
+        }
+        this.#socket = null;
+        this.#silence = 0;
+        this.#clockSamples = [];
+        this.clockOffset = NaN;
+    }
+
+    /** @param {number} code */
+    #closed(code) {
+        this.#drop();
+        if (code !== CLOSED.wrongToken && code !== CLOSED.rotated) {
+            const delay = code === CLOSED.full ? RETRY_MS.full : this.#retryMs;
+            this.#retryTimer = setTimeout(() => this.open(), delay);
+            this.#retryMs = Math.min(this.#retryMs * 1.5, RETRY_MS.most);
+        }
+        this.#listener.closed(code);
+    }
+
+    #tick() {
+        // Browsers hold back a new socket after failures, so one that is still opening is left.
+        if (this.#socket?.readyState !== WebSocket.OPEN)
+            return;
+        if (++this.#silence > SILENT_PINGS)
+            this.#closed(LOST);
+        else
+            this.#ping();
+    }
+
+    #ping() {
+        this.send({type: "ping", time: performance.now()});
+    }
+
+    /**
+     * The quickest round trip has waited in the fewest queues, and so says most about the clocks.
+     * @param {{time: number, host: number}} pong
+     */
+    #setClock({time, host}) {
+        const trip = performance.now() - time;
+        this.#clockSamples = [{trip, offset: host - time - trip / 2},
+                              ...this.#clockSamples.slice(0, CLOCK_SAMPLES - 1)];
+        this.clockOffset = this.#clockSamples.reduce((a, b) => a.trip <= b.trip ? a : b).offset;
+    }
+
+    /** @param {any} message */
+    #receiveText(message) {
+        switch (message.type) {
+        case "state": return this.#listener.state(message);
+        case "format": return this.#listener.format(message);
+        case "stats": return this.#listener.stats(message);
+        case "pong": return this.#setClock(message);
+        }
+    }
+
+    /** @param {ArrayBuffer} message */
+    #receiveBinary(message) {
+        switch (new DataView(message).getUint8(0)) {
+        case KIND.video: return this.#listener.video(readVideo(message));
+        case KIND.sound: return this.#listener.sound(message);
+        case KIND.clipboard: return this.#listener.clipboard(readClipboard(message));
+        }
+    }
+}

@@ -1,0 +1,138 @@
+// Sends keys by their place on the keyboard. The desktop's layout gives them their meaning.
+
+import {EVDEV} from "./keycodes.js";
+
+/** @import {Send} from "./protocol.js" */
+
+const IS_APPLE = /Mac|iPhone|iPad/.test(navigator.platform);
+const IS_WINDOWS = navigator.platform.startsWith("Win");
+const MODIFIER = /^(Shift|Control|Alt|Meta)(Left|Right)$/;
+// How long a paste shortcut waits for the browser to come up with the text.
+const PASTE_MS = 250;
+// Windows makes up a left Control just before AltGr.
+const ALT_GRAPH_MS = 20;
+
+/** @param {KeyboardEvent} event */
+function isPaste({key, code, ctrlKey, metaKey, shiftKey, altKey}) {
+    // A layout without Latin letters has its shortcuts where the US one does.
+    const isV = /^[a-z]$/i.test(key) ? key.toLowerCase() === "v" : code === "KeyV";
+    return !altKey && (isV ? (IS_APPLE ? metaKey : ctrlKey) : key === "Insert" && shiftKey);
+}
+
+export class Keyboard {
+    #send;
+    /** @type {Set<string>} */
+    #held = new Set();
+    /** @type {[string, boolean][] | null} keys that wait for the clipboard to go first */
+    #delayed = null;
+    #pasteTimer = 0;
+    #controlTime = -Infinity;
+
+    enabled = false;
+
+    /**
+     * @param {Send} send
+     * @param {HTMLElement} target has the focus while keys are for the desktop
+     * @param {(text: string) => void} pasted called before the shortcut's keys are sent
+     */
+    constructor(send, target, pasted) {
+        this.#send = send;
+        target.addEventListener("keydown", event => this.enabled && this.#down(event));
+        target.addEventListener("keyup", event => this.enabled && this.#up(event));
+        // With nothing editable in focus, browsers differ in where they send this.
+        document.addEventListener("paste", event => {
+            if (document.activeElement !== target)
+                return;
+            event.preventDefault();
+            pasted(event.clipboardData?.getData("text/plain") ?? "");
+            this.#sendDelayed();
+        });
+    }
+
+    /**
+     * @param {string} code a KeyboardEvent's
+     * @param {boolean} down
+     */
+    set(code, down) {
+        if (this.#delayed) {
+            this.#delayed.push([code, down]);
+        } else if (EVDEV.has(code) && this.#held.has(code) !== down) {
+            this.#held[down ? "add" : "delete"](code);
+            this.#send({type: "key", code: EVDEV.get(code), down});
+        }
+    }
+
+    /** @param {string} code */
+    tap(code) {
+        this.set(code, true);
+        this.set(code, false);
+    }
+
+    /** To go with `release`, which lets go of the keys on the host. */
+    forget() {
+        this.#sendDelayed();
+        this.#held.clear();
+    }
+
+    /** @param {KeyboardEvent} event */
+    #down(event) {
+        // Every browser gives the clipboard to a paste event, with no permission, provided that
+        // the shortcut is left to it.
+        if (isPaste(event) && !event.repeat)
+            this.#delayKeys();
+        else
+            event.preventDefault();
+        // A modifier that was down before the focus came is first heard of as it repeats.
+        if (event.repeat && !MODIFIER.test(event.code))
+            return;
+
+        if (event.code === "ControlLeft" && !event.repeat)
+            this.#controlTime = event.timeStamp;
+        const isMadeUp = IS_WINDOWS && event.code === "ControlLeft" && this.#held.has("AltRight");
+        if (IS_WINDOWS && event.code === "AltRight"
+            && event.timeStamp - this.#controlTime < ALT_GRAPH_MS)
+            this.set("ControlLeft", false);
+
+        // Apple's systems report no release of a key that is pressed with Command.
+        if (IS_APPLE && (event.code === "CapsLock" || event.metaKey && !MODIFIER.test(event.code)))
+            this.tap(event.code);
+        else if (!isMadeUp)
+            this.set(this.#placeOf(event), true);
+    }
+
+    /** @param {KeyboardEvent} event */
+    #up(event) {
+        event.preventDefault();
+        // They report Caps Lock as held for as long as its light is on.
+        if (IS_APPLE && event.code === "CapsLock")
+            return this.tap(event.code);
+        this.set(this.#placeOf(event), false);
+        if (IS_APPLE && event.key === "Meta") {
+            for (const code of this.#held)
+                this.set(code, MODIFIER.test(code));
+        }
+    }
+
+    /**
+     * The left Command key is Control, so that the shortcuts that Mac users know work. The right
+     * one stays Super.
+     * @param {KeyboardEvent} event
+     */
+    #placeOf({code}) {
+        return IS_APPLE && code === "MetaLeft" ? "ControlLeft" : code;
+    }
+
+    #delayKeys() {
+        this.#sendDelayed();
+        this.#delayed = [];
+        this.#pasteTimer = setTimeout(() => this.#sendDelayed(), PASTE_MS);
+    }
+
+    #sendDelayed() {
+        const keys = this.#delayed ?? [];
+        this.#delayed = null;
+        clearTimeout(this.#pasteTimer);
+        for (const [code, down] of keys)
+            this.set(code, down);
+    }
+}

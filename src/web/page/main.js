@@ -1,0 +1,40 @@
+// Starts the viewer, if this browser can run it.
+
+import {element} from "./dom.js";
+import {showNotice} from "./notice.js";
+import {enterToken, takeToken} from "./token.js";
+import {decodableFormats} from "./video.js";
+import {Viewer} from "./viewer.js";
+
+/** @param {VisualViewport} viewport */
+function stayAboveKeyboard(viewport) {
+    viewport.addEventListener("resize", () => {
+        const height = viewport.height * viewport.scale;
+        const isCovered = height < innerHeight - 1;
+        document.body.style.setProperty("--height", isCovered ? `${height}px` : null);
+    });
+}
+
+async function start() {
+    const token = takeToken();
+    if (!isSecureContext)
+        return showNotice("insecure");
+    if (!("VideoDecoder" in window))
+        return showNotice("unsupported");
+    if (visualViewport)
+        stayAboveKeyboard(visualViewport);
+
+    const viewer = new Viewer(await decodableFormats());
+    const link = element("link", HTMLInputElement);
+    element("link-form").addEventListener("submit", event => {
+        event.preventDefault();
+        enterToken(link.value);
+        link.value = "";
+    });
+    element("retry").addEventListener("click", () => viewer.retry());
+    addEventListener("online", () => viewer.retry());
+    addEventListener("hashchange", () => viewer.connect(takeToken()));
+    viewer.connect(token);
+}
+
+start();

@@ -1,0 +1,80 @@
+// Decodes Opus for the audio thread, and gets past the rule that sound needs a gesture.
+
+import {element, isPressed, setPressed} from "./dom.js";
+import {readSound, SOUND} from "./protocol.js";
+
+/** @import {Send} from "./protocol.js" */
+
+// Opus never decodes to exact silence.
+const AUDIBLE = 0.001;
+
+export class Sound {
+    #button = element("sound");
+    #prompt = element("unmute");
+    /** @type {AudioContext | null} */
+    #context = null;
+    /** @type {AudioWorkletNode | null} */
+    #player = null;
+    /** @type {AudioDecoder | null} */
+    #decoder = null;
+
+    /** @param {Send} send */
+    constructor(send) {
+        this.#button.hidden = !("AudioDecoder" in window);
+        this.#button.addEventListener("click", () => {
+            setPressed(this.#button, !this.wanted);
+            this.#prompt.hidden = true;
+            send({type: "sound", on: this.wanted});
+        });
+        // Any gesture will do, and the prompt is there to draw one.
+        for (const gesture of ["keydown", "pointerup", "click"])
+            addEventListener(gesture, () => this.#context?.resume(), {capture: true});
+    }
+
+    get wanted() {
+        return !this.#button.hidden && isPressed(this.#button);
+    }
+
+    /** @param {ArrayBuffer} message */
+    play(message) {
+        if (!this.wanted)
+            return;
+        if (!this.#context)
+            this.#openOutput();
+        // A decoder closes itself on an error.
+        if (this.#decoder?.state !== "configured") {
+            this.#decoder = new AudioDecoder({
+                output: samples => this.#output(samples),
+                error: error => console.warn("The sound decoder has failed:", error),
+            });
+            this.#decoder.configure(SOUND);
+        }
+        this.#decoder.decode(readSound(message));
+    }
+
+    async #openOutput() {
+        const context = this.#context =
+            new AudioContext({sampleRate: SOUND.sampleRate, latencyHint: "interactive"});
+        context.onstatechange = () => { this.#prompt.hidden ||= context.state === "running"; };
+        await context.audioWorklet.addModule("sound-worklet.js");
+        this.#player = new AudioWorkletNode(
+            context, "player", {numberOfInputs: 0, outputChannelCount: [SOUND.numberOfChannels]});
+        this.#player.connect(context.destination);
+    }
+
+    /** @param {AudioData} samples */
+    #output(samples) {
+        const channels = Array.from({length: SOUND.numberOfChannels}, (_, planeIndex) => {
+            const plane = new Float32Array(samples.numberOfFrames);
+            samples.copyTo(plane, {planeIndex, format: "f32-planar"});
+            return plane;
+        });
+        samples.close();
+        if (!this.#player || !this.wanted)
+            return;
+        if (this.#context?.state === "running")
+            this.#player.port.postMessage(channels, channels.map(plane => plane.buffer));
+        else if (channels.some(plane => plane.some(sample => sample > AUDIBLE)))
+            this.#prompt.hidden = false;
+    }
+}

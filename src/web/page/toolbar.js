@@ -1,0 +1,129 @@
+// The toolbar, which hides itself, with its panels and full screen.
+
+import {element, isPressed, neverTakeFocus, setPressed, toast} from "./dom.js";
+
+/** @import {HostState} from "./protocol.js" */
+
+const HIDE_MS = 2500;
+
+export class Toolbar {
+    #dock = element("dock");
+    #picture = element("picture");
+    #timer = 0;
+
+    constructor() {
+        neverTakeFocus(this.#dock);
+        // A finger opens it with its click, which would otherwise land on a button that slides in.
+        this.#dock.addEventListener("pointerenter", event => {
+            if (event.pointerType !== "touch")
+                this.#open();
+        });
+        this.#dock.addEventListener("pointerleave", () => this.#closeLater());
+        this.#dock.addEventListener("click", event => this.#clicked(event));
+        addEventListener("keydown", event => this.#key(event), {capture: true});
+
+        this.#attachPanel("clipboard");
+        this.#attachPanel("statistics");
+        neverTakeFocus(element("statistics-panel"));
+        this.#attachFullScreen();
+    }
+
+    /** @param {HostState | null} state null while there is no picture */
+    update(state) {
+        const appears = state && this.#dock.hidden;
+        this.#dock.hidden = element("panels").hidden = element("toasts").hidden = !state;
+        if (!state)
+            return;
+        element("view-only").hidden = state.input;
+        element("viewers").hidden = state.viewers < 2;
+        element("viewers").textContent = `${state.viewers} viewers`;
+        element("clipboard").hidden = !state.clipboard;
+        element("lock").hidden = !state.input || !matchMedia("(any-pointer: fine)").matches;
+        if (!state.clipboard)
+            this.#showPanel("clipboard", false);
+        if (appears) {
+            this.#open();
+            this.#closeLater();
+        }
+    }
+
+    #open() {
+        clearTimeout(this.#timer);
+        this.#dock.classList.add("open");
+    }
+
+    #closeLater() {
+        clearTimeout(this.#timer);
+        this.#timer = setTimeout(() => this.#dock.classList.remove("open"), HIDE_MS);
+    }
+
+    /** @param {MouseEvent} event */
+    #clicked(event) {
+        this.#open();
+        if (event.target === element("handle") || !matchMedia("(hover: hover)").matches
+            || !this.#dock.matches(":hover"))
+            this.#closeLater();
+    }
+
+    /**
+     * The desktop takes Tab like any other key, so the keyboard needs another way here and back.
+     * @param {KeyboardEvent} event
+     */
+    #key(event) {
+        const isOnPicture = event.target === this.#picture;
+        if (event.code === "KeyM" && event.ctrlKey && event.altKey && event.shiftKey) {
+            event.preventDefault();
+            event.stopPropagation();
+            this.#open();
+            this.#closeLater();
+            const first = this.#dock.querySelector("button:not([hidden])");
+            (isOnPicture && first instanceof HTMLElement ? first : this.#picture).focus();
+        } else if (event.key === "Escape" && event.target instanceof Element
+                   && event.target.closest("#dock, #panels")) {
+            this.#picture.focus();
+        }
+    }
+
+    /** @param {string} name of the button, and of the panel before "-panel" */
+    #attachPanel(name) {
+        const button = element(name);
+        button.addEventListener("click", () => this.#showPanel(name, !isPressed(button)));
+        element(`${name}-panel`).querySelector(".close")
+            ?.addEventListener("click", () => this.#showPanel(name, false));
+    }
+
+    /**
+     * @param {string} name
+     * @param {boolean} shown
+     */
+    #showPanel(name, shown) {
+        const panel = element(`${name}-panel`);
+        if (!shown && panel.contains(document.activeElement))
+            this.#picture.focus();
+        panel.hidden = !shown;
+        setPressed(element(name), shown);
+        panel.querySelector("textarea")?.focus();
+    }
+
+    #attachFullScreen() {
+        const button = element("full-screen");
+        button.hidden = !document.fullscreenEnabled;
+        button.addEventListener("click", () => {
+            if (document.fullscreenElement)
+                document.exitFullscreen();
+            else
+                document.documentElement
+                    .requestFullscreen({navigationUI: "hide", keyboardLock: "browser"})
+                    .catch(() => toast("The browser would not go to full screen"));
+        });
+        // With the lock, Escape, Alt+Tab and Ctrl+W go to the desktop. Chromium has it as a call,
+        // and other browsers as the option above.
+        document.addEventListener("fullscreenchange", () => {
+            setPressed(button, Boolean(document.fullscreenElement));
+            if (document.fullscreenElement)
+                navigator.keyboard?.lock().catch(() => toast("The browser keeps its shortcuts"));
+            else
+                navigator.keyboard?.unlock();
+        });
+    }
+}

@@ -1,0 +1,154 @@
+// Joins the parts, and decides between the picture and a notice.
+
+import {Connection} from "./connection.js";
+import {toast} from "./dom.js";
+import {Input} from "./input.js";
+import {showNotice} from "./notice.js";
+import {CLOSED, describeFormat} from "./protocol.js";
+import {Sound} from "./sound.js";
+import {Stage} from "./stage.js";
+import {Statistics} from "./statistics.js";
+import {Toolbar} from "./toolbar.js";
+import {Video} from "./video.js";
+
+/** @import {NoticeKind} from "./notice.js" */
+/** @import {Format, HostState, VideoPacket} from "./protocol.js" */
+
+/** @type {Record<number, NoticeKind>} */
+const REFUSALS =
+    {[CLOSED.wrongToken]: "wrongToken", [CLOSED.rotated]: "rotated", [CLOSED.full]: "full"};
+const VIEW_ONLY =
+    {view: "This link is for viewing only", control: "View only: this desktop takes no input"};
+
+export class Viewer {
+    /** @type {Connection} */
+    #connection = new Connection({
+        hello: () => ({decodes: this.#decodes, sound: this.#sound.wanted, ...this.#stage.room()}),
+        state: state => this.#setState(state),
+        format: format => this.#setFormat(format),
+        stats: stats => this.#statistics.setLink(stats),
+        video: packet => this.#video.decode(packet),
+        sound: message => this.#sound.play(message),
+        clipboard: text => this.#input.clipboard.receive(text),
+        closed: code => this.#disconnected(REFUSALS[code] ?? "reconnecting"),
+    });
+    #send = this.#connection.send;
+    #video = new Video(this.#send, {
+        frame: (frame, packet) => this.#draw(frame, packet),
+        failed: () => this.#format && this.#setFormat({...this.#format, decodable: false}),
+    });
+    #stage = new Stage(() => this.#sendRoom());
+    #sound = new Sound(this.#send);
+    #input = new Input(this.#send, this.#stage);
+    #toolbar = new Toolbar();
+    #statistics = new Statistics();
+    #decodes;
+
+    /** @type {HostState | null} null while there is no connection */
+    #state = null;
+    /** @type {Format | null} */
+    #format = null;
+    /** @type {NoticeKind} why there is no connection */
+    #absence = "connecting";
+    #hasPicture = false;
+    #toldViewOnly = false;
+
+    /** @param {object[]} decodes the formats that this browser can decode */
+    constructor(decodes) {
+        this.#decodes = decodes;
+        document.addEventListener("visibilitychange", () => this.#sendPause());
+    }
+
+    /** @param {string} token */
+    connect(token) {
+        this.#toldViewOnly = false;
+        this.#disconnected(token ? "connecting" : "noToken");
+        if (token)
+            this.#connection.open(token);
+    }
+
+    /** Cuts the wait for the next attempt short. */
+    retry() {
+        if (!this.#state && (this.#absence === "reconnecting" || this.#absence === "full"))
+            this.#connection.open();
+    }
+
+    /** @param {NoticeKind} why */
+    #disconnected(why) {
+        this.#absence = why;
+        this.#state = this.#format = null;
+        this.#hasPicture = false;
+        this.#video.reset();
+        // The last picture stays behind the notice only for as long as it is likely to go on.
+        if (why !== "reconnecting")
+            this.#stage.clear();
+        this.#update();
+    }
+
+    /** @param {HostState} state */
+    #setState(state) {
+        const before = this.#state;
+        this.#state = state;
+        if (!before && document.hidden)
+            this.#sendPause();
+        if (state.resize && !before?.resize)
+            this.#sendRoom();
+        this.#statistics.setState(state);
+        this.#update();
+    }
+
+    /** @param {Format} format */
+    #setFormat(format) {
+        this.#format = format;
+        this.#video.setFormat(format.decodable ? format : null);
+        this.#statistics.setFormat(format);
+        this.#update();
+    }
+
+    /**
+     * @param {VideoFrame} frame
+     * @param {VideoPacket | undefined} packet
+     */
+    #draw(frame, packet) {
+        this.#stage.draw(frame);
+        if (packet)
+            this.#statistics.count(packet, this.#connection.clockOffset);
+        if (!this.#hasPicture) {
+            this.#hasPicture = true;
+            this.#update();
+        }
+    }
+
+    /** @returns {[NoticeKind | null, string?]} */
+    #notice() {
+        if (!this.#state)
+            return [this.#absence];
+        if (this.#state.state === "waiting")
+            return ["waiting", this.#state.detail];
+        if (this.#format?.decodable === false)
+            return ["undecodable", `The host sends ${describeFormat(this.#format)}.`];
+        return [this.#hasPicture ? null : "starting"];
+    }
+
+    #update() {
+        const [kind, detail] = this.#notice();
+        const shown = kind ? null : this.#state;
+        showNotice(kind, detail);
+        this.#toolbar.update(shown);
+        this.#input.update(shown);
+        if (shown && !shown.input && !this.#toldViewOnly)
+            toast(VIEW_ONLY[shown.role]);
+        if (shown)
+            this.#toldViewOnly = !shown.input;
+    }
+
+    #sendRoom() {
+        // A phone's keyboard comes and goes too often to rearrange the desktop for it.
+        if (this.#state?.resize && !this.#input.isTyping)
+            this.#send({type: "resize", ...this.#stage.room()});
+    }
+
+    #sendPause() {
+        this.#send({type: "pause", paused: document.hidden});
+    }
+}
