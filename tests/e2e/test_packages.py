@@ -102,7 +102,8 @@ def test_without_apt_it_fails_only_while_something_is_missing(machine):
 
 
 def test_the_build_group_covers_the_makefile(machine):
-    lines = re.findall(r"^PACKAGES [:+]= (.*)", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    makefile = (ROOT / "Makefile").read_text().replace("\\\n", " ")
+    lines = re.findall(r"^PACKAGES [:+]= (.*)", makefile, re.MULTILINE)
     listed = re.findall(r"\(library (.*)\)", machine.packages("list", "build").stdout)
     assert sorted(listed) == sorted(" ".join(lines).split())
 
