@@ -86,10 +86,6 @@ void config_defaults(struct config *config);
 // not exist. An error starts with FILE:LINE:.
 bool config_load(struct config *config, const struct config_origin *origin, struct error *error);
 
-// The same for a file's contents; `name` stands in errors.
-bool config_parse(struct config *config, const char *name, const char *text, size_t length,
-                  struct error *error);
-
 // Sets one key, as the line `key = value` under `[section]` would.
 bool config_set(struct config *config, const char *section, const char *key, const char *value,
                 struct error *error);

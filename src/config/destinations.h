@@ -1,7 +1,24 @@
-// The values that say where the stream goes.
+// The values that say where the stream goes, and what each kind of place can hold.
 #pragma once
 
 #include "config/keys.h"
 
 extern const struct value_type recording_value; // char[]: a path with a known ending, or -
 extern const struct value_type url_value;       // char[]: a URL with a known scheme
+
+struct container {
+    const char *mark;  // a path's ending, a URL's start, or "-"
+    const char *muxer; // by libavformat's name; NULL: the raw stream
+    unsigned codecs;   // a bit for each enum codec
+};
+
+// That of a path or URL; NULL if it names none.
+const struct container *container_of(const char *destination);
+
+static inline bool container_holds(const struct container *container, enum codec codec)
+{
+    return container->codecs & 1U << codec;
+}
+
+// Fails if the path or URL cannot take the codec. An empty one takes any.
+bool destination_check(const char *destination, enum codec codec, struct error *error);

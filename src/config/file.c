@@ -7,7 +7,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "config/keys.h"
+#include "config/destinations.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 
@@ -15,6 +15,7 @@ struct parser {
     struct config *config;
     const char *name;
     const char *next, *end;
+    bool path_is_replaced;
     int line;
     int key_lines[KEY_LIMIT]; // where each key was set; 0: not yet
     int error_line;           // 0: no error yet
@@ -133,6 +134,15 @@ static int line_of(const struct parser *parser, const char *section, const char 
     return parser->key_lines[key_find(section, name, parser->error) - config_keys];
 }
 
+static int check_destination(const struct parser *parser, const char *section, const char *name,
+                             const char *destination)
+{
+    if (destination_check(destination, config_coding(parser->config).codec, parser->error))
+        return 0;
+    error_set(parser->error, "%s: %s", name, parser->error->text);
+    return line_of(parser, section, name);
+}
+
 // What no key can check alone. Returns the line at fault, or 0.
 static int check_combination(const struct parser *parser)
 {
@@ -145,11 +155,14 @@ static int check_combination(const struct parser *parser)
     if (!from_node && config->node[0])
         log_warning("%s:%d: node has no effect without source = pipewire", parser->name,
                     line_of(parser, "capture", "node"));
-    return 0;
+    int line = check_destination(parser, "push", "url", config->push_url);
+    if (line || parser->path_is_replaced)
+        return line;
+    return check_destination(parser, "record", "path", config->record_path);
 }
 
-bool config_parse(struct config *config, const char *name, const char *text, size_t length,
-                  struct error *error)
+static bool parse(struct config *config, const char *name, const char *text, size_t length,
+                  bool path_is_replaced, struct error *error)
 {
     if (length > CONFIG_MAX)
         return fail(error, "%s: expected at most %d KiB", name, CONFIG_MAX / 1024);
@@ -161,7 +174,7 @@ bool config_parse(struct config *config, const char *name, const char *text, siz
     ini_max_line = ini_initial_alloc = CONFIG_MAX + 3;
 
     config_defaults(config);
-    struct parser parser = {config, name, text, text + length, .error = error};
+    struct parser parser = {config, name, text, text + length, path_is_replaced, .error = error};
     int line = ini_parse_stream(read_line, &parser, on_key, &parser);
     if (parser.error_line)
         line = parser.error_line;
@@ -172,7 +185,8 @@ bool config_parse(struct config *config, const char *name, const char *text, siz
     return line == 0 || fail(error, "%s:%d: %s", name, line, error->text);
 }
 
-static bool load_file(struct config *config, const char *path, struct error *error)
+static bool load_file(struct config *config, const char *path, bool path_is_replaced,
+                      struct error *error)
 {
     FILE *file = fopen(path, "re");
     if (!file)
@@ -180,7 +194,7 @@ static bool load_file(struct config *config, const char *path, struct error *err
     char *text = allocate(CONFIG_MAX + 2);
     size_t length = fread(text, 1, CONFIG_MAX + 1, file);
     bool loaded = ferror(file) ? fail(error, "%s: %s", path, strerror(errno))
-                               : config_parse(config, path, text, length, error);
+                               : parse(config, path, text, length, path_is_replaced, error);
     free(text);
     fclose(file);
     return loaded;
@@ -204,9 +218,12 @@ bool config_load(struct config *config, const struct config_origin *origin, stru
     if (!path && (find_default_file(origin->instance, usual) || find_default_file("host", usual)))
         path = usual;
     config_defaults(config);
-    return (!path || load_file(config, path, error)) &&
-           (!origin->record_path ||
-            config_set(config, "record", "path", origin->record_path, error));
+    if (path && !load_file(config, path, origin->record_path != NULL, error))
+        return false;
+    return !origin->record_path ||
+           (config_set(config, "record", "path", origin->record_path, error) &&
+            destination_check(config->record_path, config_coding(config).codec, error)) ||
+           fail(error, "--record: %s", error->text);
 }
 
 static const char *quote_for(const char *value)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "config/address.h"
 #include "config/destinations.h"
+#include "config/url.h"
 #include "config/values.h"
 
 #define FIELD(name) offsetof(struct config, name), sizeof(((struct config *)NULL)->name)
@@ -114,8 +115,11 @@ bool config_set(struct config *config, const char *section, const char *name, co
     const struct key *key = key_find(section, name, error);
     if (!key)
         return false;
-    return key->type->parse(key, value, (char *)config + key->offset, error) ||
-           fail(error, "%s = \"%.80s\": %s", key->name, value, error->text);
+    if (key->type->parse(key, value, (char *)config + key->offset, error))
+        return true;
+    if (key->type == &url_value || is_url(value)) // it may hold a stream key
+        return fail(error, "%s: %s", key->name, error->text);
+    return fail(error, "%s = \"%.80s\": %s", key->name, value, error->text);
 }
 
 struct coding config_coding(const struct config *config)

@@ -1,25 +1,37 @@
 #include "ffmpeg/ffmpeg.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/text.h"
-
-// The version whose structs the headers describe. Its handle finds libavutil's symbols too.
-#define LIBRARY "libavcodec.so." AV_STRINGIFY(LIBAVCODEC_VERSION_MAJOR)
+#include "config/url.h"
 
 struct ffmpeg ff;
 
-static const struct symbol {
+struct symbol {
     const char *name;
     size_t offset;
-} symbols[] = {
-#define X(name) {#name, offsetof(struct ffmpeg, name)},
-    FFMPEG_SYMBOLS(X)
-#undef X
 };
+
+struct library {
+    const char *file; // the version whose structs the headers describe
+    const struct symbol *symbols;
+    bool loaded;
+};
+
+// A library's handle also finds the symbols of those that it needs.
+#define X(name) {#name, offsetof(struct ffmpeg, name)},
+static struct library codecs = {"libavcodec.so." AV_STRINGIFY(LIBAVCODEC_VERSION_MAJOR),
+                                (const struct symbol[]){FFMPEG_SYMBOLS(X){0}}};
+static struct library containers = {"libavformat.so." AV_STRINGIFY(LIBAVFORMAT_VERSION_MAJOR),
+                                    (const struct symbol[]){CONTAINER_SYMBOLS(X){0}}};
+#undef X
+
+static _Thread_local const char *guarded_url;
 
 // The first error names the cause; those after it only say who gave up.
 static _Thread_local char complaint[256];
@@ -28,9 +40,11 @@ PRINTF(3, 0) static void on_log(UNUSED void *source, int level, const char *form
 {
     if (level > AV_LOG_VERBOSE)
         return;
-    char line[sizeof complaint];
+    char line[2 * PATH_MAX], censored[sizeof complaint];
     vsnprintf(line, sizeof line, format, values);
-    char *text = text_trim(line);
+    if (guarded_url)
+        url_censor(guarded_url, line, censored, sizeof censored);
+    char *text = text_trim(guarded_url ? censored : line);
     size_t length = strlen(text);
     if (length > 0 && text[length - 1] == '.')
         text[length - 1] = '\0';
@@ -58,21 +72,48 @@ bool ffmpeg_check_silence(struct error *error)
     return !complaint[0] || fail(error, "%s", complaint);
 }
 
-bool ffmpeg_load(struct error *error)
+static bool load_symbols(const struct library *library, struct error *error)
 {
-    static bool loaded;
-    if (loaded)
-        return true;
-    void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
+    void *handle = dlopen(library->file, RTLD_NOW | RTLD_LOCAL);
+    if (!handle)
         return fail(error, "%s: install FFmpeg's libraries, or build punktd again", dlerror());
-    for (const struct symbol *symbol = symbols; symbol < symbols + ARRAY_SIZE(symbols); symbol++) {
-        void *address = dlsym(library, symbol->name);
+    for (const struct symbol *symbol = library->symbols; symbol->name; symbol++) {
+        void *address = dlsym(handle, symbol->name);
         if (!address)
-            return fail(error, LIBRARY " has no symbol %s: update FFmpeg", symbol->name);
+            return fail(error, "%s has no symbol %s: update FFmpeg", library->file, symbol->name);
         memcpy((char *)&ff + symbol->offset, &address, sizeof address);
     }
     ff.av_log_set_callback(on_log);
-    loaded = true;
     return true;
+}
+
+static bool load(struct library *library, struct error *error)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    bool loaded = library->loaded = library->loaded || load_symbols(library, error);
+    pthread_mutex_unlock(&lock);
+    return loaded;
+}
+
+bool ffmpeg_load(struct error *error)
+{
+    return load(&codecs, error);
+}
+
+bool ffmpeg_load_containers(struct error *error)
+{
+    return load(&codecs, error) && load(&containers, error);
+}
+
+void ffmpeg_guard_url(const char *url)
+{
+    guarded_url = url;
+}
+
+void ffmpeg_set_extradata(AVCodecParameters *parameters, const uint8_t *bytes, size_t size)
+{
+    parameters->extradata = or_abort(ff.av_mallocz(size + AV_INPUT_BUFFER_PADDING_SIZE));
+    parameters->extradata_size = (int)size;
+    memcpy(parameters->extradata, bytes, size);
 }

@@ -1,15 +1,24 @@
-// libavcodec, loaded once there is a GPU to use it on. A distribution's build brings some hundred
-// libraries with it, which would slow every command and swell every process.
+// FFmpeg's libraries, loaded once they are needed. A distribution's build brings some hundred
+// others with it, which would slow every command and swell every process.
 #pragma once
 
 #include <libavcodec/avcodec.h>
 #include <libavcodec/bsf.h>
+#include <libavformat/avformat.h>
 #include <libavutil/hwcontext.h>
 #include <libavutil/opt.h>
 
 #include "base/error.h"
 
 // clang-format off
+#define CONTAINER_SYMBOLS(X) \
+    X(av_malloc) X(av_mallocz) X(av_freep) X(av_rescale_q) X(av_frame_get_buffer) \
+    X(av_frame_make_writable) X(av_packet_get_side_data) X(av_packet_rescale_ts) \
+    X(avcodec_parameters_from_context) \
+    X(avio_alloc_context) X(avio_context_free) X(avio_open2) X(avio_closep) X(avio_flush) \
+    X(avformat_alloc_output_context2) X(avformat_free_context) X(avformat_new_stream) \
+    X(avformat_write_header) X(av_write_frame) X(av_write_trailer)
+
 #define FFMPEG_SYMBOLS(X) \
     X(av_log_set_callback) X(av_strerror) X(av_d2q) X(av_opt_set) \
     X(av_dict_set) X(av_dict_free) X(av_buffer_allocz) X(av_buffer_ref) X(av_buffer_unref) \
@@ -28,11 +37,19 @@
 extern struct ffmpeg {
 #define X(name) __typeof__(name) *(name);
     FFMPEG_SYMBOLS(X)
+    CONTAINER_SYMBOLS(X)
 #undef X
 } ff;
 
-// Fills `ff`, and turns FFmpeg's and libva's messages into debug lines.
+// Fills in FFMPEG_SYMBOLS, and turns FFmpeg's and libva's messages into debug lines. Any thread may
+// call these two, and often.
 bool ffmpeg_load(struct error *error);
+// The same, and CONTAINER_SYMBOLS too.
+bool ffmpeg_load_containers(struct error *error);
+
+// From now on, the messages of this thread's calls give away no secret of `url`, which is lent
+// until the thread ends.
+void ffmpeg_guard_url(const char *url);
 
 // Calls a function that returns an AVERROR. The error quotes the first complaint that it logged.
 #define FFMPEG_CALL(error, name, ...) \
@@ -42,6 +59,9 @@ bool ffmpeg_check(int result, const char *call, struct error *error);
 
 // Fails if the last call logged a complaint, even though it returned no error.
 bool ffmpeg_check_silence(struct error *error);
+
+// Gives the parameters a copy of the bytes.
+void ffmpeg_set_extradata(AVCodecParameters *parameters, const uint8_t *bytes, size_t size);
 
 // For FFmpeg's small objects, what NEW does for ours.
 static inline void *or_abort(void *object)

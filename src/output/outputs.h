@@ -1,4 +1,4 @@
-// The recording, as a consumer.
+// The recording and the push, as one consumer.
 #pragma once
 
 #include "consumer/consumer.h"

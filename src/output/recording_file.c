@@ -34,33 +34,46 @@ static bool expand(const char *pattern, char path[PATH_MAX])
 #pragma GCC diagnostic pop
 }
 
-static int create_new(const char *wanted, char path[PATH_MAX])
+static bool take_next_name(struct recording_file *file)
 {
-    const char *ending = strrchr(wanted, '.');
-    text_copy(path, PATH_MAX, wanted);
-    for (int number = 1;; number++) {
-        // It shows all that was on the screen, so it is the user's alone.
-        int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (fd >= 0 || errno != EEXIST || !ending || number > MAX_NUMBER)
-            return fd;
-        if (snprintf(path, PATH_MAX, "%.*s-%d%s", (int)(ending - wanted), wanted, number, ending) >=
-            PATH_MAX) {
-            errno = ENAMETOOLONG;
-            return -1;
-        }
-    }
+    const char *ending = strrchr(file->wanted, '.');
+    int stem = (int)(ending ? (size_t)(ending - file->wanted) : strlen(file->wanted));
+    char number[16] = "";
+    if (file->number)
+        snprintf(number, sizeof number, "-%d", file->number);
+    file->number++;
+    errno = ENAMETOOLONG;
+    return snprintf(file->path, PATH_MAX, "%.*s%s%s", stem, file->wanted, number,
+                    file->wanted + stem) < PATH_MAX;
 }
 
-int recording_file_create(const char *pattern, char path[PATH_MAX], struct error *error)
+bool recording_file_next(struct recording_file *file, struct error *error)
 {
-    char wanted[PATH_MAX];
-    if (!expand(pattern, wanted)) {
-        error_set(error, "cannot record: the path is too long once it is expanded");
-        return -1;
+    recording_file_close(file);
+    while (take_next_name(file)) {
+        // It shows all that was on the screen, so it is the user's alone.
+        file->fd = open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (file->fd >= 0)
+            return true;
+        if (errno != EEXIST || file->number > MAX_NUMBER)
+            break;
     }
-    int fd = create_new(wanted, path);
-    if (fd < 0)
-        error_set(error, "cannot record to %.600s: %s", path,
-                  errno == ENOENT ? "its folder does not exist" : strerror(errno));
-    return fd;
+    return fail(error, "cannot record to %.600s: %s", file->path,
+                errno == ENOENT ? "its folder does not exist" : strerror(errno));
+}
+
+bool recording_file_create(struct recording_file *file, const char *pattern, struct error *error)
+{
+    *file = (struct recording_file){.fd = -1};
+    TEXT_COPY(file->path, pattern);
+    if (!expand(pattern, file->wanted))
+        return fail(error, "cannot record: the path is too long once it is expanded");
+    return recording_file_next(file, error);
+}
+
+void recording_file_close(struct recording_file *file)
+{
+    if (file->fd >= 0 && lseek(file->fd, 0, SEEK_END) == 0)
+        unlink(file->path);
+    close_fd(&file->fd);
 }

@@ -1,0 +1,20 @@
+// URLs. All but the scheme, host and port may be a secret: a stream key, a passphrase, a password.
+#pragma once
+
+#include "base/error.h"
+
+bool is_url(const char *text);
+
+// Fails for one that could never work. The error quotes no part of it.
+bool url_check(const char *url, struct error *error);
+
+// The rest take a URL that has passed the check.
+
+// Whether we wait for the other side to call.
+bool url_listens(const char *url);
+
+// What may be shown of it.
+void url_show(const char *url, char *text, size_t size);
+
+// Copies a foreign message about the URL, without the words that hold a piece of its secrets.
+void url_censor(const char *url, const char *message, char *text, size_t size);

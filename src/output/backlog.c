@@ -1,0 +1,142 @@
+#include "output/backlog.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+
+enum {
+    BYTE_LIMIT = 32 << 20
+};
+
+void backlog_init(struct backlog *backlog, int frame_limit, bool batches)
+{
+    *backlog = (struct backlog){frame_limit, batches, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .wake = PTHREAD_COND_INITIALIZER};
+}
+
+void backlog_finish(struct backlog *backlog)
+{
+    backlog_shut(backlog);
+    pthread_cond_destroy(&backlog->wake);
+    pthread_mutex_destroy(&backlog->lock);
+}
+
+static void set_flow(struct backlog *backlog, enum flow flow)
+{
+    pthread_mutex_lock(&backlog->lock);
+    backlog->flow = flow;
+    backlog->keyframe_asked = false;
+    pthread_mutex_unlock(&backlog->lock);
+}
+
+void backlog_open(struct backlog *backlog)
+{
+    set_flow(backlog, FLOW_STARTING);
+}
+
+void backlog_shut(struct backlog *backlog)
+{
+    set_flow(backlog, FLOW_SHUT);
+    for (struct parcel *parcel; (parcel = backlog_take(backlog));)
+        free(parcel);
+}
+
+enum flow backlog_flow(struct backlog *backlog)
+{
+    pthread_mutex_lock(&backlog->lock);
+    enum flow flow = backlog->flow;
+    pthread_mutex_unlock(&backlog->lock);
+    return flow;
+}
+
+// Adds a parcel with room for `size` bytes, or returns NULL. The lock is held.
+static struct parcel *append(struct backlog *backlog, bool is_video, size_t size)
+{
+    bool has_room = backlog->frames < backlog->frame_limit && backlog->bytes < BYTE_LIMIT;
+    struct parcel *parcel = has_room ? malloc(sizeof *parcel + size) : NULL;
+    if (!parcel)
+        return NULL;
+    *parcel = (struct parcel){.size = size, .is_video = is_video};
+    *(backlog->first ? &backlog->last->next : &backlog->first) = parcel;
+    backlog->last = parcel;
+    backlog->frames += is_video;
+    backlog->bytes += size;
+    return parcel;
+}
+
+bool backlog_put_video(struct backlog *backlog, const struct video_packet *packet)
+{
+    pthread_mutex_lock(&backlog->lock);
+    if (backlog->flow == FLOW_OPEN || (backlog->flow != FLOW_SHUT && packet->keyframe)) {
+        struct parcel *parcel = append(backlog, true, packet->size);
+        if (parcel) {
+            parcel->video = *packet;
+            parcel->video.data = memcpy(parcel->bytes, packet->data, packet->size);
+        }
+        backlog->flow = parcel ? FLOW_OPEN : FLOW_SKIPPING;
+    }
+    bool dropped = backlog->flow == FLOW_SKIPPING;
+    bool wakes =
+        backlog->flow == FLOW_OPEN && (!backlog->batches || backlog->bytes > BYTE_LIMIT / 8);
+    pthread_mutex_unlock(&backlog->lock);
+    if (wakes)
+        pthread_cond_signal(&backlog->wake);
+    return !dropped;
+}
+
+void backlog_put_sound(struct backlog *backlog, const struct sound_packet *packet)
+{
+    size_t size = sizeof(float) * SOUND_FRAMES * SOUND_CHANNELS;
+    pthread_mutex_lock(&backlog->lock);
+    struct parcel *parcel =
+        backlog->flow == FLOW_OPEN ? append(backlog, false, size + packet->opus_size) : NULL;
+    if (parcel) {
+        parcel->sound = *packet;
+        parcel->sound.samples = memcpy(parcel->bytes, packet->samples, size);
+        parcel->sound.opus = memcpy(parcel->bytes + size, packet->opus, packet->opus_size);
+    }
+    pthread_mutex_unlock(&backlog->lock);
+}
+
+bool backlog_wants_keyframe(struct backlog *backlog)
+{
+    pthread_mutex_lock(&backlog->lock);
+    bool wants = backlog->flow == FLOW_STARTING ? !backlog->keyframe_asked
+                                                : backlog->flow == FLOW_SKIPPING && !backlog->first;
+    backlog->keyframe_asked = true;
+    pthread_mutex_unlock(&backlog->lock);
+    return wants;
+}
+
+void backlog_end(struct backlog *backlog)
+{
+    pthread_mutex_lock(&backlog->lock);
+    backlog->ended = true;
+    pthread_mutex_unlock(&backlog->lock);
+    pthread_cond_signal(&backlog->wake);
+}
+
+struct parcel *backlog_take(struct backlog *backlog)
+{
+    pthread_mutex_lock(&backlog->lock);
+    struct parcel *parcel = backlog->first;
+    if (parcel) {
+        backlog->first = parcel->next;
+        backlog->frames -= parcel->is_video;
+        backlog->bytes -= parcel->size;
+    }
+    pthread_mutex_unlock(&backlog->lock);
+    return parcel;
+}
+
+bool backlog_wait(struct backlog *backlog, int64_t until)
+{
+    struct timespec limit = clock_timespec(until);
+    pthread_mutex_lock(&backlog->lock);
+    if (!backlog->first && !backlog->ended)
+        pthread_cond_clockwait(&backlog->wake, &backlog->lock, CLOCK_MONOTONIC, &limit);
+    bool goes_on = backlog->first || !backlog->ended;
+    pthread_mutex_unlock(&backlog->lock);
+    return goes_on;
+}

@@ -1,0 +1,14 @@
+// Describes the video to a container.
+#pragma once
+
+#include "ffmpeg/ffmpeg.h"
+#include "output/sink.h"
+
+// Fills in the stream from its first keyframe.
+bool video_track_describe(AVStream *stream, const struct video_packet *keyframe,
+                          const struct sink_settings *settings, struct error *error);
+
+// Copies a packet's bytes and flags. A keyframe also gets its parameter sets as side data, if
+// `announce` is set.
+bool video_track_copy(AVPacket *copy, const struct video_packet *packet, bool announce,
+                      struct error *error);

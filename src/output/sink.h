@@ -1,0 +1,57 @@
+// A sink is where an output's packets end: a raw stream, a container file, a server. Its calls
+// block. `create` is the daemon's, and the others are made by the output's thread.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "config/destinations.h"
+#include "consumer/packets.h"
+
+// How long an output that is told to stop may go on writing what it has.
+#define DRAIN_TIME SECOND
+
+struct sink_settings {
+    char destination[PATH_MAX]; // as in the config
+    const struct container *container;
+    bool sound;
+    struct fraction fps; // these two are only announced in headers
+    int bitrate;
+};
+
+// The first member of each sink's own struct.
+struct sink {
+    const struct sink_type *type;
+    struct sink_settings settings;
+    char name[PATH_MAX];        // fit to be shown; may change with a keyframe
+    bool reader_left;           // explains a failure, which then is none
+    _Atomic int64_t stopped_at; // set by the daemon; 0: not yet
+};
+
+struct sink_type {
+    size_t size;     // of its struct, which starts zeroed but for `type` and `settings`
+    bool reconnects; // after a failure it is closed, and opened again
+    bool batches;    // nobody waits for its bytes, so its thread need not wake for each frame
+
+    // Sets `name` even when it fails.
+    bool (*create)(struct sink *sink, struct error *error);
+    // The first packet after `open` is a keyframe, as is the first after some were left out.
+    bool (*video)(struct sink *sink, const struct video_packet *packet, struct error *error);
+    // Ten times a second, if all that came before `now` has been handed over.
+    bool (*idle)(struct sink *sink, int64_t now, struct error *error);
+    // Lets go of all that `create` and `open` have taken, also after a failure.
+    void (*close)(struct sink *sink);
+
+    // The rest are optional.
+    bool (*open)(struct sink *sink, struct error *error);
+    bool (*sound)(struct sink *sink, const struct sound_packet *packet, struct error *error);
+    bool (*finish)(struct sink *sink, int64_t end, struct error *error); // not after a failure
+};
+
+extern const struct sink_type raw_sink, file_sink, push_sink;
+
+// A sink's name as it reads in a sentence.
+static inline const char *sink_title(const char *name)
+{
+    return strcmp(name, "-") == 0 ? "standard output" : name;
+}
