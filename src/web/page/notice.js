@@ -15,12 +15,12 @@ const PORT = location.port || "80";
 
 /** @satisfies {Record<string, Notice>} */
 const NOTICES = {
-    connecting: {tone: "busy", title: "Connecting", text: location.host},
-    starting: {tone: "busy", title: "Starting the picture", text: location.host},
+    connecting: {tone: "busy", title: "Connecting", text: `To ${location.host}`},
+    starting: {tone: "busy", title: "Connected", text: "The picture is on its way."},
     waiting: {tone: "patient", title: "Waiting for the desktop",
-              text: "It appears here as soon as it is there."},
+              text: "The picture will appear by itself."},
     reconnecting: {tone: "patient", title: "Reconnecting", offers: "retry",
-                   text: `${location.host} does not answer. This page keeps trying.`},
+                   text: `No answer from ${location.host}. This page keeps trying.`},
     full: {tone: "patient", title: "Too many viewers", offers: "retry",
            text: "This page gets in when one of them leaves."},
     noToken: {tone: "patient", title: "This desktop needs its link", offers: "link",

@@ -124,7 +124,7 @@ export class Viewer {
         if (!this.#state)
             return [this.#absence];
         if (this.#state.state === "waiting")
-            return ["waiting", this.#state.detail];
+            return ["waiting", `${this.#state.detail}.`];
         if (this.#format?.decodable === false)
             return ["undecodable", `The host sends ${describeFormat(this.#format)}.`];
         return [this.#hasPicture ? null : "starting"];
