@@ -85,3 +85,12 @@ EXPORT CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *params, CUstream stream)
     enqueue_copy(params, stream_check(stream));
     return CUDA_SUCCESS;
 }
+
+EXPORT CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size)
+{
+    CONTEXT_CALL();
+    stream_finish(stream_check(NULL));
+    memory_check_device(from, size);
+    memcpy(to, (void *)from, size);
+    return CUDA_SUCCESS;
+}
