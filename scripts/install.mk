@@ -1,9 +1,11 @@
-# `make install` and `make uninstall`, with PREFIX and DESTDIR.
+# `make install` and `make uninstall`, with PREFIX and DESTDIR, and `make deb`.
 
 BINDIR ?= $(PREFIX)/bin
 # Under ~/.local, systemd looks in share alone.
 UNITDIR ?= $(PREFIX)/$(if $(filter .local,$(notdir $(PREFIX:/=))),share,lib)/systemd/user
 DATADIR ?= $(PREFIX)/share
+ZSHDIR ?= $(DATADIR)/zsh/site-functions
+DEBDIR ?= $(BUILD)
 
 # Each is SOURCE:TARGET. @BINDIR@ in the text files becomes the installed path.
 INSTALLED_PROGRAMS = $(BUILD)/punktd:$(BINDIR)/punktd scripts/punktd-desktop:$(BINDIR)/punktd-desktop
@@ -11,9 +13,12 @@ INSTALLED_TEXTS = $(foreach unit,$(wildcard systemd/*.service),$(unit):$(UNITDIR
 	$(foreach entry,$(wildcard systemd/*.desktop),$(entry):$(DATADIR)/applications/$(notdir $(entry))) \
 	docs/man/punktd.1:$(DATADIR)/man/man1/punktd.1 \
 	docs/man/punktd.conf.5:$(DATADIR)/man/man5/punktd.conf.5 \
+	packaging/completion/punktd.bash:$(DATADIR)/bash-completion/completions/punktd \
+	packaging/completion/punktd.fish:$(DATADIR)/fish/vendor_completions.d/punktd.fish \
+	packaging/completion/punktd.zsh:$(ZSHDIR)/_punktd \
 	host.conf:$(DATADIR)/doc/punktd/host.conf
 
-.PHONY: install uninstall
+.PHONY: install uninstall deb
 install: all
 	@set -e; for pair in $(INSTALLED_PROGRAMS); do \
 		install -vD -m 755 "$${pair%%:*}" "$(DESTDIR)$${pair#*:}"; done
@@ -23,3 +28,12 @@ install: all
 
 uninstall:
 	@for pair in $(INSTALLED_PROGRAMS) $(INSTALLED_TEXTS); do rm -vf "$(DESTDIR)$${pair#*:}"; done
+
+# The libraries that punktd loads while it runs, apart from NVIDIA's driver, which is optional.
+LOADED_LIBRARIES = $(if $(filter libav%,$(PACKAGES)),$(call libraries,$(filter libav%,$(PACKAGES))))
+
+deb: all
+	@rm -rf "$(DEBDIR)/deb"
+	@$(MAKE) --no-print-directory --old-file=all install DESTDIR="$(DEBDIR)/deb/debian/punktd" \
+		PREFIX=/usr ZSHDIR=/usr/share/zsh/vendor-completions >/dev/null
+	@CC="$(CC)" packaging/make-deb "$(DEBDIR)/deb" $(VERSION) "$(DEBDIR)" $(LOADED_LIBRARIES)

@@ -204,8 +204,8 @@ struct graph *graph_create(struct pw_context *context, const char *socket, const
     nodes_init(&graph->nodes);
     graph->core = pw_context_connect(
         context, socket[0] ? pw_properties_new(PW_KEY_REMOTE_NAME, socket, NULL) : NULL, 0);
-    if (graph->core)
-        graph->registry = pw_core_get_registry(graph->core, PW_VERSION_REGISTRY, 0);
+    graph->registry =
+        graph->core ? pw_core_get_registry(graph->core, PW_VERSION_REGISTRY, 0) : NULL;
     if (!graph->registry) {
         error_set(error, "waiting for PipeWire: %s", strerror(errno));
         graph_destroy(graph);

@@ -152,6 +152,8 @@ def test_nothing_is_captured_while_nothing_takes_sound(desktop, start_cpu_daemon
     recorder.set_source("auto", "none")
     recorder.wait_for("turned off")
     wait_until(lambda: not is_tapped(), "the stream to go")
+    recorder.set_source("none", "auto")
+    recorder.wait_for("capturing")
 
 
 def hear_beeps(desktop, count):
