@@ -169,6 +169,7 @@ def hear_beeps(desktop, count):
             count -= 1
             yield time.monotonic_ns()
         quiet = 0 if loud else quiet + len(samples)
+    ear.stdout.close()
 
 
 def test_a_flash_is_recorded_at_the_time_of_its_click(desktop, producer, record):
