@@ -41,6 +41,7 @@ static const struct command {
     {"", NULL, true, command_run, "with no command, run the daemon"},
     {"check", NULL, true, command_check, "print the effective settings, as a config file"},
     {"status", NULL, false, command_status, "say what the running daemon is doing, and why"},
+    {"link", NULL, false, command_link, "print the link that opens the desktop in a browser"},
     {"keyframe", NULL, false, command_keyframe, "have it send a keyframe"},
     {"bitrate", "RATE", false, command_bitrate, "change its bitrate, for example to 8M"},
     {"reload", NULL, false, command_reload, "have it read its settings again, as SIGHUP does"},
@@ -67,6 +68,8 @@ static void print_help(void)
          "  --record PATH   record there, whatever [record] path says\n"
          "  --name NAME     tells daemons apart; NAME.conf comes before host.conf\n"
          "  --json          print the status as JSON\n"
+         "  --view-only     print the link that gives no control\n"
+         "  --rotate        replace the links first, and drop their viewers\n"
          "  --help, --version");
 }
 
@@ -85,6 +88,8 @@ static int read_options(struct invocation *invocation, int argc, char **argv)
         {"record", required_argument, NULL, 'r'},
         {"name", required_argument, NULL, 'n'},
         {"json", no_argument, NULL, 'j'},
+        {"view-only", no_argument, NULL, 'v'},
+        {"rotate", no_argument, NULL, 'R'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
         {0},
@@ -103,6 +108,12 @@ static int read_options(struct invocation *invocation, int argc, char **argv)
             break;
         case 'j':
             invocation->json = true;
+            break;
+        case 'v':
+            invocation->view_only = true;
+            break;
+        case 'R':
+            invocation->rotate = true;
             break;
         case 'h':
             print_help();
@@ -145,6 +156,8 @@ static bool prepare(struct invocation *invocation, const struct command *command
         return fail(error, "unexpected \"%.64s\": see punktd --help", *operands);
     if (invocation->json && command->run != command_status)
         return fail(error, "--json goes with punktd status");
+    if ((invocation->view_only || invocation->rotate) && command->run != command_link)
+        return fail(error, "--view-only and --rotate go with punktd link");
     if (!is_plain_name(invocation->instance))
         return fail(error, "--name: expected up to 32 letters, digits, - and _");
     struct config_origin origin = origin_of(invocation);

@@ -11,12 +11,13 @@ struct invocation {
     const char *config_path; // NULL: the default one
     const char *record_path; // replaces the config's
     const char *instance;
-    bool json;
+    bool json, view_only, rotate;
     const char *operand;
     struct config config; // for the commands that read one
 };
 
 int command_status(const struct invocation *invocation);
+int command_link(const struct invocation *invocation);
 int command_keyframe(const struct invocation *invocation);
 int command_bitrate(const struct invocation *invocation);
 int command_reload(const struct invocation *invocation);

@@ -44,6 +44,20 @@ static bool flag_in(const json_t *object, const char *key)
     return json_is_true(json_object_get(object, key));
 }
 
+static void print_viewers(const json_t *status)
+{
+    const json_t *web = json_object_get(status, "web"), *viewer = NULL;
+    size_t index = 0;
+    if (json_is_object(web))
+        print_row("Listening", "%s%s", text_in(web, "listen"),
+                  json_is_string(json_object_get(web, "fingerprint")) ? ", with TLS" : "");
+    json_array_foreach (json_object_get(status, "viewers"), index, viewer)
+        print_row(index ? "" : "Viewers", "%.0f: %s, %s, for %.0f s, %.1f Mbit/s, %.0f ms",
+                  number_in(viewer, "id"), text_in(viewer, "address"), text_in(viewer, "role"),
+                  number_in(viewer, "seconds"), number_in(viewer, "estimate") / 1e6,
+                  number_in(viewer, "rtt"));
+}
+
 static void print_summary(const json_t *status)
 {
     const json_t *frames = json_object_get(status, "frames");
@@ -55,6 +69,7 @@ static void print_summary(const json_t *status)
               number_in(status, "bitrate") / 1e6);
     print_row("Sound", "%s", text_in(status, "sound"));
     print_row("Recording", "%s", text_in(status, "recording"));
+    print_viewers(status);
     print_row("Frames", "%.0f captured, %.0f encoded, %.0f dropped, %.0f refused",
               number_in(frames, "captured"), number_in(frames, "encoded"),
               number_in(frames, "dropped"), number_in(frames, "refused"));

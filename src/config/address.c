@@ -1,33 +1,85 @@
 #include "config/address.h"
 
 #include <arpa/inet.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "config/values.h"
 
-static bool parse_address(UNUSED const struct key *key, const char *text, void *field,
-                          struct error *error)
+#define LOOPBACK "127.0.0.1"
+#define DIGITS "0123456789"
+
+enum {
+    USUAL_PORT = 8420
+};
+
+static bool parse_port(int *port, const char *text)
 {
-    struct address address = {0};
-    if (*text && !is_one_of("none", text)) {
-        const char *colon = strrchr(text, ':');
-        char *end = NULL;
-        long port = colon ? strtol(colon + 1, &end, 10) : 0;
-        snprintf(address.host, sizeof address.host, "%.*s", colon ? (int)(colon - text) : 0, text);
-        if (!colon || port < 0 || port > UINT16_MAX || *end ||
-            inet_pton(AF_INET, address.host, &(struct in_addr){0}) != 1)
-            return fail(error, "expected ADDRESS:PORT, such as 127.0.0.1:8420");
-        address.port = (int)port;
-    }
+    size_t digits = strspn(text, DIGITS);
+    *port = digits > 0 && digits <= 5 && !text[digits] ? (int)strtol(text, NULL, 10) : -1;
+    return *port >= 0 && *port <= UINT16_MAX;
+}
+
+// Leaves it in the one spelling that the other functions compare.
+static bool parse_host(struct address *address, int family, const char *text, size_t length)
+{
+    char host[sizeof address->host];
+    struct in6_addr number;
+    if (length >= sizeof host)
+        return false;
+    text_copy(host, length + 1, text);
+    return inet_pton(family, strcasecmp(host, "localhost") == 0 ? LOOPBACK : host, &number) == 1 &&
+           inet_ntop(family, &number, address->host, sizeof address->host);
+}
+
+bool address_parse(struct address *address, const char *text, int default_port)
+{
+    bool is_v6 = text[0] == '[';
+    const char *host = text + is_v6;
+    size_t length = strcspn(host, is_v6 ? "]" : ":");
+    *address = (struct address){.port = default_port};
+    if ((is_v6 && !host[length]) || !parse_host(address, is_v6 ? AF_INET6 : AF_INET, host, length))
+        return false;
+    const char *rest = host + length + is_v6;
+    return !*rest || (*rest == ':' && parse_port(&address->port, rest + 1));
+}
+
+struct address_text address_text(const struct address *address)
+{
+    struct address_text text = {""};
+    text_append(text.text, sizeof text.text, strchr(address->host, ':') ? "[%s]:%d" : "%s:%d",
+                address->host, address->port);
+    return text;
+}
+
+bool address_is_loopback(const struct address *address)
+{
+    return strncmp(address->host, "127.", 4) == 0 || strcmp(address->host, "::1") == 0;
+}
+
+bool address_is_wildcard(const struct address *address)
+{
+    return strcmp(address->host, "0.0.0.0") == 0 || strcmp(address->host, "::") == 0;
+}
+
+// A port alone stays on this machine: opening it to the network takes an address.
+static bool parse_value(UNUSED const struct key *key, const char *text, void *field,
+                        struct error *error)
+{
+    struct address address = {LOOPBACK};
+    if (!*text || is_one_of("none", text))
+        address = (struct address){0};
+    else if (!parse_port(&address.port, text) && !address_parse(&address, text, USUAL_PORT))
+        return fail(error, "expected ADDRESS:PORT with a numeric address, such as 127.0.0.1:8420 "
+                           "for this machine, or 0.0.0.0:8420 or [::]:8420 for the network");
     *(struct address *)field = address;
     return true;
 }
 
-static void format_address(const void *field, char *text, size_t size)
+static void format_value(const void *field, char *text, size_t size)
 {
     const struct address *address = field;
-    text_copy(text, size, address->host);
-    if (address->host[0])
-        text_append(text, size, ":%d", address->port);
+    text_copy(text, size, address->host[0] ? address_text(address).text : "");
 }
-const struct value_type address_value = {parse_address, format_address};
+
+const struct value_type address_value = {parse_value, format_value};

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
+#include "base/local_socket.h"
 #include "daemon/control_socket.h"
 #include "daemon/status.h"
 
@@ -75,11 +75,9 @@ static bool take_name(struct control *control, const char *instance, struct erro
 static bool start_listening(struct control *control, sd_event *loop, struct error *error)
 {
     const char *path = control->address.sun_path;
-    unlink(path);
-    control->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (bind(control->socket, (struct sockaddr *)&control->address, sizeof control->address) < 0 ||
-        chmod(path, 0600) < 0 || listen(control->socket, CLIENTS_MAX) < 0)
-        return fail(error, "%s: %s", path, strerror(errno));
+    control->socket = local_listen(&control->address, error);
+    if (control->socket < 0)
+        return false;
     int result =
         sd_event_add_io(loop, &control->listener, control->socket, EPOLLIN, on_client, control);
     return result >= 0 || fail(error, "%s: %s", path, strerror(-result));
@@ -90,7 +88,7 @@ struct control *control_create(sd_event *loop, const char *instance, control_han
 {
     struct control *control = NEW(struct control);
     *control = (struct control){handler, data, .lock = -1, .socket = -1};
-    if (control_address_create(instance, &control->address, error) &&
+    if (local_address_create(instance, CONTROL_ENDING, &control->address, error) &&
         take_name(control, instance, error) && start_listening(control, loop, error))
         return control;
     control_destroy(control);

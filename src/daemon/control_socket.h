@@ -1,8 +1,7 @@
-// Where the control socket is, and the asking side of it.
+// The asking side of the control socket.
 #pragma once
 
 #include <jansson.h>
-#include <sys/un.h>
 
 #include "base/error.h"
 
@@ -10,8 +9,7 @@ enum {
     CONTROL_MESSAGE_MAX = 64 << 10
 };
 
-// The address for a daemon to listen on. Makes its folder.
-bool control_address_create(const char *instance, struct sockaddr_un *address, struct error *error);
+#define CONTROL_ENDING "sock"
 
 // Takes the request, and returns the daemon's reply as a new reference, or NULL.
 json_t *control_ask(const char *instance, json_t *request, struct error *error);

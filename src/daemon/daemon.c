@@ -16,8 +16,10 @@
 #include "desktop/desktop.h"
 #include "desktop/token.h"
 #include "output/outputs.h"
+#include "web/web.h"
 
-static const struct consumer_type *const consumer_types[] = {&outputs_consumer, NULL};
+static const struct consumer_type *const consumer_types[] = {&outputs_consumer, &web_consumer,
+                                                             NULL};
 
 struct daemon {
     struct config config;
@@ -64,7 +66,10 @@ static void on_engine_stopped(void *data)
     if (daemon->quitting)
         sd_event_exit(daemon->loop, 0);
     else if (daemon->status.source)
-        set_state(daemon, STATE_IDLE, "idle: nothing consumes the picture; set [record] path");
+        set_state(daemon, STATE_IDLE,
+                  daemon->config.listen.host[0]
+                      ? "idle: no viewer is connected"
+                      : "idle: nothing consumes the picture; set [web] listen or [record] path");
 }
 
 static void on_fatal(void *data, const char *reason)
@@ -236,7 +241,14 @@ static bool obey(struct daemon *daemon, const json_t *request, struct error *err
 
 static json_t *on_command(void *data, const json_t *request, struct error *error)
 {
-    return obey(data, request, error) ? describe(data) : NULL;
+    struct daemon *daemon = data;
+    const char *command = "";
+    int view_only = false, rotate = false;
+    json_unpack((json_t *)request, "{ss s?b s?b}", "command", &command, "view_only", &view_only,
+                "rotate", &rotate);
+    if (strcmp(command, "link") == 0)
+        return web_link(consumers_find(daemon->consumers, &web_consumer), view_only, rotate, error);
+    return obey(daemon, request, error) ? describe(daemon) : NULL;
 }
 
 static int on_signal(UNUSED sd_event_source *source, const struct signalfd_siginfo *signal,

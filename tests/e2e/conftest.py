@@ -2,6 +2,8 @@
 
 import pytest
 
+from web_fixtures import join, server, start_server  # noqa: F401
+
 
 @pytest.fixture
 def start_cpu_daemon(start_daemon):

@@ -50,6 +50,19 @@ class Daemon:
         """Runs `punktd WORDS` against this daemon and returns the CompletedProcess."""
         return self.desktop.run([self.desktop.punktd, *words, *self._instance], self.env)
 
+    def link(self, *flags):
+        """The URL that `punktd link FLAGS` prints."""
+        self.status()
+        result = self.command("link", *flags)
+        assert result.returncode == 0, result.stderr
+        return result.stdout.rstrip("\n")
+
+    def reload(self, **sections):
+        """Rewrites the config with these sections, and returns the CompletedProcess of `reload`."""
+        self.status()
+        self.config.write_text(self._config_text(sections))
+        return self.command("reload")
+
     def _assert_running(self):
         assert self.process.poll() is None, f"punktd exited with {self.process.returncode}"
 

@@ -1,0 +1,53 @@
+#include "base/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/log.h"
+
+bool state_path(const char *instance, const char *ending, char path[PATH_MAX], struct error *error)
+{
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    bool has_state = state && state[0] == '/';
+    if (!has_state && !(home && home[0] == '/'))
+        return fail(error, "neither XDG_STATE_HOME nor HOME is set");
+    return snprintf(path, PATH_MAX, "%s%s/punktd/%s.%s", has_state ? state : home,
+                    has_state ? "" : "/.local/state", instance, ending) < PATH_MAX ||
+           fail(error, "XDG_STATE_HOME is too long");
+}
+
+// What goes wrong here shows when the file is made.
+static void make_folders(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, 0700);
+        *slash = '/';
+    }
+}
+
+bool state_store(const char *path, const char *text, struct error *error)
+{
+    char draft[PATH_MAX + 8];
+    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
+    make_folders(draft);
+    CLEANUP(close_fd) int fd = mkostemp(draft, O_CLOEXEC); // with mode 0600
+    if (fd >= 0 && write_all(fd, text, strlen(text)) && fsync(fd) == 0 && rename(draft, path) == 0)
+        return true;
+    error_set(error, "%.600s: %s", path, strerror(errno));
+    if (fd >= 0)
+        unlink(draft);
+    return false;
+}
+
+void state_keep_private(const char *path)
+{
+    struct stat file;
+    if (stat(path, &file) == 0 && (file.st_mode & (S_IRWXG | S_IRWXO)))
+        log_warning("%s was open to other users%s", path,
+                    chmod(path, 0600) == 0 ? ": its mode is 0600 now" : ", and still is");
+}

@@ -1,0 +1,18 @@
+// The certificate for TLS: the user's own, or one that punktd makes and keeps in the state file
+// INSTANCE.pem, with its key.
+#pragma once
+
+#include "config/config.h"
+
+// All empty: no TLS.
+struct certificate {
+    char chain_path[PATH_MAX], key_path[PATH_MAX];
+    char fingerprint[3 * 32]; // SHA-256, as browsers show it
+    char name[256];           // the host that the user's own is for; may be empty
+    bool is_generated;
+};
+
+// Finds and checks the one that the config asks for, if any. A generated one is replaced when it is
+// about to expire.
+bool certificate_prepare(struct certificate *certificate, const struct config *config,
+                         const char *instance, struct error *error);

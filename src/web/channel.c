@@ -1,0 +1,174 @@
+#include "web/channel.h"
+
+#include <libwebsockets.h>
+#include <math.h>
+
+#include "base/text.h"
+
+#define TEXT_PATIENCE (10 * SECOND)
+#define CLIPBOARD_PATIENCE (60 * SECOND)
+// Browsers run a hidden tab's timers once a minute.
+#define SILENCE_PATIENCE (90 * SECOND)
+
+#define MESSAGES_A_SECOND 2000.0
+#define CLIPBOARD_BYTES_A_SECOND (2.0 * CLIPBOARD_LIMIT)
+#define BURST_SECONDS 2
+
+enum {
+    CLOSE_SECONDS = 2
+};
+
+void channel_init(struct channel *channel, struct lws *socket)
+{
+    *channel = (struct channel){socket, .last_heard = clock_now()};
+}
+
+static struct letter *take_next(struct channel *channel)
+{
+    return channel_backlog(channel) ? channel->outbox[channel->written++ % OUTBOX_MAX] : NULL;
+}
+
+void channel_finish(struct channel *channel)
+{
+    for (struct letter *letter; (letter = take_next(channel));)
+        letter_release(letter);
+    free(channel->inbox);
+}
+
+void channel_close(struct channel *channel, enum close_code code, const char *reason)
+{
+    if (channel->close_code)
+        return;
+    channel->close_code = code;
+    TEXT_COPY(channel->close_reason, reason);
+    lws_callback_on_writable(channel->socket);
+    // A peer that does not read never makes room for the close frame.
+    lws_set_timeout(channel->socket, PENDING_TIMEOUT_USER_OK, CLOSE_SECONDS);
+}
+
+static bool spend(struct channel *channel, struct allowance *allowance, double amount, double rate)
+{
+    double earned = rate * (double)(channel->last_heard - allowance->time) / SECOND;
+    *allowance =
+        (struct allowance){fmax(allowance->spent - earned, 0) + amount, channel->last_heard};
+    if (allowance->spent > rate * BURST_SECONDS)
+        channel_close(channel, CLOSE_MALFORMED, "messages come too often");
+    return !channel->close_code;
+}
+
+bool channel_count_message(struct channel *channel)
+{
+    return spend(channel, &channel->messages, 1, MESSAGES_A_SECOND);
+}
+
+// A frame says its length first, so one that is too large is refused before it has come.
+static bool gather(struct channel *channel, const void *part, size_t size)
+{
+    size_t room = message_size_limit(channel->is_binary) - channel->inbox_size;
+    size_t to_come = lws_remaining_packet_payload(channel->socket);
+    if (size > room || to_come > room - size) {
+        channel_close(channel, CLOSE_TOO_LARGE, "a message is too large");
+        return false;
+    }
+    channel->inbox = realloc(channel->inbox, channel->inbox_size + size + to_come + 1);
+    if (!channel->inbox)
+        abort();
+    if (size)
+        memcpy(channel->inbox + channel->inbox_size, part, size);
+    channel->inbox_size += size;
+    return !channel->is_binary ||
+           spend(channel, &channel->clipboard_bytes, (double)size, CLIPBOARD_BYTES_A_SECOND);
+}
+
+bool channel_receive(struct channel *channel, const void *part, size_t size, bool is_trusted,
+                     struct message *message)
+{
+    channel->last_heard = clock_now();
+    if (!channel->began) {
+        channel->began = channel->last_heard;
+        channel->inbox_size = 0;
+        channel->is_binary = lws_frame_is_binary(channel->socket);
+    }
+    if (channel->is_binary && !is_trusted)
+        channel_close(channel, CLOSE_MALFORMED, "the first message must be hello");
+    if (channel->close_code || !gather(channel, part, size) ||
+        !lws_is_final_fragment(channel->socket))
+        return false;
+    channel->began = 0;
+    struct error error;
+    if (!message_parse(message, channel->inbox, channel->inbox_size, channel->is_binary, &error))
+        channel_close(channel, CLOSE_MALFORMED, error.text);
+    return !channel->close_code;
+}
+
+void channel_check_patience(struct channel *channel, int64_t now)
+{
+    int64_t patience = channel->is_binary ? CLIPBOARD_PATIENCE : TEXT_PATIENCE;
+    if (channel->began && now - channel->began > patience)
+        channel_close(channel, CLOSE_TOO_SLOW, "a message was not finished in time");
+    else if (now - channel->last_heard > SILENCE_PATIENCE)
+        channel_close(channel, CLOSE_TOO_SLOW, "nothing has been heard for too long");
+}
+
+void channel_send(struct channel *channel, struct letter *letter)
+{
+    if (channel_backlog(channel) == OUTBOX_MAX)
+        channel_close(channel, CLOSE_TOO_SLOW, "it does not read what it is sent");
+    if (channel->close_code)
+        return;
+    channel->outbox[channel->queued++ % OUTBOX_MAX] = letter_hold(letter);
+    lws_callback_on_writable(channel->socket);
+}
+
+void channel_send_json(struct channel *channel, json_t *message)
+{
+    struct letter *letter = letter_from_json(LETTER_TEXT, message);
+    channel_send(channel, letter);
+    letter_release(letter);
+}
+
+void channel_replace(struct channel *channel, struct letter *letter)
+{
+    for (unsigned i = channel->written; i != channel->queued; i++) {
+        struct letter **waiting = &channel->outbox[i % OUTBOX_MAX];
+        if ((*waiting)->kind == letter->kind) {
+            letter_release(*waiting);
+            *waiting = letter_hold(letter);
+            return;
+        }
+    }
+    channel_send(channel, letter);
+}
+
+// All viewers share the letter's bytes. That is safe because they are written by one thread, and
+// libwebsockets copies what the socket does not take at once.
+static bool write_letter(struct channel *channel, struct letter *letter, struct exchange *exchange)
+{
+    bool is_video = letter->kind == LETTER_VIDEO;
+    if (is_video)
+        wire_stamp_video(letter, ++channel->frames_written, clock_now());
+    int written = lws_write(channel->socket, letter->bytes, letter->size,
+                            letter->kind == LETTER_TEXT ? LWS_WRITE_TEXT : LWS_WRITE_BINARY);
+    if (is_video && letter->video.encoded)
+        exchange_add_delay(exchange, clock_now() - letter->video.encoded);
+    return written >= 0;
+}
+
+bool channel_write(struct channel *channel, struct exchange *exchange, uint64_t *bytes_sent)
+{
+    if (channel->close_code) {
+        lws_close_reason(channel->socket, (enum lws_close_status)channel->close_code,
+                         (unsigned char *)channel->close_reason, strlen(channel->close_reason));
+        return false;
+    }
+    // The library allows one write for each call.
+    struct letter *letter = take_next(channel);
+    if (!letter)
+        return true;
+    bool written = write_letter(channel, letter, exchange);
+    *bytes_sent += letter->size;
+    letter_release(letter);
+    if (channel_backlog(channel))
+        lws_callback_on_writable(channel->socket);
+    return written;
+}

@@ -1,0 +1,175 @@
+#include "web/http.h"
+
+#include <libwebsockets.h>
+
+#include "web/assets.h"
+#include "web/metrics.h"
+#include "web/origin.h"
+
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+
+static const char *const every_header[][2] = {
+    {"content-security-policy:",
+     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+     "manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
+    {"x-content-type-options:", "nosniff"},
+    {"referrer-policy:", "no-referrer"},
+    {"cross-origin-opener-policy:", "same-origin"},
+    {"cross-origin-resource-policy:", "same-origin"},
+    {"cache-control:", "no-store"},
+    {"connection:", "close"},
+};
+
+struct header_value {
+    char text[320];
+};
+
+// One that does not fit reads as "?", which nothing accepts.
+static struct header_value header(struct lws *socket, enum lws_token_indexes name)
+{
+    struct header_value value = {""};
+    if (lws_hdr_copy(socket, value.text, sizeof value.text, name) < 0)
+        return (struct header_value){"?"};
+    return value;
+}
+
+void http_finish(struct http *http)
+{
+    letter_release(http->body);
+}
+
+static void respond(struct http *http, unsigned code, const char *type, const void *body,
+                    size_t size)
+{
+    http->awaited = AWAITS_NOTHING;
+    http->code = code;
+    http->type = type;
+    http->body = letter_create(LETTER_TEXT, 0, body, size);
+    lws_callback_on_writable(http->socket);
+}
+
+static void respond_in_words(struct http *http, unsigned code, const char *words)
+{
+    struct error line;
+    error_set(&line, "%s\n", words);
+    respond(http, code, PLAIN_TEXT, line.text, strlen(line.text));
+}
+
+static bool check_origin(struct http *http, struct error *error)
+{
+    struct lws *socket = http->socket;
+    if (origin_is_allowed(header(socket, WSI_TOKEN_HOST).text,
+                          header(socket, WSI_TOKEN_ORIGIN).text, lws_is_ssl(socket), error))
+        return true;
+    hub_note_refusal(http->hub, http->address, error->text);
+    return false;
+}
+
+static bool has_token(struct http *http)
+{
+    static const char scheme[] = "Bearer ";
+    struct header_value value = header(http->socket, WSI_TOKEN_HTTP_AUTHORIZATION);
+    if (strncasecmp(value.text, scheme, strlen(scheme)) != 0)
+        return false;
+    struct token token = token_from_text(value.text + strlen(scheme));
+    return exchange_check_token(http->hub->exchange, &token) != ROLE_NONE;
+}
+
+static void ask_for_token(struct http *http)
+{
+    // Browsers ask for icons and the like unbidden: only a token that was tried is logged.
+    if (lws_hdr_total_length(http->socket, WSI_TOKEN_HTTP_AUTHORIZATION))
+        hub_note_refusal(http->hub, http->address, "the token is wrong");
+    respond_in_words(http, HTTP_STATUS_UNAUTHORIZED,
+                     "send Authorization: Bearer TOKEN, with what follows # in `punktd link`");
+}
+
+static void await(struct http *http, enum awaited awaited)
+{
+    http->awaited = awaited;
+    http->hub->census.wishes.statuses++;
+}
+
+void http_begin(struct http *http, const char *path)
+{
+    if (http->code || http->awaited)
+        return; // a second request, sent without waiting
+    struct asset asset = asset_find(path);
+    struct error error;
+    http->is_head = lws_hdr_total_length(http->socket, WSI_TOKEN_HEAD_URI) > 0;
+    if (!check_origin(http, &error))
+        respond_in_words(http, HTTP_STATUS_FORBIDDEN, error.text);
+    else if (!http->is_head && !lws_hdr_total_length(http->socket, WSI_TOKEN_GET_URI))
+        respond_in_words(http, HTTP_STATUS_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
+    else if (asset.bytes)
+        respond(http, HTTP_STATUS_OK, asset.type, asset.bytes, asset.size);
+    else if (!has_token(http))
+        ask_for_token(http);
+    else if (strcmp(path, "/api/status") == 0)
+        await(http, AWAITS_STATUS);
+    else if (strcmp(path, "/metrics") == 0)
+        await(http, AWAITS_METRICS);
+    else
+        respond_in_words(http, HTTP_STATUS_NOT_FOUND, "there is nothing here");
+}
+
+void http_offer_status(struct http *http, const struct letter *status)
+{
+    if (http->awaited == AWAITS_STATUS) {
+        respond(http, HTTP_STATUS_OK, "application/json", status->bytes, status->size);
+    } else if (http->awaited == AWAITS_METRICS) {
+        json_auto_t *object = json_loadb((const char *)status->bytes, status->size, 0, NULL);
+        char *text = metrics_from_status(object);
+        respond(http, HTTP_STATUS_OK, "text/plain; version=0.0.4; charset=utf-8", text,
+                strlen(text));
+        free(text);
+    }
+}
+
+static bool add_header(struct lws *socket, const char *name, const char *value, uint8_t **at,
+                       uint8_t *end)
+{
+    return lws_add_http_header_by_name(socket, (const uint8_t *)name, (const uint8_t *)value,
+                                       (int)strlen(value), at, end) == 0;
+}
+
+static bool write_header(struct http *http, unsigned code, const char *type, size_t size)
+{
+    struct lws *socket = http->socket;
+    uint8_t buffer[LWS_PRE + 1024], *start = buffer + LWS_PRE, *at = start;
+    uint8_t *end = buffer + sizeof buffer;
+    bool fits = lws_add_http_common_headers(socket, code, type, size, &at, end) == 0;
+    for (size_t i = 0; i < ARRAY_SIZE(every_header); i++)
+        fits &= add_header(socket, every_header[i][0], every_header[i][1], &at, end);
+    if (code == HTTP_STATUS_UNAUTHORIZED)
+        fits &= add_header(socket, "www-authenticate:", "Bearer", &at, end);
+    if (code == HTTP_STATUS_METHOD_NOT_ALLOWED)
+        fits &= add_header(socket, "allow:", "GET, HEAD", &at, end);
+    return fits && lws_finalize_write_http_header(socket, start, &at, end) == 0;
+}
+
+bool http_allow_upgrade(struct http *http, const char *protocol)
+{
+    bool is_stream = strcasecmp(protocol, "websocket") == 0 &&
+                     strcmp(header(http->socket, WSI_TOKEN_GET_URI).text, "/stream") == 0;
+    if (is_stream && check_origin(http, &(struct error){0}))
+        return true;
+    write_header(http, HTTP_STATUS_FORBIDDEN, PLAIN_TEXT, 0);
+    return false;
+}
+
+bool http_write(struct http *http)
+{
+    if (!http->code)
+        return true;
+    // The library calls again only when all that was written before has left.
+    lws_callback_on_writable(http->socket);
+    if (!http->has_written_header) {
+        http->has_written_header = true;
+        return write_header(http, http->code, http->type, http->body->size);
+    }
+    if (http->has_written_body || http->is_head)
+        return false;
+    http->has_written_body = true;
+    return lws_write(http->socket, http->body->bytes, http->body->size, LWS_WRITE_HTTP_FINAL) >= 0;
+}

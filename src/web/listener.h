@@ -1,0 +1,24 @@
+// The listening socket, on the daemon's loop. It is not libwebsockets' own, so that a failure has
+// its cause, and a reload can try another address before it gives up this one.
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "config/config.h"
+
+struct listener {
+    sd_event_source *source;
+    struct address bound; // with the port that the system chose, if the config left that open
+    void (*accepted)(void *data, int fd); // takes the descriptor
+    void *data;
+};
+
+// `old` may be NULL, or be in the way: this can have its port. It goes on after a failure.
+struct listener *listener_create(sd_event *loop, const struct address *address,
+                                 struct listener *old, void (*accepted)(void *data, int fd),
+                                 void *data, struct error *error);
+void listener_destroy(struct listener *listener);
+
+// An address of this machine at which it can be reached. That is the bound one, unless it is bound
+// to them all.
+struct address listener_public_address(const struct listener *listener);

@@ -1,0 +1,191 @@
+#include "web/viewer.h"
+
+#define RELEASE_AFTER (2 * SECOND)
+#define ACK_PATIENCE (30 * SECOND)
+#define ASK_AGAIN_AFTER (2 * SECOND)
+
+enum {
+    // With more messages than this waiting, sound would only come too late.
+    SOUND_BACKLOG_MAX = 32
+};
+
+struct viewer *viewer_create(struct hub *hub, struct channel *channel,
+                             const struct viewer_facts *facts, const struct message *hello)
+{
+    struct viewer *viewer = NEW(struct viewer);
+    *viewer = (struct viewer){hub,
+                              channel,
+                              *facts,
+                              hello->token,
+                              hello->decodes,
+                              hello->window,
+                              .last_active = facts->joined,
+                              .wants_sound = hello->on,
+                              .needs_keyframe = true,
+                              .keyframe_asked = facts->joined,
+                              .last_stats = facts->joined};
+    rate_init(&viewer->rate);
+    hub->census.wishes.first_keyframes++;
+    return viewer;
+}
+
+void viewer_destroy(struct viewer *viewer)
+{
+    controls_release_all(&viewer->controls, viewer->hub);
+    json_decref(viewer->state);
+    free(viewer);
+}
+
+static struct desktop_abilities abilities_of(const struct viewer *viewer)
+{
+    return viewer->facts.role == ROLE_CONTROL ? viewer->hub->notice.abilities
+                                              : (struct desktop_abilities){0};
+}
+
+static void obey(struct viewer *viewer, const struct message *message, int64_t now)
+{
+    struct hub *hub = viewer->hub;
+    switch (message->type) {
+    case MESSAGE_HELLO:
+        channel_close(viewer->channel, CLOSE_MALFORMED, "hello came twice");
+        break;
+    case MESSAGE_ACK: // of nothing that is in flight
+        break;
+    case MESSAGE_PING:
+        channel_send_json(viewer->channel, wire_pong(message->time, now));
+        break;
+    case MESSAGE_KEYFRAME:
+        viewer->needs_keyframe = true;
+        break;
+    case MESSAGE_PAUSE:
+        viewer->is_paused = message->on;
+        break;
+    case MESSAGE_SOUND:
+        viewer->wants_sound = message->on;
+        break;
+    case MESSAGE_INPUT:
+        if (message->input.pressed)
+            viewer->last_active = now;
+        if (abilities_of(viewer).input)
+            controls_send(&viewer->controls, hub, &message->input);
+        break;
+    case MESSAGE_RELEASE:
+        controls_release_all(&viewer->controls, hub);
+        break;
+    case MESSAGE_RESIZE:
+        viewer->window = message->window;
+        viewer->last_active = now;
+        break;
+    case MESSAGE_CLIPBOARD:
+        if (abilities_of(viewer).clipboard)
+            hub_post(hub, letter_create(LETTER_PASTED, 0, message->text, message->text_size));
+        break;
+    }
+}
+
+void viewer_receive(struct viewer *viewer, const struct message *message)
+{
+    int64_t now = clock_now();
+    // Acknowledgements come as often as frames do, so they are not counted.
+    if (message->type == MESSAGE_ACK &&
+        rate_acknowledge(&viewer->rate, message->sequence, message->held,
+                         viewer->hub->notice.ceiling, now))
+        return;
+    if (channel_count_message(viewer->channel))
+        obey(viewer, message, now);
+}
+
+static bool can_decode(const struct viewer *viewer)
+{
+    const struct video_format *format = &viewer->format;
+    return !format->picture.depth ||
+           codings_include(&viewer->decodes, coding_of(format->codec, &format->picture));
+}
+
+bool viewer_is_watching(const struct viewer *viewer)
+{
+    return !viewer->is_paused && can_decode(viewer);
+}
+
+// Whether the frame can be decoded and the link has room for it.
+static bool can_take(const struct viewer *viewer, const struct letter *frame, int64_t now)
+{
+    if (viewer->needs_keyframe)
+        return frame->video.keyframe && !rate_is_behind(&viewer->rate, now);
+    return !rate_must_skip(&viewer->rate, now);
+}
+
+static void offer_video(struct viewer *viewer, struct letter *frame, int64_t now)
+{
+    viewer->needs_keyframe |= frame->video.after_gap;
+    if (frame->video.keyframe)
+        viewer->keyframe_asked = 0;
+    if (frame->video.keyframe && !video_format_equal(&viewer->format, &frame->video.format)) {
+        viewer->format = frame->video.format;
+        channel_send_json(viewer->channel, wire_format(frame, can_decode(viewer)));
+    }
+    bool is_sent = viewer_is_watching(viewer) && can_take(viewer, frame, now);
+    viewer->needs_keyframe = !is_sent;
+    if (is_sent) {
+        rate_send(&viewer->rate, frame->size, now);
+        channel_send(viewer->channel, frame);
+        viewer->facts.sent++;
+    } else if (viewer_is_watching(viewer) && viewer->facts.sent) {
+        viewer->facts.skipped++;
+        viewer->hub->census.wishes.drops++;
+    }
+}
+
+static bool can_take_sound(const struct viewer *viewer, int64_t now)
+{
+    return viewer->wants_sound && channel_backlog(viewer->channel) < SOUND_BACKLOG_MAX &&
+           !rate_must_skip(&viewer->rate, now);
+}
+
+void viewer_offer(struct viewer *viewer, struct letter *letter, int64_t now)
+{
+    if (letter->kind == LETTER_VIDEO)
+        offer_video(viewer, letter, now);
+    else if (letter->kind == LETTER_SOUND && can_take_sound(viewer, now))
+        channel_send(viewer->channel, letter);
+    else if (letter->kind == LETTER_COPIED && abilities_of(viewer).clipboard)
+        channel_replace(viewer->channel, letter);
+}
+
+void viewer_tell_state(struct viewer *viewer, int viewers)
+{
+    json_auto_t *state = wire_state(&viewer->hub->notice, viewer->facts.role, viewers);
+    if (json_equal(state, viewer->state))
+        return;
+    json_decref(viewer->state);
+    viewer->state = json_incref(state);
+    channel_send_json(viewer->channel, json_incref(state));
+}
+
+// Not before its link has drained: the keyframe would be skipped too, at everyone's cost.
+static void ask_for_keyframe(struct viewer *viewer, int64_t now)
+{
+    if (viewer->needs_keyframe && viewer_is_watching(viewer) &&
+        !rate_is_behind(&viewer->rate, now) && now - viewer->keyframe_asked > ASK_AGAIN_AFTER) {
+        viewer->keyframe_asked = now;
+        viewer->hub->census.wishes.later_keyframes++;
+    }
+}
+
+void viewer_tend(struct viewer *viewer, int64_t now)
+{
+    const struct notice *notice = &viewer->hub->notice;
+    if (now - viewer->channel->last_heard > RELEASE_AFTER || !abilities_of(viewer).input)
+        controls_release_all(&viewer->controls, viewer->hub);
+    if (rate_oldest_age(&viewer->rate, now) > ACK_PATIENCE)
+        channel_close(viewer->channel, CLOSE_TOO_SLOW, "frames are not acknowledged");
+    channel_check_patience(viewer->channel, now);
+    ask_for_keyframe(viewer, now);
+
+    viewer->facts.round_trip = viewer->rate.round_trip;
+    viewer->facts.estimate = min_int(viewer->rate.estimate, notice->ceiling);
+    if (now - viewer->last_stats >= SECOND) {
+        viewer->last_stats = now;
+        channel_send_json(viewer->channel, wire_stats(notice, &viewer->facts));
+    }
+}

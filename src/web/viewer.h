@@ -1,0 +1,44 @@
+// Someone who has shown a token: what it is sent, and what its messages do. On the server's thread.
+#pragma once
+
+#include "web/channel.h"
+#include "web/controls.h"
+#include "web/rate.h"
+
+struct viewer {
+    struct hub *hub;
+    struct channel *channel;
+    struct viewer_facts facts;
+    struct token token;
+    struct codings decodes;
+    struct window window;
+    int64_t last_active; // when it last resized or pressed something
+    bool wants_sound, is_paused;
+
+    struct controls controls;
+    struct rate rate;
+    json_t *state;              // as it was last told
+    struct video_format format; // the same; depth 0 before the first
+    bool needs_keyframe;
+    int64_t keyframe_asked; // 0: not since the last one came
+    int64_t last_stats;
+};
+
+// `hub` and `channel` outlive it.
+struct viewer *viewer_create(struct hub *hub, struct channel *channel,
+                             const struct viewer_facts *facts, const struct message *hello);
+void viewer_destroy(struct viewer *viewer);
+
+void viewer_receive(struct viewer *viewer, const struct message *message);
+
+// Sends a letter that is for all viewers, if this one wants it and can take it.
+void viewer_offer(struct viewer *viewer, struct letter *letter, int64_t now);
+
+// Tells it the state, if that is news to it.
+void viewer_tell_state(struct viewer *viewer, int viewers);
+
+// Does what time has made due. Called after anything has happened, and a few times a second.
+void viewer_tend(struct viewer *viewer, int64_t now);
+
+// Whether it would show a frame, if its link could take one.
+bool viewer_is_watching(const struct viewer *viewer);

@@ -1,0 +1,152 @@
+"""What viewers are sent, and how they move the encoder."""
+
+from harness import video, wait_until
+from harness.viewer import Closed, Frame
+
+
+def wait_for_number(viewer, number):
+    """Reads frames until the newest shows this number."""
+    while not viewer.frames or video.number(viewer.pictures()[-1]) != number:
+        viewer.wait_for(Frame)
+
+
+def test_a_viewer_gets_the_picture_with_its_format_and_times(producer, server, join):
+    viewer = join(server.link())
+    producer.start_run(rate=30)
+    told = viewer.wait_for("format")
+    frames = [viewer.wait_for(Frame) for _ in range(10)]
+
+    parameters = frames[0].data[frames[0].data.index(b"\0\0\1\x67") + 4:][:3]
+    assert told == {"type": "format", "codec": f"avc1.{parameters.hex().upper()}", "name": "h264",
+                    "width": 320, "height": 192, "depth": 8, "chroma": 420, "hdr": False,
+                    "decodable": True}
+    assert [frame.seq for frame in frames] == list(range(1, 11))
+    assert frames[0].keyframe and not all(frame.keyframe for frame in frames)
+    numbers = video.numbers(viewer.pictures())
+    assert len(numbers) > 3 and numbers == sorted(numbers)
+    timed = [frame for frame in frames if frame.arrived]
+    assert timed
+    for frame in timed:
+        stages = [frame.drawn, frame.arrived, frame.painted, frame.taken, frame.encoded, frame.sent,
+                  frame.received]
+        assert stages == sorted(stages)
+    state = viewer.wait_for_state(state="streaming")
+    assert (state["route"], state["encoder"], state["role"]) == ("cpu", "software", "control")
+    assert not state["input"] and not state["clipboard"] and not state["resize"]
+    assert frames[-1].received <= viewer.sync()["host"]
+    assert viewer.wait_for("stats")["bitrate"] > 0
+    assert server.status()["latency"]["send"]["p50"] > 0
+
+
+def test_a_new_viewer_sees_a_still_screen_and_hears_of_a_new_size(producer, server, join):
+    first = join(server.link())
+    server.send_over_new_link(producer, 7)
+    wait_for_number(first, 7)
+    second = join(server.link("--view-only"))
+    assert second.wait_for(Frame).keyframe
+    assert video.number(second.pictures()[0]) == 7
+
+    producer.offer(size=(256, 128))
+    producer.start_run(rate=30)
+    second.wait_for("format", width=256, height=128)
+    assert second.wait_for(Frame).keyframe
+
+
+def test_the_engine_runs_only_while_there_is_a_viewer(producer, server, join):
+    producer.start_run(rate=30)
+    for _ in range(2):
+        server.wait_for(lambda status: status["state"] == "idle" and not status["engine_pid"])
+        viewer = join(server.link())
+        assert viewer.wait_for(Frame).keyframe
+        viewer.close()
+
+
+def test_frames_are_not_encoded_for_a_viewer_that_is_behind(producer, server, join):
+    viewer = join(server.link(), acks=False)
+    producer.start_run(rate=60)
+    viewer.wait_for(Frame)
+
+    def is_held():
+        before = server.status()["frames"]
+        after = server.wait_for_count("captured", before["captured"] + 30)["frames"]
+        return after["encoded"] == before["encoded"]
+
+    wait_until(is_held, "the encoder to rest")
+    viewer.sync()
+    held_at = len(viewer.frames)
+    viewer.acks = True
+    viewer.send("ack", seq=viewer.frames[-1].seq)
+    viewer.wait_for(Frame)
+    numbers = [video.number(picture) for picture in viewer.pictures()]
+    assert numbers[held_at] >= numbers[held_at - 1] + 15
+
+
+def test_a_slow_viewer_skips_to_a_keyframe_and_the_recording_loses_nothing(
+        producer, start_server, join, desktop):
+    recording = desktop.new_path("beside", ".h264")
+    server = start_server(record={"path": recording})
+    slow = join(server.link(), acks=False)
+    producer.start_run(rate=30)
+    status = server.wait_for(lambda status: status["viewers"][0]["skipped"] >= 10)
+    assert status["bitrate"] == 20_000_000
+    slow.sync()
+    stalled_at = len(slow.frames)
+    slow.acks = True
+    slow.send("ack", seq=slow.frames[-1].seq)
+    assert slow.wait_for(Frame).keyframe
+    slow.wait_for(Frame)
+    server.stop()
+
+    numbers = [video.number(picture) for picture in slow.pictures()]
+    missed = set(range(numbers[stalled_at - 1] + 1, numbers[stalled_at]))
+    assert len(missed & set(video.numbers(video.decode(recording)))) >= 8
+
+
+def test_a_stalled_viewer_does_not_hold_up_another(producer, server, join):
+    stalled, other = join(server.link(), acks=False), join(server.link())
+    producer.start_run(rate=60)
+    for _ in range(90):
+        other.wait_for(Frame)
+    stalled.sync()
+    assert len(stalled.frames) < 60
+    assert len(other.pictures()) == 90
+
+
+def test_a_paused_viewer_gets_nothing_and_resumes_with_a_keyframe(producer, server, join):
+    paused, other = join(server.link()), join(server.link())
+    producer.start_run(rate=60)
+    paused.wait_for(Frame)
+    paused.send("pause", paused=True)
+    paused.sync()
+    count = len(paused.frames)
+    since = other.sync()["host"]
+    while other.wait_for(Frame).sent < since + 200:
+        pass
+    paused.sync()
+    assert len(paused.frames) == count
+    paused.send("pause", paused=False)
+    assert paused.wait_for(Frame).keyframe
+
+
+def test_a_viewer_whose_decoder_failed_gets_a_keyframe(producer, server, join):
+    viewer = join(server.link())
+    server.send_over_new_link(producer, 3)
+    wait_for_number(viewer, 3)
+    viewer.send("keyframe")
+    viewer.sync()
+    assert viewer.wait_for(Frame).keyframe
+
+
+def test_a_viewer_is_told_that_it_cannot_decode_the_stream(producer, server, join):
+    viewer = join(server.link(), decodes=[{"codec": "av1"}, {"codec": "vp8"}])
+    producer.start_run(rate=30)
+    viewer.wait_for("format", name="h264", decodable=False)
+    server.wait_for_count("encoded", server.status()["frames"]["encoded"] + 5)
+    viewer.sync()
+    assert not viewer.frames
+
+
+def test_viewers_are_told_that_the_daemon_stops(server, join):
+    viewer = join(server.link())
+    server.stop()
+    assert viewer.wait_for(Closed).code == 1001
