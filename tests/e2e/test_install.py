@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, PUNKTD, ROOT, TIMEOUT, wait_until
+from harness.viewer import Frame, Sound, fetch
 
 NOBODY = 65534
 IS_ROOT = os.getuid() == 0
@@ -111,7 +112,8 @@ def test_the_program_is_hardened():
 
 @pytest.mark.parametrize("prefix, as_root", [("unpacked", False), ("cloned", False),
                                              ("unpacked", True)])
-def test_it_streams_a_desktop_with_no_session_around_it(request, bare_desktop, prefix, as_root):
+def test_it_streams_a_desktop_with_no_session_around_it(request, bare_desktop, join, prefix,
+                                                        as_root):
     """As in a container: no systemd, no session bus and no XDG_RUNTIME_DIR."""
     if as_root and not IS_ROOT:
         pytest.skip("needs root")
@@ -123,7 +125,8 @@ def test_it_streams_a_desktop_with_no_session_around_it(request, bare_desktop, p
         user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", *user]
     request.addfinalizer(lambda: remove_runtime_files(name))
 
-    (home / "host.conf").write_text("[capture]\nsize = 320x240\n[record]\npath = ~/desktop.mkv\n")
+    (home / "host.conf").write_text("[capture]\nsize = 320x240\n[record]\npath = ~/desktop.mkv\n"
+                                    "[web]\nlisten = 127.0.0.1:0\n")
     desktop = bare_desktop.spawn([*user, "punktd-desktop", "--name", name, "--no-x11"])
     request.addfinalizer(desktop.end)
     daemon = bare_desktop.spawn([*user, "punktd-desktop", "--name", name, "--join",
@@ -133,10 +136,16 @@ def test_it_streams_a_desktop_with_no_session_around_it(request, bare_desktop, p
     def decoded():
         return bare_desktop.run(["ffmpeg", "-i", "desktop.mkv", "-f", "framecrc", "-"]).stdout
 
-    wait_until(lambda: "capturing" in bare_desktop.run(
-        [*user, "punktd", "--name", name, "status"]).stdout, "sound")
+    def ask(command):
+        return bare_desktop.run([*user, "punktd", "--name", name, command]).stdout.strip()
+
+    wait_until(lambda: "capturing the sink" in ask("status"), "sound")
     wait_until(lambda: re.search(r"(?ms)^0,.*^1,", decoded()), "picture and sound in the file")
     assert "320x240" in decoded()
+    link = ask("link")
+    assert b"<canvas" in fetch(link, "/").body
+    viewer = join(link, sound=True)
+    assert viewer.wait_for(Frame).keyframe and viewer.wait_for(Sound).data
     daemon.terminate()
     assert daemon.wait(TIMEOUT) == 0
 
