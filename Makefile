@@ -6,8 +6,11 @@ PREFIX ?= /usr/local
 X264 ?= 1
 FFMPEG ?= 1
 CLANG ?= clang
-CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
-LDFLAGS ?= -Wl,-z,relro,-z,now
+MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
+CFLAGS ?= -O2 -g -fPIE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
+	-fstack-clash-protection $(if $(filter x86_64%,$(MACHINE)),-fcf-protection) \
+	$(if $(filter aarch64%,$(MACHINE)),-mbranch-protection=standard)
+LDFLAGS ?= -pie -Wl,-z,relro,-z,now,-z,noexecstack
 
 PACKAGES := libpipewire-0.3 libsystemd vulkan egl glesv2 gbm libdrm ffnvcodec inih jansson \
 	opus libwebsockets openssl

@@ -20,13 +20,18 @@ $(GENERATED)/paint.gles.comp: shaders/paint.comp $(KERNEL_HEADERS)
 $(GENERATED)/paint.spv: $(GENERATED)/paint.vulkan.comp
 	glslangValidator --quiet --target-env vulkan1.2 -o $@ $<
 
-# An old architecture and PTX version, so that every driver with NVENC API 11 can compile it.
 $(GENERATED)/kernels.ptx: src/cuda/kernels.cu src/cuda/kernel_args.h $(wildcard src/picture/*.h) \
 		$(KERNEL_HEADERS)
+$(GENERATED)/h264.ptx: src/encode/h264/kernels.cu $(wildcard src/encode/h264/*h) src/picture/rect.h
+
+# An old architecture and PTX version, so that every driver with NVENC API 11 can compile it.
+$(GENERATED)/kernels.ptx $(GENERATED)/h264.ptx:
 	@mkdir -p $(@D)
 	$(CLANG) -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-path=/nonexistent \
-		--cuda-gpu-arch=sm_52 -O3 -Wall $(if $(WERROR),-Werror) $(KERNEL_FLAGS) -S -o $@ $<
+		--cuda-gpu-arch=sm_52 -O3 -Wall $(if $(WERROR),-Werror) $(KERNEL_FLAGS) -S -o $@ \
+		$(filter %.cu,$^)
 
 $(BUILD)/src/route/vulkan/pipeline.o: $(GENERATED)/paint.spv
 $(BUILD)/src/route/egl/route.o: $(GENERATED)/paint.gles.comp
 $(BUILD)/src/cuda/painter.o: $(GENERATED)/kernels.ptx
+$(BUILD)/src/encode/h264/coder.o: $(GENERATED)/h264.ptx

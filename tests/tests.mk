@@ -4,7 +4,7 @@
 PYTEST := /usr/bin/python3 -m pytest -q -n 2 --dist loadfile
 JOBS := $(shell nproc)
 REMAKE = $(MAKE) --no-print-directory -j$(JOBS)
-C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cc') shaders/paint.h
+C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cu*' -o -name '*.cc') shaders/paint.h
 SHELL_FILES = $(shell grep -rlE --exclude-dir=node_modules '^\#!/.*sh$$' scripts tests .ci \
 	$(wildcard packaging)) $(wildcard packaging/completion/*.bash)
 # The guest is made of Debian 12's backports. Elsewhere its tests are skipped.

@@ -19,7 +19,7 @@ const struct key config_keys[] = {
     {"capture", "monitor", "auto", &text_value, "auto virtual", FIELD(monitor), EFFECT_SESSION},
     {"capture", "size", "1920x1080", &size_value, "", FIELD(monitor_size), EFFECT_SESSION},
     {"capture", "cursor", "yes", &boolean_value, "", FIELD(cursor), EFFECT_SESSION | EFFECT_ENGINE},
-    {"video", "encoder", "auto", &keyword_value, "auto nvenc vaapi software", FIELD(encoder),
+    {"video", "encoder", "auto", &keyword_value, "auto nvenc vaapi cuda software", FIELD(encoder),
      EFFECT_ENGINE},
     {"video", "route", "auto", &keyword_value, "auto vulkan egl upload cpu", FIELD(route),
      EFFECT_ENGINE},

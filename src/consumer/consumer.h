@@ -16,7 +16,7 @@ struct demand {
     bool sound;
 
     bool as_configured; // the wishes below are ignored, whoever has them
-    bool seekable;      // a keyframe every few seconds while the picture moves
+    bool seekable;      // a keyframe every few seconds in motion, a few frames a second when still
     bool steady;        // frames at the configured rate, and keyframes, on a still screen too
 
     // Wishes.

@@ -35,6 +35,9 @@ struct cuda_ipc_handle {
     X(REQUIRED, cuEventSynchronize, "", (CUevent)) \
     X(REQUIRED, cuMemAlloc, "_v2", (CUdeviceptr *, size_t)) \
     X(REQUIRED, cuMemFree, "_v2", (CUdeviceptr)) \
+    X(REQUIRED, cuMemHostAlloc, "", (void **, size_t, unsigned)) \
+    X(REQUIRED, cuMemFreeHost, "", (void *)) \
+    X(REQUIRED, cuMemsetD8Async, "", (CUdeviceptr, unsigned char, size_t, CUstream)) \
     X(REQUIRED, cuMemcpy2DAsync, "_v2", (const CUDA_MEMCPY2D *, CUstream)) \
     X(REQUIRED, cuModuleLoadData, "", (CUmodule *, const void *)) \
     X(REQUIRED, cuModuleUnload, "", (CUmodule)) \

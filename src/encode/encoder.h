@@ -72,4 +72,4 @@ struct encoder_type {
     bool (*invalidate)(struct encoder *encoder, uint64_t first);
 };
 
-extern const struct encoder_type nvenc_encoder, vaapi_encoder, software_encoder;
+extern const struct encoder_type nvenc_encoder, vaapi_encoder, cuda_encoder, software_encoder;

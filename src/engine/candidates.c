@@ -8,8 +8,7 @@ const struct encoder_type *const all_encoders[] = {
 #if HAVE_FFMPEG
     &vaapi_encoder,
 #endif
-    &software_encoder,
-    NULL,
+    &cuda_encoder,  &software_encoder, NULL,
 };
 
 const struct missing_encoder missing_encoders[] = {

@@ -36,8 +36,9 @@ static int64_t next_encode(const struct encode_loop *loop)
         return NEVER;
     if (loop->waiting || loop->keyframe)
         return pacer_next_frame(&loop->pacer);
-    return loop->pace.steady ? pacer_next_repeat(&loop->pacer)
-                             : pacer_next_sharpening(&loop->pacer);
+    int64_t repeat = pacer_next_repeat(&loop->pacer),
+            sharpening = pacer_next_sharpening(&loop->pacer);
+    return loop->pace.steady || repeat < sharpening ? repeat : sharpening;
 }
 
 static bool keyframe_is_due(const struct encode_loop *loop, int64_t now)
@@ -140,6 +141,7 @@ struct encode_loop *encode_loop_create(struct chain *chain, struct uplink *uplin
                                  .keyframe = true};
     pacer_init(&loop->pacer, fps, pace->bitrate);
     loop->pacer.steady = pace->steady;
+    loop->pacer.ticking = pace->seekable;
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -210,6 +212,7 @@ void encode_loop_set_pace(struct encode_loop *loop, const struct pace *pace)
     pthread_mutex_lock(&loop->lock);
     loop->pace = *pace;
     loop->pacer.steady = pace->steady;
+    loop->pacer.ticking = pace->seekable;
     pacer_set_bitrate(&loop->pacer, pace->bitrate);
     unlock_and_wake(loop);
 }

@@ -7,7 +7,7 @@ struct pace {
     int bitrate;
     bool hold;     // encode nothing for now
     bool unwanted; // nobody takes packets, so a frame that is not encoded is no drop
-    bool seekable; // a keyframe every few seconds while the picture moves
+    bool seekable; // a keyframe every few seconds in motion, and a few frames a second when still
     bool steady;   // repeat the picture to keep up the rate, with keyframes more often
 };
 

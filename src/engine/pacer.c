@@ -8,6 +8,9 @@
 // 59.94; this drops only what exceeds the ceiling in the long run.
 #define JITTER (25 * MILLISECOND)
 
+// A container learns how long a picture lasted only from the next, and may be cut off at any time.
+#define TICK (200 * MILLISECOND)
+
 #define STILL_AFTER (250 * MILLISECOND)
 enum {
     SHARPEN_FRAMES = 3
@@ -54,7 +57,10 @@ int64_t pacer_next_sharpening(const struct pacer *pacer)
 
 int64_t pacer_next_repeat(const struct pacer *pacer)
 {
-    return pacer->steady ? later(pacer->due + JITTER, repaid_to(pacer, WORST_DEBT)) : NEVER;
+    if (pacer->steady)
+        return later(pacer->due + JITTER, repaid_to(pacer, WORST_DEBT));
+    return pacer->ticking ? pacer->last + later(TICK, (int64_t)(SECOND / pacer->fps) + JITTER)
+                          : NEVER;
 }
 
 static void measure_rate(struct pacer *pacer, double elapsed)
@@ -76,7 +82,8 @@ int64_t pacer_take(struct pacer *pacer, int64_t now, enum frame_kind kind)
     pacer->last = now;
     // At a steady rate a late frame still takes its own turn, so that none goes unused.
     int64_t turn = later(pacer->due, pacer->steady ? now - 2 * JITTER : now);
-    pacer->due = turn + (int64_t)(SECOND / pacer->fps);
+    if (kind != FRAME_REPEAT || pacer->steady)
+        pacer->due = turn + (int64_t)(SECOND / pacer->fps);
     if (kind == FRAME_NEW) {
         pacer->sharp = false;
         pacer->sharpen_frames = SHARPEN_FRAMES;

@@ -7,7 +7,8 @@
 struct pacer {
     double fps; // the ceiling
     int bitrate;
-    bool steady; // the picture is repeated to fill the ceiling
+    bool steady;  // the picture is repeated to fill the ceiling
+    bool ticking; // it is repeated a few times a second
 
     int64_t due;       // when the next frame would be on time, had all come at the ceiling
     int64_t last;      // when the last was taken
@@ -29,7 +30,7 @@ int64_t pacer_next_frame(const struct pacer *pacer);
 // When the still picture should be encoded again to sharpen it, or NEVER.
 int64_t pacer_next_sharpening(const struct pacer *pacer);
 
-// When it should be encoded again to keep the rate steady, or NEVER.
+// When it should be encoded again because it is `steady` or `ticking`, or NEVER.
 int64_t pacer_next_repeat(const struct pacer *pacer);
 
 enum frame_kind {

@@ -21,7 +21,8 @@ $(STANDINS)/layer/libopaque_dmabuf.so: tests/standin/layer/opaque_dmabuf.c $(STR
 $(STANDINS)/layer/opaque_dmabuf.json: tests/standin/layer/opaque_dmabuf.json
 	install -D -m 644 $< $@
 
-CUDA_STANDIN := $(wildcard tests/standin/cuda/*.[ch]) $(STRICT) $(STANDINS)/kernels.o
+CUDA_STANDIN := $(wildcard tests/standin/cuda/*.[ch]) $(STRICT) $(STANDINS)/kernels.o \
+	$(STANDINS)/h264_kernels.o
 
 $(STANDINS)/cuda/libcuda.so.1: $(CUDA_STANDIN)
 	$(call standin,ffnvcodec)
@@ -29,11 +30,12 @@ $(STANDINS)/cuda/libcuda.so.1: $(CUDA_STANDIN)
 $(STANDINS)/cuda-%/libcuda.so.1: $(CUDA_STANDIN) tests/standin/cuda/cuda-%.map
 	$(call standin,ffnvcodec)
 
-$(STANDINS)/kernels.o: tests/standin/cuda/kernels.cc
+$(STANDINS)/%.o: tests/standin/cuda/%.cc
 	@mkdir -p $(@D)
 	$(CLANG) -O2 -g -Wall $(if $(WERROR),-Werror) -fPIC -fvisibility=hidden -fno-exceptions \
-		-fno-strict-aliasing -Wno-pass-failed $(KERNEL_FLAGS) -MMD -MP -c -o $@ $<
--include $(STANDINS)/kernels.d
+		-fno-strict-aliasing -Wno-pass-failed -ftrivial-auto-var-init=pattern $(KERNEL_FLAGS) \
+		-MMD -MP -c -o $@ $<
+-include $(STANDINS)/kernels.d $(STANDINS)/h264_kernels.d
 
 $(STANDINS)/client: tests/standin/client.c
 	@mkdir -p $(@D)

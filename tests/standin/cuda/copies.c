@@ -94,3 +94,24 @@ EXPORT CUresult cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t size)
     memcpy(to, (void *)from, size);
     return CUDA_SUCCESS;
 }
+
+struct fill {
+    void *to;
+    int value;
+    size_t size;
+};
+
+static void run_fill(void *argument)
+{
+    const struct fill *fill = argument;
+    memset(fill->to, fill->value, fill->size);
+}
+
+EXPORT CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream)
+{
+    CONTEXT_CALL();
+    memory_check_device(to, size);
+    struct fill *fill = stream_enqueue(stream_check(stream), run_fill, sizeof *fill);
+    *fill = (struct fill){(void *)to, value, size};
+    return CUDA_SUCCESS;
+}

@@ -10,5 +10,5 @@ struct CUfunc_st {
     void (*run)(const void *argument, int threads);
 };
 
-// Ends with a name of NULL.
-extern const struct CUfunc_st host_kernels[];
+// Each ends with a name of NULL.
+extern const struct CUfunc_st host_kernels[], h264_host_kernels[];

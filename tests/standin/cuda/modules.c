@@ -1,4 +1,4 @@
-// Modules and launches. A module's PTX only says which kernels there are; kernels.cc has them.
+// Modules and launches. A module's PTX only says which kernels there are; the .cc files have them.
 #include "cuda.h"
 #include "kernels.h"
 
@@ -36,15 +36,22 @@ static bool has_entry(const char *ptx, const char *name)
     return strstr(ptx, entry);
 }
 
+static const struct CUfunc_st *find_kernel(const struct CUfunc_st *kernel, const char *name)
+{
+    while (kernel->name && strcmp(kernel->name, name) != 0)
+        kernel++;
+    return kernel->name ? kernel : NULL;
+}
+
 EXPORT CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
     CONTEXT_CALL();
     if (!has_entry(handle_check(MODULE, module, context), name))
         return (CUresult)NOT_FOUND;
-    const struct CUfunc_st *kernel = host_kernels;
-    while (kernel->name && strcmp(kernel->name, name) != 0)
-        kernel++;
-    REQUIRE(kernel->name, "kernels.cc does not list %s", name);
+    const struct CUfunc_st *kernel = find_kernel(host_kernels, name);
+    if (!kernel)
+        kernel = find_kernel(h264_host_kernels, name);
+    REQUIRE(kernel, "%s is not among the kernels that were compiled for the CPU", name);
     *function = (CUfunction)kernel;
     return CUDA_SUCCESS;
 }

@@ -1,0 +1,227 @@
+// Finds where a macroblock's picture was in the frame before.
+//
+// Text is too fine for a search that follows a slope, but on a screen whole areas move as one. So
+// one macroblock in each cell tries every vector in a wide range, and the rest try what their own
+// and the nearby cells have found.
+#pragma once
+
+#include "encode/h264/tile.cuh"
+
+#include "encode/h264/bits.h"
+
+enum {
+    DRAG_RANGE = 64,    // in any direction
+    SCROLL_RANGE = 480, // straight up, down or sideways. Level 3.1 and up allow 511
+    DRAG_SIDE = 2 * DRAG_RANGE + 1,
+    SCROLL_SIDE = 2 * SCROLL_RANGE + 1,
+    WIDE_VECTORS = DRAG_SIDE * DRAG_SIDE + 2 * SCROLL_SIDE,
+    NEAR_SIDE = 5,
+    NEAR_ROUNDS = 3,
+    // A score is a cost above a candidate's number, so that the least of them names the winner.
+    CANDIDATE_BITS = 15,
+    COST_MAX = (1 << (32 - CANDIDATE_BITS)) - 1
+};
+
+FUNCTION bool operator==(vector a, vector b)
+{
+    return a.x == b.x && a.y == b.y;
+}
+
+FUNCTION vector vector_of(int x, int y)
+{
+    return {int16_t(clamp(x, -SCROLL_RANGE, SCROLL_RANGE)),
+            int16_t(clamp(y, -SCROLL_RANGE, SCROLL_RANGE))};
+}
+
+FUNCTION uint32_t score_of(int cost, int candidate)
+{
+    return uint32_t(min(cost, COST_MAX)) << CANDIDATE_BITS | candidate;
+}
+
+FUNCTION int cost_in(uint32_t score)
+{
+    return score >> CANDIDATE_BITS;
+}
+
+FUNCTION int candidate_in(uint32_t score)
+{
+    return score & ((1 << CANDIDATE_BITS) - 1);
+}
+
+FUNCTION bool is_inside(const picture &in, int x)
+{
+    return x >= 0 && x + 16 <= in.width;
+}
+
+// Adds the absolute differences from the sixteen luma samples at x, y.
+FUNCTION int add_row(const tile_row &row, const picture &from, int x, int y, int sum)
+{
+    if (!is_inside(from, x)) {
+        for (int i = 0; i < 16; i++)
+            sum += magnitude(row.bytes[i] - *sample_at(from, 0, x + i, y));
+        return sum;
+    }
+    const uint32_t *words = (const uint32_t *)sample_at(from, 0, x & ~3, y);
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+        uint32_t shifted = (uint64_t(words[i + 1]) << 32 | words[i]) >> 8 * (x & 3);
+        sum = add_differences(row.words[i], shifted, sum);
+    }
+    return sum;
+}
+
+// Stops early once it is above `enough`.
+FUNCTION int vector_cost(FRAME, const tile &source, const place &at, vector tried, vector expected,
+                         int enough)
+{
+    int cost = frame.vector_lambda * (unsigned_length(signed_code(4 * (tried.x - expected.x))) +
+                                      unsigned_length(signed_code(4 * (tried.y - expected.y))));
+    int x = 16 * at.column + tried.x, y = 16 * at.row + tried.y;
+    for (int first = 0; first < 4 && cost <= enough; first++) {
+        UNROLL
+        for (int row = 0; row < 16; row += 4)
+            cost = add_row(source.rows[first + row], frame.reference, x, y + first + row, cost);
+    }
+    return cost;
+}
+
+FUNCTION vector wide_vector(int candidate)
+{
+    int line = candidate - DRAG_SIDE * DRAG_SIDE;
+    if (line < 0)
+        return vector_of(candidate % DRAG_SIDE - DRAG_RANGE, candidate / DRAG_SIDE - DRAG_RANGE);
+    return line < SCROLL_SIDE ? vector_of(0, line - SCROLL_RANGE)
+                              : vector_of(line - SCROLL_SIDE - SCROLL_RANGE, 0);
+}
+
+// How far a macroblock is from what was there before; 0 if the damage says that it has not changed.
+FUNCTION int change_at(FRAME, int column, int row)
+{
+    if (column >= frame.columns || row >= frame.rows || !has_changed(frame, column, row))
+        return 0;
+    int sum = 0;
+    for (int y = 0; y < 16; y++) {
+        tile_row samples;
+        load_row(samples, frame.source, column, row, y);
+        const tile_row before = *(const tile_row *)tile_byte(frame.reference, column, row, 0, y);
+        UNROLL
+        for (int i = 0; i < 4; i++)
+            sum = add_differences(samples.words[i], before.words[i], sum);
+    }
+    return sum;
+}
+
+// The macroblock that has changed most speaks for its cell. For WIDE_LANES.
+FUNCTION void search_cell(FRAME, int cell)
+{
+    SHARED tile source;
+    SHARED uint32_t speaker, best;
+    int left = cell % frame.cell_columns * CELL, top = cell / frame.cell_columns * CELL;
+    EACH_LANE (lane) {
+        if (lane == 0)
+            speaker = best = UINT32_MAX;
+    }
+    EACH_LANE (i) {
+        if (i < CELL * CELL)
+            shared_min(&speaker,
+                       score_of(COST_MAX - change_at(frame, left + i % CELL, top + i / CELL), i));
+    }
+    int change = COST_MAX - cost_in(speaker), chosen = candidate_in(speaker);
+    place at = place_at(frame, left + chosen % CELL, top + chosen / CELL);
+    load_tile(source, frame.source, at);
+    EACH_LANE (lane) {
+        uint32_t own = score_of(change, DRAG_RANGE * DRAG_SIDE + DRAG_RANGE);
+        for (int i = lane; change && i < WIDE_VECTORS; i += WIDE_LANES) {
+            vector tried = wide_vector(i);
+            if (!is_inside(frame.reference, 16 * at.column + tried.x))
+                continue;
+            uint32_t score = score_of(vector_cost(frame, source, at, tried, {}, cost_in(own)), i);
+            own = score < own ? score : own;
+        }
+        shared_min(&best, own);
+    }
+    EACH_LANE (lane) {
+        if (lane == 0)
+            frame.cells[cell] = wide_vector(candidate_in(best));
+    }
+}
+
+struct motion_search {
+    vector tried[WARP_LANES];
+    uint32_t best;
+};
+
+FUNCTION vector cell_vector(FRAME, const place &at, int across, int down)
+{
+    return frame.cells[clamp(at.row / CELL + down, 0, frame.cell_rows - 1) * frame.cell_columns +
+                       clamp(at.column / CELL + across, 0, frame.cell_columns - 1)];
+}
+
+// Each of `count` lanes tries one vector, and the earliest of equals wins.
+template <typename function>
+FUNCTION vector try_vectors(FRAME, motion_search &search, const tile &source, const place &at,
+                            int enough, int count, function vector_for)
+{
+    // Where any vector would do, the cell's is best: neighbours that agree are skipped for free.
+    vector expected = cell_vector(frame, at, 0, 0);
+    EACH_LANE (lane) {
+        if (lane == 0)
+            search.best = UINT32_MAX;
+    }
+    EACH_LANE (i) {
+        if (i >= count)
+            continue;
+        vector tried = search.tried[i] = vector_for(i);
+        shared_min(&search.best,
+                   score_of(vector_cost(frame, source, at, tried, expected, enough), i));
+    }
+    return search.tried[candidate_in(search.best)];
+}
+
+FUNCTION vector search_macroblock(FRAME, motion_search &search, const tile &source, const place &at)
+{
+    vector found = try_vectors(frame, search, source, at, COST_MAX, 11, [&](int i) {
+        if (i < 9)
+            return cell_vector(frame, at, i % 3 - 1, i / 3 - 1);
+        return i == 9 ? vector{} : frame.macroblocks[at.index].vector;
+    });
+    // Video moves by a little more or less from place to place.
+    for (int round = 0; round < NEAR_ROUNDS && cost_in(search.best) > 32 * frame.vector_lambda;
+         round++) {
+        vector centre = found;
+        found = try_vectors(
+            frame, search, source, at, cost_in(search.best), NEAR_SIDE * NEAR_SIDE, [&](int i) {
+                int spot = (i + NEAR_SIDE * NEAR_SIDE / 2) % (NEAR_SIDE * NEAR_SIDE);
+                return vector_of(centre.x + spot % NEAR_SIDE - NEAR_SIDE / 2,
+                                 centre.y + spot / NEAR_SIDE - NEAR_SIDE / 2);
+            });
+        if (found == centre)
+            break;
+    }
+    return found;
+}
+
+// 8.4.2.2. An odd vector puts chroma halfway between its samples.
+FUNCTION void predict_inter(FRAME, tile &prediction, const place &at, vector by)
+{
+    const picture &from = frame.reference;
+    EACH_LANE (lane) {
+        int row = lane / 2, first = lane % 2 * 8;
+        UNROLL
+        for (int i = first; i < first + 8; i++)
+            prediction.rows[row].bytes[i] =
+                *sample_at(from, 0, 16 * at.column + by.x + i, 16 * at.row + by.y + row);
+
+        row = lane / 4, first = lane % 4 * 4;
+        int top = 8 * at.row + row + (by.y >> 1), bottom = top + (by.y & 1);
+        UNROLL
+        for (int i = 0; i < 4; i++) {
+            int plane = 1 + i % 2;
+            int left = 8 * at.column + (first + i) / 2 + (by.x >> 1), right = left + (by.x & 1);
+            int sum = *sample_at(from, plane, left, top) + *sample_at(from, plane, right, top) +
+                      *sample_at(from, plane, left, bottom) +
+                      *sample_at(from, plane, right, bottom);
+            prediction.rows[16 + row].bytes[first + i] = (sum + 2) / 4;
+        }
+    }
+}

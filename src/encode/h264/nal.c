@@ -1,0 +1,170 @@
+#include "encode/h264/nal.h"
+
+#include <endian.h>
+#include <math.h>
+#include <string.h>
+
+#include "encode/colour_tags.h"
+#include "encode/h264/args.h"
+
+#define FUNCTION static inline
+#define shared_or(word, value) (*(word) |= (value))
+#include "encode/h264/bits.h"
+
+enum {
+    NAL_SEQUENCE = 0x67,
+    NAL_PICTURE = 0x68,
+    PROFILE_BASELINE = 66,
+    CONSTRAINED = 0xc0,
+    PARAMETER_WORDS = 16
+};
+
+// Table A-1, from the first level that allows the vectors of the search.
+static const struct level {
+    int idc, macroblock_rate, macroblocks, megabits;
+} levels[] = {
+    {31, 108000, 3600, 14},      {32, 216000, 5120, 20},     {41, 245760, 8192, 50},
+    {42, 522240, 8704, 50},      {50, 589824, 22080, 135},   {51, 983040, 36864, 240},
+    {52, 2073600, 36864, 240},   {60, 4177920, 139264, 240}, {61, 8355840, 139264, 480},
+    {62, 16711680, 139264, 800},
+};
+
+static int level_for(int columns, int rows, double fps, int bitrate)
+{
+    const struct level *level = levels;
+    int side = max_int(columns, rows);
+    while (level < levels + ARRAY_SIZE(levels) - 1 &&
+           (columns * rows > level->macroblocks || side * side > 8 * level->macroblocks ||
+            columns * rows * fps > level->macroblock_rate || bitrate > level->megabits * 1e6))
+        level++;
+    return level->idc;
+}
+
+bool annex_b_add(struct annex_b *stream, const uint8_t *unit, size_t size)
+{
+    static const uint8_t start_code[] = {0, 0, 0, 1}, two_zeros[] = {0, 0};
+    size_t most = stream->size + sizeof start_code + size + size / 2;
+    if (most > stream->capacity) {
+        uint8_t *bytes = realloc(stream->bytes, most);
+        if (!bytes)
+            return false;
+        stream->bytes = bytes;
+        stream->capacity = most;
+    }
+    uint8_t *out = mempcpy(stream->bytes + stream->size, start_code, sizeof start_code);
+    // 7.4.1: two zeros must not be followed by a byte below 4.
+    for (const uint8_t *end = unit + size; unit < end;) {
+        const uint8_t *zeros = memmem(unit, end - unit, two_zeros, sizeof two_zeros);
+        const uint8_t *stop = zeros ? zeros + sizeof two_zeros : end;
+        out = mempcpy(out, unit, stop - unit);
+        unit = stop;
+        if (unit < end && *unit <= 3)
+            *out++ = 3;
+    }
+    stream->size = out - stream->bytes;
+    return true;
+}
+
+static void put_flag(struct bits *out, bool flag)
+{
+    put_bits(out, 1, flag);
+}
+
+// E.1.1
+static void put_usability(struct bits *out, enum colour_matrix matrix, double fps)
+{
+    struct colour_tags tags = colour_tags_of(matrix);
+    put_flag(out, true);  // aspect_ratio_info_present_flag
+    put_bits(out, 8, 1);  // square
+    put_flag(out, false); // overscan_info_present_flag
+    put_flag(out, true);  // video_signal_type_present_flag
+    put_bits(out, 3, VUI_VIDEO_FORMAT_UNSPECIFIED);
+    put_flag(out, false); // video_full_range_flag
+    put_flag(out, true);  // colour_description_present_flag
+    put_bits(out, 8, tags.primaries);
+    put_bits(out, 8, tags.transfer);
+    put_bits(out, 8, tags.matrix);
+    put_flag(out, true); // chroma_loc_info_present_flag, for both fields
+    put_unsigned(out, VUI_CHROMA_CENTRE);
+    put_unsigned(out, VUI_CHROMA_CENTRE);
+
+    put_flag(out, true); // timing_info_present_flag; a frame is two ticks
+    put_bits(out, 32, 1000);
+    put_bits(out, 32, (uint32_t)lround(2000 * fps));
+    put_bits(out, 4, 0); // no fixed rate, no HRD of either kind, no pic_struct
+
+    // Without these a decoder may hold frames back, in case they were reordered.
+    put_flag(out, true);   // bitstream_restriction_flag
+    put_flag(out, true);   // motion_vectors_over_pic_boundaries_flag
+    put_unsigned(out, 0);  // max_bytes_per_pic_denom
+    put_unsigned(out, 0);  // max_bits_per_mb_denom
+    put_unsigned(out, 11); // log2_max_mv_length_horizontal
+    put_unsigned(out, 11); // log2_max_mv_length_vertical
+    put_unsigned(out, 0);  // max_num_reorder_frames
+    put_unsigned(out, 1);  // max_dec_frame_buffering
+}
+
+// 7.3.2.1.1
+static void put_sequence(struct bits *out, const struct slot_format *format, double fps,
+                         int bitrate)
+{
+    int width = align_up(format->width, TILE), height = align_up(format->height, TILE);
+    put_bits(out, 8, NAL_SEQUENCE);
+    put_bits(out, 8, PROFILE_BASELINE);
+    put_bits(out, 8, CONSTRAINED);
+    put_bits(out, 8, level_for(width / TILE, height / TILE, fps, bitrate));
+    put_unsigned(out, 0); // seq_parameter_set_id
+    put_unsigned(out, FRAME_NUM_BITS - 4);
+    put_unsigned(out, 2); // pic_order_cnt_type: as they are decoded
+    put_unsigned(out, 1); // max_num_ref_frames
+    put_flag(out, false); // gaps_in_frame_num_value_allowed_flag
+    put_unsigned(out, width / TILE - 1);
+    put_unsigned(out, height / TILE - 1);
+    put_flag(out, true); // frame_mbs_only_flag
+    put_flag(out, true); // direct_8x8_inference_flag
+
+    bool cropped = width != format->width || height != format->height;
+    put_flag(out, cropped);
+    const int margins[] = {0, width - format->width, 0, height - format->height};
+    for (size_t i = 0; cropped && i < ARRAY_SIZE(margins); i++)
+        put_unsigned(out, margins[i] / 2);
+    put_flag(out, true); // vui_parameters_present_flag
+    put_usability(out, format->matrix, fps);
+}
+
+// 7.3.2.2
+static void put_picture(struct bits *out)
+{
+    put_bits(out, 8, NAL_PICTURE);
+    put_unsigned(out, 0); // pic_parameter_set_id
+    put_unsigned(out, 0); // seq_parameter_set_id
+    put_bits(out, 2, 0);  // CAVLC, and no field order
+    put_unsigned(out, 0); // num_slice_groups_minus1
+    put_unsigned(out, 0); // num_ref_idx_l0_default_active_minus1
+    put_unsigned(out, 0); // num_ref_idx_l1_default_active_minus1
+    put_bits(out, 3, 0);  // no weighted prediction
+    put_signed(out, 0);   // pic_init_qp_minus26
+    put_signed(out, 0);   // pic_init_qs_minus26
+    put_signed(out, 0);   // chroma_qp_index_offset
+    put_flag(out, true);  // deblocking_filter_control_present_flag
+    put_flag(out, false); // constrained_intra_pred_flag
+    put_flag(out, false); // redundant_pic_cnt_present_flag
+}
+
+static bool add_bits(struct annex_b *stream, struct bits *unit)
+{
+    put_flag(unit, true); // rbsp_stop_one_bit
+    for (int i = 0; i < PARAMETER_WORDS; i++)
+        unit->words[i] = htobe32(unit->words[i]);
+    return annex_b_add(stream, (const uint8_t *)unit->words, (unit->position + 7) / 8);
+}
+
+bool annex_b_add_parameter_sets(struct annex_b *stream, const struct slot_format *format,
+                                double fps, int bitrate)
+{
+    struct bits sequence = {(uint32_t[PARAMETER_WORDS]){0}},
+                picture = {(uint32_t[PARAMETER_WORDS]){0}};
+    put_sequence(&sequence, format, fps, bitrate);
+    put_picture(&picture);
+    return add_bits(stream, &sequence) && add_bits(stream, &picture);
+}

@@ -1,0 +1,15 @@
+// The CPU's share of an H.264 stream: parameter sets, start codes and escapes.
+#pragma once
+
+#include "picture/slot.h"
+
+// Starts zeroed. Free `bytes`.
+struct annex_b {
+    uint8_t *bytes;
+    size_t size, capacity;
+};
+
+// Appends a NAL unit, with its start code and escapes. Both return false when memory runs out.
+bool annex_b_add(struct annex_b *stream, const uint8_t *unit, size_t size);
+bool annex_b_add_parameter_sets(struct annex_b *stream, const struct slot_format *format,
+                                double fps, int bitrate);

@@ -1,0 +1,79 @@
+"""The `cuda` encoder's kernels, compiled for the CPU, against FFmpeg's decoder."""
+
+import subprocess
+
+import numpy as np
+import pytest
+
+import h264
+from h264 import Clip, Shot, code, ON_THE_CPU
+
+
+def code_and_check(clip):
+    """The stream must decode in silence, and to just what the encoder predicts from."""
+    coded = code([clip], ON_THE_CPU)[0]
+    result = subprocess.run(
+        ["ffmpeg", "-v", "warning", "-err_detect", "+bitstream+buffer+explode+careful+compliant",
+         "-threads", "1", "-f", "h264", "-i", "-", "-fps_mode", "passthrough", "-pix_fmt", "nv12",
+         "-f", "rawvideo", "-"],
+        input=b"".join(frame.packet for frame in coded), capture_output=True, timeout=120)
+    assert (result.returncode, result.stderr.decode()) == (0, "")
+    size = clip.shots[0].picture.size
+    assert len(result.stdout) == size * len(coded)
+    assert [number for number, frame in enumerate(coded)
+            if frame.decoded != result.stdout[number * size:][:size]] == []
+    return coded
+
+
+def psnr(frame, shot):
+    errors = np.frombuffer(frame.decoded, np.uint8).astype(float) - shot.picture.ravel()
+    return 10 * np.log10(255 ** 2 / max(np.mean(errors ** 2), 1e-9))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_clips_decode_to_the_reconstruction(seed):
+    code_and_check(h264.random_clip(seed))
+
+
+def test_a_thousand_frames_do_not_drift():
+    random = np.random.default_rng(7)
+    code_and_check(Clip(list(h264.random_shots(random, 70, 50, 1000, keyframes=0)), 2))
+
+
+def test_the_hardest_noise_stays_within_the_bits_of_a_macroblock():
+    # With one macroblock to a picture, a packet shows how large that is.
+    for frame, shot in zip(code_and_check(h264.hardest_clip(16, 16)), h264.hardest_clip().shots):
+        slice_unit = frame.packet.split(b"\0\0\0\1")[-1].replace(b"\0\0\3", b"\0\0")
+        assert len(slice_unit) * 8 <= 3200
+        assert len(slice_unit) > 250 or shot.qp > 10
+    code_and_check(h264.hardest_clip(320, 240))
+
+
+@pytest.mark.parametrize("content", [h264.text, h264.gradient, h264.flat])
+def test_the_picture_is_as_good_as_its_quantiser(content):
+    random = np.random.default_rng(3)
+    shots = [Shot(h264.to_nv12(h264.planes(content, random, 128, 96)), qp) for qp in (14, 26, 14)]
+    for frame, shot in zip(code_and_check(Clip(shots)), shots):
+        assert psnr(frame, shot) > 57 - 0.9 * shot.qp
+
+
+@pytest.mark.parametrize("across, down", [(0, 8), (0, -130), (150, 0), (38, -52), (-64, 64)])
+def test_scrolling_and_dragging_cost_only_what_is_new(across, down):
+    width, height = 640, 480
+    page = h264.planes(h264.text, np.random.default_rng(5), 1000, 800)
+    views = [page[:, y:y + height, x:x + width] for x, y in [(160, 160), (160 + across, 160 + down)]]
+    first, second = code_and_check(Clip([Shot(h264.to_nv12(view), 24) for view in views]))
+    new = 1 - (1 - abs(across) / width) * (1 - abs(down) / height)
+    assert len(second.packet) < len(first.packet) * (1.2 * new + 0.04)
+
+
+def test_what_the_damage_leaves_out_is_skipped():
+    random = np.random.default_rng(9)
+    before, after = (h264.to_nv12(h264.planes(h264.text, random, 128, 96)) for _ in range(2))
+    shots = [Shot(before, 30), Shot(after, 20, changed=(32, 16, 16, 32)),
+             Shot(after, 20, changed=(0, 0, 0, 0))]
+    first, second, third = code_and_check(Clip(shots))
+    luma = [np.frombuffer(frame.decoded, np.uint8).reshape(-1, 128)[:96] for frame in (first, second)]
+    rows, columns = np.nonzero(luma[0] != luma[1])
+    assert (columns.min(), rows.min(), columns.max(), rows.max()) == (32, 16, 47, 47)
+    assert third.decoded == second.decoded and len(third.packet) < 16

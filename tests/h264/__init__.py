@@ -1,0 +1,119 @@
+"""Clips for the `cuda` encoder's kernels, and a way to run those on a GPU or on the CPU."""
+
+import os
+import struct
+import subprocess
+from collections import namedtuple
+
+import numpy as np
+
+from harness import TOOLS
+
+PROGRAM = TOOLS / "h264" / "code"
+ON_THE_CPU = {"LD_LIBRARY_PATH": str(TOOLS / "standin" / "cuda")}
+
+# A picture is NV12: an array of 1.5 times the height. `changed` is x, y, width, height.
+Shot = namedtuple("Shot", "picture qp keyframe changed", defaults=(False, None))
+Clip = namedtuple("Clip", "shots slice_rows", defaults=(34,))
+Coded = namedtuple("Coded", "packet decoded")
+
+
+def size_of(picture):
+    return picture.shape[1], picture.shape[0] * 2 // 3
+
+
+def serialise(clip):
+    size = size_of(clip.shots[0].picture)
+    yield struct.pack("4i", *size, clip.slice_rows, len(clip.shots))
+    for number, shot in enumerate(clip.shots):
+        changed = shot.changed or (0, 0, *size)
+        yield struct.pack("6i", shot.qp, shot.keyframe or number == 0, *changed)
+        yield shot.picture.tobytes()
+
+
+def code(clips, env=None, wrapper=()):
+    """A list of Coded for each clip."""
+    result = subprocess.run([*wrapper, PROGRAM], env={**os.environ, **(env or {})}, timeout=600,
+                            input=b"".join(part for clip in clips for part in serialise(clip)),
+                            capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()
+    rest = memoryview(result.stdout)
+
+    def take(size):
+        nonlocal rest
+        taken, rest = rest[:size], rest[size:]
+        return bytes(taken)
+
+    return [[Coded(take(*struct.unpack("I", take(4))), take(shot.picture.size))
+             for shot in clip.shots] for clip in clips]
+
+
+def text(random, height, width):
+    glyphs = random.random((40, 12, 7)) < 0.3
+    glyphs[:8] = False
+    picks = random.integers(len(glyphs), size=(height // 12 + 1, width // 7 + 1))
+    page = glyphs[picks].transpose(0, 2, 1, 3).reshape(12 * len(picks), -1)
+    return np.where(page[:height, :width], *random.integers(256, size=2))
+
+
+def noise(random, height, width):
+    return 128 + random.normal(0, 2 ** random.uniform(0, 8), (height, width))
+
+
+def extremes(random, height, width):
+    step = 2 ** random.integers(5)
+    dots = 255 * random.integers(2, size=(height // step + 1, width // step + 1))
+    return dots.repeat(step, 0).repeat(step, 1)[:height, :width]
+
+
+def flat(random, height, width):
+    return np.full((height, width), random.choice([0, 255, random.integers(256)]))
+
+
+def gradient(random, height, width):
+    down, across = np.mgrid[:height, :width]
+    return (random.uniform(-3, 3) * down + random.uniform(-3, 3) * across) % 256
+
+
+CONTENTS = (text, noise, extremes, flat, gradient)
+
+
+def planes(content, random, width, height):
+    """Y, Cb and Cr, each at the full size."""
+    return np.clip([content(random, height, width) for _ in range(3)], 0, 255).astype(np.uint8)
+
+
+def to_nv12(full):
+    _, height, width = full.shape
+    return np.vstack([full[0], full[1:, ::2, ::2].transpose(1, 2, 0).reshape(height // 2, width)])
+
+
+def random_shots(random, width, height, count, keyframes=0.1):
+    """A screen on which areas are repainted, move, and gain a little noise."""
+    screen = planes(random.choice(CONTENTS), random, width, height)
+    for _ in range(count):
+        x, y, w, h = 0, 0, width, height
+        if random.random() < 0.6:
+            x, y = random.integers(width), random.integers(height)
+            w, h = random.integers(1, width - x + 1), random.integers(1, height - y + 1)
+        area, action = screen[:, y:y + h, x:x + w], random.random()
+        if action < 0.35:
+            area[:] = planes(random.choice(CONTENTS), random, w, h)
+        elif action < 0.8:
+            area[:] = np.roll(area, random.integers(-20, 21, size=2), axis=(1, 2))
+        else:
+            area[:] = np.clip(area + random.normal(0, 4, area.shape), 0, 255)
+        yield Shot(to_nv12(screen), random.integers(10, 52), random.random() < keyframes, (x, y, w, h))
+
+
+def random_clip(seed, longest=200):
+    random = np.random.default_rng(seed)
+    width, height = 2 * random.integers(8, longest // 2, size=2)
+    return Clip(list(random_shots(random, width, height, 12)), random.integers(1, 10))
+
+
+def hardest_clip(width=96, height=64):
+    """Noise of the greatest swing, at both ends of the quantisers."""
+    random = np.random.default_rng(1)
+    return Clip([Shot(255 * random.integers(2, size=(height * 3 // 2, width), dtype=np.uint8), qp, key)
+                 for qp in (0, 51, 10, 50) for key in (True, False, False)])
