@@ -19,6 +19,7 @@ static const size_t body_sizes[] = {
     [REPORT_LOST] = sizeof(struct text_report),
     [REPORT_FAILED] = sizeof(struct text_report),
     [REPORT_FATAL] = sizeof(struct text_report),
+    [REPORT_SHARING] = sizeof(struct text_report),
     [REPORT_PACKET] = sizeof(struct packet_report),
 };
 

@@ -5,6 +5,11 @@
 
 #include "share/protocol.h"
 
+// More frames of earlier engines than can wait in a socket.
+enum {
+    OUTDATED_MAX = 1000
+};
+
 void reader_finish(struct reader *reader, const char *reason)
 {
     share_hang_up(reader->socket, reason);
@@ -26,6 +31,8 @@ bool reader_listen(struct reader *reader, struct error *error)
         reader->has_lease = false;
         pool_buffer_finish(&reader->retired);
     }
+    if (request == REQUEST_OUTDATED && ++reader->outdated > OUTDATED_MAX)
+        return fail(error, "the reader keeps giving back frames of other engines");
     return request != REQUEST_NONSENSE;
 }
 

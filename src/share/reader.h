@@ -8,6 +8,7 @@ struct reader {
     int socket;      // the daemon has it too, and passes it on to the next engine
     bool has_lease;  // on the picture that it was sent last
     uint64_t number; // of that picture; 0: none yet
+    int outdated;    // how many of its messages were for earlier engines
     struct pool_buffer buffer;
     struct pool_buffer retired; // it may have this mapped until it gives its next frame back
 };
