@@ -44,6 +44,21 @@ static bool flag_in(const json_t *object, const char *key)
     return json_is_true(json_object_get(object, key));
 }
 
+static void print_outputs(const json_t *outputs)
+{
+    const json_t *output = NULL;
+    size_t index = 0;
+    if (!json_array_size(outputs))
+        print_row("Recording", "none");
+    json_array_foreach (outputs, index, output) {
+        print_row(strcmp(text_in(output, "kind"), "push") == 0 ? "Push" : "Recording",
+                  "%s: %s, %.0f dropped", text_in(output, "name"), text_in(output, "state"),
+                  number_in(output, "dropped"));
+        if (json_is_string(json_object_get(output, "error")))
+            print_row("", "%s", text_in(output, "error"));
+    }
+}
+
 static void print_viewers(const json_t *status)
 {
     const json_t *web = json_object_get(status, "web"), *viewer = NULL;
@@ -67,8 +82,11 @@ static void print_summary(const json_t *status)
     print_row("Route", "%s", text_in(status, "route"));
     print_row("Encoder", "%s, up to %g Mbit/s", text_in(status, "encoder"),
               number_in(status, "bitrate") / 1e6);
+    if (number_in(status, "bitrate_now") < number_in(status, "bitrate"))
+        print_row("", "%.1f Mbit/s for now, to suit the viewers",
+                  number_in(status, "bitrate_now") / 1e6);
     print_row("Sound", "%s", text_in(status, "sound"));
-    print_row("Recording", "%s", text_in(status, "recording"));
+    print_outputs(json_object_get(status, "outputs"));
     print_viewers(status);
     print_row("Frames", "%.0f captured, %.0f encoded, %.0f dropped, %.0f refused",
               number_in(frames, "captured"), number_in(frames, "encoded"),

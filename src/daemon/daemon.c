@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "daemon/consumers.h"
 #include "daemon/control.h"
+#include "daemon/demand.h"
 #include "daemon/loop.h"
 #include "daemon/reload.h"
 #include "daemon/supervisor.h"
@@ -29,6 +30,7 @@ struct daemon {
     struct control *control;
     struct supervisor *supervisor;
     struct consumers *consumers;
+    struct demand demand; // theirs, as the supervisor was last told
     struct desktop *desktop;
     struct reload reload;
     struct wake_lock wake_lock;
@@ -158,6 +160,7 @@ static void on_demand(void *data, const struct demand *demand)
     struct daemon *daemon = data;
     if (daemon->quitting)
         return;
+    daemon->demand = *demand;
     supervisor_set_demand(daemon->supervisor, demand);
     // An engine that has yet to make the monitor and prove the encoder goes on until it has.
     if (demand->frames || daemon->status.state == STATE_STREAMING)
@@ -173,6 +176,7 @@ static json_t *describe(void *data)
 {
     struct daemon *daemon = data;
     daemon->status.inhibited = inhibitor_granted(daemon->wake_lock.inhibitor);
+    daemon->status.bitrate_now = demand_pace(&daemon->demand, daemon->status.bitrate).bitrate;
     json_t *status = status_to_json(&daemon->status);
     consumers_describe(daemon->consumers, status);
     return status;

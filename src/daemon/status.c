@@ -115,6 +115,7 @@ json_t *status_to_json(const struct status *status)
         {"width", number_or_null(choice->width)},
         {"height", number_or_null(choice->height)},
         {"bitrate", json_integer(status->bitrate)},
+        {"bitrate_now", json_integer(status->bitrate_now)},
         {"frames", json_pack("{sI sI sI sI}", "captured", (json_int_t)counts->captured, "encoded",
                              (json_int_t)status->encoded, "dropped", (json_int_t)counts->dropped,
                              "refused", (json_int_t)counts->refused)},

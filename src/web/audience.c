@@ -90,7 +90,7 @@ static const struct viewer *find_leader(const struct audience *audience)
     const struct viewer *leader = NULL;
     for (int i = 0; i < audience->count; i++) {
         const struct viewer *viewer = audience->viewers[i];
-        if (viewer->facts.role == ROLE_CONTROL && viewer->window.size.width &&
+        if (viewer_abilities(viewer).resize && viewer->window.size.width &&
             (!leader || viewer->last_active > leader->last_active))
             leader = viewer;
     }

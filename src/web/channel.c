@@ -145,10 +145,12 @@ void channel_replace(struct channel *channel, struct letter *letter)
 static bool write_letter(struct channel *channel, struct letter *letter, struct exchange *exchange)
 {
     bool is_video = letter->kind == LETTER_VIDEO;
+    enum lws_write_protocol opcode = letter->kind == LETTER_TEXT    ? LWS_WRITE_TEXT
+                                     : letter->kind == LETTER_PROBE ? LWS_WRITE_PING
+                                                                    : LWS_WRITE_BINARY;
     if (is_video)
         wire_stamp_video(letter, ++channel->frames_written, clock_now());
-    int written = lws_write(channel->socket, letter->bytes, letter->size,
-                            letter->kind == LETTER_TEXT ? LWS_WRITE_TEXT : LWS_WRITE_BINARY);
+    int written = lws_write(channel->socket, letter->bytes, letter->size, opcode);
     if (is_video && letter->video.encoded)
         exchange_add_delay(exchange, clock_now() - letter->video.encoded);
     return written >= 0;

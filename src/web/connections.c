@@ -177,6 +177,10 @@ int connections_callback(struct lws *socket, enum lws_callback_reasons reason, U
     case LWS_CALLBACK_RECEIVE:
         receive(connection, in, size);
         return 0;
+    case LWS_CALLBACK_RECEIVE_PONG:
+        if (connection->viewer)
+            rate_finish_probe(&connection->viewer->rate, clock_now());
+        return 0;
     case LWS_CALLBACK_SERVER_WRITEABLE:
         return channel_write(connection->channel, hub->exchange, &hub->census.bytes_sent) ? 0 : -1;
     case LWS_CALLBACK_WSI_DESTROY:

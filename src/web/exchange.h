@@ -24,7 +24,7 @@ struct notice {
     struct tokens tokens;
     struct desktop_abilities abilities;
     struct coding coding; // as configured
-    int ceiling;          // the configured bitrate
+    int ceiling;          // of the bitrate
     int bitrate;          // what the encoder is told
     keyword state, route, encoder;
     char detail[sizeof(((struct error *)NULL)->text)];

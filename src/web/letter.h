@@ -7,11 +7,12 @@
 #include "desktop/input.h"
 
 enum letter_kind {
-    // To the server. The bytes of the first four are a message for viewers.
+    // To the server. The bytes of the first five are a message for viewers.
     LETTER_VIDEO,
     LETTER_SOUND,
     LETTER_COPIED,
     LETTER_TEXT,
+    LETTER_PROBE, // a WebSocket ping
     LETTER_CONNECTION,
     LETTER_STATUS, // the bytes are its JSON
     // To the daemon.

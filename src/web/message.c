@@ -5,12 +5,16 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "base/limits.h"
 
 #define NOTCH 120.0
 #define PIXELS_A_NOTCH 10.0
 #define KEYSYM_MAX 0x0110ffff
 #define HELD_MAX_MS 60000.0
+
+// What hardware encoders and decoders of H.264 take.
+#define WINDOW_MIN 160.0
+#define WINDOW_MAX 4096.0
+#define WINDOW_AREA_MAX (4096.0 * 2304)
 
 static double clamp(double value, double low, double high)
 {
@@ -19,7 +23,7 @@ static double clamp(double value, double low, double high)
 
 static int side_for(double pixels)
 {
-    return align_down((int)clamp(pixels, PICTURE_MIN, PICTURE_MAX), 2);
+    return align_down((int)lround(fmax(pixels, WINDOW_MIN)), 2);
 }
 
 static bool read_window(struct message *message, json_t *object)
@@ -27,8 +31,12 @@ static bool read_window(struct message *message, json_t *object)
     double width = 0, height = 0, scale = 1;
     if (json_unpack(object, "{s?F s?F s?F}", "width", &width, "height", &height, "scale", &scale))
         return false;
-    if (width >= 1 && height >= 1)
-        message->window = (struct window){{side_for(width), side_for(height)}, clamp(scale, 1, 8)};
+    if (width < 1 || height < 1)
+        return true;
+    double fit = fmin(WINDOW_MAX / fmax(width, height), sqrt(WINDOW_AREA_MAX / width / height));
+    fit = fmin(fit, 1);
+    message->window =
+        (struct window){{side_for(width * fit), side_for(height * fit)}, clamp(scale * fit, 1, 8)};
     return true;
 }
 

@@ -31,7 +31,7 @@ enum message_type {
 };
 
 struct window {
-    struct size size; // even, and within a picture's limits; 0x0: not told
+    struct size size; // even, and one that can be encoded; 0x0: not told
     double scale;
 };
 

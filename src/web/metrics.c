@@ -18,7 +18,8 @@ static const struct metric totals[] = {
      "dropped", 1},
     {"frames_refused_total", "counter", "Buffers that were not valid.", "frames", "refused", 1},
     {"engine_restarts_total", "counter", "Engines that failed.", NULL, "engine_restarts", 1},
-    {"bitrate_bits_per_second", "gauge", "The encoder's ceiling.", NULL, "bitrate", 1},
+    {"bitrate_ceiling_bits_per_second", "gauge", "The most it may be.", NULL, "bitrate", 1},
+    {"bitrate_bits_per_second", "gauge", "What the encoder is told.", NULL, "bitrate_now", 1},
     {"width_pixels", "gauge", "The picture's width.", NULL, "width", 1},
     {"height_pixels", "gauge", "The picture's height.", NULL, "height", 1},
     {"web_sent_bytes_total", "counter", "Bytes sent to viewers.", "web", "bytes_sent", 1},
@@ -95,6 +96,16 @@ static void write_viewers(FILE *out, const json_t *viewers)
     }
 }
 
+static void write_outputs(FILE *out, const json_t *outputs)
+{
+    const json_t *output = NULL;
+    size_t index = 0;
+    announce(out, "output_dropped_total", "counter", "Packets that an output was too slow for.");
+    json_array_foreach (outputs, index, output)
+        fprintf(out, "punktd_output_dropped_total{kind=\"%s\"} %.15g\n", word_in(output, "kind"),
+                json_number_value(json_object_get(output, "dropped")));
+}
+
 char *metrics_from_status(json_t *status)
 {
     char *text = NULL;
@@ -108,6 +119,7 @@ char *metrics_from_status(json_t *status)
         fprintf(out, "punktd_%s %.15g\n", metric->name, value_of(metric, status));
     }
     write_latency(out, json_object_get(status, "latency"));
+    write_outputs(out, json_object_get(status, "outputs"));
     write_viewers(out, json_object_get(status, "viewers"));
     fclose(out);
     return text;

@@ -1,19 +1,21 @@
 // While frames queue, they arrive at exactly the link's speed. So a link that stays full is
 // measured, and the estimate falls below that in one step. Otherwise the estimate creeps up.
+//
+// Queueing is told from distance by a probe, sent while nothing is in flight. Frames would not do
+// for that: on a slow link, the time that a large one takes would pass for distance.
 #include "web/rate.h"
 
 #include <math.h>
 
 #include "base/limits.h"
 
-// Delays beyond the shortest round trip. Skipping costs a keyframe, so it sits out a hiccup.
+// Delays beyond the base. Skipping costs a keyframe, so it sits out a hiccup.
 #define QUEUEING (30 * MILLISECOND)
 #define BEHIND (60 * MILLISECOND)
 #define FAR_BEHIND (250 * MILLISECOND)
 
 #define ROUND (100 * MILLISECOND)
-// The shortest round trip is forgotten after one to two of these, as routes change.
-#define PERIOD (3 * SECOND)
+#define PROBE_INTERVAL SECOND
 
 // What it takes to believe that a link is full, and has not just stalled under a few small frames.
 #define FULL_FOR (300 * MILLISECOND)
@@ -42,13 +44,7 @@ static int64_t later(int64_t a, int64_t b)
 
 void rate_init(struct rate *rate)
 {
-    *rate = (struct rate){.estimate = BITRATE_MAX, .shortest = {NEVER, NEVER}};
-}
-
-static int64_t base_delay(const struct rate *rate)
-{
-    int64_t shortest = earlier(rate->shortest[0], rate->shortest[1]);
-    return shortest == NEVER ? 0 : shortest;
+    *rate = (struct rate){.estimate = BITRATE_MAX};
 }
 
 static uint32_t in_flight(const struct rate *rate)
@@ -61,17 +57,23 @@ int64_t rate_oldest_age(const struct rate *rate, int64_t now)
     return in_flight(rate) ? now - rate->flight[(rate->acknowledged + 1) % IN_FLIGHT_MAX].time : 0;
 }
 
+// The delay that frames have met already, or that the estimate says they will meet.
+static int64_t backlog(const struct rate *rate, int64_t now)
+{
+    int64_t to_deliver = (int64_t)((double)rate->bits_in_flight / rate->estimate * SECOND);
+    return later(rate_oldest_age(rate, now), to_deliver) - rate->base;
+}
+
 bool rate_is_behind(const struct rate *rate, int64_t now)
 {
-    return rate_oldest_age(rate, now) > base_delay(rate) + BEHIND ||
+    return backlog(rate, now) > BEHIND || (rate->must_drain && in_flight(rate)) ||
            in_flight(rate) >= IN_FLIGHT_MAX - OVERDRAFT_MAX;
 }
 
 bool rate_must_skip(const struct rate *rate, int64_t now)
 {
     return in_flight(rate) == IN_FLIGHT_MAX ||
-           (rate->overdraft >= OVERDRAFT_MAX &&
-            rate_oldest_age(rate, now) > base_delay(rate) + FAR_BEHIND);
+           (rate->overdraft >= OVERDRAFT_MAX && backlog(rate, now) > FAR_BEHIND);
 }
 
 uint32_t rate_send(struct rate *rate, size_t size, int64_t now)
@@ -79,19 +81,9 @@ uint32_t rate_send(struct rate *rate, size_t size, int64_t now)
     rate->overdraft = rate_is_behind(rate, now) ? rate->overdraft + 1 : 0;
     rate->sent++;
     rate->flight[rate->sent % IN_FLIGHT_MAX].time = now;
-    rate->flight[rate->sent % IN_FLIGHT_MAX].size = size;
+    rate->flight[rate->sent % IN_FLIGHT_MAX].bits = 8 * (int64_t)size;
+    rate->bits_in_flight += 8 * (int64_t)size;
     return rate->sent;
-}
-
-static void note_round_trip(struct rate *rate, int64_t round_trip, int64_t now)
-{
-    if (now - rate->period_start > PERIOD) {
-        rate->period_start = now;
-        rate->shortest[1] = rate->shortest[0];
-        rate->shortest[0] = NEVER;
-    }
-    rate->shortest[0] = earlier(rate->shortest[0], round_trip);
-    rate->round_trip = round_trip;
 }
 
 static double speed_of(struct delivery delivery, int64_t duration)
@@ -115,6 +107,9 @@ static void consider_cut(struct rate *rate, int ceiling, int64_t now)
     double lowest = min_int(rate->estimate, ceiling) / DEEPEST_CUT;
     double fitting = fmax(SHARE_OF_LINK * speed_of(*queued, queued->busy), lowest);
     set_estimate(rate, fmin(fitting, rate->estimate));
+    // If the last cut has not helped, the way may have grown longer.
+    rate->must_drain = rate->was_cut;
+    rate->was_cut = true;
     rate->grow_after = now + REST_AFTER_CUT;
     *queued = (struct delivery){0};
 }
@@ -130,12 +125,14 @@ static void grow(struct rate *rate)
 static void close_round(struct rate *rate, int ceiling, int64_t now)
 {
     bool is_loaded = (double)rate->round.busy > FULL_LOAD * (double)rate->round.span;
-    bool is_queueing = rate->round_trip > base_delay(rate) + QUEUEING;
+    bool is_queueing = rate->round_trip > rate->base + QUEUEING;
     if (is_loaded && is_queueing) {
         consider_cut(rate, ceiling, now);
     } else {
         rate->queued = (struct delivery){0};
-        if (!is_loaded && now >= rate->grow_after)
+        rate->was_cut = false;
+        bool has_room = !is_loaded || rate->round_trip < rate->base + QUEUEING / 3;
+        if (has_room && now >= rate->grow_after)
             grow(rate);
     }
     rate->round = (struct delivery){0};
@@ -152,13 +149,37 @@ bool rate_acknowledge(struct rate *rate, uint32_t sequence, int64_t held, int ce
     int64_t arrival = later(now - held, later(last_sent, previous));
 
     // The link took these up when they had been sent and it was done with the ones before.
-    rate->round.busy += later(arrival - later(first_sent + base_delay(rate), previous), 0);
+    rate->round.busy += later(arrival - later(first_sent + rate->base, previous), 0);
     rate->round.span += arrival - previous;
-    while (rate->acknowledged != sequence)
-        rate->round.bits += 8 * (double)rate->flight[++rate->acknowledged % IN_FLIGHT_MAX].size;
+    while (rate->acknowledged != sequence) {
+        int64_t bits = rate->flight[++rate->acknowledged % IN_FLIGHT_MAX].bits;
+        rate->round.bits += (double)bits;
+        rate->bits_in_flight -= bits;
+    }
     rate->last_arrival = arrival;
-    note_round_trip(rate, arrival - last_sent, now);
+    rate->round_trip = arrival - last_sent;
+    rate->base = earlier(rate->base, rate->round_trip);
     if (rate->round.span >= ROUND)
         close_round(rate, ceiling, now);
     return true;
+}
+
+bool rate_start_probe(struct rate *rate, int64_t now)
+{
+    if (in_flight(rate))
+        return false;
+    bool is_due = rate->must_drain || now - rate->probe_sent >= PROBE_INTERVAL;
+    rate->must_drain = false;
+    if (!is_due || rate->is_probing)
+        return false;
+    rate->is_probing = true;
+    rate->probe_sent = now;
+    return true;
+}
+
+void rate_finish_probe(struct rate *rate, int64_t now)
+{
+    if (rate->is_probing)
+        rate->base = now - rate->probe_sent;
+    rate->is_probing = false;
 }

@@ -22,13 +22,17 @@ struct rate {
     uint32_t sent, acknowledged; // sequence numbers
     struct {
         int64_t time;
-        size_t size;
+        int64_t bits;
     } flight[IN_FLIGHT_MAX];
+    int64_t bits_in_flight;
     int overdraft; // frames in a row that were sent while it was behind
 
-    int64_t round_trip;     // the latest
-    int64_t shortest[2];    // round trips, in this period and the one before
-    int64_t period_start;   // of the first of those
+    int64_t round_trip; // of the latest frame
+    int64_t base;       // a round trip with nothing in its way
+    int64_t probe_sent;
+    bool is_probing;        // the answer has yet to come
+    bool was_cut;           // and has not been found to have room since
+    bool must_drain;        // for a probe
     int64_t last_arrival;   // of an acknowledgement, had the viewer not kept it back
     struct delivery round;  // since the estimate was last looked at
     struct delivery queued; // the rounds in a row that found the link full
@@ -50,5 +54,9 @@ int64_t rate_oldest_age(const struct rate *rate, int64_t now);
 uint32_t rate_send(struct rate *rate, size_t size, int64_t now);
 
 // The viewer has all frames up to `sequence`, and waited for `held` before it said so. `ceiling` is
-// the configured bitrate. Returns false, with nothing changed, unless that frame is in flight.
+// the highest bitrate. Returns false, with nothing changed, unless that frame is in flight.
 bool rate_acknowledge(struct rate *rate, uint32_t sequence, int64_t held, int ceiling, int64_t now);
+
+// A probe is a few bytes that the viewer answers at once. Returns whether one is to be sent now.
+bool rate_start_probe(struct rate *rate, int64_t now);
+void rate_finish_probe(struct rate *rate, int64_t now);

@@ -36,7 +36,7 @@ void viewer_destroy(struct viewer *viewer)
     free(viewer);
 }
 
-static struct desktop_abilities abilities_of(const struct viewer *viewer)
+struct desktop_abilities viewer_abilities(const struct viewer *viewer)
 {
     return viewer->facts.role == ROLE_CONTROL ? viewer->hub->notice.abilities
                                               : (struct desktop_abilities){0};
@@ -66,7 +66,7 @@ static void obey(struct viewer *viewer, const struct message *message, int64_t n
     case MESSAGE_INPUT:
         if (message->input.pressed)
             viewer->last_active = now;
-        if (abilities_of(viewer).input)
+        if (viewer_abilities(viewer).input)
             controls_send(&viewer->controls, hub, &message->input);
         break;
     case MESSAGE_RELEASE:
@@ -77,7 +77,7 @@ static void obey(struct viewer *viewer, const struct message *message, int64_t n
         viewer->last_active = now;
         break;
     case MESSAGE_CLIPBOARD:
-        if (abilities_of(viewer).clipboard)
+        if (viewer_abilities(viewer).clipboard)
             hub_post(hub, letter_create(LETTER_PASTED, 0, message->text, message->text_size));
         break;
     }
@@ -148,13 +148,14 @@ void viewer_offer(struct viewer *viewer, struct letter *letter, int64_t now)
         offer_video(viewer, letter, now);
     else if (letter->kind == LETTER_SOUND && can_take_sound(viewer, now))
         channel_send(viewer->channel, letter);
-    else if (letter->kind == LETTER_COPIED && abilities_of(viewer).clipboard)
+    else if (letter->kind == LETTER_COPIED && viewer_abilities(viewer).clipboard)
         channel_replace(viewer->channel, letter);
 }
 
 void viewer_tell_state(struct viewer *viewer, int viewers)
 {
-    json_auto_t *state = wire_state(&viewer->hub->notice, viewer->facts.role, viewers);
+    json_auto_t *state =
+        wire_state(&viewer->hub->notice, viewer->facts.role, viewer_abilities(viewer), viewers);
     if (json_equal(state, viewer->state))
         return;
     json_decref(viewer->state);
@@ -172,14 +173,25 @@ static void ask_for_keyframe(struct viewer *viewer, int64_t now)
     }
 }
 
+// The ping has bytes because libwebsockets does not report an empty pong.
+static void probe(struct viewer *viewer, int64_t now)
+{
+    if (!rate_start_probe(&viewer->rate, now))
+        return;
+    struct letter *ping = letter_create(LETTER_PROBE, 1, NULL, 0);
+    channel_send(viewer->channel, ping);
+    letter_release(ping);
+}
+
 void viewer_tend(struct viewer *viewer, int64_t now)
 {
     const struct notice *notice = &viewer->hub->notice;
-    if (now - viewer->channel->last_heard > RELEASE_AFTER || !abilities_of(viewer).input)
+    if (now - viewer->channel->last_heard > RELEASE_AFTER || !viewer_abilities(viewer).input)
         controls_release_all(&viewer->controls, viewer->hub);
     if (rate_oldest_age(&viewer->rate, now) > ACK_PATIENCE)
         channel_close(viewer->channel, CLOSE_TOO_SLOW, "frames are not acknowledged");
     channel_check_patience(viewer->channel, now);
+    probe(viewer, now);
     ask_for_keyframe(viewer, now);
 
     viewer->facts.round_trip = viewer->rate.round_trip;

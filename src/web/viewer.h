@@ -42,3 +42,6 @@ void viewer_tend(struct viewer *viewer, int64_t now);
 
 // Whether it would show a frame, if its link could take one.
 bool viewer_is_watching(const struct viewer *viewer);
+
+// What the desktop, the config and its role all allow.
+struct desktop_abilities viewer_abilities(const struct viewer *viewer);

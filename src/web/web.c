@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "web/site.h"
+#include "web/tunnel.h"
 #include "web/wire.h"
 
 struct web {
@@ -40,7 +41,7 @@ static void refresh_notice(void *data)
     copy_word(notice->detail, sizeof notice->detail, status, "detail");
     copy_word(notice->route, sizeof notice->route, status, "route");
     copy_word(notice->encoder, sizeof notice->encoder, status, "encoder");
-    notice->bitrate = (int)json_integer_value(json_object_get(status, "bitrate"));
+    json_unpack(status, "{si si}", "bitrate", &notice->ceiling, "bitrate_now", &notice->bitrate);
     notice->abilities = desktop_abilities(web->host->desktop);
     site_set_notice(web->site, notice);
     if (web->granted.demand.packets)
@@ -145,9 +146,10 @@ static void announce(const struct web *web)
         log_info("the certificate's SHA-256 fingerprint is %s", site->certificate.fingerprint);
     if (geteuid() == 0)
         log_warning("running as root: whoever has the link may get root's keyboard");
-    if (isatty(STDERR_FILENO))
-        fprintf(stderr, "\n    Open %s\n\n",
-                site_url(site, &web->notice.tokens.of[ROLE_CONTROL]).text);
+    if (!isatty(STDERR_FILENO))
+        return;
+    fprintf(stderr, "\n    Open %s\n\n", site_url(site, &web->notice.tokens.of[ROLE_CONTROL]).text);
+    tunnel_suggest(&site->listener->bound);
 }
 
 static bool open_site(struct web *web, const struct config *config, struct error *error)

@@ -107,10 +107,9 @@ json_t *wire_format(const struct letter *keyframe, bool decodable)
                      "decodable", decodable);
 }
 
-json_t *wire_state(const struct notice *notice, enum role role, int viewers)
+json_t *wire_state(const struct notice *notice, enum role role, struct desktop_abilities can,
+                   int viewers)
 {
-    struct desktop_abilities can =
-        role == ROLE_CONTROL ? notice->abilities : (struct desktop_abilities){0};
     return json_pack(
         "{ss ss so so so ss sb sb sb si}", "type", "state", "state", notice->state, "detail",
         json_from_text(notice->detail), "route", json_text_or_null(notice->route), "encoder",

@@ -24,7 +24,8 @@ void wire_stamp_video(struct letter *video, uint32_t sequence, int64_t now);
 
 // New references.
 json_t *wire_format(const struct letter *keyframe, bool decodable);
-json_t *wire_state(const struct notice *notice, enum role role, int viewers);
+json_t *wire_state(const struct notice *notice, enum role role, struct desktop_abilities can,
+                   int viewers);
 json_t *wire_stats(const struct notice *notice, const struct viewer_facts *facts);
 json_t *wire_pong(double time, int64_t now);
 

@@ -9,6 +9,7 @@ import signal
 import pytest
 
 from harness import PUNKTD, ROOT, TIMEOUT, video, wait_until
+from harness.viewer import Frame
 from private_desktop import JOIN, SCRIPT, PrivateDesktop
 from processes import cpu_share, descendants, is_alive, name
 
@@ -143,6 +144,18 @@ def test_run_starts_a_desktop_and_says_where_it_records(bare_desktop):
     assert json.loads(bare_desktop.run([PUNKTD, "status", "--json"]).stdout)["recording"] == path
     press_ctrl_c(run)
     assert video.decode(path)[-1].size == (320, 240)
+
+
+def test_run_serves_a_desktop_to_the_link_and_records_nothing(bare_desktop, join):
+    run = start_run(bare_desktop, "[capture]\nsize = 320x240\n[web]\nlisten = 0\n")
+    wait_until(lambda: "listening for viewers" in run.log.read_text(), "the server")
+    hint = re.search(r"To get the link to the desktop: (.*)", run.log.read_text())[1]
+    viewer = join(bare_desktop.run(hint.split()).stdout.strip())
+    viewer.wait_for(Frame)
+    viewer.wait_for_state(state="streaming", input=True, clipboard=True, resize=True)
+    press_ctrl_c(run)
+    assert viewer.pictures()[0].size == (320, 240)
+    assert not list(bare_desktop.folder.glob("*.h264"))
 
 
 def test_run_keeps_to_the_node_and_the_path_in_the_config(desktop, producer):

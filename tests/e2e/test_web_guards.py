@@ -1,5 +1,6 @@
 """Who gets in, and what closes a connection. None of this needs a picture."""
 
+import contextlib
 import json
 import re
 import struct
@@ -135,6 +136,23 @@ def test_a_bad_message_closes_that_connection_alone(server, join):
     bystander.socket.send('{"type": "release"}'.ljust(4096))
     bystander.sync()
     server.wait_for(lambda status: len(status["viewers"]) == 1)
+
+
+def test_odd_requests_get_no_page_and_do_no_harm(server, join):
+    link = server.link()
+    viewer = join(link)
+    upgrade = "GET {} HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: {}\r\n\r\n"
+    for request in ("\0\1\2" * 100, "GET /%00%zz HTTP/1.1\r\nHost: localhost\r\n\r\n",
+                    "GET / HTTP/1.1\r\n\r\n", "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+                    f"GET / HTTP/1.1\r\nHost: localhost\r\nCookie: {'a' * 40000}\r\n\r\n",
+                    "PUT / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999999\r\n\r\nab",
+                    upgrade.format("/stream", "h2c"), upgrade.format("/stream", "websocket"),
+                    upgrade.format("/other", "websocket")):
+        with connect(link) as connection, contextlib.suppress(ConnectionError):
+            connection.sendall(request.encode())
+            assert not re.match(rb"HTTP/1.. [12]", connection.recv(4096)), request[:40]
+    assert fetch(link, "/", Cookie="a" * 8000).status == 200
+    viewer.sync()
 
 
 def test_slow_connections_are_closed(server, join):

@@ -1,7 +1,15 @@
 """What viewers are sent, and how they move the encoder."""
 
-from harness import video, wait_until
-from harness.viewer import Closed, Frame
+import statistics
+from urllib.parse import urlsplit
+
+import pytest
+
+from harness import sound, video, wait_until
+from harness.proxy import Proxy
+from harness.viewer import Closed, Frame, Sound
+
+H264 = {"codec": "h264", "depth": 8, "chroma": 420}
 
 
 def wait_for_number(viewer, number):
@@ -144,6 +152,53 @@ def test_a_viewer_is_told_that_it_cannot_decode_the_stream(producer, server, joi
     server.wait_for_count("encoded", server.status()["frames"]["encoded"] + 5)
     viewer.sync()
     assert not viewer.frames
+
+
+@pytest.mark.parametrize("recording", [False, True])
+def test_the_format_gives_way_to_a_viewer_unless_it_is_recorded(
+        producer, start_server, join, desktop, recording):
+    path = desktop.new_path("beside", ".h264") if recording else None
+    server = start_server(video={"chroma": 444}, record={"path": path})
+    viewer = join(server.link(), decodes=[H264])
+    producer.start_run(rate=30)
+    if recording:
+        viewer.wait_for("format", chroma=444, decodable=False)
+        server.wait_for_count("encoded", server.status()["frames"]["encoded"] + 5)
+        viewer.sync()
+        assert not viewer.frames
+    else:
+        viewer.wait_for("format", chroma=420, decodable=True)
+        viewer.wait_for(Frame)
+        assert viewer.pictures()[0].size == (320, 192)
+
+
+def test_a_slow_link_lowers_the_bitrate_and_loses_no_frame(start_producer, server, join):
+    producer = start_producer(size=(640, 360))
+    link = server.link()
+    proxy = Proxy(urlsplit(link).port, 400_000)
+    viewer = join(link, port=proxy.port)
+    producer.start_run(scene="motion", rate=60)
+    while (stats := viewer.wait_for("stats"))["bitrate"] > 400_000:
+        assert len(viewer.frames) < 2000, stats
+    proxy.speed = 100_000_000
+    while viewer.wait_for("stats")["bitrate"] < 500_000:
+        assert len(viewer.frames) < 4000
+    assert len(viewer.pictures()) == len(viewer.frames)
+
+
+def test_sound_goes_to_those_who_ask_for_it(producer, server, join, desktop):
+    sound.add_sink(desktop, "speakers")
+    sound.play(desktop, sound.tone(1000), target="speakers")
+    deaf, hearing = join(server.link()), join(server.link(), sound=True)
+    producer.start_run(rate=30)
+    packets = [hearing.wait_for(Sound) for _ in range(20)]
+    steps = [round(after.time - before.time) for before, after in zip(packets, packets[1:])]
+    assert statistics.median(steps) == 10
+    assert all(packet.data[0] >> 3 & 3 == 2 for packet in packets)  # Opus's code for 10 ms of CELT
+    deaf.sync()
+    assert not deaf.sounds
+    deaf.send("sound", on=True)
+    deaf.wait_for(Sound)
 
 
 def test_viewers_are_told_that_the_daemon_stops(server, join):
