@@ -33,7 +33,8 @@ static bool read_window(struct message *message, json_t *object)
         return false;
     if (width < 1 || height < 1)
         return true;
-    double fit = fmin(WINDOW_MAX / fmax(width, height), sqrt(WINDOW_AREA_MAX / width / height));
+    double fit =
+        fmin(WINDOW_MAX / fmax(width, height), sqrt(WINDOW_AREA_MAX / width) / sqrt(height));
     fit = fmin(fit, 1);
     message->window =
         (struct window){{side_for(width * fit), side_for(height * fit)}, clamp(scale * fit, 1, 8)};

@@ -120,7 +120,7 @@ def test_a_bad_message_closes_that_connection_alone(server, join):
     # Of those that are too large, only the start is sent.
     for opcode, length in ((1, 4097), (2, CLIPBOARD_MAX + 2), (2, 1 << 40)):
         viewer = join(link)
-        viewer.socket.sock.sendall(frame_header(opcode, length) + b"\3" * 20000)
+        viewer.socket.sock.sendall(frame_header(opcode, length) + b"\3" * 2000)
         assert viewer.wait_for(Closed).code == 1009
     viewer = join(link)
     viewer.socket.sock.sendall(frame_header(1, 4000, final=False) + b" " * 4000 +

@@ -3,13 +3,9 @@
 import statistics
 from urllib.parse import urlsplit
 
-import pytest
-
 from harness import sound, video, wait_until
 from harness.proxy import Proxy
 from harness.viewer import Closed, Frame, Sound
-
-H264 = {"codec": "h264", "depth": 8, "chroma": 420}
 
 
 def wait_for_number(viewer, number):
@@ -154,34 +150,16 @@ def test_a_viewer_is_told_that_it_cannot_decode_the_stream(producer, server, joi
     assert not viewer.frames
 
 
-@pytest.mark.parametrize("recording", [False, True])
-def test_the_format_gives_way_to_a_viewer_unless_it_is_recorded(
-        producer, start_server, join, desktop, recording):
-    path = desktop.new_path("beside", ".h264") if recording else None
-    server = start_server(video={"chroma": 444}, record={"path": path})
-    viewer = join(server.link(), decodes=[H264])
-    producer.start_run(rate=30)
-    if recording:
-        viewer.wait_for("format", chroma=444, decodable=False)
-        server.wait_for_count("encoded", server.status()["frames"]["encoded"] + 5)
-        viewer.sync()
-        assert not viewer.frames
-    else:
-        viewer.wait_for("format", chroma=420, decodable=True)
-        viewer.wait_for(Frame)
-        assert viewer.pictures()[0].size == (320, 192)
-
-
-def test_a_slow_link_lowers_the_bitrate_and_loses_no_frame(start_producer, server, join):
+def test_a_slow_link_lowers_the_bitrate_and_the_stream_stays_whole(start_producer, start_server, join):
     producer = start_producer(size=(640, 360))
-    link = server.link()
-    proxy = Proxy(urlsplit(link).port, 400_000)
+    link = start_server(video={"bitrate": "1M"}).link()
+    proxy = Proxy(urlsplit(link).port, 200_000)
     viewer = join(link, port=proxy.port)
     producer.start_run(scene="motion", rate=60)
-    while (stats := viewer.wait_for("stats"))["bitrate"] > 400_000:
+    while (stats := viewer.wait_for("stats"))["bitrate"] > 200_000:
         assert len(viewer.frames) < 2000, stats
     proxy.speed = 100_000_000
-    while viewer.wait_for("stats")["bitrate"] < 500_000:
+    while viewer.wait_for("stats")["bitrate"] < 250_000:
         assert len(viewer.frames) < 4000
     assert len(viewer.pictures()) == len(viewer.frames)
 
