@@ -84,6 +84,10 @@ static bool load_symbols(const struct library *library, struct error *error)
         memcpy((char *)&ff + symbol->offset, &address, sizeof address);
     }
     ff.av_log_set_callback(on_log);
+    // libsrt, if FFmpeg was built with it, would write to standard error by itself.
+    void (*set_srt_level)(int) = (void (*)(int))dlsym(handle, "srt_setloglevel");
+    if (set_srt_level)
+        set_srt_level(LOG_EMERG);
     return true;
 }
 

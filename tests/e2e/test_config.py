@@ -89,6 +89,11 @@ def test_the_default_file_is_under_xdg_config_home(bare_desktop):
     ("[video]\nsize = 8194x720", 2, ["size", "8192"]),
     ("[capture]\nsource = pipewire", 2, ["node"]),
     ("[record]\npath = a.avi", 2, ["path", ".h264"]),
+    ("[record]\npath = a.h264\n[video]\ncodec = hevc", 2, ["path", "hevc", ".hevc", ".mkv"]),
+    ("[record]\npath = a.hevc", 2, ["path", "h264", "codec = hevc"]),
+    ("[video]\ncodec = av1\n[record]\npath = a.TS", 4, [".ts", "av1", "h264 or hevc", ".mp4"]),
+    ("[video]\ncodec = hevc\n[push]\nurl = rtmp://a/b/c", 4, ["rtmp://", "hevc", "h264"]),
+    ("[video]\ncodec = av1\n[push]\nurl = srt://a:1", 4, ["srt://", "av1"]),
     ("[video]\nbitrate 8M", 2, ["key = value"]),
 ])
 def test_a_mistake_exits_2_with_its_place(check, command, text, line, words):
@@ -103,3 +108,42 @@ def test_a_file_that_is_missing_or_too_long_exits_2(bare_desktop, check):
     assert result.returncode == 2 and "absent.conf" in result.stderr
     assert check("#" * 65536).returncode == 0
     assert check("#" * 65537).returncode == 2
+
+
+@pytest.mark.parametrize("line, words", [
+    ("url = http://host/sesame", "srt:// rtmp:// udp://"),
+    ("url = host/live/sesame", "srt:// rtmp:// udp://"),
+    ("url = rtmp://sesame", "APPLICATION/KEY"),
+    ("url = rtmp:///live/sesame", "host"),
+    ("url = rtmp://host/live/ sesame", "spaces"),
+    ("url = rtmp://me:ses/ame@host/live/sesame", "port"),
+    ("url = srt://host?streamid=sesame", "port"),
+    ("url = udp://[::1]?sesame", "port"),
+    ("url = udp://host:65536?sesame", "65535"),
+    ("url = srt://host:9000?passphrase=sesame", "10 to 79"),
+    (f"url = rtmp://host/{'sesame' * 700}", "4095"),
+    ("url = 'rtmp://host/live/sesame", "quote"),
+    ("url rtmp://host/live/sesame", "unknown key"),
+    ("[record]\npath = rtmp://host/live/sesame.mp4", "[push]"),
+], ids=lambda value: value[:40])
+def test_a_wrong_url_is_explained_and_never_quoted(check, line, words):
+    result = check(f"[push]\n{line}")
+    assert result.returncode == 2 and "my.conf:" in result.stderr
+    assert words in result.stderr and "sesame" not in result.stderr
+
+
+@pytest.mark.parametrize("url", [
+    "rtmp://me:pass@host/live/Key?a=b", "udp://[ff02::1]:5000", "srt://:9000?mode=listener",
+    "srt://host:9000?streamid=#!::r=a;b,m='publish'&passphrase=0123456789"])
+def test_check_prints_a_url_that_reads_back_the_same(check, url):
+    scheme, rest = url.split(":", 1)
+    printed = check(f"[push]\nurl = {scheme.upper()}:{rest} # mine").stdout
+    assert url in printed
+    assert check(printed).stdout == printed
+
+
+def test_the_codec_must_fit_the_path_that_is_used(check):
+    text = "[video]\ncodec = hevc\n[record]\npath = a.h264"
+    assert check(text, ["check", "--record", "b.mkv"]).returncode == 0
+    result = check(text, ["check", "--record", "b.h264"])
+    assert result.returncode == 2 and "--record: .h264 cannot hold" in result.stderr

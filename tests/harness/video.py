@@ -89,19 +89,26 @@ def _read_y4m(pipe):
                       *planes[width * height:].reshape(2, height // 2, width // 2))
 
 
+def read_pictures(reading, source=subprocess.DEVNULL, strict=True):
+    """Yields each picture that FFmpeg gets from these arguments for its input."""
+    command = ["ffmpeg", "-v", "error", *reading, "-vsync", "passthrough", "-enc_time_base", "-1",
+               "-f", "yuv4mpegpipe", "-"]
+    with tempfile.TemporaryFile() as errors:
+        with subprocess.Popen(command, stdin=source, stdout=subprocess.PIPE,
+                              stderr=errors) as ffmpeg:
+            yield from _read_y4m(ffmpeg.stdout)
+        errors.seek(0)
+        complaint = errors.read().decode()
+        assert not strict or not (complaint or ffmpeg.returncode), f"ffmpeg: {complaint}"
+
+
 def pictures(stream, strict=True):
     """Yields each picture of a stream. Unless it is still being written, errors fail the test."""
     for segment in segments(stream):
-        with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as errors:
+        with tempfile.TemporaryFile() as source:
             source.write(segment)
             source.seek(0)
-            command = "ffmpeg -v error -f h264 -i - -vsync passthrough -f yuv4mpegpipe -"
-            with subprocess.Popen(command.split(), stdin=source, stdout=subprocess.PIPE,
-                                  stderr=errors) as ffmpeg:
-                yield from _read_y4m(ffmpeg.stdout)
-            errors.seek(0)
-            complaint = errors.read().decode()
-            assert not strict or not (complaint or ffmpeg.returncode), f"ffmpeg: {complaint}"
+            yield from read_pictures(["-f", "h264", "-i", "-"], source, strict)
 
 
 def decode(stream, strict=True):

@@ -61,10 +61,12 @@ static bool open_sink(struct sink *sink, struct error *error)
     bool connected = FFMPEG_CALL(error, avio_open2, &push->io, url, AVIO_FLAG_WRITE,
                                  &(AVIOInterruptCB){should_interrupt, push}, &options);
     ff.av_dict_free(&options);
-    if (!connected)
-        return explain(push, error);
-    log_info("pushing to %s", sink->name);
-    return true;
+    if (connected)
+        log_info("pushing to %s", sink->name);
+    else if (strcmp(sink->settings.container->mark, "srt://") == 0) // FFmpeg hides SRT's reason
+        error_set(error, "%s (no server is there, or it refuses the passphrase or stream id)",
+                  error->text);
+    return connected || explain(push, error);
 }
 
 static void close_sink(struct sink *sink)

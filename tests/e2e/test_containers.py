@@ -1,0 +1,132 @@
+"""Recordings in Matroska, fragmented MP4 and MPEG-TS."""
+
+import os
+import resource
+import signal
+import time
+
+import pytest
+
+from harness import containers, video, wait_until
+
+each_container = pytest.mark.parametrize("ending", [".mkv", ".mp4", ".ts"])
+
+
+@pytest.fixture
+def record(desktop, start_cpu_daemon):
+    """Starts a daemon whose `recording` has this ending."""
+    def start(ending, **options):
+        path = desktop.new_path("take", ending)
+        daemon = start_cpu_daemon(record={"path": path}, **options)
+        daemon.recording = path
+        return daemon
+    return start
+
+
+def written(status):
+    return status["outputs"][0]["written"]
+
+
+def show(producer, daemon, number):
+    """Returns two times, between which the frame was captured and encoded."""
+    before = time.monotonic()
+    daemon.send_over_new_link(producer, number)
+    containers.wait_for_number(daemon.status()["recording"], number)
+    return before, time.monotonic()
+
+
+@each_container
+def test_after_sigterm_it_lacks_nothing_and_can_be_sought(producer, record, ending):
+    daemon = record(ending)
+    producer.start_run(rate=20, patience=10)
+    daemon.wait_for(lambda status: written(status) > 10)
+    if ending != ".mkv":  # waiting for the periodic one once is enough
+        daemon.command("keyframe")
+    wait_until(lambda: len(containers.frame_times(daemon.recording, keyframes_only=True)) > 1,
+               "a second keyframe")
+    last = producer.stop_run()["frames"][-1].number
+    containers.wait_for_number(daemon.recording, last)
+    daemon.send_over_new_link(producer, last + 1)
+    encoded = daemon.status()["frames"]["encoded"]
+    daemon.stop()
+
+    pictures = containers.decode(daemon.recording)
+    assert len(pictures) >= encoded and video.number(pictures[-1]) == last + 1
+    keyframes = containers.frame_times(daemon.recording, keyframes_only=True)
+    assert 0 < len(containers.decode(daemon.recording, start=keyframes[1] + 0.01)) < len(pictures)
+    found = containers.probe(daemon.recording)
+    assert (found["video"]["color_space"], found["video"]["color_range"]) == ("bt709", "tv")
+    assert (found["audio"]["codec_name"], found["audio"]["channels"]) == ("opus", 2)
+    assert "warning" not in daemon.log and "error" not in daemon.log
+
+
+@each_container
+def test_after_sigkill_it_plays_up_to_the_last_half_second(producer, record, ending):
+    daemon = record(ending)
+    producer.start_run(rate=50, scene="motion")
+    status = daemon.wait_for(lambda status: written(status) > 40)
+    os.killpg(daemon.process.pid, signal.SIGKILL)
+    daemon.wait_for_exit()
+    # 0.1 s more can wait in front of the muxer. tests/unit/test_muxer.c holds the whole bound.
+    assert len(containers.decode(daemon.recording)) >= written(status) - 0.4 * 50
+
+
+@each_container
+def test_a_still_screen_keeps_its_length_even_with_no_sound(producer, record, ending):
+    daemon = record(ending, audio={"source": "none"})
+    earliest, latest = show(producer, daemon, 1)
+    wait_until(lambda: containers.frame_times(daemon.recording)[-1] > 1, "the file to grow")
+    stopping = time.monotonic()
+    daemon.stop()
+    found = containers.probe(daemon.recording)
+    assert "audio" not in found
+    slack = 0.5 if ending == ".ts" else 0.01  # MPEG-TS cannot say how long its last frame lasts
+    assert stopping - latest - slack < float(found["format"]["duration"]) < (
+        time.monotonic() - earliest)
+    assert len(containers.frame_times(daemon.recording, keyframes_only=True)) == 1
+
+
+@each_container
+def test_it_goes_on_with_a_new_engine_and_a_new_size_starts_a_new_file(producer, record, ending):
+    daemon = record(ending)
+    daemon.restarts_expected = True
+    first = show(producer, daemon, 1)
+    os.kill(daemon.status()["engine_pid"], signal.SIGKILL)
+    daemon.wait_for(lambda status: status["engine_restarts"])
+    second = show(producer, daemon, 2)
+
+    taken, following = (daemon.recording.with_stem(f"{daemon.recording.stem}-{n}") for n in (1, 2))
+    taken.write_text("precious")
+    producer.offer(size=(256, 128))
+    daemon.send_over_new_link(producer, 3)
+    daemon.wait_for(lambda status: status["recording"] == str(following))
+    daemon.stop()
+
+    numbers = [video.number(picture) for picture in containers.decode(daemon.recording)]
+    assert sorted(set(numbers)) == [1, 2]
+    delay = containers.frame_times(daemon.recording)[numbers.index(2)]
+    assert second[0] - first[1] < delay < second[1] - first[0]
+    pictures = containers.decode(following)
+    assert (pictures[0].size, video.numbers(pictures)) == ((256, 128), [3])
+    assert taken.read_text() == "precious"
+
+
+@each_container
+def test_a_disk_that_fills_up_keeps_what_was_written(producer, record, ending):
+    daemon = record(ending)
+    show(producer, daemon, 1)
+    limit = daemon.recording.stat().st_size + 50_000
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (limit, limit))
+    producer.start_run(scene="motion")
+    assert daemon.wait_for_exit() == 1
+    assert f"cannot write to {daemon.recording}: File too large" in daemon.log
+    assert video.number(containers.decode(daemon.recording, strict=False)[0]) == 1
+
+
+def test_a_file_that_got_no_picture_is_removed(record):
+    daemon = record(".mp4")
+    assert daemon.status()["outputs"] == [
+        {"kind": "record", "name": str(daemon.recording), "state": "starting", "error": None,
+         "written": 0, "dropped": 0}]
+    daemon.stop()
+    assert not daemon.recording.exists()

@@ -1,0 +1,160 @@
+"""`[push] url`, with FFmpeg as the server, and how outputs keep out of each other's way."""
+
+import json
+import signal
+import socket
+import subprocess
+import time
+
+import pytest
+
+from harness import containers, sound, video, wait_until
+from harness.containers import Server
+
+SECRET = Server.SECRET
+
+
+@pytest.fixture
+def push(start_cpu_daemon):
+    def start(url, record=None, **options):
+        return start_cpu_daemon(push={"url": url}, record={"path": record},
+                                env={"PUNKTD_DEBUG": 1}, **options)
+    return start
+
+
+def wait_for_output(daemon, kind, **fields):
+    """Waits until each of the fields passes its test or has its value, and returns the output."""
+    def find(status):
+        return next((output for output in status["outputs"] if output["kind"] == kind and all(
+            want(output[name]) if callable(want) else output[name] == want
+            for name, want in fields.items())), None)
+    return find(daemon.wait_for(find))
+
+
+def assert_discreet(daemon):
+    assert SECRET not in daemon.log + json.dumps(daemon.status()) + daemon.command("status").stdout
+
+
+@pytest.mark.parametrize("scheme", ["srt", "rtmp", "udp"])
+def test_a_server_gets_picture_and_sound_also_after_a_restart(desktop, producer, push, scheme):
+    sound.add_sink(desktop, "speakers")
+    sound.play(desktop, sound.tone(1000), target="speakers")
+    server = Server(desktop, scheme).start()
+    daemon = push(server.url, audio={"source": "speakers"}, video={"fps": 20})
+    for number in [1, 2]:
+        daemon.send_over_new_link(producer, number)
+        containers.wait_for_number(server.recording, number)
+        sound.wait_for_pitches(server.recording, [1000])
+        assert containers.probe(server.recording)["audio"]["codec_name"] == "aac"
+        if number == 1:
+            # SRT would take five seconds to miss a server that is killed.
+            server.stop(signal.SIGTERM if scheme == "srt" else signal.SIGKILL)
+            server.start()
+    server.stop()
+    assert daemon.status()["outputs"][0]["name"].startswith(server.address)
+    assert_discreet(daemon)
+
+
+def test_a_still_screen_is_pushed_steadily_through_reloads_and_sizes(desktop, producer, push):
+    server = Server(desktop, "rtmp").start()
+    daemon = push(server.url, video={"fps": 20})
+    producer.send(1)
+    wait_until(lambda: len(containers.frame_times(server.recording, keyframes_only=True)) > 1,
+               "a second keyframe")
+    times = containers.frame_times(server.recording)
+    gaps = sorted(later - earlier for earlier, later in zip(times, times[1:]))
+    assert gaps[len(gaps) // 2] == pytest.approx(1 / 20, rel=0.3)
+    assert containers.packets(server.recording, "audio"), "silence stands in for missing sound"
+
+    daemon.config.write_text(daemon.config.read_text().replace("[video]", "[video]\nsize = 160x96"))
+    assert daemon.command("reload").returncode == 0
+    wait_until(lambda: producer.send(2) and video.numbers(
+        containers.decode(server.recording, strict=False)[-1:]) == [2], "the new size")
+    assert daemon.status()["width"] == 160
+    assert daemon.log.count("pushing to") == 1
+
+
+def test_srt_can_wait_for_a_caller(desktop, producer, push):
+    address = Server(desktop, "srt").address
+    daemon = push(f"{address}?mode=listener")
+    daemon.wait_for_log("waiting for a caller")
+    producer.send(1)
+    result = desktop.run(["ffprobe", "-analyzeduration", "300000", "-show_streams", address])
+    assert "width=320" in result.stdout, result.stderr
+
+
+def test_a_wrong_passphrase_is_named_and_not_shown(desktop, push):
+    server = Server(desktop, "srt")
+    url, server.url = server.url, server.url.replace(SECRET, "something-else")
+    server.start()
+    daemon = push(url)
+    wait_for_output(daemon, "push", error=lambda error: "passphrase" in (error or "").lower())
+    assert all(line.startswith("punktd: ") for line in daemon.log.splitlines())
+    assert_discreet(daemon)
+
+
+def test_a_server_that_hangs_up_is_called_less_and_less_often(push):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = "127.0.0.1:%d" % listener.getsockname()[1]
+        daemon = push(f"rtmp://me:{SECRET}@{address}/live/{SECRET}")
+        listener.settimeout(30)
+        calls = []
+        while len(calls) < 3:
+            with listener.accept()[0]:
+                calls.append(time.monotonic())
+    assert calls[1] - calls[0] >= 0.5 and calls[2] - calls[1] >= 1
+    output = wait_for_output(daemon, "push", state="connecting", error=bool)
+    assert f"cannot connect to rtmp://{address}/..." in output["error"]
+    assert_discreet(daemon)
+
+
+def test_a_server_that_never_answers_does_not_hold_up_the_exit(push):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        daemon = push("rtmp://127.0.0.1:%d/live/key" % listener.getsockname()[1])
+        listener.settimeout(30)
+        with listener.accept()[0]:
+            daemon.stop()
+    assert "warning" not in daemon.log
+
+
+def test_a_frozen_server_costs_the_recording_nothing(desktop, producer, push):
+    server = Server(desktop, "rtmp").start()
+    path = desktop.new_path("take", ".mkv")
+    daemon = push(server.url, path, video={"bitrate": "500M", "fps": 1000})
+    producer.start_run(scene="motion", rate=300)
+    wait_for_output(daemon, "push", state="writing")
+    server.process.send_signal(signal.SIGSTOP)
+    dropped = wait_for_output(daemon, "push", dropped=lambda count: count > 20)["dropped"]
+    assert daemon.status()["frames"]["dropped"] >= dropped
+    producer.stop_run()
+    encoded = daemon.status()["frames"]["encoded"]
+    assert wait_for_output(daemon, "record", state="writing")["dropped"] == 0
+    daemon.stop()
+    server.stop()
+    assert len(containers.frame_times(path)) >= encoded
+    assert "does not take the rest" not in daemon.log, "the write was not interrupted"
+
+
+@pytest.mark.parametrize("trouble, state, words", [
+    ("folder", "failed", "folder does not exist"), ("disk", "failed", "No space left"),
+    ("pipe", "closed", "closed the pipe")])
+def test_a_recording_that_ends_leaves_the_push_running(desktop, producer, push, trouble, state,
+                                                       words):
+    path = desktop.folder / "later/a.mkv"
+    with open("/dev/full", "wb") as full:
+        daemon = push(Server(desktop, "udp").url, path if trouble == "folder" else "-",
+                      stdout=full if trouble == "disk" else subprocess.PIPE)
+    if trouble == "pipe":
+        daemon.process.stdout.close()
+    producer.send(1)
+    wait_for_output(daemon, "record", state=state, error=lambda error: words in error)
+    assert words in daemon.log
+    before = wait_for_output(daemon, "push", state="writing")["written"]
+    wait_for_output(daemon, "push", written=lambda count: count > before + 10)
+    assert daemon.status()["recording"] is None
+
+    if trouble == "folder":
+        assert daemon.command("reload").returncode == 0
+        path.parent.mkdir()
+        assert daemon.command("reload").returncode == 0
+        containers.wait_for_number(path, 1)

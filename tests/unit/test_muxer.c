@@ -1,0 +1,233 @@
+// The muxer on a simulated clock, judged by FFmpeg's demuxers and decoders.
+#include "unit.h"
+
+#if HAVE_FFMPEG
+#include <math.h>
+#include <sys/mman.h>
+
+#include "base/text.h"
+#include "output/container/muxer.h"
+
+#define ORIGIN (1000 * SECOND)
+#define STEP (10 * MILLISECOND)
+
+static const char *const files[] = {"a.mkv", "a.mp4", "a.ts"};
+
+struct take {
+    int fd;
+    char path[32];
+    AVIOContext *io;
+    struct muxer *muxer;
+};
+
+// A 16x16 keyframe of one I_PCM macroblock, whose samples are all 0x80.
+static struct video_packet frame_at(int64_t time)
+{
+    static const uint8_t headers[] = {0, 0, 0, 1, 0x67, 0x42, 0x00, 0x0a, 0xdd, 0xe4, // SPS
+                                      0, 0, 0, 1, 0x68, 0xce, 0x38, 0x80,             // PPS
+                                      0, 0, 0, 1, 0x65, 0x88, 0x84, 0x86, 0x80};
+    static uint8_t bytes[sizeof headers + 16 * 16 * 3 / 2 + 1];
+    memcpy(memset(bytes, 0x80, sizeof bytes), headers, sizeof headers);
+    return (struct video_packet){
+        bytes, sizeof bytes, true, ORIGIN + time, {CODEC_H264, {16, 16, 8}}};
+}
+
+static struct take begin(const char *destination, bool sound)
+{
+    struct sink_settings settings = {"", container_of(destination), sound, {60, 1}, 1000000};
+    TEXT_COPY(settings.destination, destination);
+    struct take take = {memfd_create("take", 0)};
+    text_append(take.path, sizeof take.path, "/proc/self/fd/%d", take.fd);
+    struct video_packet first = frame_at(0);
+    assert_works(ffmpeg_load_containers(&error));
+    assert_int_equal(avio_open(&take.io, take.path, AVIO_FLAG_WRITE), 0);
+    assert_works(take.muxer = muxer_create(take.io, &settings, &first, &error));
+    return take;
+}
+
+static void add_frame(struct take *take, int64_t time)
+{
+    struct video_packet packet = frame_at(time);
+    assert_works(muxer_video(take->muxer, &packet, &error));
+}
+
+// As an output's thread would, at its slowest.
+static void idle_if_due(struct take *take, int64_t now)
+{
+    if (now % (100 * MILLISECOND) == 9 * STEP)
+        assert_works(muxer_idle(take->muxer, ORIGIN + now, &error));
+}
+
+static void end(struct take *take)
+{
+    muxer_destroy(take->muxer);
+    avio_closep(&take->io);
+    close(take->fd);
+}
+
+// In seconds from the first frame. Index 0 is the video, 1 the sound.
+struct contents {
+    double last[2], duration;
+    double clicks[64];
+    int click_count;
+};
+
+static void listen_for_clicks(AVCodecContext *decoder, const AVPacket *packet, double time,
+                              struct contents *found)
+{
+    AVFrame *frame = av_frame_alloc();
+    assert_int_equal(avcodec_send_packet(decoder, packet), 0);
+    int count = avcodec_receive_frame(decoder, frame) == 0 ? frame->nb_samples : 0;
+    for (int i = 0; i < count; i++) {
+        double at = time + (double)i / SOUND_RATE;
+        bool is_new = !found->click_count || at > found->clicks[found->click_count - 1] + 0.1;
+        if (fabsf(((float *)frame->data[0])[i]) > 0.3F && is_new)
+            found->clicks[found->click_count++] = at;
+    }
+    av_frame_free(&frame);
+}
+
+static struct contents read_back(const struct take *take, bool listens)
+{
+    struct contents found = {0};
+    AVFormatContext *input = NULL;
+    if (avformat_open_input(&input, take->path, NULL, NULL) < 0)
+        return found;
+    avformat_find_stream_info(input, NULL);
+    found.duration = (double)input->duration / AV_TIME_BASE;
+    AVCodecContext *decoder = avcodec_alloc_context3(avcodec_find_decoder(AV_CODEC_ID_AAC));
+    if (listens) {
+        avcodec_parameters_to_context(decoder, input->streams[1]->codecpar);
+        assert_int_equal(avcodec_open2(decoder, NULL, NULL), 0);
+    }
+    AVPacket *packet = av_packet_alloc();
+    double start = NAN;
+    for (; av_read_frame(input, packet) == 0; av_packet_unref(packet)) {
+        int index = packet->stream_index;
+        double time = (double)packet->pts * av_q2d(input->streams[index]->time_base);
+        if (index == 0 && isnan(start))
+            start = time;
+        found.last[index] = time - start;
+        if (listens && index == 1)
+            listen_for_clicks(decoder, packet, time - start, &found);
+    }
+    av_packet_free(&packet);
+    avcodec_free_context(&decoder);
+    avformat_close_input(&input);
+    return found;
+}
+
+static void assert_near(double found, double expected, double tolerance, const char *what)
+{
+    if (!(fabs(found - expected) <= tolerance))
+        fail_msg("%s: %.4f s instead of %.4f s", what, found, expected);
+}
+
+// The picture moves, then only pulses, and then the engine is gone.
+static bool has_frame(int64_t time)
+{
+    return time >= 0 && time < 3 * SECOND && time % (time < SECOND ? 2 * STEP : 20 * STEP) == 0;
+}
+
+// There is no sound to be had.
+static void check_every_moment(const char *file)
+{
+    struct take take = begin(file, true);
+    int64_t due = 0; // the newest frame that is half a second old
+    for (int64_t now = 0; now < 4 * SECOND; now += STEP) {
+        int64_t then = now - SECOND / 2;
+        if (has_frame(now))
+            add_frame(&take, now);
+        if (has_frame(then))
+            due = then;
+        if (then > 0 && now % (5 * STEP) == 4 * STEP) {
+            struct contents found = read_back(&take, false);
+            if (found.last[0] < (double)due / SECOND - 0.001 ||
+                found.last[1] < (double)then / SECOND)
+                fail_msg("%s at %.2f s has video to %.2f s and sound to %.2f s", file,
+                         (double)now / SECOND, found.last[0], found.last[1]);
+        }
+        idle_if_due(&take, now);
+    }
+    end(&take);
+}
+
+TEST(a_file_never_lacks_more_than_half_a_second)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+        check_every_moment(files[i]);
+}
+
+TEST(a_minute_without_frames_stays_a_minute)
+{
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(files); i++) {
+        const char *file = files[i / 2];
+        bool sound = i % 2;
+        struct take take = begin(file, sound);
+        add_frame(&take, 0);
+        for (int64_t now = 0; now < 60 * SECOND; now += STEP)
+            idle_if_due(&take, now);
+        add_frame(&take, 60 * SECOND);
+        assert_works(muxer_finish(take.muxer, ORIGIN + 60 * SECOND + 25 * STEP, &error));
+        struct contents found = read_back(&take, false);
+        assert_near(found.last[0], 60, 0.001, file);
+        if (strcmp(file, "a.ts") != 0) // which has no durations
+            assert_near(found.duration, 60.25, 0.015, file);
+        if (sound)
+            assert_near(found.last[1], 60.24, 0.015, file);
+        end(&take);
+    }
+}
+
+// Sound starts late, is off the track's grid, and is away from 10 s to 15 s.
+static void check_clicks(const char *url)
+{
+    static float quiet[SOUND_FRAMES * SOUND_CHANNELS], click[ARRAY_SIZE(quiet)];
+    for (size_t i = 0; i < 100; i++)
+        click[i] = 0.9F;
+    struct take take = begin(url, true);
+    double sent[32];
+    int count = 0;
+    for (int64_t now = 0; now < 20 * SECOND; now += STEP) {
+        if (now % (10 * STEP) == 0)
+            add_frame(&take, now);
+        int64_t time = now - 3 * STEP + (now < 10 * SECOND ? 3 : 7) * MILLISECOND;
+        struct sound_packet packet = {ORIGIN + time, now % SECOND == SECOND / 2 ? click : quiet};
+        if (now > SECOND && (now < 10 * SECOND || now > 15 * SECOND)) {
+            assert_works(muxer_sound(take.muxer, &packet, &error));
+            if (packet.samples == click)
+                sent[count++] = (double)time / SECOND;
+        }
+        idle_if_due(&take, now);
+    }
+    assert_works(muxer_finish(take.muxer, ORIGIN + 20 * SECOND, &error));
+    struct contents found = read_back(&take, true);
+    assert_int_equal(found.click_count, count);
+    for (int i = 0; i < count; i++)
+        assert_near(found.clicks[i], sent[i], 0.007, url);
+    end(&take);
+}
+
+TEST(aac_stays_in_step_across_missing_sound)
+{
+    check_clicks("rtmp://host/live/key");
+    check_clicks("srt://host:9000");
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_file_never_lacks_more_than_half_a_second),
+        cmocka_unit_test(a_minute_without_frames_stays_a_minute),
+        cmocka_unit_test(aac_stays_in_step_across_missing_sound),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}
+#else
+#include <stdio.h>
+
+int main(void)
+{
+    puts("[ RUN      ] muxer\nneeds a build with FFmpeg\n[  SKIPPED ]");
+}
+#endif
