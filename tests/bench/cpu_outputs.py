@@ -7,6 +7,8 @@ import socket
 import statistics
 import time
 
+import numpy as np
+
 from cpu import MEGABITS, RATE, SIZE
 from cpu_measure import WARM_UP, cpu_seconds
 from harness import sound
@@ -15,6 +17,7 @@ from harness.producer import Producer
 from harness.services import Desktop
 
 TARGET = 5  # per cent
+NOISE = np.random.default_rng(1).uniform(-0.1, 0.1, sound.RATE)
 BOTH = ("record", "push")
 
 
@@ -45,7 +48,7 @@ def run(desktop, port, options):
     producer.start_run(scene=options.scene, rate=options.rate)
     figures = {kinds: [] for kinds in [("record",), BOTH, ("push",)]}
     for _ in range(options.rounds):
-        player = sound.play(desktop, sound.tone(1000), target="speakers")
+        player = sound.play(desktop, NOISE, target="speakers")
         for kinds, rounds in figures.items():
             rounds.append(measure(daemon, kinds, destinations, options.seconds))
         desktop.end(player)

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import containers, video, wait_until
+from harness import containers, sound, video, wait_until
 
 each_container = pytest.mark.parametrize("ending", [".mkv", ".mp4", ".ts"])
 
@@ -57,6 +57,8 @@ def test_after_sigterm_it_lacks_nothing_and_can_be_sought(producer, record, endi
     found = containers.probe(daemon.recording)
     assert (found["video"]["color_space"], found["video"]["color_range"]) == ("bt709", "tv")
     assert (found["audio"]["codec_name"], found["audio"]["channels"]) == ("opus", 2)
+    samples = sound.decode(daemon.recording)
+    assert len(samples) > keyframes[1] * sound.RATE and abs(samples).max() < 1e-4
     assert "warning" not in daemon.log and "error" not in daemon.log
 
 

@@ -101,12 +101,14 @@ static struct contents read_back(const struct take *take, bool listens)
         assert_int_equal(avcodec_open2(decoder, NULL, NULL), 0);
     }
     AVPacket *packet = av_packet_alloc();
-    double start = NAN;
+    double start = -1;
     for (; av_read_frame(input, packet) == 0; av_packet_unref(packet)) {
         int index = packet->stream_index;
         double time = (double)packet->pts * av_q2d(input->streams[index]->time_base);
-        if (index == 0 && isnan(start))
+        if (index == 0 && start < 0)
             start = time;
+        if (start < 0)
+            continue;
         found.last[index] = time - start;
         if (listens && index == 1)
             listen_for_clicks(decoder, packet, time - start, &found);

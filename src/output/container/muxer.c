@@ -16,6 +16,8 @@ static const struct option {
     {"mp4", "movflags", "empty_moov+frag_custom+frag_keyframe+default_base_moof"},
     // How far the stream's clock runs behind, in µs: the time that sound has to arrive in.
     {"mpegts", "max_delay", "200000"},
+    // Without its length, a reader knows that a frame is whole only when the next one begins.
+    {"mpegts", "omit_video_pes_length", "0"},
     {"flv", "flvflags", "no_duration_filesize"},
 };
 
