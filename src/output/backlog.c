@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/util.h"
 
+#define BATCH_TIME (100 * MILLISECOND)
+
 enum {
     BYTE_LIMIT = 32 << 20
 };
@@ -77,8 +79,10 @@ bool backlog_put_video(struct backlog *backlog, const struct video_packet *packe
         backlog->flow = parcel ? FLOW_OPEN : FLOW_SKIPPING;
     }
     bool dropped = backlog->flow == FLOW_SKIPPING;
-    bool wakes =
-        backlog->flow == FLOW_OPEN && (!backlog->batches || backlog->bytes > BYTE_LIMIT / 8);
+    bool can_wait = backlog->batches && packet->time - backlog->last_time < BATCH_TIME &&
+                    backlog->bytes < BYTE_LIMIT / 8;
+    bool wakes = backlog->flow == FLOW_OPEN && !can_wait;
+    backlog->last_time = packet->time;
     pthread_mutex_unlock(&backlog->lock);
     if (wakes)
         pthread_cond_signal(&backlog->wake);

@@ -27,13 +27,14 @@ struct parcel {
 
 struct backlog {
     int frame_limit;
-    bool batches; // the thread is not woken for a frame
+    bool batches; // the thread is not woken for a frame that closely follows another
 
     pthread_mutex_t lock; // for all below
     pthread_cond_t wake;
     struct parcel *first, *last;
     int frames;
     size_t bytes;
+    int64_t last_time; // of a frame
     enum flow flow;
     bool keyframe_asked, ended;
 };

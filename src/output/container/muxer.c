@@ -5,7 +5,7 @@
 #include "output/container/video_track.h"
 
 // With the wait for the next idle call, these two bound what a crash can lose.
-#define FLUSH_AFTER (200 * MILLISECOND)
+#define FLUSH_AFTER (180 * MILLISECOND)
 #define HOLD_LIMIT (300 * MILLISECOND)
 
 static const AVRational nanoseconds = {1, SECOND};
