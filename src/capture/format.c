@@ -12,6 +12,26 @@ enum {
     DAMAGE_RECTS = 32
 };
 
+// Headers before PipeWire 1.6 have no names for these transfer functions.
+enum {
+    TRANSFER_PQ = 14,
+    TRANSFER_LAST = 16
+};
+
+enum colours {
+    COLOURS_8_BIT,
+    COLOURS_10_BIT,
+    COLOURS_HDR,
+    COLOURS_COUNT
+};
+
+// For a stream of 8 and of 10 bits, in shared memory and in dmabufs. HDR in shared memory is a last
+// resort, because Mutter is reported to fill such buffers with 8-bit pixels.
+static const enum colours preferences[2][2][COLOURS_COUNT] = {
+    {{COLOURS_8_BIT, COLOURS_10_BIT, COLOURS_HDR}, {COLOURS_8_BIT, COLOURS_10_BIT, COLOURS_HDR}},
+    {{COLOURS_10_BIT, COLOURS_8_BIT, COLOURS_HDR}, {COLOURS_HDR, COLOURS_10_BIT, COLOURS_8_BIT}},
+};
+
 #define CURSOR_META_SIZE(side)                                              \
     (int)(sizeof(struct spa_meta_cursor) + sizeof(struct spa_meta_bitmap) + \
           4 * (size_t)(side) * (side))
@@ -34,7 +54,31 @@ static void add_modifiers(struct spa_pod_builder *builder, const struct modifier
     spa_pod_builder_pop(builder, &choice);
 }
 
+// A property that only one side names is copied into the agreed format. So PQ is mandatory, or a
+// desktop that says nothing of its colours would seem to have agreed to it.
+static void add_hdr(struct spa_pod_builder *builder)
+{
+    spa_pod_builder_prop(builder, SPA_FORMAT_VIDEO_transferFunction, SPA_POD_PROP_FLAG_MANDATORY);
+    spa_pod_builder_id(builder, TRANSFER_PQ);
+    spa_pod_builder_add(builder, SPA_FORMAT_VIDEO_colorPrimaries,
+                        SPA_POD_Id(SPA_VIDEO_COLOR_PRIMARIES_BT2020), 0);
+}
+
+static void add_all_but_hdr(struct spa_pod_builder *builder)
+{
+    struct spa_pod_frame choice;
+    spa_pod_builder_prop(builder, SPA_FORMAT_VIDEO_transferFunction, 0);
+    spa_pod_builder_push_choice(builder, &choice, SPA_CHOICE_Enum, 0);
+    spa_pod_builder_id(builder, SPA_VIDEO_TRANSFER_UNKNOWN);
+    for (uint32_t transfer = 0; transfer <= TRANSFER_LAST; transfer++) {
+        if (transfer != TRANSFER_PQ)
+            spa_pod_builder_id(builder, transfer);
+    }
+    spa_pod_builder_pop(builder, &choice);
+}
+
 static const struct spa_pod *build_format(struct spa_pod_builder *builder, enum pixel_format format,
+                                          enum colours colours,
                                           const struct capture_options *options,
                                           const struct modifiers *modifiers)
 {
@@ -45,6 +89,10 @@ static const struct spa_pod *build_format(struct spa_pod_builder *builder, enum 
                         SPA_FORMAT_VIDEO_format, SPA_POD_Id(spa_formats[format]), 0);
     if (modifiers)
         add_modifiers(builder, modifiers);
+    if (colours == COLOURS_HDR)
+        add_hdr(builder);
+    else if (colours == COLOURS_10_BIT)
+        add_all_but_hdr(builder);
 
     struct spa_rectangle size = {options->target.width, options->target.height};
     struct spa_rectangle usual = {1920, 1080}, least = {1, 1},
@@ -67,17 +115,28 @@ static const struct spa_pod *build_format(struct spa_pod_builder *builder, enum 
     return spa_pod_builder_pop(builder, &object);
 }
 
+// Without `dmabufs`, the formats in shared memory.
+static int build_formats(struct spa_pod_builder *builder, const struct spa_pod **params,
+                         const struct capture_options *options, const struct dmabuf_kinds *dmabufs)
+{
+    int count = 0;
+    for (int rank = 0; rank < COLOURS_COUNT; rank++) {
+        enum colours colours = preferences[options->deep][dmabufs != NULL][rank];
+        for (int format = 0; format < PIXEL_FORMAT_COUNT; format++) {
+            const struct modifiers *modifiers = dmabufs ? &dmabufs->formats[format] : NULL;
+            if ((pixel_formats[format].bits == 8) == (colours == COLOURS_8_BIT) &&
+                (!modifiers || modifiers->count))
+                params[count++] = build_format(builder, format, colours, options, modifiers);
+        }
+    }
+    return count;
+}
+
 int format_build_offer(struct spa_pod_builder *builder, const struct spa_pod **params,
                        const struct capture_options *options, const struct dmabuf_kinds *dmabufs)
 {
-    int count = 0;
-    for (int format = 0; format < PIXEL_FORMAT_COUNT; format++) {
-        if (dmabufs->formats[format].count)
-            params[count++] = build_format(builder, format, options, &dmabufs->formats[format]);
-    }
-    for (int format = 0; format < PIXEL_FORMAT_COUNT; format++)
-        params[count++] = build_format(builder, format, options, NULL);
-    return count;
+    int count = build_formats(builder, params, options, dmabufs);
+    return count + build_formats(builder, params + count, options, NULL);
 }
 
 static const struct spa_pod *build_buffers(struct spa_pod_builder *builder, bool dmabuf,
@@ -183,10 +242,17 @@ bool format_parse(const struct spa_pod *param, struct stream_format *format)
         values_of(param, SPA_FORMAT_VIDEO_size, SPA_TYPE_Rectangle, sizeof *size, &count);
     const uint64_t *modifier =
         values_of(param, SPA_FORMAT_VIDEO_modifier, SPA_TYPE_Long, 8, &count);
+    const uint32_t *transfer =
+        values_of(param, SPA_FORMAT_VIDEO_transferFunction, SPA_TYPE_Id, 4, &count);
     if (!id || format_from_spa(*id) < 0 || !size || size->width - 1 >= OFFERED_SIZE_MAX ||
         size->height - 1 >= OFFERED_SIZE_MAX)
         return false;
-    *format = (struct stream_format){format_from_spa(*id), (int)size->width, (int)size->height,
-                                     modifier != NULL, modifier ? *modifier : 0};
+    *format =
+        (struct stream_format){format_from_spa(*id),
+                               (int)size->width,
+                               (int)size->height,
+                               modifier != NULL,
+                               modifier ? *modifier : 0,
+                               transfer && *transfer == TRANSFER_PQ ? MATRIX_BT2020 : MATRIX_BT709};
     return true;
 }

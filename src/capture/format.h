@@ -10,11 +10,12 @@ struct stream_format {
     int width, height;
     bool dmabuf;
     uint64_t modifier;
+    enum colour_matrix matrix;
 };
 
 enum {
-    FORMAT_PARAMS_MAX = 2 * PIXEL_FORMAT_COUNT,
-    FORMAT_PARAMS_SIZE = 16384
+    FORMAT_PARAMS_MAX = 4 * PIXEL_FORMAT_COUNT,
+    FORMAT_PARAMS_SIZE = 32768
 };
 
 // Both return how many params they wrote.

@@ -24,8 +24,8 @@ static void map_file(struct buffer_memory *memory, const struct spa_data *data)
 void buffer_memory_init(struct buffer_memory *memory, const struct spa_buffer *buffer,
                         const struct stream_format *format)
 {
-    *memory = (struct buffer_memory){
-        .buffer = {format->format, format->width, format->height, .modifier = format->modifier}};
+    *memory = (struct buffer_memory){.buffer = {format->format, format->width, format->height,
+                                                format->matrix, .modifier = format->modifier}};
     if (buffer->n_datas == 0)
         return;
     const struct spa_data *data = buffer->datas;

@@ -83,6 +83,8 @@ static void on_param_changed(void *data, uint32_t id, const struct spa_pod *para
     }
     log_debug("format: %s %dx%d, %s 0x%" PRIx64, pixel_formats[format->format].name, format->width,
               format->height, format->dmabuf ? "dmabuf" : "shared memory", format->modifier);
+    if (format->matrix == MATRIX_BT2020 && !stream->setup.options->deep)
+        log_warning("the source is HDR, which shows bands at 8 bits: set [video] depth = 10");
 
     uint8_t memory[FORMAT_PARAMS_SIZE];
     struct spa_pod_builder builder = SPA_POD_BUILDER_INIT(memory, sizeof memory);

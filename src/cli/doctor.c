@@ -1,6 +1,7 @@
 // `punktd doctor`: what works on this machine, what does not, and the remedy.
 #include "cli/cli.h"
 #include "doctor/examine.h"
+#include "doctor/formats.h"
 #include "doctor/surroundings.h"
 #include "engine/candidates.h"
 
@@ -34,6 +35,16 @@ static bool examine_encoder(const struct config *config, const struct encoder_ty
     return usable && choice_allows(config->encoder, encoder->name);
 }
 
+static void report_formats(const struct config *config)
+{
+    puts("\nWhat [video] codec, chroma and depth can be");
+    for (const struct encoder_type *const *encoder = all_encoders; *encoder; encoder++) {
+        struct error report;
+        if (formats_list(config, *encoder, &report))
+            print_finding("", (*encoder)->name, report.text);
+    }
+}
+
 int command_doctor(const struct invocation *invocation)
 {
     struct config config = invocation->config;
@@ -42,12 +53,14 @@ int command_doctor(const struct invocation *invocation)
 
     puts("This machine");
     surroundings_report(invocation->instance);
-    puts("\nEncoders and routes, the preferred ones first");
+    printf("\nEncoders and routes for %s, the preferred ones first\n",
+           coding_title(config_coding(&config)).text);
     bool usable = false;
     for (const struct encoder_type *const *encoder = all_encoders; *encoder; encoder++)
         usable |= examine_encoder(&config, *encoder);
     for (const struct missing_encoder *missing = missing_encoders; missing->name; missing++)
         print_finding("no", missing->name, missing->reason);
+    report_formats(&config);
 
     printf("\npunktd %s stream with encoder = %s and route = %s.\n", usable ? "can" : "cannot",
            config.encoder, config.route);

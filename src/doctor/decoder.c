@@ -1,26 +1,30 @@
 #include "doctor/decoder.h"
 
 #if HAVE_FFMPEG
+#include "encode/colour_tags.h"
 #include "ffmpeg/ffmpeg.h"
 
 struct decoder {
     AVCodecContext *context;
     AVPacket *packet;
     AVFrame *frame;
+    struct slot_format format;
 };
 
-struct decoder *decoder_create(struct error *error)
+struct decoder *decoder_create(const struct video_format *format, struct error *error)
 {
     if (!ffmpeg_load(error))
         return NULL;
-    const AVCodec *codec = ff.avcodec_find_decoder(AV_CODEC_ID_H264);
+    const enum AVCodecID ids[CODEC_COUNT] = {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_AV1};
+    const AVCodec *codec = ff.avcodec_find_decoder(ids[format->codec]);
     if (!codec) {
-        error_set(error, "this libavcodec has no H.264 decoder");
+        error_set(error, "this libavcodec has no %s decoder", codec_title(format->codec));
         return NULL;
     }
     struct decoder *decoder = NEW(struct decoder);
-    *decoder = (struct decoder){or_abort(ff.avcodec_alloc_context3(codec)),
-                                or_abort(ff.av_packet_alloc()), or_abort(ff.av_frame_alloc())};
+    *decoder =
+        (struct decoder){or_abort(ff.avcodec_alloc_context3(codec)), or_abort(ff.av_packet_alloc()),
+                         or_abort(ff.av_frame_alloc()), format->picture};
     if (FFMPEG_CALL(error, avcodec_open2, decoder->context, codec, NULL))
         return decoder;
     decoder_destroy(decoder);
@@ -37,6 +41,16 @@ void decoder_destroy(struct decoder *decoder)
     free(decoder);
 }
 
+static bool has_format(const AVFrame *frame, const struct slot_format *format)
+{
+    const AVPixFmtDescriptor *pixels = ff.av_pix_fmt_desc_get(frame->format);
+    struct colour_tags tags = colour_tags_of(format->matrix);
+    int shift = !format->full_chroma;
+    return pixels->nb_components == 3 && pixels->comp[0].depth == format->depth &&
+           pixels->log2_chroma_w == shift && pixels->log2_chroma_h == shift &&
+           (int)frame->colorspace == tags.matrix && frame->color_range == AVCOL_RANGE_MPEG;
+}
+
 bool decoder_decode(struct decoder *decoder, const struct packet *packet,
                     struct yuv_picture *picture, struct error *error)
 {
@@ -48,9 +62,8 @@ bool decoder_decode(struct decoder *decoder, const struct packet *packet,
     if (!FFMPEG_CALL(error, avcodec_send_packet, decoder->context, decoder->packet) ||
         !FFMPEG_CALL(error, avcodec_receive_frame, decoder->context, decoder->frame))
         return fail(error, "the packet does not decode to a picture (%s)", error->text);
-    if (frame->format != AV_PIX_FMT_YUV420P || frame->colorspace != AVCOL_SPC_BT709 ||
-        frame->color_range != AVCOL_RANGE_MPEG)
-        return fail(error, "the stream is not tagged as 4:2:0 BT.709 with limited range");
+    if (!has_format(frame, &decoder->format))
+        return fail(error, "the stream is tagged with another depth, chroma, matrix or range");
     *picture = (struct yuv_picture){frame->width, frame->height, .chroma_step = 1};
     for (int i = 0; i < 3; i++) {
         picture->planes[i] = frame->data[i];
@@ -59,7 +72,7 @@ bool decoder_decode(struct decoder *decoder, const struct packet *packet,
     return true;
 }
 #else
-struct decoder *decoder_create(struct error *error)
+struct decoder *decoder_create(UNUSED const struct video_format *format, struct error *error)
 {
     error_set(error, "this punktd was built with FFMPEG=0");
     return NULL;
@@ -72,6 +85,6 @@ void decoder_destroy(UNUSED struct decoder *decoder)
 bool decoder_decode(UNUSED struct decoder *decoder, UNUSED const struct packet *packet,
                     UNUSED struct yuv_picture *picture, struct error *error)
 {
-    return decoder_create(error) != NULL;
+    return decoder_create(NULL, error) != NULL;
 }
 #endif

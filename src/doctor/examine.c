@@ -7,7 +7,7 @@
 #include "doctor/decoder.h"
 #include "picture/colour.h"
 
-// In levels. Swapped channels, a wrong matrix or a wrong range are all further off.
+// In levels of 8 bits. Swapped channels, a wrong matrix or a wrong range are all further off.
 enum {
     SLOT_TOLERANCE = 1,
     STREAM_TOLERANCE = 6,
@@ -16,16 +16,26 @@ enum {
 
 struct exam {
     struct rig *rig;
+    struct video_format format;
     struct decoder *decoder; // NULL: there is none to be had
     int phase;               // of the card on show
 };
 
-static bool check_pixel(const struct yuv_picture *picture, int x, int y, uint32_t rgb,
-                        int tolerance, struct error *error)
+static int sample_at(const struct yuv_picture *picture, const struct slot_format *format, int plane,
+                     int x, int y)
+{
+    int shift = plane > 0 && !format->full_chroma;
+    const uint8_t *row = picture->planes[plane] + (size_t)(y >> shift) * picture->strides[plane];
+    int index = (x >> shift) * (plane > 0 ? picture->chroma_step : 1);
+    return format->depth == 8 ? row[index]
+                              : ((const uint16_t *)(const void *)row)[index] >> picture->spare_bits;
+}
+
+static bool check_pixel(const struct yuv_picture *picture, const struct slot_format *format, int x,
+                        int y, uint32_t rgb, int tolerance, struct error *error)
 {
     struct paint_params params;
-    struct slot_format format = stream_slot_format(picture->width, picture->height);
-    colour_set_weights(&params, &format);
+    colour_set_weights(&params, format);
     const struct weights weights[] = {params.luma, params.blue_chroma, params.red_chroma};
     for (int plane = 0; plane < 3; plane++) {
         struct weights w = weights[plane];
@@ -33,10 +43,8 @@ static bool check_pixel(const struct yuv_picture *picture, int x, int y, uint32_
                                   (w.red * (float)(rgb >> 16) + w.green * (float)(rgb >> 8 & 0xff) +
                                    w.blue * (float)(rgb & 0xff)) /
                                       255);
-        int got = plane ? picture->planes[plane][y / 2 * picture->strides[plane] +
-                                                 x / 2 * picture->chroma_step]
-                        : picture->planes[0][y * picture->strides[0] + x];
-        if (abs(got - wanted) > tolerance)
+        int got = sample_at(picture, format, plane, x, y);
+        if (abs(got - wanted) > tolerance << (format->depth - 8))
             return fail(error, "at %d, %d, %s is %d instead of %d", x, y,
                         (const char *[]){"Y", "Cb", "Cr"}[plane], got, wanted);
     }
@@ -55,11 +63,26 @@ static bool check_picture(const struct exam *exam, const struct yuv_picture *pic
             bool on_cursor =
                 x - rig->cursor.x == PROBE_STEP / 2 && y - rig->cursor.y == PROBE_STEP / 2;
             uint32_t bar = card_colours[(x * CARD_BARS / picture->width + exam->phase) % CARD_BARS];
-            if (!check_pixel(picture, x, y, on_cursor ? RIG_CURSOR_COLOUR : bar, tolerance, error))
+            if (!check_pixel(picture, &exam->format.picture, x, y,
+                             on_cursor ? RIG_CURSOR_COLOUR : bar, tolerance, error))
                 return false;
         }
     }
     return true;
+}
+
+static struct yuv_picture picture_in(const uint8_t *slot, const struct slot_layout *layout)
+{
+    size_t plane = (size_t)layout->pitch * layout->rows;
+    bool paired = !layout->format.full_chroma;
+    return (struct yuv_picture){
+        layout->format.width,
+        layout->format.height,
+        {slot, slot + plane, slot + plane + (paired ? (size_t)layout_sample_bytes(layout) : plane)},
+        {layout->pitch, layout->pitch, layout->pitch},
+        .chroma_step = paired ? 2 : 1,
+        .spare_bits = 16 - layout->format.depth,
+    };
 }
 
 // The CPU cannot read every GPU's dmabufs. The decoded picture speaks for those.
@@ -71,13 +94,7 @@ static bool check_slot(const struct exam *exam, struct error *error)
     if (slot->memory == SLOT_DMABUF)
         return true;
     uint8_t *copy = slot->host ? NULL : allocate(layout_size(layout));
-    const uint8_t *luma = copy ? copy : slot->host,
-                  *chroma = luma + (size_t)layout->pitch * layout->rows;
-    struct yuv_picture picture = {layout->format.width,
-                                  layout->format.height,
-                                  {luma, chroma, chroma + 1},
-                                  {layout->pitch, layout->pitch, layout->pitch},
-                                  2};
+    struct yuv_picture picture = picture_in(copy ? copy : slot->host, layout);
     bool right = (!copy || cuda_read_slot(chain->cuda, slot, copy, error)) &&
                  (check_picture(exam, &picture, SLOT_TOLERANCE, error) ||
                   fail(error, "the route's picture is wrong: %s", error->text));
@@ -134,7 +151,8 @@ static bool take_step(struct exam *exam, const struct step *step, struct error *
 bool examine(struct rig *rig, struct error *report)
 {
     struct error no_decoder;
-    struct exam exam = {rig, decoder_create(&no_decoder)};
+    struct exam exam = {rig, chain_format(&rig->chain)};
+    exam.decoder = decoder_create(&exam.format, &no_decoder);
     const struct step *step = steps, *end = steps + ARRAY_SIZE(steps);
     while (step < end && take_step(&exam, step, report))
         step++;

@@ -56,24 +56,32 @@ static bool join(struct rig *rig, unsigned avoided, struct error *error)
     const struct rig_setup *setup = rig->setup;
     const struct config *config = setup->config;
     bool insisted = strcmp(config->route, setup->route->name) == 0 || config->gpu.by != GPU_AUTO;
+    struct slot_format format =
+        chain_slot_format(&rig->chain, setup->width, setup->height, MATRIX_BT709);
     return chain_set_route(&rig->chain, setup->route, avoided, insisted, error) &&
-           canvas_resize(rig->chain.canvas, stream_slot_format(setup->width, setup->height),
-                         error) &&
+           canvas_resize(rig->chain.canvas, format, error) &&
            chain_start_encoder(&rig->chain, rig->job.bitrate, rig->job.fps, error);
 }
 
-static bool run_task(const struct rig_setup *setup, rig_task *task, struct error *report)
+struct errand {
+    const struct rig_setup *setup;
+    rig_task *task;
+};
+
+static bool run_task(const void *data, struct error *report)
 {
+    const struct errand *errand = data;
+    const struct rig_setup *setup = errand->setup;
     const struct config *config = setup->config;
     static struct rig rig;
-    rig = (struct rig){setup, {.gpu = config->gpu}};
+    rig = (struct rig){setup, {config->gpu, config_coding(config)}};
     rig.job = (struct encode_job){
         .keyframe = true, .bitrate = config->bitrate, .fps = config_fps(config)};
     // As the engine does, it goes through host memory when dmabuf slots are refused.
     bool passed = test_card_prove_encoder(&rig.chain, setup->encoder, report) &&
                   (join(&rig, 0, report) ||
                    (rig.chain.options.memory == SLOT_DMABUF && join(&rig, SLOT_DMABUF, report))) &&
-                  make_cards(&rig, report) && task(&rig, report);
+                  make_cards(&rig, report) && errand->task(&rig, report);
     chain_finish(&rig.chain);
     for (int i = 0; i < RIG_CARDS; i++)
         test_card_finish(&rig.cards[i]);
@@ -93,7 +101,8 @@ static bool wait_for(pid_t child, struct error *report)
     return WEXITSTATUS(status) == EXIT_SUCCESS;
 }
 
-bool rig_run(const struct rig_setup *setup, rig_task *task, struct error *report)
+bool run_apart(bool (*function)(const void *data, struct error *report), const void *data,
+               struct error *report)
 {
     struct error *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -103,10 +112,15 @@ bool rig_run(const struct rig_setup *setup, rig_task *task, struct error *report
     pid_t child = fork();
     if (child == 0) {
         alarm(TIME_LIMIT_SECONDS);
-        exit(run_task(setup, task, shared) ? EXIT_SUCCESS : EXIT_FAILURE);
+        exit(function(data, shared) ? EXIT_SUCCESS : EXIT_FAILURE);
     }
     bool passed = wait_for(child, shared);
     *report = *shared;
     munmap(shared, sizeof *shared);
     return passed;
+}
+
+bool rig_run(const struct rig_setup *setup, rig_task *task, struct error *report)
+{
+    return run_apart(run_task, &(struct errand){setup, task}, report);
 }

@@ -35,6 +35,10 @@ bool rig_encode(struct rig *rig, struct packet *packet, struct error *error);
 // What to do with a rig. It leaves its findings in `report`, or the cause in it when it fails.
 typedef bool rig_task(struct rig *rig, struct error *report);
 
-// Sets up a rig and runs the task in a process of its own, so that a driver which crashes or hangs
-// is one more finding.
+// Calls the function in a process of its own, so that a driver which crashes or hangs is one more
+// finding.
+bool run_apart(bool (*function)(const void *data, struct error *report), const void *data,
+               struct error *report);
+
+// Sets up a rig in the configured coding and runs the task, apart.
 bool rig_run(const struct rig_setup *setup, rig_task *task, struct error *report);

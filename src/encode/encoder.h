@@ -56,8 +56,8 @@ struct encoder_type {
     unsigned reads; // enum slot_memory
 
     // Optional: names the DRM render node that it would encode on, so that routes can match it.
-    bool (*find_render_node)(const struct gpu_choice *gpu, char *path, size_t size,
-                             struct error *error);
+    bool (*find_render_node)(const struct gpu_choice *gpu, struct coding coding, char *path,
+                             size_t size, struct error *error);
 
     // Where it lacks the codec, depth or chroma, the error names them with coding_title.
     struct encoder *(*create)(const struct encoder_options *options, struct error *error);

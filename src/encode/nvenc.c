@@ -1,20 +1,15 @@
-// Encoder `nvenc`: low-latency H.264 from slots in CUDA memory, ordered on the capture stream.
+// Encoder `nvenc`: low-latency video from slots in CUDA memory, ordered on the capture stream.
 #include "encode/encoder.h"
 
 #include <math.h>
 
-#include "encode/h264.h"
-#include "encode/nvenc_api.h"
-
-enum {
-    REFERENCES = 5,
-    LEVEL_5_1_DPB_MACROBLOCKS = 184320
-};
+#include "encode/nvenc_codec.h"
 
 struct nvenc {
     struct encoder base;
     struct nvenc_session session;
     bool initialised;
+    bool sets_buffer; // the card lets the size of its rate buffer be chosen
     NV_ENC_INITIALIZE_PARAMS params;
     NV_ENC_CONFIG config;
     CUstream input_stream, output_stream; // the driver keeps pointers to these
@@ -25,7 +20,7 @@ struct nvenc {
     uint8_t *packet; // a copy, so that the driver's buffer is never left locked
     size_t packet_capacity;
 
-    bool can_invalidate;
+    int references; // 0 when they cannot be invalidated
     uint64_t latest, latest_keyframe;
 };
 
@@ -49,26 +44,6 @@ static void destroy(struct encoder *encoder)
     free(nvenc);
 }
 
-static int capability(const struct nvenc *nvenc, NV_ENC_CAPS which)
-{
-    return nvenc_capability(&nvenc->session, NV_ENC_CODEC_H264_GUID, which);
-}
-
-static bool check_size(const struct nvenc *nvenc, struct error *error)
-{
-    int width = nvenc->layout.format.width, height = nvenc->layout.format.height;
-    int least_width = capability(nvenc, NV_ENC_CAPS_WIDTH_MIN);
-    int least_height = capability(nvenc, NV_ENC_CAPS_HEIGHT_MIN);
-    int most_width = capability(nvenc, NV_ENC_CAPS_WIDTH_MAX);
-    int most_height = capability(nvenc, NV_ENC_CAPS_HEIGHT_MAX);
-    if (most_width == 0 || most_height == 0)
-        return fail(error, "nvEncGetEncodeCaps: this card's NVENC reports no H.264");
-    if (width < least_width || height < least_height || width > most_width || height > most_height)
-        return fail(error, "NVENC encodes H.264 from %dx%d to %dx%d, not %dx%d: set [video] size",
-                    least_width, least_height, most_width, most_height, width, height);
-    return true;
-}
-
 // A buffer of one frame, so that no frame takes longer to send than the next takes to come.
 static void set_rate(struct nvenc *nvenc, int ceiling, double fps)
 {
@@ -77,50 +52,21 @@ static void set_rate(struct nvenc *nvenc, int ceiling, double fps)
     nvenc->params.frameRateNum = (uint32_t)lround(fps * 1000);
     nvenc->params.frameRateDen = 1000;
     rate->averageBitRate = rate->maxBitRate = bitrate;
-    rate->vbvBufferSize = rate->vbvInitialDelay = (uint32_t)(bitrate / fps);
-}
-
-static void set_h264(struct nvenc *nvenc)
-{
-    const struct slot_format *format = &nvenc->layout.format;
-    NV_ENC_CONFIG_H264 *h264 = &nvenc->config.encodeCodecConfig.h264Config;
-    h264->idrPeriod = NVENC_INFINITE_GOPLENGTH;
-    h264->repeatSPSPPS = 1;
-    h264->chromaFormatIDC = 1;
-    h264->enableFillerDataInsertion = 0;
-
-    // Only the latest is used; the older ones are what an invalidation falls back on.
-    int macroblocks =
-        align_up(format->width, TILE) / TILE * (align_up(format->height, TILE) / TILE);
-    h264->maxNumRefFrames = 1;
-    if (capability(nvenc, NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES)) {
-        h264->maxNumRefFrames = clamp_int(LEVEL_5_1_DPB_MACROBLOCKS / macroblocks, 1, REFERENCES);
-        h264->numRefL0 = NV_ENC_NUM_REF_FRAMES_1;
-    }
-    nvenc->can_invalidate = capability(nvenc, NV_ENC_CAPS_SUPPORT_REF_PIC_INVALIDATION);
-
-    h264->h264VUIParameters = (NV_ENC_CONFIG_H264_VUI_PARAMETERS){
-        .videoSignalTypePresentFlag = 1,
-        .videoFormat = (int)H264_VIDEO_FORMAT_UNSPECIFIED,
-        .colourDescriptionPresentFlag = 1,
-        .colourPrimaries = (int)H264_BT709,
-        .transferCharacteristics = (int)H264_BT709,
-        .colourMatrix = (int)H264_BT709,
-        .chromaSampleLocationFlag = 1,
-        .chromaSampleLocationTop = H264_CHROMA_CENTRE,
-        .chromaSampleLocationBot = H264_CHROMA_CENTRE,
-        .bitstreamRestrictionFlag = 1, // tells decoders to hold no frame back
-    };
+    if (nvenc->sets_buffer)
+        rate->vbvBufferSize = rate->vbvInitialDelay = (uint32_t)(bitrate / fps);
 }
 
 static bool initialise(struct nvenc *nvenc, const struct encoder_options *options,
                        struct error *error)
 {
     const struct slot_format *format = &nvenc->layout.format;
+    GUID codec;
+    if (!nvenc_codec_find(&nvenc->session, options, &codec, error))
+        return false;
     NV_ENC_INITIALIZE_PARAMS *params = &nvenc->params;
     *params = (NV_ENC_INITIALIZE_PARAMS){
         .version = NV_ENC_INITIALIZE_PARAMS_VER,
-        .encodeGUID = NV_ENC_CODEC_H264_GUID,
+        .encodeGUID = codec,
         .presetGUID = NV_ENC_PRESET_P1_GUID,
         .tuningInfo = NV_ENC_TUNING_INFO_ULTRA_LOW_LATENCY,
         .encodeWidth = format->width,
@@ -139,14 +85,17 @@ static bool initialise(struct nvenc *nvenc, const struct encoder_options *option
     NV_ENC_CONFIG *config = &nvenc->config;
     *config = preset.presetCfg;
     config->version = NV_ENC_CONFIG_VER;
-    config->profileGUID = NV_ENC_H264_PROFILE_HIGH_GUID;
     config->gopLength = NVENC_INFINITE_GOPLENGTH;
     config->frameIntervalP = 1;
     config->rcParams.rateControlMode = NV_ENC_PARAMS_RC_CBR;
     config->rcParams.enableLookahead = 0;
     config->rcParams.zeroReorderDelay = 1;
+    nvenc->sets_buffer =
+        nvenc_capability(&nvenc->session, codec, NV_ENC_CAPS_SUPPORT_CUSTOM_VBV_BUF_SIZE);
     set_rate(nvenc, options->bitrate, options->fps);
-    set_h264(nvenc);
+    int references = nvenc_codec_configure(&nvenc->session, codec, options, config);
+    if (nvenc_capability(&nvenc->session, codec, NV_ENC_CAPS_SUPPORT_REF_PIC_INVALIDATION))
+        nvenc->references = references;
     nvenc->initialised = NVENC_CALL(error, &nvenc->session, nvEncInitializeEncoder, params);
     return nvenc->initialised;
 }
@@ -171,7 +120,7 @@ static bool attach(struct nvenc *nvenc, const struct encoder_options *options, s
             .height = nvenc->layout.rows,
             .pitch = nvenc->layout.pitch,
             .resourceToRegister = (void *)(uintptr_t)options->slots[i].device,
-            .bufferFormat = NV_ENC_BUFFER_FORMAT_NV12,
+            .bufferFormat = nvenc_buffer_format(&nvenc->layout.format),
             .bufferUsage = NV_ENC_INPUT_IMAGE,
         };
         if (!NVENC_CALL(error, session, nvEncRegisterResource, &input))
@@ -185,7 +134,7 @@ static struct encoder *create(const struct encoder_options *options, struct erro
 {
     struct nvenc *nvenc = NEW(struct nvenc);
     nvenc->layout = options->slots[0].layout;
-    if (nvenc_session_init(&nvenc->session, options->cuda, error) && check_size(nvenc, error) &&
+    if (nvenc_session_init(&nvenc->session, options->cuda, error) &&
         initialise(nvenc, options, error) && attach(nvenc, options, error))
         return &nvenc->base;
     destroy(&nvenc->base);
@@ -216,6 +165,7 @@ static bool submit(struct nvenc *nvenc, const struct encode_job *job,
         .inputPitch = nvenc->layout.pitch,
         .encodePicFlags =
             job->keyframe ? NV_ENC_PIC_FLAG_FORCEIDR | NV_ENC_PIC_FLAG_OUTPUT_SPSPPS : 0,
+        .frameIdx = (uint32_t)job->number,
         .inputTimeStamp = job->number,
         .inputBuffer = input->mappedResource,
         .outputBitstream = nvenc->bitstream,
@@ -268,9 +218,7 @@ static bool invalidate(struct encoder *encoder, uint64_t first)
 {
     struct nvenc *nvenc = (struct nvenc *)encoder;
     // The frame before the first lost one has to be among the references still.
-    uint32_t references = nvenc->config.encodeCodecConfig.h264Config.maxNumRefFrames;
-    if (!nvenc->can_invalidate || first <= nvenc->latest_keyframe ||
-        first + references <= nvenc->latest + 1)
+    if (first <= nvenc->latest_keyframe || first + nvenc->references <= nvenc->latest + 1)
         return false;
     struct error ignored;
     for (uint64_t number = first; number <= nvenc->latest; number++) {

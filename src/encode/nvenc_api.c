@@ -35,7 +35,7 @@ bool nvenc_check(const struct nvenc_session *session, NVENCSTATUS status, const 
 // The oldest driver with the API that these headers describe.
 static const char *needed_driver(void)
 {
-    switch (NVENCAPI_MAJOR_VERSION * 10 + NVENCAPI_MINOR_VERSION) {
+    switch (NVENC_HEADERS) {
     case 111:
         return "470.57";
     case 120:

@@ -5,6 +5,9 @@
 
 #include "cuda/context.h"
 
+// 122 for version 12.2.
+#define NVENC_HEADERS (NVENCAPI_MAJOR_VERSION * 10 + NVENCAPI_MINOR_VERSION)
+
 struct nvenc_session {
     NV_ENCODE_API_FUNCTION_LIST api;
     void *handle;

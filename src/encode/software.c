@@ -13,6 +13,10 @@ static const struct encoder_type *back_end_for(UNUSED enum codec codec)
     if (codec == CODEC_H264)
         return &software_x264;
 #endif
+#if HAVE_FFMPEG
+    if (codec != CODEC_H264)
+        return &software_libavcodec;
+#endif
     return NULL;
 }
 

@@ -1,35 +1,25 @@
-// H.264 on AMD and Intel GPUs, through libavcodec's h264_vaapi.
-#include <math.h>
+// Encoder `vaapi`: AMD and Intel GPUs, through libavcodec.
+#include <stdio.h>
 
 #include "base/log.h"
-#include "encode/vaapi_rate.h"
+#include "base/text.h"
+#include "encode/colour_tags.h"
 #include "encode/vaapi_surfaces.h"
 
 enum {
     // As near to endless as Intel's driver, which counts in 16 bits, safely goes.
     GOP = INT16_MAX,
-    // It also keeps 16 bits of 100 times the frame rate, and 12 of the fraction's denominator.
-    DRIVER_FPS_MAX = 655,
-    FPS_TERM_MAX = 4095,
-    // Mesa computes with 64 times the buffer's fill, in 32 bits.
-    BUFFER_MAX = 1 << 26,
     LEAKED_SURFACES = 3,
     LEAK_MAX = 256 << 20,
 };
 
-// Older Mesa writes its own parameter sets and leaves the colour tags out, so they are put in
-// afterwards, for every driver alike: BT.709, limited range, chroma in the centre.
-#define TAGGER                                                                           \
-    "h264_metadata=colour_primaries=1:transfer_characteristics=1:matrix_coefficients=1:" \
-    "video_full_range_flag=0:chroma_sample_loc_type=1"
-
 struct vaapi {
     struct encoder base;
-    struct slot_format format;
+    struct video_format format;
     struct vaapi_device device;
     const struct vaapi_mode *mode;
     struct vaapi_surfaces surfaces;
-    struct vaapi_rate rate;
+    struct libavcodec_rate rate;
     AVCodecContext *codec;
     int device_holders; // before the codec was opened
     AVBSFContext *tagger;
@@ -50,57 +40,44 @@ static void close_codec(struct vaapi *vaapi)
         leaked += LEAKED_SURFACES * layout_size(&vaapi->surfaces.slots->layout);
 }
 
-static bool set_option(AVCodecContext *codec, const char *name, const char *value,
-                       struct error *error)
-{
-    return FFMPEG_CALL(error, av_opt_set, codec->priv_data, name, value, 0);
-}
-
-static void set_rate(AVCodecContext *codec, const struct vaapi_settings *settings)
-{
-    codec->framerate = ff.av_d2q(fmin(settings->fps, DRIVER_FPS_MAX), FPS_TERM_MAX);
-    codec->time_base = av_inv_q(codec->framerate);
-    if (settings->qp) {
-        codec->global_quality = settings->qp;
-        return;
-    }
-    codec->rc_max_rate = settings->bitrate;
-    codec->bit_rate = llround(BITRATE_AIM * settings->bitrate);
-    // A tenth of a second, and one frame at least.
-    codec->rc_buffer_size = min_int(settings->bitrate / fmin(settings->fps, 10), BUFFER_MAX);
-    codec->qmin = VAAPI_BEST_QP;
-    codec->qmax = QP_WORST;
-}
-
 // Its first frame will be a keyframe.
 static bool open_codec(struct vaapi *vaapi, struct error *error)
 {
     close_codec(vaapi);
     vaapi->device_holders = ff.av_buffer_get_ref_count(vaapi->device.context);
     AVCodecContext *codec = vaapi->codec =
-        or_abort(ff.avcodec_alloc_context3(ff.avcodec_find_encoder_by_name("h264_vaapi")));
+        libavcodec_context(vaapi->device.encoder, &vaapi->format, &vaapi->rate.settings);
     codec->hw_frames_ctx = or_abort(ff.av_buffer_ref(vaapi->surfaces.context));
     codec->pix_fmt = AV_PIX_FMT_VAAPI;
-    codec->width = vaapi->format.width;
-    codec->height = vaapi->format.height;
-    codec->sample_aspect_ratio = (AVRational){1, 1};
     codec->gop_size = GOP;
-    codec->max_b_frames = 0;
-    set_rate(codec, &vaapi->rate.settings);
 
     const struct vaapi_mode *mode = vaapi->mode;
-    return set_option(codec, "async_depth", "1", error) && set_option(codec, "sei", "0", error) &&
-           set_option(codec, "profile", mode->profile, error) &&
-           set_option(codec, "low_power", mode->low_power ? "1" : "0", error) &&
-           set_option(codec, "rc_mode", mode->controls_rate ? "VBR" : "CQP", error) &&
+    return libavcodec_set(codec, "async_depth", "1", error) &&
+           (vaapi->format.codec == CODEC_AV1 || libavcodec_set(codec, "sei", "0", error)) &&
+           libavcodec_set(codec, "profile", mode->profile, error) &&
+           libavcodec_set(codec, "low_power", mode->low_power ? "1" : "0", error) &&
+           libavcodec_set(codec, "rc_mode", mode->controls_rate ? "VBR" : "CQP", error) &&
            FFMPEG_CALL(error, avcodec_open2, codec, NULL, NULL);
 }
 
+// Older Mesa writes its own parameter sets and leaves the colour tags out, so they are put in
+// afterwards, for every driver alike.
 static bool open_tagger(struct vaapi *vaapi, struct error *error)
 {
-    if (!FFMPEG_CALL(error, av_bsf_list_parse_str, TAGGER, &vaapi->tagger))
+    const struct video_format *format = &vaapi->format;
+    struct colour_tags tags = colour_tags_of(format->picture.matrix);
+    bool av1 = format->codec == CODEC_AV1;
+    char filter[256];
+    snprintf(filter, sizeof filter,
+             "%s_metadata=%s=%d:transfer_characteristics=%d:matrix_coefficients=%d:%s",
+             codec_name(format->codec), av1 ? "color_primaries" : "colour_primaries",
+             tags.primaries, tags.transfer, tags.matrix,
+             av1 ? "color_range=tv" : "video_full_range_flag=0");
+    if (!av1 && !format->picture.full_chroma)
+        text_append(filter, sizeof filter, ":chroma_sample_loc_type=%d", VUI_CHROMA_CENTRE);
+    if (!FFMPEG_CALL(error, av_bsf_list_parse_str, filter, &vaapi->tagger))
         return false;
-    vaapi->tagger->par_in->codec_id = AV_CODEC_ID_H264;
+    vaapi->tagger->par_in->codec_id = vaapi->device.encoder->id;
     return FFMPEG_CALL(error, av_bsf_init, vaapi->tagger);
 }
 
@@ -108,14 +85,9 @@ static bool encode_surface(struct vaapi *vaapi, AVFrame *surface, bool keyframe,
                            struct error *error)
 {
     AVPacket *packet = vaapi->packet;
-    ff.av_packet_unref(packet);
     surface->pts = vaapi->frames++;
-    surface->pict_type = keyframe ? AV_PICTURE_TYPE_I : AV_PICTURE_TYPE_NONE;
-    if (!FFMPEG_CALL(error, avcodec_send_frame, vaapi->codec, surface) ||
-        !FFMPEG_CALL(error, avcodec_receive_packet, vaapi->codec, packet))
+    if (!libavcodec_encode(vaapi->codec, surface, keyframe, packet, error))
         return false;
-    if (packet->size == 0)
-        return fail(error, "the driver made an empty frame");
     return !(packet->flags & AV_PKT_FLAG_KEY) ||
            (FFMPEG_CALL(error, av_bsf_send_packet, vaapi->tagger, packet) &&
             FFMPEG_CALL(error, av_bsf_receive_packet, vaapi->tagger, packet));
@@ -139,9 +111,9 @@ static bool takes_size(const struct vaapi_mode *mode, struct slot_format format,
 static bool try_mode(struct vaapi *vaapi, const struct encoder_options *options,
                      struct error *error)
 {
-    if (!takes_size(vaapi->mode, vaapi->format, error))
+    if (!takes_size(vaapi->mode, vaapi->format.picture, error))
         return false;
-    vaapi_rate_init(&vaapi->rate, options, vaapi->mode->controls_rate);
+    libavcodec_rate_init(&vaapi->rate, options, vaapi->mode->controls_rate);
     vaapi_surfaces_finish(&vaapi->surfaces);
     if (vaapi_surfaces_init(&vaapi->surfaces, &vaapi->device, options->slots, options->slot_count,
                             error) &&
@@ -189,8 +161,9 @@ static struct encoder *create(const struct encoder_options *options, struct erro
 {
     struct vaapi *vaapi = NEW(struct vaapi);
     vaapi->base.type = &vaapi_encoder;
-    vaapi->format = options->slots->layout.format;
-    if (vaapi_device_init(&vaapi->device, options->render_node, error)) {
+    vaapi->format = (struct video_format){options->codec, options->slots->layout.format};
+    if (vaapi_surfaces_can_read(options->slots, error) &&
+        vaapi_device_init(&vaapi->device, options->render_node, options_coding(options), error)) {
         vaapi->packet = or_abort(ff.av_packet_alloc());
         if (open_tagger(vaapi, error) && choose_mode(vaapi, options, error))
             return &vaapi->base;
@@ -206,19 +179,18 @@ static bool encode(struct encoder *encoder, const struct encode_job *job, struct
     if (leaked > LEAK_MAX)
         return fail(error, "this FFmpeg leaks GPU memory at each change of size or rate, and only "
                            "a new engine gets it back: use another version than 7.1");
-    if (vaapi_rate_update(&vaapi->rate, job) && !open_codec(vaapi, error))
+    if (libavcodec_rate_update(&vaapi->rate, job) && !open_codec(vaapi, error))
         return false;
-    AVFrame *surface = vaapi_surfaces_read(&vaapi->surfaces, job->slot, error);
+    AVFrame *surface = vaapi_surfaces_read(&vaapi->surfaces, job, error);
     if (!surface || !encode_surface(vaapi, surface, job->keyframe, error))
         return false;
     *packet = (struct packet){
         .data = vaapi->packet->data,
         .size = vaapi->packet->size,
         .keyframe = vaapi->packet->flags & AV_PKT_FLAG_KEY,
-        .sharp =
-            vaapi->rate.settings.qp == VAAPI_BEST_QP || (vaapi->rate.settings.qp && job->sharpen),
+        .sharp = vaapi->rate.settings.qp == QP_BEST || (vaapi->rate.settings.qp && job->sharpen),
     };
-    vaapi_rate_count(&vaapi->rate, packet);
+    libavcodec_rate_count(&vaapi->rate, packet);
     return true;
 }
 

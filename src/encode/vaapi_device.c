@@ -17,13 +17,26 @@ enum {
     "VAAPI needs an AMD or Intel GPU with its kernel driver loaded, and a container needs " \
     "--device /dev/dri"
 
-static const struct {
+// The better of two for one coding comes first. No driver encodes the codings that are missing.
+static const struct profile {
+    struct coding coding;
     VAProfile va;
-    const char *name;
+    unsigned surfaces;
+    const char *name, *pixels; // FFmpeg's, in words: its older headers lack some
 } profiles[] = {
-    {VAProfileH264High, "high"},
-    {VAProfileH264Main, "main"},
-    {VAProfileH264ConstrainedBaseline, "constrained_baseline"},
+    {{CODEC_H264, 8}, VAProfileH264High, VA_RT_FORMAT_YUV420, "high", "nv12"},
+    {{CODEC_H264, 8}, VAProfileH264Main, VA_RT_FORMAT_YUV420, "main", "nv12"},
+    {{CODEC_H264, 8},
+     VAProfileH264ConstrainedBaseline,
+     VA_RT_FORMAT_YUV420,
+     "constrained_baseline",
+     "nv12"},
+    {{CODEC_HEVC, 8}, VAProfileHEVCMain, VA_RT_FORMAT_YUV420, "main", "nv12"},
+    {{CODEC_HEVC, 10}, VAProfileHEVCMain10, VA_RT_FORMAT_YUV420_10, "main10", "p010le"},
+    {{CODEC_HEVC, 8, true}, VAProfileHEVCMain444, VA_RT_FORMAT_YUV444, "rext", "vuyx"},
+    {{CODEC_HEVC, 10, true}, VAProfileHEVCMain444_10, VA_RT_FORMAT_YUV444_10, "rext", "xv30le"},
+    {{CODEC_AV1, 8}, VAProfileAV1Profile0, VA_RT_FORMAT_YUV420, "main", "nv12"},
+    {{CODEC_AV1, 10}, VAProfileAV1Profile0, VA_RT_FORMAT_YUV420_10, "main", "p010le"},
 };
 
 // Debian's and Ubuntu's package with the VA driver for a kernel driver.
@@ -80,12 +93,14 @@ static bool has_entry_point(VADisplay display, VAProfile profile, VAEntrypoint w
     return found;
 }
 
-static bool has_rate_mode(VADisplay display, VAProfile profile, VAEntrypoint entry, unsigned mode)
+// `usual` is what a driver has that does not say.
+static bool has_attribute(VADisplay display, VAProfile profile, VAEntrypoint entry,
+                          VAConfigAttrib wanted, unsigned usual)
 {
-    VAConfigAttrib offered = {VAConfigAttribRateControl, 0};
+    VAConfigAttrib offered = {wanted.type, 0};
     if (vaGetConfigAttributes(display, profile, entry, &offered, 1) != VA_STATUS_SUCCESS)
         return false;
-    return (offered.value == VA_ATTRIB_NOT_SUPPORTED ? VA_RC_CQP : offered.value) & mode;
+    return (offered.value == VA_ATTRIB_NOT_SUPPORTED ? usual : offered.value) & wanted.value;
 }
 
 // Limits that the driver does not tell are left for it to enforce.
@@ -110,23 +125,48 @@ static void read_limits(const struct vaapi_device *device, VAProfile profile, VA
 }
 
 // Rate control is VBR alone: CBR pads a still picture, and every driver with CBR has VBR too.
-static void add_mode(struct vaapi_device *device, bool controls_rate, bool low_power)
+static void add_mode(struct vaapi_device *device, struct coding coding, bool controls_rate,
+                     bool low_power)
 {
     VADisplay display = display_of(device);
     VAEntrypoint entry = low_power ? VAEntrypointEncSliceLP : VAEntrypointEncSlice;
-    for (size_t i = 0; i < ARRAY_SIZE(profiles); i++) {
-        if (!has_entry_point(display, profiles[i].va, entry) ||
-            !has_rate_mode(display, profiles[i].va, entry, controls_rate ? VA_RC_VBR : VA_RC_CQP))
+    VAConfigAttrib rate = {VAConfigAttribRateControl, controls_rate ? VA_RC_VBR : VA_RC_CQP};
+    for (const struct profile *each = profiles; each < profiles + ARRAY_SIZE(profiles); each++) {
+        VAConfigAttrib surfaces = {VAConfigAttribRTFormat, each->surfaces};
+        if (!coding_equal(each->coding, coding) || !has_entry_point(display, each->va, entry) ||
+            !has_attribute(display, each->va, entry, surfaces, VA_RT_FORMAT_YUV420) ||
+            !has_attribute(display, each->va, entry, rate, VA_RC_CQP))
             continue;
         struct vaapi_mode *mode = &device->modes[device->mode_count++];
         *mode = (struct vaapi_mode){
-            .low_power = low_power, .controls_rate = controls_rate, .profile = profiles[i].name};
-        read_limits(device, profiles[i].va, entry, mode);
+            .low_power = low_power, .controls_rate = controls_rate, .profile = each->name};
+        read_limits(device, each->va, entry, mode);
         return;
     }
 }
 
-bool vaapi_device_init(struct vaapi_device *device, const char *path, struct error *error)
+static bool find_encoder(struct vaapi_device *device, struct coding coding, struct error *error)
+{
+    const struct profile *profile = profiles;
+    while (!coding_equal(profile->coding, coding)) {
+        if (++profile == profiles + ARRAY_SIZE(profiles))
+            return fail(error, "VAAPI has no %s", coding_title(coding).text);
+    }
+    if (!ffmpeg_load(error))
+        return false;
+    char name[16];
+    snprintf(name, sizeof name, "%s_vaapi", codec_name(coding.codec));
+    device->encoder = ff.avcodec_find_encoder_by_name(name);
+    device->pixels = ff.av_get_pix_fmt(profile->pixels);
+    if (device->encoder && device->pixels != AV_PIX_FMT_NONE)
+        return true;
+    return fail(error, "this libavcodec has no %s for %s: install an FFmpeg%s built with VAAPI",
+                name, coding_title(coding).text,
+                coding.codec == CODEC_AV1 || coding.full_chroma ? " of 6.1 or later" : "");
+}
+
+bool vaapi_device_init(struct vaapi_device *device, const char *path, struct coding coding,
+                       struct error *error)
 {
     *device = (struct vaapi_device){0};
     char kernel_driver[32];
@@ -135,10 +175,8 @@ bool vaapi_device_init(struct vaapi_device *device, const char *path, struct err
     // Its VA driver only decodes, and would start CUDA to say so.
     if (strcmp(kernel_driver, "nvidia-drm") == 0)
         return fail(error, "%s is an NVIDIA card, which encodes through nvenc instead", path);
-    if (!ffmpeg_load(error))
+    if (!find_encoder(device, coding, error))
         return false;
-    if (!ff.avcodec_find_encoder_by_name("h264_vaapi"))
-        return fail(error, "libavcodec has no h264_vaapi: install an FFmpeg built with VAAPI");
 
     const char *package = driver_package(kernel_driver);
     if (!load_driver(device, path, error))
@@ -148,15 +186,17 @@ bool vaapi_device_init(struct vaapi_device *device, const char *path, struct err
     snprintf(device->name, sizeof device->name, "%s (%s)", path,
              vaQueryVendorString(display_of(device)));
 
-    add_mode(device, true, true);
-    add_mode(device, true, false);
-    add_mode(device, false, true);
-    add_mode(device, false, false);
+    add_mode(device, coding, true, true);
+    add_mode(device, coding, true, false);
+    add_mode(device, coding, false, true);
+    add_mode(device, coding, false, false);
+    bool basic = coding.depth == 8 && !coding.full_chroma;
     return device->mode_count > 0 ||
            fail(error,
-                "%s has no H.264 encoder: if the GPU has one, install a driver that is built with "
+                "%s has no %s encoder: if the GPU has one, install a driver that is built with "
                 "it, such as %s",
-                device->name, package);
+                device->name, basic ? codec_title(coding.codec) : coding_title(coding).text,
+                package);
 }
 
 void vaapi_device_finish(struct vaapi_device *device)
@@ -165,10 +205,10 @@ void vaapi_device_finish(struct vaapi_device *device)
         ff.av_buffer_unref(&device->context);
 }
 
-static bool can_encode(const char *path, struct error *error)
+static bool can_encode(const char *path, struct coding coding, struct error *error)
 {
     struct vaapi_device device;
-    bool usable = vaapi_device_init(&device, path, error);
+    bool usable = vaapi_device_init(&device, path, coding, error);
     vaapi_device_finish(&device);
     return usable;
 }
@@ -178,12 +218,12 @@ static void name_node(int index, char *path, size_t size)
     snprintf(path, size, "/dev/dri/renderD%ld", (long)FIRST_NODE + index);
 }
 
-bool vaapi_find_render_node(const struct gpu_choice *gpu, char *path, size_t size,
-                            struct error *error)
+bool vaapi_find_render_node(const struct gpu_choice *gpu, struct coding coding, char *path,
+                            size_t size, struct error *error)
 {
     if (gpu->by == GPU_BY_INDEX) {
         name_node(gpu->index, path, size);
-        return can_encode(path, error);
+        return can_encode(path, coding, error);
     }
     error_set(error, "there is no render node in /dev/dri: " NO_NODE_REMEDY);
     int tried = 0;
@@ -192,11 +232,11 @@ bool vaapi_find_render_node(const struct gpu_choice *gpu, char *path, size_t siz
         if (access(path, F_OK) < 0 && errno == ENOENT)
             continue;
         struct error reason;
-        if (can_encode(path, &reason))
+        if (can_encode(path, coding, &reason))
             return true;
         if (tried++ == 0)
             *error = reason;
-        else
+        else if (!strstr(error->text, reason.text))
             text_append(error->text, sizeof error->text, "; %s", reason.text);
     }
     return false;

@@ -1,8 +1,7 @@
-// Render nodes, and the ways in which their VA drivers encode H.264.
+// Render nodes, and the ways in which their VA drivers encode.
 #pragma once
 
-#include "base/gpu_choice.h"
-#include "ffmpeg/ffmpeg.h"
+#include "encode/libavcodec.h"
 
 struct vaapi_mode {
     bool low_power;      // the entry point
@@ -13,14 +12,17 @@ struct vaapi_mode {
 
 struct vaapi_device {
     AVBufferRef *context;
+    const AVCodec *encoder;
+    enum AVPixelFormat pixels;  // of its surfaces
     char name[192];             // the node and its driver, for people
     struct vaapi_mode modes[4]; // the best first
     int mode_count;
 };
 
-// Fails unless the node has an H.264 encoder. Call finish either way.
-bool vaapi_device_init(struct vaapi_device *device, const char *path, struct error *error);
+// Fails unless the node has an encoder for this coding. Call finish either way.
+bool vaapi_device_init(struct vaapi_device *device, const char *path, struct coding coding,
+                       struct error *error);
 void vaapi_device_finish(struct vaapi_device *device);
 
-bool vaapi_find_render_node(const struct gpu_choice *gpu, char *path, size_t size,
-                            struct error *error);
+bool vaapi_find_render_node(const struct gpu_choice *gpu, struct coding coding, char *path,
+                            size_t size, struct error *error);

@@ -1,4 +1,4 @@
-// Encoder `software`: x264, told which macroblocks changed and which quantiser to use.
+// H.264 for encoder `software`: x264, told which macroblocks changed and which quantiser to use.
 #include "encode/software.h"
 
 #include <math.h>
@@ -8,18 +8,15 @@
 #include <x264.h>
 
 #include "base/text.h"
-#include "encode/h264.h"
+#include "encode/colour_tags.h"
 #include "encode/quantiser.h"
-
-// H.264's level 6.2 ends here.
-enum {
-    MAX_MACROBLOCKS = 139264
-};
+#include "encode/repack.h"
 
 struct software {
     struct encoder base;
     x264_t *x264;
     const struct slot *slots;
+    struct repack repack; // for ten bits alone
     struct quantiser quantiser;
     int columns, rows;
     uint8_t *unchanged; // one for each macroblock
@@ -41,33 +38,53 @@ static int slice_count(int macroblocks)
     return clamp_int(macroblocks / 2000, 1, min_int(available, 16));
 }
 
+static int colour_space(const struct slot_format *format)
+{
+    if (format->depth > 8)
+        return (format->full_chroma ? X264_CSP_I444 : X264_CSP_I420) | X264_CSP_HIGH_DEPTH;
+    return format->full_chroma ? X264_CSP_I444 : X264_CSP_NV12;
+}
+
+// x264 counts from the finest quantiser, and each bit beyond eight adds six finer ones.
+static int x264_qp(const struct slot_format *format, int qp)
+{
+    return qp + 6 * (format->depth - 8);
+}
+
 static void set_params(x264_param_t *params, struct software *software,
                        const struct encoder_options *options)
 {
+    const struct slot_format *format = &options->slots->layout.format;
     x264_param_default_preset(params, "ultrafast", "zerolatency");
     params->pf_log = on_log;
     params->p_log_private = software;
     params->i_log_level = X264_LOG_ERROR;
-    params->i_csp = X264_CSP_NV12;
-    params->i_width = options->slots[0].layout.format.width;
-    params->i_height = options->slots[0].layout.format.height;
+    params->i_csp = colour_space(format) & X264_CSP_MASK;
+    params->i_bitdepth = format->depth;
+    params->i_width = format->width;
+    params->i_height = format->height;
     params->i_fps_num = (uint32_t)lround(options->fps * 1000);
     params->i_fps_den = 1000;
     params->i_threads = slice_count(software->columns * software->rows);
     params->i_keyint_max = X264_KEYINT_MAX_INFINITE;
     params->analyse.b_mb_info = 1;
+    if (format->full_chroma)
+        params->analyse.b_psy = 0; // with it, x264 makes the chroma of 4:4:4 coarser
 
     // x264's own rate control costs a third more time, and knows nothing of a still screen. With a
     // constant quantiser it takes ours for each frame, as long as that lies between its I and B
     // quantisers: these factors put them at 11 and 51.
     params->rc.i_rc_method = X264_RC_CQP;
-    params->rc.i_qp_constant = 31;
+    params->rc.i_qp_constant = x264_qp(format, 31);
     params->rc.f_ip_factor = params->rc.f_pb_factor = 10;
 
-    params->vui.i_vidformat = H264_VIDEO_FORMAT_UNSPECIFIED;
+    struct colour_tags tags = colour_tags_of(format->matrix);
+    params->vui.i_vidformat = VUI_VIDEO_FORMAT_UNSPECIFIED;
     params->vui.b_fullrange = 0;
-    params->vui.i_colorprim = params->vui.i_transfer = params->vui.i_colmatrix = H264_BT709;
-    params->vui.i_chroma_loc = H264_CHROMA_CENTRE;
+    params->vui.i_colorprim = tags.primaries;
+    params->vui.i_transfer = tags.transfer;
+    params->vui.i_colmatrix = tags.matrix;
+    params->vui.i_chroma_loc = VUI_CHROMA_CENTRE;
 }
 
 static void destroy(struct encoder *encoder)
@@ -75,6 +92,7 @@ static void destroy(struct encoder *encoder)
     struct software *software = (struct software *)encoder;
     if (software->x264)
         x264_encoder_close(software->x264);
+    repack_finish(&software->repack);
     free(software->unchanged);
     free(software);
 }
@@ -86,17 +104,18 @@ static bool open_x264(struct software *software, const struct encoder_options *o
     software->slots = options->slots;
     software->columns = align_up(format->width, TILE) / TILE;
     software->rows = align_up(format->height, TILE) / TILE;
-    if (software->columns * software->rows > MAX_MACROBLOCKS)
-        return fail(error,
-                    "%dx%d is beyond H.264's levels, which end at 8192x4352: set [video] size",
-                    format->width, format->height);
+    if (format->depth > 8 &&
+        !repack_init(&software->repack, &options->slots->layout, PACKING_PLANES, error))
+        return false;
     software->unchanged = allocate((size_t)software->columns * software->rows);
     quantiser_init(&software->quantiser, format);
 
     x264_param_t params;
     set_params(&params, software, options);
     software->x264 = x264_encoder_open(&params);
-    return software->x264 || fail(error, "x264_encoder_open: %s", text_trim(software->complaint));
+    return software->x264 ||
+           fail(error, "x264 cannot make %s: %s", coding_title(options_coding(options)).text,
+                text_trim(software->complaint));
 }
 
 static struct encoder *create(const struct encoder_options *options, struct error *error)
@@ -120,23 +139,36 @@ static void mark_unchanged(struct software *software, const struct region *chang
     }
 }
 
+static x264_image_t read_image(struct software *software, const struct encode_job *job)
+{
+    const struct slot *slot = &software->slots[job->slot];
+    const struct slot_layout *layout = &slot->layout;
+    struct repack *repack = &software->repack;
+    bool repacked = repack->size > 0;
+    if (repacked)
+        repack_update(repack, slot, job->changed);
+    x264_image_t image = {colour_space(&layout->format), repacked ? 3 : layout_planes(layout)};
+    for (int i = 0; i < image.i_plane; i++) {
+        image.i_stride[i] = repacked ? repack->pitches[i] : layout->pitch;
+        image.plane[i] =
+            repacked ? repack->planes[i] : slot->host + (size_t)i * layout->rows * layout->pitch;
+    }
+    return image;
+}
+
 static bool encode(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
                    struct error *error)
 {
     struct software *software = (struct software *)encoder;
-    const struct slot *slot = &software->slots[job->slot];
-    int qp = quantiser_choose(&software->quantiser, job), pitch = slot->layout.pitch;
+    int qp = quantiser_choose(&software->quantiser, job);
     mark_unchanged(software, job->changed);
 
     x264_picture_t picture, encoded;
     x264_picture_init(&picture);
     picture.i_type = job->keyframe ? X264_TYPE_IDR : X264_TYPE_P;
-    picture.i_qpplus1 = qp + 1;
+    picture.i_qpplus1 = x264_qp(&software->slots->layout.format, qp) + 1;
     picture.i_pts = (int64_t)job->number;
-    picture.img = (x264_image_t){X264_CSP_NV12,
-                                 2,
-                                 {pitch, pitch},
-                                 {slot->host, slot->host + (size_t)pitch * slot->layout.rows}};
+    picture.img = read_image(software, job);
     picture.prop.mb_info = job->sharpen ? NULL : software->unchanged;
 
     x264_nal_t *units = NULL;

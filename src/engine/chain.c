@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "cuda/memory.h"
+#include "encode/levels.h"
 #include "route/vulkan/device.h"
 
 enum {
@@ -30,7 +31,7 @@ void chain_finish(struct chain *chain)
 {
     close_route(chain);
     cuda_destroy(chain->cuda);
-    *chain = (struct chain){chain->gpu, chain->auto_card};
+    *chain = (struct chain){chain->gpu, chain->coding, chain->auto_card};
 }
 
 static bool open_cuda(struct chain *chain, struct error *error)
@@ -62,9 +63,9 @@ bool chain_set_encoder(struct chain *chain, const struct encoder_type *type, str
     chain_finish(chain);
 
     struct gpu_choice gpu = chain->gpu;
-    if (type->find_render_node &&
-        ((gpu.by == GPU_BY_UUID && !uuid_to_node_index(&gpu, error)) ||
-         !type->find_render_node(&gpu, chain->render_node, sizeof chain->render_node, error)))
+    if (type->find_render_node && ((gpu.by == GPU_BY_UUID && !uuid_to_node_index(&gpu, error)) ||
+                                   !type->find_render_node(&gpu, chain->coding, chain->render_node,
+                                                           sizeof chain->render_node, error)))
         return false;
     if ((type->reads & SLOT_CUDA) && !open_cuda(chain, error))
         return false;
@@ -91,7 +92,7 @@ bool chain_set_route(struct chain *chain, const struct route_type *type, unsigne
                      bool allow_software, struct error *error)
 {
     unsigned common = type->writes & chain->encoder_type->reads & ~avoided;
-    enum slot_memory memory = best_of(common ? common : type->writes);
+    enum slot_memory memory = best_of(common ? common : type->writes & ~avoided);
     if (chain->canvas && chain_route(chain)->type == type && chain->options.memory == memory)
         return true;
     close_route(chain);
@@ -121,8 +122,18 @@ static bool init_transfer(struct chain *chain, struct error *error)
 bool chain_start_encoder(struct chain *chain, int bitrate, double fps, struct error *error)
 {
     chain_stop_encoder(chain);
-    struct encoder_options options = {chain_route(chain)->slots, SLOT_COUNT, chain->cuda,
-                                      chain->render_node,        bitrate,    fps};
+    struct video_format format = chain_format(chain);
+    if (!levels_allow_size(&format, error))
+        return false;
+    struct encoder_options options = {
+        .slots = chain_route(chain)->slots,
+        .slot_count = SLOT_COUNT,
+        .cuda = chain->cuda,
+        .render_node = chain->render_node,
+        .bitrate = levels_bitrate(bitrate),
+        .fps = levels_fps(&format.picture, fps),
+        .codec = format.codec,
+    };
     if (!(chain->encoder_type->reads & chain->options.memory)) {
         if (!init_transfer(chain, error))
             return false;
@@ -150,6 +161,8 @@ bool chain_encode(struct chain *chain, const struct encode_job *job, struct pack
                   struct error *error)
 {
     struct encode_job passed = *job;
+    passed.bitrate = levels_bitrate(job->bitrate);
+    passed.fps = levels_fps(&chain_route(chain)->slots->layout.format, job->fps);
     if (chain->cuda && !cuda_enter(chain->cuda, error))
         return false;
     if (chain->cuda && chain->transfer.memory) {

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "encode/encoder.h"
-#include "picture/video_format.h"
 #include "route/canvas.h"
 
-// Starts with `gpu` set and all else zero. It is built in the order of its members; each step
-// undoes the later ones. All but chain_encode is for the capture thread.
+// Starts with `gpu` and `coding` set and all else zero. It is built in the order of its members;
+// each step undoes the later ones. All but chain_encode is for the capture thread.
 struct chain {
     struct gpu_choice gpu;
+    struct coding coding;
     int auto_card; // the CUDA device that `auto` stands for
 
     const struct encoder_type *encoder_type;
@@ -52,11 +52,13 @@ static inline const struct route *chain_route(const struct chain *chain)
 // Of the packets, while the encoder runs.
 static inline struct video_format chain_format(const struct chain *chain)
 {
-    return (struct video_format){CODEC_H264, chain_route(chain)->slots[0].layout.format};
+    return (struct video_format){chain->coding.codec, chain_route(chain)->slots[0].layout.format};
 }
 
-// The slots for a stream of this size.
-static inline struct slot_format stream_slot_format(int width, int height)
+// The slots for a stream of this size, from a source with these colours.
+static inline struct slot_format chain_slot_format(const struct chain *chain, int width, int height,
+                                                   enum colour_matrix matrix)
 {
-    return (struct slot_format){width, height, .depth = 8, .matrix = MATRIX_BT709};
+    return (struct slot_format){width, height, chain->coding.depth, chain->coding.full_chroma,
+                                matrix};
 }

@@ -83,7 +83,9 @@ static void try_chain(struct feeder *feeder, const struct capture_update *update
         ladder_blame_import(ladder, update->frame->buffer, &error);
         return;
     }
-    if (!canvas_resize(chain->canvas, stream_slot_format(view->width, view->height), &error)) {
+    struct slot_format format =
+        chain_slot_format(chain, view->width, view->height, update->frame->buffer->matrix);
+    if (!canvas_resize(chain->canvas, format, &error)) {
         ladder_blame_route(ladder, &error);
         return;
     }
@@ -128,6 +130,7 @@ static bool chain_takes(struct feeder *feeder, const struct frame *frame, const 
     struct ladder *ladder = &feeder->ladder;
     struct error tried_again_later;
     return feeder->encoding && view->width == ladder->width && view->height == ladder->height &&
+           chain_format(&ladder->chain).picture.matrix == frame->buffer->matrix &&
            chain_route(&ladder->chain)->type->takes_dmabufs == (frame->buffer->plane_count > 0) &&
            canvas_import(ladder->chain.canvas, frame->buffer, &tried_again_later);
 }

@@ -73,7 +73,8 @@ static bool open_route(struct ladder *ladder, const struct route_type *type)
 bool ladder_init(struct ladder *ladder, const struct config *config, const struct verdicts *avoid,
                  struct error *error)
 {
-    *ladder = (struct ladder){config, {.gpu = config->gpu}, .skipped = *avoid, .lasting = *avoid};
+    *ladder = (struct ladder){
+        config, {config->gpu, config_coding(config)}, .skipped = *avoid, .lasting = *avoid};
     for (const struct missing_encoder *missing = missing_encoders; missing->name; missing++) {
         if (may_try(ladder, config->encoder, missing->name))
             skip_for_good(ladder, missing->name, missing->reason);
@@ -214,15 +215,20 @@ void ladder_blame_import(struct ladder *ladder, const struct buffer *buffer,
     log_warning("route %s drops %s", type->name, ladder->routes[index].refusal.text);
 }
 
+static void retreat_to_host_memory(struct ladder *ladder, const struct route_type *route,
+                                   const struct error *error)
+{
+    ladder->routes[route_index(route)].avoided = SLOT_CUDA | SLOT_DMABUF;
+    log_warning("route %s hands its pictures to %s through host memory: %s", route->name,
+                ladder->chain.encoder_type->name, error->text);
+}
+
 // Drivers differ in which dmabufs they make and take, but all can go through host memory.
 static bool retreat_from_dmabuf_slots(struct ladder *ladder, const struct error *error)
 {
-    const struct route *route = chain_route(&ladder->chain);
     if (ladder->chain.options.memory != SLOT_DMABUF)
         return false;
-    ladder->routes[route_index(route->type)].avoided |= SLOT_DMABUF;
-    log_warning("route %s hands its pictures to %s through host memory: %s", route->type->name,
-                ladder->chain.encoder_type->name, error->text);
+    retreat_to_host_memory(ladder, chain_route(&ladder->chain)->type, error);
     return true;
 }
 
@@ -232,8 +238,30 @@ void ladder_blame_route(struct ladder *ladder, const struct error *error)
         verdicts_set(&ladder->skipped, chain_route(&ladder->chain)->type->name, error->text);
 }
 
+// A driver may refuse CUDA memory for where it came from. That is so when the same frame goes
+// through in memory of the chain's own.
+static bool blame_cuda_slots(struct ladder *ladder, const struct error *error)
+{
+    struct chain *chain = &ladder->chain;
+    const struct config *config = ladder->config;
+    const struct route_type *route = chain_route(chain)->type;
+    bool has_way_out = is_auto(config->route) || (route->writes & SLOT_HOST);
+    struct error reason;
+    if (!has_way_out || !(chain->options.memory & chain->encoder_type->reads & SLOT_CUDA) ||
+        !test_card_try_encoder(chain, chain_format(chain).picture, config->bitrate,
+                               config_fps(config), &reason))
+        return false;
+    error_set(&reason, "encoder %s refuses this route's memory: %s", chain->encoder_type->name,
+              error->text);
+    if (is_auto(config->route))
+        verdicts_set(&ladder->skipped, route->name, reason.text);
+    else
+        retreat_to_host_memory(ladder, route, error);
+    return true;
+}
+
 void ladder_blame_encoder(struct ladder *ladder, const struct error *error)
 {
-    if (!retreat_from_dmabuf_slots(ladder, error))
+    if (!retreat_from_dmabuf_slots(ladder, error) && !blame_cuda_slots(ladder, error))
         verdicts_set(&ladder->skipped, ladder->chain.encoder_type->name, error->text);
 }

@@ -119,8 +119,10 @@ static void start_capture(struct pipeline *pipeline, const struct capture_target
                           int cursor_fd)
 {
     const struct config *config = pipeline->config;
-    struct capture_options options = {
-        *target, config->cursor, {config->fps.numerator, config->fps.denominator}};
+    struct capture_options options = {*target,
+                                      config->cursor,
+                                      {config->fps.numerator, config->fps.denominator},
+                                      .deep = config_coding(config).depth > 8};
     struct error error;
     stop_capture(pipeline);
     pipeline->capture =

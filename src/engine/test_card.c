@@ -7,7 +7,9 @@
 // Small, yet within every encoder's limits.
 enum {
     PROOF_WIDTH = 320,
-    PROOF_HEIGHT = 240
+    PROOF_HEIGHT = 240,
+    PROOF_BITRATE = 2000000,
+    PROOF_FPS = 30
 };
 
 const uint32_t card_colours[CARD_BARS] = {0xffffff, 0xffff00, 0x00ffff, 0x00ff00,
@@ -58,29 +60,31 @@ bool test_card_paint(struct test_card *card, const struct cursor *cursor, struct
     return canvas_paint(canvas, slot, error) && canvas_finish(canvas, error);
 }
 
-static bool encode_test_frame(struct chain *chain, struct test_card *card, struct error *error)
+static bool encode_test_frame(struct chain *chain, struct test_card *card,
+                              struct slot_format format, int bitrate, double fps,
+                              struct error *error)
 {
-    const int bitrate = 2000000, fps = 30;
     struct region changed;
     struct encode_job job = {.changed = &changed,
                              .keyframe = true,
                              .bitrate = bitrate,
                              .fps = fps,
-                             .budget = bitrate / fps};
+                             .budget = (int64_t)(bitrate / fps)};
     struct packet packet = {0};
-    return test_card_init(card, PROOF_WIDTH, PROOF_HEIGHT, 0, error) &&
+    return test_card_init(card, format.width, format.height, 0, error) &&
            chain_set_route(chain, &cpu_route, 0, false, error) &&
-           canvas_resize(chain->canvas, stream_slot_format(PROOF_WIDTH, PROOF_HEIGHT), error) &&
+           canvas_resize(chain->canvas, format, error) &&
            test_card_paint(card, &(struct cursor){0}, chain->canvas, 0, &changed, error) &&
            chain_start_encoder(chain, bitrate, fps, error) &&
            chain_encode(chain, &job, &packet, error) &&
            ((packet.keyframe && packet.size) || fail(error, "its first packet is no keyframe"));
 }
 
-static bool prove(struct chain *chain, struct error *error)
+bool test_card_try_encoder(struct chain *chain, struct slot_format format, int bitrate, double fps,
+                           struct error *error)
 {
     struct test_card card;
-    bool works = encode_test_frame(chain, &card, error);
+    bool works = encode_test_frame(chain, &card, format, bitrate, fps, error);
     chain_stop_encoder(chain);
     test_card_finish(&card);
     return works;
@@ -89,9 +93,11 @@ static bool prove(struct chain *chain, struct error *error)
 bool test_card_prove_encoder(struct chain *chain, const struct encoder_type *type,
                              struct error *error)
 {
+    struct slot_format format = chain_slot_format(chain, PROOF_WIDTH, PROOF_HEIGHT, MATRIX_BT709);
     struct error reasons = {0};
     do {
-        if (chain_set_encoder(chain, type, error) && prove(chain, error))
+        if (chain_set_encoder(chain, type, error) &&
+            test_card_try_encoder(chain, format, PROOF_BITRATE, PROOF_FPS, error))
             return true;
         if (!strstr(reasons.text, error->text))
             text_append(reasons.text, sizeof reasons.text, "%s%s", *reasons.text ? "; " : "",

@@ -24,6 +24,10 @@ void test_card_finish(struct test_card *card);
 bool test_card_paint(struct test_card *card, const struct cursor *cursor, struct canvas *canvas,
                      int slot, struct region *changed, struct error *error);
 
+// Sends one frame through the chain's encoder, which it stops again. The route becomes `cpu`.
+bool test_card_try_encoder(struct chain *chain, struct slot_format format, int bitrate, double fps,
+                           struct error *error);
+
 // Sets the chain's encoder, on the first card where a small frame goes through it.
 bool test_card_prove_encoder(struct chain *chain, const struct encoder_type *type,
                              struct error *error);

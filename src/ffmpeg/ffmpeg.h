@@ -7,6 +7,7 @@
 #include <libavformat/avformat.h>
 #include <libavutil/hwcontext.h>
 #include <libavutil/opt.h>
+#include <libavutil/pixdesc.h>
 
 #include "base/error.h"
 
@@ -31,7 +32,8 @@
     X(avcodec_free_context) X(avcodec_send_frame) X(avcodec_receive_packet) \
     X(avcodec_find_decoder) X(avcodec_send_packet) X(avcodec_receive_frame) X(av_new_packet) \
     X(av_bsf_list_parse_str) X(av_bsf_init) X(av_bsf_free) \
-    X(av_bsf_send_packet) X(av_bsf_receive_packet)
+    X(av_bsf_send_packet) X(av_bsf_receive_packet) \
+    X(av_buffer_create) X(av_get_pix_fmt) X(av_pix_fmt_desc_get)
 // clang-format on
 
 extern struct ffmpeg {

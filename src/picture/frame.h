@@ -2,7 +2,7 @@
 #pragma once
 
 #include "picture/pixel_format.h"
-#include "picture/region.h"
+#include "picture/slot.h"
 
 enum {
     DMABUF_PLANES = 4
@@ -17,6 +17,7 @@ struct dmabuf_plane {
 struct buffer {
     enum pixel_format format;
     int width, height;
+    enum colour_matrix matrix; // that goes with its primaries and transfer
 
     int plane_count; // 0: shared memory
     struct dmabuf_plane planes[DMABUF_PLANES];

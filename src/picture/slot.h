@@ -21,8 +21,8 @@ enum slot_memory {
 };
 
 enum colour_matrix {
-    MATRIX_BT709,
-    MATRIX_BT2020
+    MATRIX_BT709, // with BT.709's primaries and transfer
+    MATRIX_BT2020 // with BT.2020's primaries, and PQ
 };
 
 // Limited-range YCbCr. 4:2:0 is a luma plane and a plane of Cb, Cr pairs (NV12, P010), each pair

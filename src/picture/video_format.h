@@ -10,7 +10,6 @@ enum codec {
     CODEC_COUNT
 };
 
-// MATRIX_BT709 goes with BT.709's primaries and transfer, MATRIX_BT2020 with BT.2020's and PQ.
 struct video_format {
     enum codec codec;
     struct slot_format picture;

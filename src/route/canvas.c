@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "picture/colour.h"
 #include "picture/fence.h"
+#include "picture/pq.h"
 #include "route/changes.h"
 
 #define GPU_TIMEOUT (2 * SECOND)
@@ -166,6 +167,8 @@ static void take_cursor(struct canvas *canvas, const struct cursor *cursor)
         cursor->visible && !(canvas->sprite_valid && canvas->sprite_shape == cursor->shape);
     if (reshaped) {
         sprite_draw(&canvas->sprite, cursor, &canvas->view);
+        if (canvas->route->slots->layout.format.matrix == MATRIX_BT2020)
+            pq_from_srgb(canvas->sprite.pixels, sprite_size(&canvas->sprite) / PIXEL_BYTES);
         canvas->sprite_shape = cursor->shape;
         canvas->sprite_valid = canvas->sprite_unsent = true;
     }

@@ -260,7 +260,7 @@ static void measure_kernel(const struct cuda *cuda, struct slot_format format)
 static void fill_the_gpu(const struct cuda *cuda)
 {
     static struct kernel_bench bench;
-    init_kernel_bench(&bench, cuda, stream_slot_format(7680, 4320));
+    init_kernel_bench(&bench, cuda, (struct slot_format){7680, 4320, .depth = 8});
     puts("ready");
     while (!wait_readable(STDIN_FILENO, 0))
         run_kernels(&bench, 0);
@@ -276,8 +276,8 @@ int main(int argc, char **argv)
         fill_the_gpu(rig.chain.cuda);
         return 0;
     }
-    struct slot_format format =
-        stream_slot_format((int)strtol(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10));
+    struct slot_format format = {(int)strtol(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10),
+                                 .depth = 8};
     measure_vulkan(&rig, format);
     if (argc == 3) { // any further argument leaves out the rest
         measure_upload(&rig, format);

@@ -71,6 +71,17 @@ def test_nvenc_is_taken_through_a_new_bitrate_and_a_lost_frame(standins, doctor)
     assert drivers.calls("nvEncReconfigureEncoder") and drivers.calls("nvEncInvalidateRefFrames")
 
 
+@pytest.mark.parametrize("codec, chroma, depth", [("hevc", 444, 10), ("av1", 420, 10)])
+def test_it_examines_the_configured_format_and_lists_the_others(standins, doctor, codec, chroma,
+                                                                depth):
+    report = doctor(standins(nvenc_codecs=2).env, codec=codec, chroma=chroma, depth=depth)
+    assert report.code == 0 and "not decoded" not in report.text
+    assert "software from cpu" in report.ok
+    assert ("nvenc from upload" in report.ok) == (codec == "hevc")
+    assert re.search(r"nvenc +8-bit 4:2:0: h264 hevc; 8-bit 4:4:4: h264 hevc; 10-bit", report.text)
+    assert re.search("software +" + "; ".join(["[-:\\w ]+: h264 hevc av1"] * 4), report.text)
+
+
 def test_it_finds_the_card_that_the_daemon_would(standins, doctor):
     report = doctor(standins(cuda_devices=2, fail="nvEncOpenEncodeSessionEx=2@1").env)
     assert report.ok["nvenc from upload"] == "Stand-in GPU 1"

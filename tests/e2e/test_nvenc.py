@@ -252,9 +252,9 @@ def test_a_size_that_nvenc_refuses_falls_back(start_producer, start_nvenc, size)
 
 @pytest.mark.parametrize("call", [
     "NvEncodeAPICreateInstance", "nvEncOpenEncodeSessionEx", "nvEncGetEncodeCaps",
-    "nvEncGetEncodePresetConfigEx", "nvEncInitializeEncoder", "nvEncSetIOCudaStreams",
-    "nvEncCreateBitstreamBuffer", "nvEncRegisterResource", "nvEncMapInputResource",
-    "nvEncEncodePicture", "nvEncUnmapInputResource",
+    "nvEncGetEncodeGUIDs", "nvEncGetEncodePresetConfigEx", "nvEncInitializeEncoder",
+    "nvEncSetIOCudaStreams", "nvEncCreateBitstreamBuffer", "nvEncRegisterResource",
+    "nvEncMapInputResource", "nvEncEncodePicture", "nvEncUnmapInputResource",
 ])
 def test_a_failure_at_any_step_is_named_and_cleaned_up(producer, start_nvenc, call):
     daemon = start_nvenc("auto", "auto", fail=f"{call}=20")
@@ -263,6 +263,16 @@ def test_a_failure_at_any_step_is_named_and_cleaned_up(producer, start_nvenc, ca
     calls = Counter(call.name for call in daemon.drivers.calls() if call.pid == engine)
     assert calls["cuCtxCreate"] == calls["cuCtxDestroy"] > 0
     assert calls["nvEncOpenEncodeSessionEx"] == calls["nvEncDestroyEncoder"]
+
+
+@pytest.mark.parametrize("call", ["nvEncRegisterResource", "nvEncMapInputResource"])
+def test_when_it_refuses_one_route_s_memory_another_route_is_tried(producer, start_nvenc, call):
+    # The first call is the test card's.
+    daemon = start_nvenc("auto", "auto", fail=f"{call}=23@2")
+    show(producer, daemon, 1)
+    status = daemon.status()
+    assert (status["route"], status["encoder"]) == ("cpu", "nvenc")
+    assert f"nvenc refuses this route's memory: {call}" in status["skipped"]["upload"]
 
 
 @pytest.mark.parametrize("fail, reason", [

@@ -5,7 +5,8 @@ import signal
 import numpy as np
 import pytest
 
-from harness import TOOLS, video
+from harness import TOOLS, formats, video
+from harness.formats import Coding
 
 pytest_plugins = ["standin.fixtures"]
 
@@ -41,6 +42,21 @@ def test_ffmpeg_encodes_the_right_pictures(bare_desktop, standins, filters):
     assert len(decoded) == FRAMES
     for picture, wanted in zip(decoded, scene):
         assert video.psnr(np.concatenate([plane.ravel() for plane in picture]), wanted) > 40
+
+
+@pytest.mark.parametrize("coding, pixels", [
+    (Coding("h264", 444, 8), "yuv444p"), (Coding("hevc", 420, 10), "p010le"),
+    (Coding("hevc", 444, 10), "yuv444p16le")], ids=str)
+def test_ffmpeg_lays_out_the_other_formats_as_the_stand_in_reads_them(bare_desktop, standins,
+                                                                      coding, pixels):
+    stream = encode(bare_desktop, standins(),
+                    f"-c:v {coding.codec}_nvenc -f {coding.codec} -pix_fmt {pixels}")
+    assert ffmpeg(bare_desktop, f"-pix_fmt {coding.pixel_format} -qp 0 scene.h264").returncode == 0
+    scene = (bare_desktop.folder / "scene.h264").read_bytes()
+    wanted = formats.decode(scene, coding._replace(codec="h264"), (WIDTH, HEIGHT))
+    decoded = formats.decode(stream.read_bytes(), coding, (WIDTH, HEIGHT))
+    assert len(decoded) == FRAMES
+    assert video.worst_block(decoded[-1], wanted[-1]) < 4 << (coding.depth - 8)
 
 
 def test_ffmpeg_gets_its_colour_tags_and_keyframes(bare_desktop, standins):

@@ -7,8 +7,8 @@ import functools
 import importlib
 import re
 from contextlib import ExitStack
-from ctypes import (CDLL, POINTER, Structure, addressof, byref, c_int, c_int64, c_uint8, c_void_p,
-                    create_string_buffer)
+from ctypes import (CDLL, POINTER, Structure, addressof, byref, c_char_p, c_int, c_int64, c_uint8,
+                    c_void_p, create_string_buffer)
 from errno import EAGAIN
 from pathlib import Path
 
@@ -16,7 +16,6 @@ import numpy as np
 
 from harness.video import Picture, access_units
 
-YUV420P = 0
 INPUT_PADDING = 64
 END_OF_FILE = -int.from_bytes(b"EOF ", "little")
 
@@ -42,6 +41,7 @@ def library():
     loaded = re.search(r"/\S*/libavcodec\S*", Path("/proc/self/maps").read_text())
     assert loaded, "decoding needs an OpenCV that has FFmpeg"
     av = CDLL(loaded[0])
+    av.av_get_pix_fmt_name.restype = c_char_p
     av.av_packet_alloc.restype = POINTER(Packet)
     av.av_frame_alloc.restype = POINTER(Frame)
     for function in (av.avcodec_find_decoder_by_name, av.avcodec_alloc_context3):
@@ -49,15 +49,15 @@ def library():
     return av
 
 
-def _plane(frame, index, width, height):
-    rows = np.ctypeslib.as_array(frame.planes[index], (height, frame.strides[index]))
-    return rows[:, :width].copy()
+def _plane(frame, index, shift, wide):
+    rows = np.ctypeslib.as_array(frame.planes[index], (frame.height >> shift, frame.strides[index]))
+    return (rows.view("<i2") if wide else rows)[:, :frame.width >> shift].copy()
 
 
 def _picture(frame):
-    assert frame.format == YUV420P
-    return Picture(_plane(frame, 0, frame.width, frame.height),
-                   *(_plane(frame, i, frame.width // 2, frame.height // 2) for i in (1, 2)))
+    name = library().av_get_pix_fmt_name(frame.format).decode()
+    chroma, wide = re.fullmatch("yuv(420|444)p(10le)?", name).groups()
+    return Picture(*(_plane(frame, i, i > 0 and chroma == "420", wide) for i in range(3)))
 
 
 def pictures(stream, strict=True):

@@ -42,6 +42,7 @@ class Producer:
       stride, offset=0, mapoffset=0    in bytes; the padding is junk
       maxsize           a size to claim for the memfd instead of the true one
       buffers=8         2 to 8; GStreamer's pipewiresrc insists on 8
+      hdr=False         says that the pixels are BT.2020 PQ
       framerate=0       the rate to announce
       cursor_meta=384   the side of the largest cursor; 0 for no such metadata
       header_meta, damage_meta, crop_meta, transform_meta    True
@@ -78,7 +79,8 @@ class Producer:
     def send(self, picture=0, **options):
         """Waits for a consumer and a buffer, sends one frame, and returns the time of queueing.
 
-        The picture is an RGB array, or the number of a frame of `scene` (see scene.h). Options:
+        The picture is an RGB array, a 2-D array of words in the offered format, or the number of
+        a frame of `scene` (see scene.h). Options:
           damage=[(x, y, w, h), ...]    the whole picture when absent
           crop=(x, y, w, h), transform=0..7, pts, header_flags
           gap=N             sequence numbers to leave out
@@ -92,7 +94,10 @@ class Producer:
           chunk_size, chunk_offset, chunk_stride; any crop or damage
           claim_size=(w, h), claim_stride, claim_format, claim_bitmap_offset, claim_pixels_offset
         """
-        if isinstance(picture, np.ndarray):
+        if isinstance(picture, np.ndarray) and picture.ndim == 2:
+            options.update(picture=self._write("picture", picture.astype("<u4").view(np.uint8)),
+                           packed=True)
+        elif isinstance(picture, np.ndarray):
             assert picture.shape == (self.size[1], self.size[0], 3)
             options["picture"] = self._write("picture", picture[..., [2, 1, 0, 0]])
         else:

@@ -54,7 +54,7 @@ static void paint(struct buffer *buffer, struct request *request)
     size_t size = (size_t)buffer->layout.width * buffer->layout.height * 4;
     uint8_t *pixels = request_file(request, "picture", size);
     if (pixels)
-        picture_paint_pixels(buffer, pixels);
+        picture_paint_pixels(buffer, pixels, request_integer(request, "packed", false));
     else
         picture_paint_scene(buffer, request_text(request, "scene", "numbered"),
                             request_integer(request, "number", 0));

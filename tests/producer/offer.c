@@ -6,6 +6,9 @@
 #include "fail.h"
 #include "sync.h"
 
+// SPA_VIDEO_TRANSFER_SMPTE2084, from PipeWire 1.6 on.
+#define TRANSFER_PQ (SPA_VIDEO_TRANSFER_ADOBERGB + 2)
+
 static const struct memory *find_memory(const char *name)
 {
     static const struct memory *const memories[] = {&memfd_memory, &memptr_memory, &udmabuf_memory,
@@ -45,6 +48,7 @@ void offer_read(struct offer *offer, struct request *request)
         .buffers = request_integer(request, "buffers", MAX_BUFFERS),
         .framerate = request_integer(request, "framerate", 0),
         .cursor_size = request_integer(request, "cursor_meta", 384),
+        .hdr = request_integer(request, "hdr", false),
         .header = request_integer(request, "header_meta", true),
         .damage = request_integer(request, "damage_meta", true),
         .crop = request_integer(request, "crop_meta", true),
@@ -89,6 +93,10 @@ static void add_format(struct params *params, const struct offer *offer, const u
                         SPA_FORMAT_VIDEO_format, SPA_POD_Id(offer->layout.format->spa), 0);
     if (count)
         add_modifiers(builder, modifiers, count, flags);
+    if (offer->hdr)
+        spa_pod_builder_add(builder, SPA_FORMAT_VIDEO_transferFunction, SPA_POD_Id(TRANSFER_PQ),
+                            SPA_FORMAT_VIDEO_colorPrimaries,
+                            SPA_POD_Id(SPA_VIDEO_COLOR_PRIMARIES_BT2020), 0);
     spa_pod_builder_add(builder, SPA_FORMAT_VIDEO_size, SPA_POD_Rectangle(&size),
                         SPA_FORMAT_VIDEO_framerate, SPA_POD_Fraction(&rate),
                         SPA_FORMAT_VIDEO_maxFramerate,

@@ -21,6 +21,7 @@ struct offer {
     int buffers;
     int framerate;   // 0 for frames on damage, as compositors announce.
     int cursor_size; // The side of the largest bitmap. 0 for no cursor metadata.
+    bool hdr;        // BT.2020 PQ
     bool header, damage, crop, transform;
 };
 

@@ -51,13 +51,14 @@ void picture_paint_scene(struct buffer *buffer, const char *name, uint32_t numbe
     publish(buffer, areas, count);
 }
 
-void picture_paint_pixels(struct buffer *buffer, const uint8_t *pixels)
+void picture_paint_pixels(struct buffer *buffer, const uint8_t *pixels, bool packed)
 {
     struct area whole = {0, 0, buffer->layout.width, buffer->layout.height};
     size_t row = (size_t)whole.width * 4;
     for (int y = 0; y < whole.height; y++)
         memcpy(buffer->canvas + y * buffer->canvas_stride, pixels + y * row, row);
     buffer->scene_serial = 0;
-    pixel_format_pack(buffer->layout.format, whole, buffer->canvas, buffer->canvas_stride);
+    if (!packed)
+        pixel_format_pack(buffer->layout.format, whole, buffer->canvas, buffer->canvas_stride);
     publish(buffer, &whole, 1);
 }

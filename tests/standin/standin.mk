@@ -2,6 +2,8 @@
 
 STANDINS := $(BUILD)/tests/standin
 STRICT := tests/standin/strict.c tests/standin/strict.h
+CODER := tests/standin/coder.c tests/standin/coder.h
+CODER_PACKAGES := x264 x265 aom
 
 # $(call standin,PACKAGES): links the rule's sources and objects, less the symbols that a .map among
 # them hides. A stand-in stays loaded after dlclose, so that it goes on counting calls.
@@ -12,8 +14,8 @@ $(CC) $(BASE_FLAGS) $(CFLAGS) $(call includes,$(1)) -shared -fPIC -fvisibility=h
 	$(patsubst %,-Xlinker --version-script=%,$(filter %.map,$^)) $(call libraries,$(1)) -ldl -lm
 endef
 
-$(STANDINS)/nvenc/libnvidia-encode.so.1: $(wildcard tests/standin/nvenc/*) $(STRICT)
-	$(call standin,ffnvcodec x264)
+$(STANDINS)/nvenc/libnvidia-encode.so.1: $(wildcard tests/standin/nvenc/*) $(STRICT) $(CODER)
+	$(call standin,ffnvcodec $(CODER_PACKAGES))
 
 $(STANDINS)/layer/libopaque_dmabuf.so: tests/standin/layer/opaque_dmabuf.c $(STRICT)
 	$(call standin,vulkan)

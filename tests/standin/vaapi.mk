@@ -3,8 +3,8 @@
 VAAPI_STANDIN := $(STANDINS)/vaapi
 VAAPI_STANDIN_SOURCES := $(filter-out %/nodes.c,$(wildcard tests/standin/vaapi/*.[ch]))
 
-$(VAAPI_STANDIN)/iHD_drv_video.so: $(VAAPI_STANDIN_SOURCES) $(STRICT)
-	$(call standin,libva libdrm x264)
+$(VAAPI_STANDIN)/iHD_drv_video.so: $(VAAPI_STANDIN_SOURCES) $(STRICT) $(CODER)
+	$(call standin,libva libdrm $(CODER_PACKAGES))
 
 $(VAAPI_STANDIN)/radeonsi_drv_video.so: $(VAAPI_STANDIN)/iHD_drv_video.so
 	ln -sf $(<F) $@

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "picture/pq.h"
 #include "picture/sprite.h"
 #include "unit.h"
 
@@ -168,17 +169,21 @@ static void lay_over(struct planes planes, struct image layer, struct slot_forma
 // A sprite has 8 bits, and which way a half is rounded is open but shows at 10. So the kernels are
 // held to the real sprite, and that to the definition.
 static struct image checked_sprite(const struct cursor *cursor, const struct view *view,
-                                   int transform)
+                                   int transform, enum colour_matrix matrix)
 {
     struct sprite sprite = {0};
     sprite_draw(&sprite, cursor, view);
-    struct image drawn =
-        read_cursor(&(struct cursor){true, 0, 0, sprite.width, sprite.height, sprite.pixels});
+    struct cursor bitmap = {true, 0, 0, sprite.width, sprite.height, sprite.pixels};
+    struct image drawn = read_cursor(&bitmap);
     struct image exact = make_upright(read_cursor(cursor), transform);
     exact = resize(exact, exact.width, exact.height, drawn.width, drawn.height);
     for (int i = 0; i < 4 * drawn.width * drawn.height; i++)
         assert_true(fabs(drawn.pixels[i / 4].c[i % 4] - exact.pixels[i / 4].c[i % 4]) < 0.51 / 255);
     free(exact.pixels);
+    free(drawn.pixels);
+    if (matrix == MATRIX_BT2020) // which has a test of its own
+        pq_from_srgb(sprite.pixels, (size_t)sprite.width * sprite.height);
+    drawn = read_cursor(&bitmap);
     sprite_finish(&sprite);
     return drawn;
 }
@@ -199,7 +204,7 @@ struct planes reference_paint(const struct frame *frame, const struct cursor *cu
         return planes;
 
     struct rect place = sprite_place(cursor, &view);
-    image = checked_sprite(cursor, &view, frame->transform);
+    image = checked_sprite(cursor, &view, frame->transform, format.matrix);
     lay_over(planes, layer_of(image, place, content, format, (struct colour){0}), format);
     return planes;
 }

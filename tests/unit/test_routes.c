@@ -104,9 +104,11 @@ static void set_up(struct scene *scene, enum source_kind kind, int round)
         view_of(&scene->frame, scene->fixed_size ? roll(scene, 16, 200) : 0, roll(scene, 16, 120));
     scene->format = (struct slot_format){scene->view.width, scene->view.height, .depth = 8};
     if (!plain) {
-        scene->format.depth += 2 * roll(scene, 0, 1);
-        scene->format.full_chroma = roll(scene, 0, 1);
-        scene->format.matrix = roll(scene, MATRIX_BT709, MATRIX_BT2020);
+        // Every 16 rounds have all eight kinds of slot, and pair them anew with the sources.
+        int slot_kind = round / 2 + round / 16;
+        scene->format.depth += 2 * (slot_kind % 2);
+        scene->format.full_chroma = slot_kind / 2 % 2;
+        scene->format.matrix = slot_kind / 4 % 2 ? MATRIX_BT2020 : MATRIX_BT709;
     }
     scribble(scene, (struct rect){0, 0, width, height});
     reshape_cursor(scene);

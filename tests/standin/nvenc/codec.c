@@ -1,4 +1,5 @@
-// NVENC's settings and pictures, carried out by x264.
+// NVENC's settings and pictures, carried out by x264. All but 8-bit 4:2:0 H.264 go to coder.c,
+// which ignores the bitrate and has to start anew when a reference is invalidated.
 #include "nvenc.h"
 
 #include <math.h>
@@ -13,11 +14,13 @@
 #define REMEMBERED_PICTURES 256
 
 struct codec {
+    struct coding coding;
+    struct coder *coder;
     x264_t *x264;
     x264_param_t param;
     uint8_t parameter_sets[NV_MAX_SEQ_HDR_LEN];
     size_t parameter_sets_size;
-    bool sets_at_start, sets_repeat;
+    bool sets_at_start;
     bool keyframe_due;
     double bitrate, fps;
     double debt;   // in seconds of the bitrate
@@ -54,14 +57,11 @@ static void keep_parameter_sets(struct codec *codec)
     }
 }
 
-struct codec *codec_create(const NV_ENC_INITIALIZE_PARAMS *params)
+static void open_x264(struct codec *codec, const NV_ENC_INITIALIZE_PARAMS *params)
 {
     const NV_ENC_CONFIG_H264 *h264 = &params->encodeConfig->encodeCodecConfig.h264Config;
     uint32_t period = h264->idrPeriod ? h264->idrPeriod : params->encodeConfig->gopLength;
-    struct codec *codec = calloc(1, sizeof *codec);
-    REQUIRE(codec, "out of memory");
     codec->sets_at_start = !h264->disableSPSPPS;
-    codec->sets_repeat = h264->repeatSPSPPS;
 
     x264_param_t *param = &codec->param;
     x264_param_default_preset(param, "ultrafast", "zerolatency");
@@ -80,13 +80,28 @@ struct codec *codec_create(const NV_ENC_INITIALIZE_PARAMS *params)
     codec->x264 = x264_encoder_open(param);
     REQUIRE(codec->x264, "x264 refuses these settings");
     keep_parameter_sets(codec);
+}
+
+struct codec *codec_create(const NV_ENC_INITIALIZE_PARAMS *params, const struct coding *coding)
+{
+    const struct coder_format *format = &coding->format;
+    struct codec *codec = calloc(1, sizeof *codec);
+    REQUIRE(codec, "out of memory");
+    codec->coding = *coding;
+    if (format->codec == CODER_H264 && format->depth == 8 && !format->full_chroma)
+        open_x264(codec, params);
+    else
+        codec->coder = coder_create(format);
     codec_set_rate(codec, params);
     return codec;
 }
 
 void codec_destroy(struct codec *codec)
 {
-    x264_encoder_close(codec->x264);
+    if (codec->coder)
+        coder_destroy(codec->coder);
+    else
+        x264_encoder_close(codec->x264);
     free(codec);
 }
 
@@ -109,7 +124,9 @@ void codec_invalidate(struct codec *codec, uint64_t timestamp)
         number++;
     REQUIRE(number < codec->count, "no recent picture has the timestamp %llu",
             (unsigned long long)timestamp);
-    REQUIRE(x264_encoder_invalidate_reference(codec->x264, number) == 0, "x264 cannot invalidate");
+    codec->keyframe_due |= codec->coder != NULL;
+    REQUIRE(codec->coder || x264_encoder_invalidate_reference(codec->x264, number) == 0,
+            "x264 cannot invalidate");
 }
 
 static int wanted_type(const struct codec *codec, uint32_t flags)
@@ -130,10 +147,24 @@ static bool has_parameter_sets(const struct codec *codec, const struct picture *
 {
     return picture->flags & NV_ENC_PIC_FLAG_OUTPUT_SPSPPS ||
            (codec->sets_at_start && codec->count == 0) ||
-           (codec->sets_repeat && picture->type == NV_ENC_PIC_TYPE_IDR);
+           (codec->coding.repeats_sets && picture->type == NV_ENC_PIC_TYPE_IDR);
 }
 
-void codec_encode(struct codec *codec, struct picture *picture)
+// These two return the packet, less the parameter sets that the codec keeps.
+static const uint8_t *encode_with_coder(struct codec *codec, struct picture *picture, size_t *size)
+{
+    const struct coder_format *format = &codec->coding.format;
+    bool keyframe = codec->count == 0 || wanted_type(codec, picture->flags) == X264_TYPE_IDR;
+    picture->type = keyframe ? NV_ENC_PIC_TYPE_IDR : NV_ENC_PIC_TYPE_P;
+    REQUIRE(!keyframe || codec->count == 0 || has_parameter_sets(codec, picture),
+            "a keyframe without parameter sets cannot be joined");
+    size_t pitch = row_bytes(format, format->width);
+    struct coder_channel channels[3];
+    coder_planar_channels(format, pitch, pitch * format->height, channels);
+    return coder_encode(codec->coder, picture->pixels, channels, keyframe, size);
+}
+
+static const uint8_t *encode_with_x264(struct codec *codec, struct picture *picture, size_t *size)
 {
     int width = codec->param.i_width, height = codec->param.i_height;
     x264_picture_t in, out;
@@ -149,19 +180,27 @@ void codec_encode(struct codec *codec, struct picture *picture)
     };
     x264_nal_t *units;
     int count;
-    int size = x264_encoder_encode(codec->x264, &units, &count, &in, &out);
-    REQUIRE(size > 0, "x264 made no packet");
+    int length = x264_encoder_encode(codec->x264, &units, &count, &in, &out);
+    REQUIRE(length > 0, "x264 made no packet");
     picture->type = nvenc_type(out.i_type);
+    *size = length;
+    return units->p_payload;
+}
 
+void codec_encode(struct codec *codec, struct picture *picture)
+{
+    size_t size;
+    const uint8_t *packet =
+        (codec->coder ? encode_with_coder : encode_with_x264)(codec, picture, &size);
     size_t sets_size = has_parameter_sets(codec, picture) ? codec->parameter_sets_size : 0;
     free(picture->packet);
     picture->packet_size = sets_size + size;
     picture->packet = malloc(picture->packet_size);
     REQUIRE(picture->packet, "out of memory");
     memcpy(picture->packet, codec->parameter_sets, sets_size);
-    memcpy(picture->packet + sets_size, units[0].p_payload, size);
+    memcpy(picture->packet + sets_size, packet, size);
 
     codec->timestamps[codec->count++ % REMEMBERED_PICTURES] = picture->timestamp;
     codec->keyframe_due = false;
-    codec->debt = fmax(codec->debt + 8.0 * size / codec->bitrate - 1 / codec->fps, 0);
+    codec->debt = fmax(codec->debt + 8.0 * (double)size / codec->bitrate - 1 / codec->fps, 0);
 }

@@ -12,20 +12,22 @@ struct resource {
     bool range_known; // CUDA could say which allocation it lies in
 };
 
-static size_t nv12_size(const struct input *input)
+static size_t input_size(const struct session *session, const struct input *input)
 {
-    return (size_t)input->pitch * input->height * 3 / 2;
+    return input->pitch * total_rows(&session->coding.format, input->height);
 }
 
 static void check_layout(const struct session *session, const struct input *input,
                          NV_ENC_BUFFER_FORMAT format)
 {
-    REQUIRE(format == NV_ENC_BUFFER_FORMAT_NV12, "format %#x is not NV12", format);
+    REQUIRE(format == codings_buffer_format(&session->coding.format),
+            "format %#x does not go with the chroma and depth", format);
     REQUIRE(input->width >= session->params.encodeWidth &&
                 input->height >= session->params.encodeHeight,
             "%ux%u is smaller than the picture", input->width, input->height);
     REQUIRE(input->pitch % 4 == 0, "the pitch %u is no multiple of 4", input->pitch);
-    REQUIRE(input->pitch >= input->width, "the pitch %u is less than the width", input->pitch);
+    REQUIRE(input->pitch >= row_bytes(&session->coding.format, input->width),
+            "the pitch %u is less than a row", input->pitch);
 }
 
 // How many bytes of its allocation lie from `address` on.
@@ -52,8 +54,8 @@ static NVENCSTATUS nvEncRegisterResource(void *handle, NV_ENC_REGISTER_RESOURCE 
     check_layout(session, &layout, params->bufferFormat);
     size_t room;
     bool range_known = room_at(layout.address, &room) == CUDA_SUCCESS;
-    REQUIRE(!range_known || room >= nv12_size(&layout), "the planes need %zu bytes and have %zu",
-            nv12_size(&layout), room);
+    REQUIRE(!range_known || room >= input_size(session, &layout),
+            "the planes need %zu bytes and have %zu", input_size(session, &layout), room);
 
     struct resource *resource = handle_create(RESOURCE, sizeof *resource, session);
     *resource = (struct resource){layout, range_known};
@@ -91,7 +93,7 @@ static NVENCSTATUS nvEncMapInputResource(void *handle, NV_ENC_MAP_INPUT_RESOURCE
     struct input *input = handle_create(INPUT, sizeof *input, session);
     *input = resource->layout;
     params->mappedResource = input;
-    params->mappedBufferFmt = NV_ENC_BUFFER_FORMAT_NV12;
+    params->mappedBufferFmt = codings_buffer_format(&session->coding.format);
     return NV_ENC_SUCCESS;
 }
 
@@ -117,10 +119,12 @@ static NVENCSTATUS nvEncCreateInputBuffer(void *handle, NV_ENC_CREATE_INPUT_BUFF
     SESSION_CALL(NEED_ENCODER);
     CHECK_STRUCT(params, NV_ENC_CREATE_INPUT_BUFFER);
     // Always padded, to catch a client that takes the width for the pitch.
-    struct input layout = {
-        .width = params->width, .height = params->height, .pitch = (params->width | 255) + 1};
+    struct input layout = {.width = params->width,
+                           .height = params->height,
+                           .pitch = (row_bytes(&session->coding.format, params->width) | 255) + 1};
     check_layout(session, &layout, params->bufferFmt);
-    struct input *input = handle_create(INPUT, sizeof *input + nv12_size(&layout), session);
+    struct input *input =
+        handle_create(INPUT, sizeof *input + input_size(session, &layout), session);
     *input = layout;
     input->address = (uint8_t *)(input + 1);
     params->inputBuffer = input;
@@ -182,11 +186,14 @@ static CUresult read_rows(const struct input *input, size_t first_row, size_t wi
 CUresult input_read(const struct session *session, const struct input *input, uint8_t *pixels,
                     CUstream stream)
 {
-    size_t width = session->params.encodeWidth, height = session->params.encodeHeight;
-    CUresult result = read_rows(input, 0, width, height, pixels, stream);
-    if (result != CUDA_SUCCESS)
-        return result;
-    return read_rows(input, input->height, width, height / 2, pixels + width * height, stream);
+    const struct coder_format *format = &session->coding.format;
+    size_t width = row_bytes(format, format->width), height = format->height;
+    CUresult result = CUDA_SUCCESS;
+    for (size_t plane = 0; plane < (format->full_chroma ? 3 : 2) && !result; plane++)
+        result = read_rows(input, plane * input->height, width,
+                           plane > 0 && !format->full_chroma ? height / 2 : height,
+                           pixels + plane * width * height, stream);
+    return result;
 }
 
 void add_input_calls(NV_ENCODE_API_FUNCTION_LIST *list)

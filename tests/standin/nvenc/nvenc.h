@@ -1,12 +1,15 @@
-// A stand-in for libnvidia-encode.so.1: low-latency H.264 from NV12, encoded by x264. It reaches
+// A stand-in for libnvidia-encode.so.1: low-latency video, really encoded on the CPU. It reaches
 // CUDA through libcuda.so.1, the driver's or the stand-in. Beside strict.h's settings it has:
 //
 //   STANDIN_NVENC_API       The newest API that it admits to, as major * 16 + minor.
 //   STANDIN_NVENC_MAX_SIZE  The largest width and height.
 //   STANDIN_NVENC_ONE_REF   1: like a card before Turing, it has one reference frame.
+//   STANDIN_NVENC_CODECS    How many of H.264, HEVC and AV1 it has, in that order.
+//   STANDIN_NVENC_PLAIN     1: it has neither 4:4:4 nor 10 bits.
 //   STANDIN_NVENC_BLANK     With 1, it encodes zeros in place of its input.
 #pragma once
 
+#include "../coder.h"
 #include "../strict.h"
 
 #include <ffnvcodec/dynlink_cuda.h>
@@ -14,11 +17,19 @@
 
 #define SESSION "session"
 
+// What the codec's own part of a config says.
+struct coding {
+    struct coder_format format;
+    uint32_t references, idr_period;
+    bool repeats_sets, restricted;
+};
+
 struct session {
     CUcontext context;
     CUstream input_stream, output_stream;
     NV_ENC_INITIALIZE_PARAMS params;
     NV_ENC_CONFIG config;
+    struct coding coding;
     struct codec *codec;        // NULL until the session is initialised
     uint64_t submitted, locked; // counts of pictures
     bool opened;                // false after a failed open, whose handle must be destroyed too
@@ -29,7 +40,7 @@ struct session {
 
 // A picture on its way from nvEncEncodePicture to nvEncLockBitstream.
 struct picture {
-    uint8_t *pixels; // NV12 without padding
+    uint8_t *pixels; // in the input's layout, without padding
     uint64_t timestamp;
     uint32_t flags;
     uint8_t *packet;
@@ -66,6 +77,28 @@ void add_settings_calls(NV_ENCODE_API_FUNCTION_LIST *list);
 void add_input_calls(NV_ENCODE_API_FUNCTION_LIST *list);
 void add_picture_calls(NV_ENCODE_API_FUNCTION_LIST *list);
 
+// codings.c
+
+bool same_guid(const GUID *a, const GUID *b);
+// Returns how many there are. `codecs` may be NULL.
+uint32_t codings_list(GUID *codecs);
+enum coder_codec codings_codec(const GUID *guid);
+bool codings_have_444(enum coder_codec codec);
+bool codings_have_10_bits(enum coder_codec codec);
+struct coding codings_read(const NV_ENC_INITIALIZE_PARAMS *params);
+NV_ENC_BUFFER_FORMAT codings_buffer_format(const struct coder_format *format);
+
+static inline size_t row_bytes(const struct coder_format *format, size_t width)
+{
+    return width * (format->depth > 8 ? 2 : 1);
+}
+
+// Of all planes together.
+static inline size_t total_rows(const struct coder_format *format, size_t height)
+{
+    return format->full_chroma ? 3 * height : height * 3 / 2;
+}
+
 // inputs.c
 
 // What a picture can be read from: a mapped resource, or a buffer of NVENC's own.
@@ -89,7 +122,7 @@ NVENCSTATUS pictures_finish(struct session *session);
 
 // codec.c
 
-struct codec *codec_create(const NV_ENC_INITIALIZE_PARAMS *params);
+struct codec *codec_create(const NV_ENC_INITIALIZE_PARAMS *params, const struct coding *coding);
 void codec_destroy(struct codec *codec);
 void codec_set_rate(struct codec *codec, const NV_ENC_INITIALIZE_PARAMS *params);
 void codec_force_keyframe(struct codec *codec);

@@ -24,7 +24,8 @@ struct bitstream {
 
 static size_t picture_size(const struct session *session)
 {
-    return (size_t)session->params.encodeWidth * session->params.encodeHeight * 3 / 2;
+    const struct coder_format *format = &session->coding.format;
+    return row_bytes(format, format->width) * total_rows(format, format->height);
 }
 
 static NVENCSTATUS nvEncCreateBitstreamBuffer(void *handle, NV_ENC_CREATE_BITSTREAM_BUFFER *params)
@@ -67,7 +68,8 @@ static void check_picture(const struct session *session, const NV_ENC_PIC_PARAMS
                           const struct input *input)
 {
     REQUIRE(!input->locked, "the input buffer is locked");
-    REQUIRE(params->bufferFmt == NV_ENC_BUFFER_FORMAT_NV12, "bufferFmt is not the input's");
+    REQUIRE(params->bufferFmt == codings_buffer_format(&session->coding.format),
+            "bufferFmt is not the input's");
     REQUIRE(params->pictureStruct == NV_ENC_PIC_STRUCT_FRAME, "pictureStruct is not a frame");
     REQUIRE(!params->completionEvent, "Linux has no completion events");
     // FFmpeg gives no size with a mapped resource, so the driver can do without.

@@ -1,22 +1,10 @@
 // What the encoder can do, and the settings that it accepts.
 #include "nvenc.h"
 
-#include <string.h>
-
-// H.264 on a Turing card.
+// Those of H.264 on a Turing card. The later codecs go twice as far.
 #define MIN_WIDTH 145
 #define MIN_HEIGHT 49
 #define MAX_SIZE 4096
-
-static bool same_guid(const GUID *a, const GUID *b)
-{
-    return memcmp(a, b, sizeof *a) == 0;
-}
-
-static void check_codec(const GUID *codec)
-{
-    REQUIRE(same_guid(codec, &NV_ENC_CODEC_H264_GUID), "the codec is not H.264");
-}
 
 // Returns 1 for P1, and so on.
 static int preset_number(const GUID *preset)
@@ -37,28 +25,27 @@ static void check_tuning(NV_ENC_TUNING_INFO tuning)
             "tuning %d is not for low latency", tuning);
 }
 
-static uint32_t max_size(void)
+static uint32_t max_size(enum coder_codec codec)
 {
-    return strict_setting("STANDIN_NVENC_MAX_SIZE", MAX_SIZE);
+    return strict_setting("STANDIN_NVENC_MAX_SIZE", codec == CODER_H264 ? MAX_SIZE : 2 * MAX_SIZE);
 }
 
 static NVENCSTATUS nvEncGetEncodeGUIDCount(void *handle, uint32_t *count)
 {
     SESSION_CALL(NEED_OPEN);
-    *count = 1;
+    *count = codings_list(NULL);
     return NV_ENC_SUCCESS;
 }
 
 static NVENCSTATUS nvEncGetEncodeGUIDs(void *handle, GUID *codecs, uint32_t room, uint32_t *count)
 {
     SESSION_CALL(NEED_OPEN);
-    REQUIRE(room >= 1, "there is no room for a GUID");
-    codecs[0] = NV_ENC_CODEC_H264_GUID;
-    *count = 1;
+    REQUIRE(room >= codings_list(NULL), "there is no room for the GUIDs");
+    *count = codings_list(codecs);
     return NV_ENC_SUCCESS;
 }
 
-static int capability(NV_ENC_CAPS which)
+static int capability(enum coder_codec codec, NV_ENC_CAPS which)
 {
     switch (which) {
     case NV_ENC_CAPS_WIDTH_MIN:
@@ -67,7 +54,11 @@ static int capability(NV_ENC_CAPS which)
         return MIN_HEIGHT;
     case NV_ENC_CAPS_WIDTH_MAX:
     case NV_ENC_CAPS_HEIGHT_MAX:
-        return (int)max_size();
+        return (int)max_size(codec);
+    case NV_ENC_CAPS_SUPPORT_YUV444_ENCODE:
+        return codings_have_444(codec);
+    case NV_ENC_CAPS_SUPPORT_10BIT_ENCODE:
+        return codings_have_10_bits(codec);
     case NV_ENC_CAPS_SUPPORTED_RATECONTROL_MODES:
         return NV_ENC_PARAMS_RC_VBR | NV_ENC_PARAMS_RC_CBR;
     case NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES:
@@ -87,9 +78,8 @@ static NVENCSTATUS nvEncGetEncodeCaps(void *handle, GUID codec, NV_ENC_CAPS_PARA
                                       int *value)
 {
     SESSION_CALL(NEED_OPEN);
-    check_codec(&codec);
     CHECK_STRUCT(query, NV_ENC_CAPS_PARAM);
-    *value = capability(query->capsToQuery);
+    *value = capability(codings_codec(&codec), query->capsToQuery);
     return NV_ENC_SUCCESS;
 }
 
@@ -99,7 +89,7 @@ static NVENCSTATUS nvEncGetEncodePresetConfigEx(void *handle, GUID codec, GUID p
                                                 NV_ENC_PRESET_CONFIG *answer)
 {
     SESSION_CALL(NEED_OPEN);
-    check_codec(&codec);
+    bool h264 = codings_codec(&codec) == CODER_H264;
     check_tuning(tuning);
     strict_note("preset=%d", preset_number(&preset));
     CHECK_STRUCT(answer, NV_ENC_PRESET_CONFIG);
@@ -111,35 +101,34 @@ static NVENCSTATUS nvEncGetEncodePresetConfigEx(void *handle, GUID codec, GUID p
         .frameIntervalP = 1,
         .frameFieldMode = NV_ENC_PARAMS_FRAME_FIELD_MODE_FRAME,
         .rcParams = {.version = NV_ENC_RC_PARAMS_VER, .rateControlMode = NV_ENC_PARAMS_RC_VBR},
-        .encodeCodecConfig.h264Config = {.idrPeriod = 250, .chromaFormatIDC = 1},
     };
+    if (h264)
+        answer->presetCfg.encodeCodecConfig.h264Config =
+            (NV_ENC_CONFIG_H264){.idrPeriod = 250, .chromaFormatIDC = 1};
     return NV_ENC_SUCCESS;
 }
 
-static void check_config(const NV_ENC_CONFIG *config)
+static void check_config(const NV_ENC_INITIALIZE_PARAMS *params)
 {
+    const NV_ENC_CONFIG *config = params->encodeConfig;
     CHECK_STRUCT(config, NV_ENC_CONFIG);
     const NV_ENC_RC_PARAMS *rate = &config->rcParams;
-    const NV_ENC_CONFIG_H264 *h264 = &config->encodeCodecConfig.h264Config;
+    struct coding coding = codings_read(params);
     REQUIRE(config->frameIntervalP == 1, "frameIntervalP is %d: B-frames delay the stream",
             config->frameIntervalP);
     REQUIRE(!rate->enableLookahead, "lookahead delays the stream");
     REQUIRE(rate->rateControlMode != NV_ENC_PARAMS_RC_CONSTQP && rate->averageBitRate,
             "there is no bitrate");
     REQUIRE(config->frameFieldMode == NV_ENC_PARAMS_FRAME_FIELD_MODE_FRAME, "it is interlaced");
-    REQUIRE(h264->chromaFormatIDC == 1, "chromaFormatIDC is %u", h264->chromaFormatIDC);
-    REQUIRE(h264->maxNumRefFrames <= 16, "H.264 has no %u references", h264->maxNumRefFrames);
     strict_note("cbr=%d bitrate=%u vbv=%u gop=%u idr_period=%u references=%u",
                 rate->rateControlMode == NV_ENC_PARAMS_RC_CBR, rate->averageBitRate,
-                rate->vbvBufferSize, config->gopLength, h264->idrPeriod, h264->maxNumRefFrames);
-    strict_note("zero_reorder=%d restriction=%u", rate->zeroReorderDelay,
-                h264->h264VUIParameters.bitstreamRestrictionFlag);
+                rate->vbvBufferSize, config->gopLength, coding.idr_period, coding.references);
+    strict_note("zero_reorder=%d restriction=%u", rate->zeroReorderDelay, coding.restricted);
 }
 
 static void check_params(const NV_ENC_INITIALIZE_PARAMS *params)
 {
     CHECK_STRUCT(params, NV_ENC_INITIALIZE_PARAMS);
-    check_codec(&params->encodeGUID);
     check_tuning(params->tuningInfo);
     REQUIRE(!params->enableEncodeAsync, "Linux has no asynchronous mode");
     REQUIRE(params->enablePTD, "enablePTD is off");
@@ -149,7 +138,7 @@ static void check_params(const NV_ENC_INITIALIZE_PARAMS *params)
     strict_note("width=%u height=%u fps=%g preset=%d tuning=%d", params->encodeWidth,
                 params->encodeHeight, (double)params->frameRateNum / params->frameRateDen,
                 preset_number(&params->presetGUID), params->tuningInfo);
-    check_config(params->encodeConfig);
+    check_config(params);
 }
 
 static void keep_params(struct session *session, const NV_ENC_INITIALIZE_PARAMS *params)
@@ -157,6 +146,7 @@ static void keep_params(struct session *session, const NV_ENC_INITIALIZE_PARAMS 
     session->config = *params->encodeConfig;
     session->params = *params;
     session->params.encodeConfig = &session->config;
+    session->coding = codings_read(params);
 }
 
 static NVENCSTATUS nvEncInitializeEncoder(void *handle, NV_ENC_INITIALIZE_PARAMS *params)
@@ -166,10 +156,11 @@ static NVENCSTATUS nvEncInitializeEncoder(void *handle, NV_ENC_INITIALIZE_PARAMS
     check_params(params);
     if (params->encodeWidth < MIN_WIDTH || params->encodeHeight < MIN_HEIGHT)
         return session_result(session, NV_ENC_ERR_INVALID_PARAM, "the picture is too small");
-    if (params->encodeWidth > max_size() || params->encodeHeight > max_size())
+    uint32_t most = max_size(codings_codec(&params->encodeGUID));
+    if (params->encodeWidth > most || params->encodeHeight > most)
         return session_result(session, NV_ENC_ERR_INVALID_PARAM, "the picture is too large");
     keep_params(session, params);
-    session->codec = codec_create(&session->params);
+    session->codec = codec_create(&session->params, &session->coding);
     return NV_ENC_SUCCESS;
 }
 
@@ -182,8 +173,7 @@ static void check_only_rate_changes(const NV_ENC_INITIALIZE_PARAMS *old,
             "the size changes, without NV_ENC_CAPS_SUPPORT_DYN_RES_CHANGE");
     const NV_ENC_CONFIG *before = old->encodeConfig, *after = new->encodeConfig;
     REQUIRE(after->gopLength == before->gopLength &&
-                after->encodeCodecConfig.h264Config.idrPeriod ==
-                    before->encodeCodecConfig.h264Config.idrPeriod,
+                codings_read(new).idr_period == codings_read(old).idr_period,
             "the GOP structure changes");
     REQUIRE(after->rcParams.rateControlMode == before->rcParams.rateControlMode,
             "the mode changes, without NV_ENC_CAPS_SUPPORT_DYN_RCMODE_CHANGE");

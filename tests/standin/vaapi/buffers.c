@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const VAImageFormat nv12 = {
-    .fourcc = VA_FOURCC_NV12, .byte_order = VA_LSB_FIRST, .bits_per_pixel = 12};
+static VAImageFormat image_format(const struct surface_kind *kind)
+{
+    return (VAImageFormat){.fourcc = kind->fourcc, .byte_order = VA_LSB_FIRST};
+}
 
 static struct buffer *create_buffer(VADriverContextP driver, VABufferType type, size_t size,
                                     uint8_t *borrowed)
@@ -71,7 +73,8 @@ static VAStatus vaQueryImageFormats_(VADriverContextP driver, VAImageFormat *lis
 {
     DRIVER_CALL();
     *count = driver->max_image_formats;
-    *list = nv12;
+    for (int i = 0; i < SURFACE_KIND_COUNT; i++)
+        list[i] = image_format(&surface_kinds[i]);
     return VA_STATUS_SUCCESS;
 }
 
@@ -79,12 +82,12 @@ static VAStatus vaQueryImageFormats_(VADriverContextP driver, VAImageFormat *lis
 static VAImage create_image(VADriverContextP driver, const struct surface *like)
 {
     VAImage *image = object_create(driver, "image", sizeof *image);
-    image->format = nv12;
+    image->format = image_format(like->kind);
     image->buf = create_buffer(driver, VAImageBufferType, like->size, like->memory)->id;
     image->width = like->width;
     image->height = like->height;
     image->data_size = like->size;
-    image->num_planes = 2;
+    image->num_planes = plane_count(like->kind);
     memcpy(image->pitches, like->pitches, sizeof like->pitches);
     memcpy(image->offsets, like->offsets, sizeof like->offsets);
     return *image;
@@ -111,12 +114,14 @@ static VAStatus vaCreateImage_(VADriverContextP driver, VAImageFormat *format, i
                                int height, VAImage *image)
 {
     DRIVER_CALL();
-    REQUIRE(format->fourcc == VA_FOURCC_NV12, "the image is not NV12");
-    struct surface packed = {.width = width,
+    const struct surface_kind *kind = surface_kind_find(format->fourcc);
+    int pitch = row_bytes(kind, width);
+    struct surface packed = {.kind = kind,
+                             .width = width,
                              .height = height,
-                             .size = (size_t)width * height * 3 / 2,
-                             .offsets = {0, width * height},
-                             .pitches = {width, width}};
+                             .size = (size_t)pitch * height * 3 / 2,
+                             .offsets = {0, pitch * height},
+                             .pitches = {pitch, pitch}};
     *image = create_image(driver, &packed);
     return VA_STATUS_SUCCESS;
 }
@@ -134,10 +139,12 @@ static VAStatus vaPutImage_(VADriverContextP driver, VASurfaceID surface_id, VAI
                 width == to_width && height == to_height && (int)width == surface->width &&
                 (int)height == surface->height,
             "not the whole image onto the whole surface");
-    for (int plane = 0; plane < 2; plane++)
+    REQUIRE(image->format.fourcc == surface->kind->fourcc, "the image is of another kind");
+    for (int plane = 0; plane < plane_count(surface->kind); plane++)
         for (size_t row = 0; row < height >> plane; row++)
             memcpy(surface->memory + surface->offsets[plane] + row * surface->pitches[plane],
-                   buffer->data + image->offsets[plane] + row * image->pitches[plane], width);
+                   buffer->data + image->offsets[plane] + row * image->pitches[plane],
+                   row_bytes(surface->kind, width));
     return VA_STATUS_SUCCESS;
 }
 

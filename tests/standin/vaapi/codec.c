@@ -1,14 +1,22 @@
-// The pictures, encoded by x264. Like Mesa 22, it writes parameter sets with no colour tags. Like
-// every driver, it spreads the bitrate over the frame rate that it was told, whatever the real one.
+// The pictures. Like Mesa 22, it writes parameter sets with no colour tags. Like every driver, it
+// spreads the bitrate of H.264 over the frame rate that it was told, whatever the real one. The
+// other codecs go to coder.c, which ignores the bitrate.
 #include "driver.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <x264.h>
 
 // Finer than any picture needs, so that only the client's limits hold the size down.
 #define QUALITY 1
 
-x264_t *codec_create(int width, int height, const struct rate *rate)
+struct codec {
+    struct coder_format format;
+    x264_t *x264;
+    struct coder *coder;
+};
+
+static x264_t *open_x264(int width, int height, const struct rate *rate)
 {
     x264_param_t param;
     x264_param_default_preset(&param, "ultrafast", "zerolatency");
@@ -36,12 +44,56 @@ x264_t *codec_create(int width, int height, const struct rate *rate)
     return codec;
 }
 
-void codec_destroy(x264_t *codec)
+struct codec *codec_create(const struct parameters *parameters, const struct surface *surface)
 {
-    x264_encoder_close(codec);
+    struct codec *codec = calloc(1, sizeof *codec);
+    REQUIRE(codec, "out of memory");
+    struct coder_format *format = &codec->format;
+    *format = parameters->format;
+    if (format->codec == CODER_H264) {
+        codec->x264 = open_x264(format->width, format->height, &parameters->rate);
+        return codec;
+    }
+    format->width = surface->width;
+    format->height = surface->height;
+    format->primaries = format->transfer = format->matrix = CODER_UNTAGGED;
+    codec->coder = coder_create(format);
+    return codec;
 }
 
-void codec_encode(x264_t *codec, const struct surface *surface, bool keyframe, struct buffer *coded)
+void codec_destroy(struct codec *codec)
+{
+    if (codec->coder)
+        coder_destroy(codec->coder);
+    else
+        x264_encoder_close(codec->x264);
+    free(codec);
+}
+
+static void append(struct buffer *coded, const uint8_t *bytes, size_t size)
+{
+    REQUIRE(coded->segment.size + size <= coded->size, "the coded buffer is too small");
+    memcpy(coded->data + coded->segment.size, bytes, size);
+    coded->segment.size += size;
+}
+
+static void encode_with_coder(struct codec *codec, const struct surface *surface, bool keyframe,
+                              struct buffer *coded)
+{
+    // Where Y, Cb and Cr lie in a pixel of XYUV and of Y410.
+    static const int shifts[2][3] = {{16, 8, 0}, {10, 0, 20}};
+    struct coder_channel channels[3];
+    coder_planar_channels(&codec->format, surface->pitches[0], surface->offsets[1], channels);
+    for (int i = 0; codec->format.full_chroma && i < 3; i++)
+        channels[i] =
+            (struct coder_channel){0, surface->pitches[0], 4, shifts[codec->format.depth > 8][i]};
+    size_t size;
+    const uint8_t *packet = coder_encode(codec->coder, surface->memory, channels, keyframe, &size);
+    append(coded, packet, size);
+}
+
+static void encode_with_x264(x264_t *codec, const struct surface *surface, bool keyframe,
+                             struct buffer *coded)
 {
     static int64_t count;
     x264_picture_t in, out;
@@ -56,17 +108,20 @@ void codec_encode(x264_t *codec, const struct surface *surface, bool keyframe, s
     };
     x264_nal_t *units;
     int unit_count;
-    surface_access(surface, true);
     REQUIRE(x264_encoder_encode(codec, &units, &unit_count, &in, &out) > 0, "x264 made no packet");
-    surface_access(surface, false);
+    for (const x264_nal_t *unit = units; unit < units + unit_count; unit++)
+        if (unit->i_type != NAL_SEI)
+            append(coded, unit->p_payload, unit->i_payload);
+}
 
-    size_t size = 0;
-    for (const x264_nal_t *unit = units; unit < units + unit_count; unit++) {
-        if (unit->i_type == NAL_SEI)
-            continue;
-        REQUIRE(size + unit->i_payload <= coded->size, "the coded buffer is too small");
-        memcpy(coded->data + size, unit->p_payload, unit->i_payload);
-        size += unit->i_payload;
-    }
-    coded->segment = (VACodedBufferSegment){.size = size, .buf = coded->data};
+void codec_encode(struct codec *codec, const struct surface *surface, bool keyframe,
+                  struct buffer *coded)
+{
+    coded->segment = (VACodedBufferSegment){.buf = coded->data};
+    surface_access(surface, true);
+    if (codec->coder)
+        encode_with_coder(codec, surface, keyframe, coded);
+    else
+        encode_with_x264(codec->x264, surface, keyframe, coded);
+    surface_access(surface, false);
 }

@@ -1,12 +1,8 @@
 // The driver's entry, and what it says that it can do.
 #include "driver.h"
 
-#include <string.h>
 #include <unistd.h>
 #include <va/va_drmcommon.h>
-
-static const VAProfile profiles[] = {VAProfileH264ConstrainedBaseline, VAProfileH264Main,
-                                     VAProfileH264High};
 
 void *object_create(VADriverContextP driver, const char *kind, size_t size)
 {
@@ -33,11 +29,16 @@ static unsigned rate_modes(VADriverContextP driver, VAEntrypoint entry)
                                              : 0;
 }
 
-static uint32_t attribute(VADriverContextP driver, VAEntrypoint entry, VAConfigAttribType type)
+static uint32_t attribute(VADriverContextP driver, VAProfile profile, VAEntrypoint entry,
+                          VAConfigAttribType type)
 {
     switch (type) {
     case VAConfigAttribRTFormat:
-        return VA_RT_FORMAT_YUV420;
+        return profile_find(model_of(driver), profile)->surfaces;
+    case VAConfigAttribEncAV1Ext2:
+        return (VAConfigAttribValEncAV1Ext2){
+            {.obu_size_bytes_minus1 = 3, .tx_mode_support = 4, .max_tile_num_minus1 = 127}}
+            .value;
     case VAConfigAttribRateControl:
         return rate_modes(driver, entry);
     case VAConfigAttribEncPackedHeaders:
@@ -55,8 +56,10 @@ static uint32_t attribute(VADriverContextP driver, VAEntrypoint entry, VAConfigA
 static VAStatus vaQueryConfigProfiles_(VADriverContextP driver, VAProfile *list, int *count)
 {
     DRIVER_CALL();
-    *count = driver->max_profiles;
-    memcpy(list, profiles, sizeof profiles);
+    *count = 0;
+    for (int i = 0; i < PROFILE_COUNT; i++)
+        if (profile_find(model_of(driver), profiles[i].va))
+            list[(*count)++] = profiles[i].va;
     return VA_STATUS_SUCCESS;
 }
 
@@ -65,6 +68,8 @@ static VAStatus vaQueryConfigEntrypoints_(VADriverContextP driver, VAProfile pro
 {
     DRIVER_CALL();
     strict_note("profile=%d", profile);
+    if (!profile_find(model_of(driver), profile))
+        return VA_STATUS_ERROR_UNSUPPORTED_PROFILE;
     *count = 0;
     list[(*count)++] = VAEntrypointVLD;
     if (model_of(driver)->normal)
@@ -78,9 +83,10 @@ static VAStatus vaGetConfigAttributes_(VADriverContextP driver, VAProfile profil
                                        VAEntrypoint entry, VAConfigAttrib *list, int count)
 {
     DRIVER_CALL();
-    REQUIRE(rate_modes(driver, entry), "profile %d has no entry point %d", profile, entry);
+    REQUIRE(profile_find(model_of(driver), profile) && rate_modes(driver, entry),
+            "profile %d has no entry point %d", profile, entry);
     for (int i = 0; i < count; i++)
-        list[i].value = attribute(driver, entry, list[i].type);
+        list[i].value = attribute(driver, profile, entry, list[i].type);
     return VA_STATUS_SUCCESS;
 }
 
@@ -88,11 +94,13 @@ static VAStatus vaCreateConfig_(VADriverContextP driver, VAProfile profile, VAEn
                                 VAConfigAttrib *list, int count, VAConfigID *id)
 {
     DRIVER_CALL();
-    REQUIRE(rate_modes(driver, entry), "profile %d has no entry point %d", profile, entry);
+    REQUIRE(profile_find(model_of(driver), profile) && rate_modes(driver, entry),
+            "profile %d has no entry point %d", profile, entry);
     struct config *config = object_create(driver, "config", sizeof *config);
+    config->profile = profile_find(model_of(driver), profile);
     config->entry = entry;
     for (int i = 0; i < count; i++) {
-        uint32_t offered = attribute(driver, entry, list[i].type);
+        uint32_t offered = attribute(driver, profile, entry, list[i].type);
         REQUIRE(offered != VA_ATTRIB_NOT_SUPPORTED && !(list[i].value & ~offered),
                 "attribute %d cannot be %#x", list[i].type, list[i].value);
         if (list[i].type == VAConfigAttribRateControl)
@@ -117,11 +125,16 @@ static VAStatus vaQuerySurfaceAttributes_(VADriverContextP driver, VAConfigID co
     DRIVER_CALL();
     object_find(driver, "config", config);
     int max_size = strict_setting("STANDIN_VAAPI_MAX_SIZE", 4096);
-    const int facts[][2] = {
-        {VASurfaceAttribPixelFormat, VA_FOURCC_NV12}, {VASurfaceAttribMinWidth, MIN_SIZE},
-        {VASurfaceAttribMinHeight, MIN_SIZE},         {VASurfaceAttribMaxWidth, max_size},
+    int facts[4 + SURFACE_KIND_COUNT][2] = {
+        {VASurfaceAttribMinWidth, MIN_SIZE},
+        {VASurfaceAttribMinHeight, MIN_SIZE},
+        {VASurfaceAttribMaxWidth, max_size},
         {VASurfaceAttribMaxHeight, max_size},
     };
+    for (int i = 0; i < SURFACE_KIND_COUNT; i++) {
+        facts[4 + i][0] = VASurfaceAttribPixelFormat;
+        facts[4 + i][1] = (int)surface_kinds[i].fourcc;
+    }
     REQUIRE(!list || *count >= COUNT(facts), "the list is too short");
     *count = COUNT(facts);
     for (size_t i = 0; list && i < COUNT(facts); i++)
@@ -186,7 +199,8 @@ static VAStatus vaInitialize_(VADriverContextP driver)
     driver->str_vendor = "stand-in";
     driver->max_profiles = COUNT(profiles);
     driver->max_entrypoints = 3;
-    driver->max_attributes = driver->max_image_formats = driver->max_subpic_formats = 1;
+    driver->max_image_formats = SURFACE_KIND_COUNT;
+    driver->max_attributes = driver->max_subpic_formats = 1;
     struct VADriverVTable *calls = driver->vtable;
     calls->vaTerminate = vaTerminate_;
     calls->vaQueryConfigProfiles = vaQueryConfigProfiles_;

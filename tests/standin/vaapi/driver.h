@@ -1,4 +1,4 @@
-// A VA driver that the real libva loads: it checks each call, and encodes H.264 with x264 from the
+// A VA driver that the real libva loads: it checks each call, and encodes the
 // bytes that the surface really has. Beside those of strict.h and models.h, its settings are:
 //
 //   STANDIN_VAAPI_MAX_SIZE   the longest side that it encodes: 4096
@@ -9,6 +9,7 @@
 
 #include <va/va_backend.h>
 
+#include "../coder.h"
 #include "../strict.h"
 #include "models.h"
 
@@ -19,8 +20,37 @@
     return fault
 
 enum {
-    MIN_SIZE = 64
+    MIN_SIZE = 64,
+    PROFILE_COUNT = 8,
+    SURFACE_KIND_COUNT = 4
 };
+
+extern const struct profile {
+    VAProfile va;
+    enum coder_codec codec;
+    unsigned surfaces; // VA_RT_FORMAT_
+} profiles[PROFILE_COUNT];
+
+// 4:4:4 has one plane with a pixel in four bytes, and 4:2:0 two planes.
+extern const struct surface_kind {
+    unsigned fourcc, format;
+    int depth;
+    bool full_chroma;
+} surface_kinds[SURFACE_KIND_COUNT];
+
+// NULL when the model lacks it.
+const struct profile *profile_find(const struct model *model, VAProfile va);
+const struct surface_kind *surface_kind_find(unsigned fourcc_or_format);
+
+static inline int plane_count(const struct surface_kind *kind)
+{
+    return kind->full_chroma ? 1 : 2;
+}
+
+static inline int row_bytes(const struct surface_kind *kind, int width)
+{
+    return width * (kind->full_chroma ? 4 : kind->depth > 8 ? 2 : 1);
+}
 
 // Owns every other object, so that one left at vaTerminate is a leak.
 struct display {
@@ -31,12 +61,14 @@ struct display {
 // Each object starts with its ID, which is never used again.
 struct config {
     VAConfigID id;
+    const struct profile *profile;
     VAEntrypoint entry;
     unsigned rate_mode, packed_headers;
 };
 
 struct surface {
     VASurfaceID id;
+    const struct surface_kind *kind;
     int width, height;
     uint8_t *memory;
     size_t size;
@@ -59,9 +91,9 @@ struct rate {
     unsigned bitrate, buffer_bits, fps_num, fps_den;
 };
 
-// What the parameter buffers have said. All but the first three members hold for one picture.
+// What the parameter buffers have said. All from `has_sequence` on hold for one picture.
 struct parameters {
-    int width, height;
+    struct coder_format format; // HEVC's size is in whole blocks
     struct rate rate;
     bool has_sequence, has_slice, keyframe;
     unsigned packed_headers;
@@ -92,7 +124,7 @@ bool surface_is_being_encoded(VASurfaceID surface);
 
 void parameters_read(struct parameters *parameters, const struct buffer *buffer);
 
-struct x264_t *codec_create(int width, int height, const struct rate *rate);
-void codec_destroy(struct x264_t *codec);
-void codec_encode(struct x264_t *codec, const struct surface *surface, bool keyframe,
+struct codec *codec_create(const struct parameters *parameters, const struct surface *surface);
+void codec_destroy(struct codec *codec);
+void codec_encode(struct codec *codec, const struct surface *surface, bool keyframe,
                   struct buffer *coded);

@@ -13,6 +13,8 @@ static const struct model models[] = {
     {"intel-cqp", "i915", .low_power = VA_RC_CQP},
     {"intel-mixed", "i915", .normal = ALL, .low_power = VA_RC_CQP},
     {"intel-no-firmware", "i915", .normal = ALL, .low_power = ALL, .lacks_firmware = true},
+    {"amd-recent", "amdgpu", .normal = ALL, .like_mesa = true, .recent = true},
+    {"intel-recent", "i915", .low_power = ALL, .recent = true},
     {"decoder", "amdgpu", .like_mesa = true},
     {"driverless", .kernel_driver = "virtio_gpu"},
     {"nvidia", .kernel_driver = "nvidia-drm"},

@@ -1,39 +1,92 @@
 // Reads and checks a picture's parameter buffers.
 #include "driver.h"
 
-#include <va/va_enc_h264.h>
-
 #define CONTENT(buffer, offset, type)                                                            \
     (REQUIRE((buffer)->size >= (offset) + sizeof(type), "the buffer is too small for a " #type), \
      (const type *)((buffer)->data + (offset)))
 
-static void read_sequence(struct parameters *parameters,
-                          const VAEncSequenceParameterBufferH264 *sps)
+static void start_sequence(struct parameters *parameters, unsigned keyframe_period,
+                           unsigned ip_period, int depth, bool full_chroma)
 {
     // Intel's driver keeps 16 bits of it, and Mesa 22 divides by it.
-    REQUIRE(sps->intra_idr_period > 0 && sps->intra_idr_period <= UINT16_MAX,
-            "the keyframe period is %u", sps->intra_idr_period);
-    REQUIRE(sps->ip_period == 1, "B-frames were asked for");
+    REQUIRE(keyframe_period > 0 && keyframe_period <= UINT16_MAX, "the keyframe period is %u",
+            keyframe_period);
+    REQUIRE(ip_period == 1, "B-frames were asked for");
     parameters->has_sequence = true;
-    parameters->width = sps->picture_width_in_mbs * 16 - sps->frame_crop_right_offset * 2;
-    parameters->height = sps->picture_height_in_mbs * 16 - sps->frame_crop_bottom_offset * 2;
+    parameters->format.depth = depth;
+    parameters->format.full_chroma = full_chroma;
 }
 
-static void read_picture(struct parameters *parameters, const VAEncPictureParameterBufferH264 *pps)
+static void start_picture(struct parameters *parameters, bool keyframe, VABufferID coded,
+                          VASurfaceID reconstructed, unsigned qp)
 {
-    parameters->keyframe = pps->pic_fields.bits.idr_pic_flag;
-    parameters->coded = pps->coded_buf;
-    parameters->reconstructed = pps->CurrPic.picture_id;
+    parameters->keyframe = keyframe;
+    parameters->coded = coded;
+    parameters->reconstructed = reconstructed;
     if (!parameters->rate.bitrate)
-        parameters->rate.qp = pps->pic_init_qp;
+        parameters->rate.qp = qp;
 }
 
-static void read_slice(struct parameters *parameters, const VAEncSliceParameterBufferH264 *slice)
+static void read_h264(struct parameters *parameters, const struct buffer *buffer)
 {
-    int blocks = whole_blocks(parameters->width) * whole_blocks(parameters->height) / 256;
-    REQUIRE((int)slice->num_macroblocks == blocks, "the slice is not the whole picture");
-    parameters->has_slice = true;
-    parameters->reference = slice->RefPicList0[0].picture_id;
+    struct coder_format *format = &parameters->format;
+    if (buffer->type == VAEncSequenceParameterBufferType) {
+        const VAEncSequenceParameterBufferH264 *sps =
+            CONTENT(buffer, 0, VAEncSequenceParameterBufferH264);
+        start_sequence(parameters, sps->intra_idr_period, sps->ip_period, 8, false);
+        format->width = sps->picture_width_in_mbs * 16 - sps->frame_crop_right_offset * 2;
+        format->height = sps->picture_height_in_mbs * 16 - sps->frame_crop_bottom_offset * 2;
+    } else if (buffer->type == VAEncPictureParameterBufferType) {
+        const VAEncPictureParameterBufferH264 *pps =
+            CONTENT(buffer, 0, VAEncPictureParameterBufferH264);
+        start_picture(parameters, pps->pic_fields.bits.idr_pic_flag, pps->coded_buf,
+                      pps->CurrPic.picture_id, pps->pic_init_qp);
+    } else {
+        const VAEncSliceParameterBufferH264 *slice =
+            CONTENT(buffer, 0, VAEncSliceParameterBufferH264);
+        int blocks = whole_blocks(format->width) * whole_blocks(format->height) / 256;
+        REQUIRE((int)slice->num_macroblocks == blocks, "the slice is not the whole picture");
+        parameters->reference = slice->RefPicList0[0].picture_id;
+    }
+}
+
+static void read_hevc(struct parameters *parameters, const struct buffer *buffer)
+{
+    if (buffer->type == VAEncSequenceParameterBufferType) {
+        const VAEncSequenceParameterBufferHEVC *sps =
+            CONTENT(buffer, 0, VAEncSequenceParameterBufferHEVC);
+        start_sequence(parameters, sps->intra_idr_period, sps->ip_period,
+                       8 + sps->seq_fields.bits.bit_depth_luma_minus8,
+                       sps->seq_fields.bits.chroma_format_idc == 3);
+        parameters->format.width = sps->pic_width_in_luma_samples;
+        parameters->format.height = sps->pic_height_in_luma_samples;
+    } else if (buffer->type == VAEncPictureParameterBufferType) {
+        const VAEncPictureParameterBufferHEVC *pps =
+            CONTENT(buffer, 0, VAEncPictureParameterBufferHEVC);
+        start_picture(parameters, pps->pic_fields.bits.idr_pic_flag, pps->coded_buf,
+                      pps->decoded_curr_pic.picture_id, pps->pic_init_qp);
+    } else {
+        parameters->reference =
+            CONTENT(buffer, 0, VAEncSliceParameterBufferHEVC)->ref_pic_list0[0].picture_id;
+    }
+}
+
+static void read_av1(struct parameters *parameters, const struct buffer *buffer)
+{
+    if (buffer->type == VAEncSequenceParameterBufferType) {
+        const VAEncSequenceParameterBufferAV1 *sequence =
+            CONTENT(buffer, 0, VAEncSequenceParameterBufferAV1);
+        start_sequence(parameters, sequence->intra_period, sequence->ip_period,
+                       8 + sequence->seq_fields.bits.bit_depth_minus8, false);
+    } else if (buffer->type == VAEncPictureParameterBufferType) {
+        const VAEncPictureParameterBufferAV1 *frame =
+            CONTENT(buffer, 0, VAEncPictureParameterBufferAV1);
+        start_picture(parameters, frame->picture_flags.bits.frame_type == 0, frame->coded_buf,
+                      frame->reconstructed_frame, frame->base_qindex);
+        parameters->format.width = frame->frame_width_minus_1 + 1;
+        parameters->format.height = frame->frame_height_minus_1 + 1;
+        parameters->reference = frame->reference_frames[frame->ref_frame_idx[0] % 8];
+    }
 }
 
 static void read_rate(struct rate *rate, const struct buffer *buffer)
@@ -66,22 +119,22 @@ static void read_packed_header(struct parameters *parameters,
                                const VAEncPackedHeaderParameterBuffer *header)
 {
     parameters->packed_headers |=
-        header->type == VAEncPackedHeaderSequence ? VA_ENC_PACKED_HEADER_SEQUENCE
-        : header->type == VAEncPackedHeaderSlice  ? VA_ENC_PACKED_HEADER_SLICE
-                                                  : VA_ENC_PACKED_HEADER_MISC;
+        header->type == VAEncPackedHeaderSequence  ? VA_ENC_PACKED_HEADER_SEQUENCE
+        : header->type == VAEncPackedHeaderPicture ? VA_ENC_PACKED_HEADER_PICTURE
+        : header->type == VAEncPackedHeaderSlice   ? VA_ENC_PACKED_HEADER_SLICE
+                                                   : VA_ENC_PACKED_HEADER_MISC;
 }
 
 void parameters_read(struct parameters *parameters, const struct buffer *buffer)
 {
+    static void (*const readers[])(struct parameters *, const struct buffer *) = {
+        [CODER_H264] = read_h264, [CODER_HEVC] = read_hevc, [CODER_AV1] = read_av1};
     switch (buffer->type) {
     case VAEncSequenceParameterBufferType:
-        read_sequence(parameters, CONTENT(buffer, 0, VAEncSequenceParameterBufferH264));
-        break;
     case VAEncPictureParameterBufferType:
-        read_picture(parameters, CONTENT(buffer, 0, VAEncPictureParameterBufferH264));
-        break;
     case VAEncSliceParameterBufferType:
-        read_slice(parameters, CONTENT(buffer, 0, VAEncSliceParameterBufferH264));
+        parameters->has_slice |= buffer->type == VAEncSliceParameterBufferType;
+        readers[parameters->format.codec](parameters, buffer);
         break;
     case VAEncMiscParameterBufferType:
         read_rate(&parameters->rate, buffer);
@@ -90,7 +143,7 @@ void parameters_read(struct parameters *parameters, const struct buffer *buffer)
         read_packed_header(parameters, CONTENT(buffer, 0, VAEncPackedHeaderParameterBuffer));
         break;
     case VAEncPackedHeaderDataBufferType:
-        break; // x264's slices need x264's headers
+        break; // a library's slices need that library's headers
     default:
         strict_violation("a buffer of type %d is no parameter", buffer->type);
     }

@@ -13,7 +13,7 @@ struct context {
     } state;
     VASurfaceID input, last_reconstructed;
     struct parameters parameters;
-    struct x264_t *codec;
+    struct codec *codec;
 };
 
 static VAStatus vaCreateContext_(VADriverContextP driver, VAConfigID config, int width, int height,
@@ -27,6 +27,7 @@ static VAStatus vaCreateContext_(VADriverContextP driver, VAConfigID config, int
             "%dx%d is outside the limits", width, height);
     struct context *context = object_create(driver, "context", sizeof *context);
     context->config = *(struct config *)object_find(driver, "config", config);
+    context->parameters.format.codec = context->config.profile->codec;
     context->width = width;
     context->height = height;
     unsigned mode = context->config.rate_mode;
@@ -55,8 +56,7 @@ static VAStatus vaBeginPicture_(VADriverContextP driver, VAContextID id, VASurfa
     struct context *context = object_find(driver, "context", id);
     REQUIRE(context->state == IDLE, "the picture before has not been collected");
     const struct parameters *old = &context->parameters;
-    context->parameters =
-        (struct parameters){.width = old->width, .height = old->height, .rate = old->rate};
+    context->parameters = (struct parameters){.format = old->format, .rate = old->rate};
     context->input = input;
     context->state = BEGUN;
     return VA_STATUS_SUCCESS;
@@ -80,10 +80,17 @@ static void check_picture(VADriverContextP driver, const struct context *context
     const struct parameters *parameters = &context->parameters;
     const struct surface *input = object_find(driver, "surface", context->input);
     REQUIRE(parameters->has_slice && parameters->coded, "the picture's parameters are missing");
-    REQUIRE(whole_blocks(parameters->width) == context->width &&
-                whole_blocks(parameters->height) == context->height &&
-                input->width >= parameters->width && input->height >= parameters->height,
+    const struct coder_format *format = &parameters->format;
+    int block = format->codec == CODER_AV1 ? 64 : 16;
+    REQUIRE(((format->width + block - 1) & -block) == context->width &&
+                ((format->height + block - 1) & -block) == context->height &&
+                whole_blocks(input->width) >= format->width &&
+                whole_blocks(input->height) >= format->height,
             "the context, the sequence and the surface differ in size");
+    REQUIRE((input->kind->format & context->config.profile->surfaces) &&
+                input->kind->depth == format->depth &&
+                input->kind->full_chroma == format->full_chroma,
+            "the profile, the sequence and the surface differ in chroma or depth");
     object_find(driver, "surface", parameters->reconstructed);
     REQUIRE(parameters->keyframe ? parameters->has_sequence
                                  : parameters->reference == context->last_reconstructed,
@@ -94,8 +101,9 @@ static void check_picture(VADriverContextP driver, const struct context *context
 
     unsigned needed = 0, given = parameters->packed_headers;
     if (!model_of(driver)->like_mesa)
-        needed =
-            VA_ENC_PACKED_HEADER_SLICE | (parameters->keyframe ? VA_ENC_PACKED_HEADER_SEQUENCE : 0);
+        needed = (format->codec == CODER_AV1 ? VA_ENC_PACKED_HEADER_PICTURE
+                                             : VA_ENC_PACKED_HEADER_SLICE) |
+                 (parameters->keyframe ? VA_ENC_PACKED_HEADER_SEQUENCE : 0);
     REQUIRE(!(needed & ~given) && !(given & ~context->config.packed_headers),
             "the packed headers are %#x, and %#x are needed", given, needed);
 }
@@ -149,10 +157,11 @@ static VAStatus finish(VADriverContextP driver, struct context *context, int fau
     if (!context || fault)
         return fault;
     const struct parameters *parameters = &context->parameters;
+    const struct surface *input = object_find(driver, "surface", context->input);
     if (!context->codec)
-        context->codec = codec_create(parameters->width, parameters->height, &parameters->rate);
-    codec_encode(context->codec, object_find(driver, "surface", context->input),
-                 parameters->keyframe, object_find(driver, "buffer", parameters->coded));
+        context->codec = codec_create(parameters, input);
+    codec_encode(context->codec, input, parameters->keyframe,
+                 object_find(driver, "buffer", parameters->coded));
     return VA_STATUS_SUCCESS;
 }
 

@@ -27,7 +27,8 @@ void surface_access(const struct surface *surface, bool begins)
 // Full of junk, with a pitch that no client would guess.
 static void allocate(struct surface *surface)
 {
-    uint32_t pitch = whole_blocks(surface->width) + 80, rows = whole_blocks(surface->height) + 16;
+    uint32_t pitch = row_bytes(surface->kind, whole_blocks(surface->width)) + 80,
+             rows = whole_blocks(surface->height) + 16;
     surface->pitches[0] = surface->pitches[1] = pitch;
     surface->offsets[1] = pitch * rows;
     surface->size = (size_t)pitch * rows * 3 / 2;
@@ -41,7 +42,8 @@ static void check_planes(const struct surface *surface)
     size_t end = 0;
     for (int plane = 0; plane < 2; plane++) {
         size_t pitch = surface->pitches[plane];
-        REQUIRE(pitch >= (size_t)surface->width && pitch % IMPORT_PITCH_STEP == 0,
+        REQUIRE(pitch >= (size_t)row_bytes(surface->kind, surface->width) &&
+                    pitch % IMPORT_PITCH_STEP == 0,
                 "plane %d has the pitch %zu", plane, pitch);
         REQUIRE(surface->offsets[plane] >= end, "the planes' macroblocks overlap");
         end = surface->offsets[plane] + pitch * (whole_blocks(surface->height) >> plane);
@@ -51,9 +53,10 @@ static void check_planes(const struct surface *surface)
 
 static void import(struct surface *surface, const VADRMPRIMESurfaceDescriptor *prime)
 {
-    REQUIRE(prime->fourcc == VA_FOURCC_NV12 && prime->num_objects == 1 &&
+    REQUIRE(prime->fourcc == surface->kind->fourcc && plane_count(surface->kind) == 2 &&
+                prime->num_objects == 1 &&
                 prime->objects[0].drm_format_modifier == DRM_FORMAT_MOD_LINEAR,
-            "the dmabuf is not linear NV12 in one object");
+            "the dmabuf is not linear 4:2:0 in one object");
     REQUIRE((int)prime->width == surface->width && (int)prime->height == surface->height,
             "the dmabuf has another size than the surface");
     REQUIRE(prime->num_layers == 2, "Mesa 22 takes only a layer for each plane");
@@ -77,7 +80,8 @@ static VAStatus vaCreateSurfaces_(VADriverContextP driver, unsigned format, unsi
                                   VASurfaceAttrib *attributes, unsigned attribute_count)
 {
     DRIVER_CALL();
-    REQUIRE(format == VA_RT_FORMAT_YUV420 && count == 1, "not one 4:2:0 surface");
+    REQUIRE(count == 1, "not one surface");
+    const struct surface_kind *kind = surface_kind_find(format);
     int memory = VA_SURFACE_ATTRIB_MEM_TYPE_VA;
     const void *descriptor = NULL;
     for (const VASurfaceAttrib *each = attributes; each < attributes + attribute_count; each++) {
@@ -87,7 +91,7 @@ static VAStatus vaCreateSurfaces_(VADriverContextP driver, unsigned format, unsi
             descriptor = each->value.value.p;
         else
             REQUIRE(each->type == VASurfaceAttribPixelFormat &&
-                        each->value.value.i == VA_FOURCC_NV12,
+                        (unsigned)each->value.value.i == kind->fourcc,
                     "attribute %d is %#x", each->type, each->value.value.i);
     }
     if (descriptor && !strict_setting("STANDIN_VAAPI_IMPORTS", 1)) {
@@ -99,6 +103,7 @@ static VAStatus vaCreateSurfaces_(VADriverContextP driver, unsigned format, unsi
             "the memory type is %#x", memory);
 
     struct surface *surface = object_create(driver, "surface", sizeof *surface);
+    surface->kind = kind;
     surface->width = width;
     surface->height = height;
     surface->dmabuf = -1;

@@ -1,4 +1,4 @@
-#include "encode/vaapi_rate.h"
+#include "encode/libavcodec_rate.h"
 
 #include <math.h>
 
@@ -19,7 +19,7 @@ enum {
 // The quantiser that makes frames `factor` times smaller than `qp` does.
 static int shrink(int qp, double factor)
 {
-    return clamp_int(qp + (int)ceil(QP_STEPS_TO_HALVE * log2(factor)), VAAPI_BEST_QP, QP_WORST);
+    return clamp_int(qp + (int)ceil(QP_STEPS_TO_HALVE * log2(factor)), QP_BEST, QP_WORST);
 }
 
 // The best quantiser at which a period's bits pay for a keyframe that takes `bits` at `qp`.
@@ -28,28 +28,28 @@ static int affordable(int qp, double bits, int bitrate)
     return shrink(qp, bits / (PERIOD * bitrate));
 }
 
-void vaapi_rate_init(struct vaapi_rate *rate, const struct encoder_options *options,
-                     bool driver_controls)
+void libavcodec_rate_init(struct libavcodec_rate *rate, const struct encoder_options *options,
+                          bool driver_controls)
 {
     struct quantiser guess;
     quantiser_init(&guess, &options->slots->layout.format);
     int qp = affordable(0, guess.key_cost * guess.pixels, options->bitrate);
-    *rate = (struct vaapi_rate){
+    *rate = (struct libavcodec_rate){
         .settings = {options->bitrate, options->fps, driver_controls ? 0 : qp},
         .top_fps = options->fps,
     };
 }
 
 // Moves towards `wanted` as far as is affordable, if that is worth a keyframe.
-static void refine(struct vaapi_rate *rate, int wanted)
+static void refine(struct libavcodec_rate *rate, int wanted)
 {
-    struct vaapi_settings *settings = &rate->settings;
+    struct rate_settings *settings = &rate->settings;
     int qp = max_int(wanted, affordable(settings->qp, rate->keyframe_bits, settings->bitrate));
     if (qp <= settings->qp - QP_STEPS_TO_HALVE / 2)
         settings->qp = qp;
 }
 
-static void curb_overspending(struct vaapi_rate *rate, double share)
+static void curb_overspending(struct libavcodec_rate *rate, double share)
 {
     // One large frame is no trend.
     double load = fmin(rate->last_bits[0], rate->last_bits[1]) / share;
@@ -63,7 +63,7 @@ static void curb_overspending(struct vaapi_rate *rate, double share)
 
 // Under a driver's control, frames starve when they use up what it gives them, and the true frame
 // rate would make that much more.
-static bool starves(const struct vaapi_settings *settings, double load, double fps)
+static bool starves(const struct rate_settings *settings, double load, double fps)
 {
     if (settings->qp)
         return load < UNDER;
@@ -71,7 +71,7 @@ static bool starves(const struct vaapi_settings *settings, double load, double f
            load * settings->fps / fps > UNDER;
 }
 
-static void relieve_starving(struct vaapi_rate *rate, double share, double fps)
+static void relieve_starving(struct libavcodec_rate *rate, double share, double fps)
 {
     if (rate->frames < PERIOD * fps)
         return;
@@ -86,13 +86,13 @@ static void relieve_starving(struct vaapi_rate *rate, double share, double fps)
         rate->settings.fps = fps;
 }
 
-bool vaapi_rate_update(struct vaapi_rate *rate, const struct encode_job *job)
+bool libavcodec_rate_update(struct libavcodec_rate *rate, const struct encode_job *job)
 {
-    struct vaapi_settings *settings = &rate->settings, before = *settings;
+    struct rate_settings *settings = &rate->settings, before = *settings;
     settings->bitrate = job->bitrate;
     double share = job->bitrate / job->fps;
     if (before.qp && job->sharpen)
-        refine(rate, VAAPI_BEST_QP);  // at a fixed quantiser, only a finer keyframe sharpens
+        refine(rate, QP_BEST);        // at a fixed quantiser, only a finer keyframe sharpens
     else if (job->budget < share / 2) // in debt: frames will soon have to wait
         curb_overspending(rate, share);
     else
@@ -101,11 +101,11 @@ bool vaapi_rate_update(struct vaapi_rate *rate, const struct encode_job *job)
     bool changed = before.qp ? settings->qp != before.qp
                              : settings->bitrate != before.bitrate || settings->fps != before.fps;
     if (changed)
-        *rate = (struct vaapi_rate){.settings = *settings, .top_fps = rate->top_fps};
+        *rate = (struct libavcodec_rate){.settings = *settings, .top_fps = rate->top_fps};
     return changed;
 }
 
-void vaapi_rate_count(struct vaapi_rate *rate, const struct packet *packet)
+void libavcodec_rate_count(struct libavcodec_rate *rate, const struct packet *packet)
 {
     int64_t bits = (int64_t)packet->size * 8;
     if (packet->keyframe) {

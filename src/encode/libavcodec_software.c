@@ -1,0 +1,156 @@
+// HEVC and AV1 for encoder `software`: x265 and libaom, through libavcodec. The other AV1 encoders
+// there hold frames back.
+#include "encode/libavcodec.h"
+#include "encode/repack.h"
+#include "encode/software.h"
+
+enum {
+    ENDLESS_GOP = 1 << 30,
+    INDICES_PER_AOM_STEP = 4 // libaom's quantisers go up to 63
+};
+
+static const struct library {
+    const char *name;
+    const char *options[6][2];
+} libraries[CODEC_COUNT] = {
+    // A steady quality under the ceiling, as with x264. `psy-rd` would make the chroma of 4:4:4
+    // coarser. What does not conform is a picture under 32 pixels at a rate that needs level 5.
+    [CODEC_HEVC] = {"libx265",
+                    {{"preset", "ultrafast"},
+                     {"tune", "zerolatency"},
+                     {"crf", "18"},
+                     {"forced-idr", "1"},
+                     {"x265-params",
+                      "log-level=none:info=0:open-gop=0:psy-rd=0:allow-non-conformance=1"}}},
+    [CODEC_AV1] =
+        {"libaom-av1",
+         {{"usage", "realtime"}, {"cpu-used", "8"}, {"lag-in-frames", "0"}, {"row-mt", "1"}}},
+};
+
+struct software {
+    struct encoder base;
+    struct video_format format;
+    const struct slot *slots;
+    const AVCodec *encoder;
+    struct libavcodec_rate rate;
+    AVCodecContext *context;
+    struct repack repack;
+    AVFrame *frame; // of the repack's memory
+    AVPacket *packet;
+};
+
+static bool set_for_libaom(AVCodecContext *context, int depth, struct error *error)
+{
+    // This is how libavcodec is asked for CBR, the mode that libaom's real-time code is made for.
+    // It pads nothing.
+    context->rc_min_rate = context->rc_max_rate = context->bit_rate;
+    context->rc_initial_buffer_occupancy = context->rc_buffer_size;
+    context->qmin /= INDICES_PER_AOM_STEP;
+    context->qmax /= INDICES_PER_AOM_STEP;
+    // With ten bits, libaom 3.6 crashes in its tools for screens.
+    return depth > 8 || libavcodec_set(context, "aom-params", "tune-content=screen", error);
+}
+
+// Its first frame will be a keyframe.
+static bool open_codec(struct software *software, struct error *error)
+{
+    ff.avcodec_free_context(&software->context);
+    AVCodecContext *context = software->context =
+        libavcodec_context(software->encoder, &software->format, &software->rate.settings);
+    context->pix_fmt = software->frame->format;
+    context->gop_size = ENDLESS_GOP;
+    context->thread_count = 0; // one for each core
+    if (software->format.codec == CODEC_AV1 &&
+        !set_for_libaom(context, software->format.picture.depth, error))
+        return false;
+
+    const struct library *library = &libraries[software->format.codec];
+    for (int i = 0; library->options[i][0]; i++) {
+        if (!libavcodec_set(context, library->options[i][0], library->options[i][1], error))
+            return false;
+    }
+    return FFMPEG_CALL(error, avcodec_open2, context, NULL, NULL) ||
+           fail(error, "%s cannot make %s: %s", library->name,
+                coding_title(coding_of(software->format.codec, &software->format.picture)).text,
+                error->text);
+}
+
+static void keep_memory(UNUSED void *opaque, UNUSED uint8_t *data)
+{
+}
+
+// Both libraries have copied the picture by the time that they give its packet.
+static AVFrame *frame_of(const struct repack *repack, const struct slot_format *picture)
+{
+    static const enum AVPixelFormat formats[2][2] = {{AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV420P10},
+                                                     {AV_PIX_FMT_YUV444P, AV_PIX_FMT_YUV444P10}};
+    AVFrame *frame = libavcodec_frame(formats[picture->full_chroma][picture->depth > 8], picture);
+    frame->buf[0] =
+        or_abort(ff.av_buffer_create(repack->planes[0], repack->size, keep_memory, NULL, 0));
+    for (int plane = 0; plane < 3; plane++) {
+        frame->data[plane] = repack->planes[plane];
+        frame->linesize[plane] = repack->pitches[plane];
+    }
+    return frame;
+}
+
+static void destroy(struct encoder *encoder)
+{
+    struct software *software = (struct software *)encoder;
+    ff.avcodec_free_context(&software->context);
+    ff.av_frame_free(&software->frame);
+    ff.av_packet_free(&software->packet);
+    repack_finish(&software->repack);
+    free(software);
+}
+
+static bool start(struct software *software, const struct encoder_options *options,
+                  struct error *error)
+{
+    const char *name = libraries[options->codec].name;
+    software->format = (struct video_format){options->codec, options->slots->layout.format};
+    software->slots = options->slots;
+    software->encoder = ff.avcodec_find_encoder_by_name(name);
+    if (!software->encoder)
+        return fail(error, "libavcodec has no %s, and so no %s: install an FFmpeg built with it",
+                    name, codec_title(options->codec));
+    if (!repack_init(&software->repack, &options->slots->layout, PACKING_PLANES, error))
+        return false;
+    software->frame = frame_of(&software->repack, &software->format.picture);
+    software->packet = or_abort(ff.av_packet_alloc());
+    libavcodec_rate_init(&software->rate, options, true);
+    return open_codec(software, error);
+}
+
+static struct encoder *create(const struct encoder_options *options, struct error *error)
+{
+    if (!ffmpeg_load(error))
+        return NULL;
+    struct software *software = NEW(struct software);
+    if (start(software, options, error))
+        return &software->base;
+    destroy(&software->base);
+    return NULL;
+}
+
+static bool encode(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+                   struct error *error)
+{
+    struct software *software = (struct software *)encoder;
+    AVPacket *made = software->packet;
+    if (libavcodec_rate_update(&software->rate, job) && !open_codec(software, error))
+        return false;
+    repack_update(&software->repack, &software->slots[job->slot], job->changed);
+    software->frame->pts = (int64_t)job->number;
+    if (!libavcodec_encode(software->context, software->frame, job->keyframe, made, error))
+        return false;
+    *packet = (struct packet){made->data, made->size, made->flags & AV_PKT_FLAG_KEY};
+    libavcodec_rate_count(&software->rate, packet);
+    return true;
+}
+
+const struct encoder_type software_libavcodec = {
+    .create = create,
+    .destroy = destroy,
+    .encode = encode,
+};
