@@ -27,6 +27,6 @@ def test_compute_sanitizer_finds_nothing(case):
 def test_doctor_gets_a_frame_through_vulkan_and_upload(standins, bare_desktop):
     env = {**standins(names=["nvenc"]).env, **LAYER}
     report = bare_desktop.run([bare_desktop.punktd, "doctor"], env, timeout=120).stdout
-    for encoder in ("nvenc", "software"):
+    for encoder in ("nvenc", "cuda", "software"):
         for route in ("vulkan", "upload", "cpu"):
             assert f"ok   {encoder} from {route}" in report, report

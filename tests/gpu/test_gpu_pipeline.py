@@ -58,13 +58,13 @@ def test_tiled_4k_goes_through_vulkan_and_cuda_to_nvenc(nvenc, start_tiled, star
     assert len(nvenc.calls("importDmabuf")) <= producer.state()["buffers"]
 
 
-def test_a_card_without_nvenc_says_so_and_encodes_in_software(start_tiled, start_daemon):
+def test_a_card_without_nvenc_says_so_and_encodes_in_cuda(start_tiled, start_daemon):
     producer = start_tiled(HD)
     daemon = start_daemon(env=LAYER, video=SHARP)
     move_over_the_corner(producer, daemon, show(producer, daemon, 1))
     if daemon.status()["encoder"] == "nvenc":
         pytest.skip("this card has NVENC")
-    assert in_use(producer, daemon) == ("tiled", "vulkan", "software")
+    assert in_use(producer, daemon) == ("tiled", "vulkan", "cuda")
     assert re.search("no NVENC|UNSUPPORTED_DEVICE", daemon.status()["skipped"]["nvenc"])
 
 

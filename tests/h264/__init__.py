@@ -10,7 +10,8 @@ import numpy as np
 from harness import TOOLS
 
 PROGRAM = TOOLS / "h264" / "code"
-ON_THE_CPU = {"LD_LIBRARY_PATH": str(TOOLS / "standin" / "cuda")}
+ON_THE_CPU = {"LD_LIBRARY_PATH": ":".join(
+    filter(None, [str(TOOLS / "standin" / "cuda"), os.environ.get("LD_LIBRARY_PATH")]))}
 
 # A picture is NV12: an array of 1.5 times the height. `changed` is x, y, width, height.
 Shot = namedtuple("Shot", "picture qp keyframe changed", defaults=(False, None))

@@ -42,6 +42,11 @@ struct vector {
     int16_t x, y;
 };
 
+struct cell {
+    struct vector found;  // for one of its macroblocks
+    struct vector common; // the best for all of them together
+};
+
 struct macroblock {
     struct vector vector;
     uint8_t intra, luma_mode, chroma_mode;
@@ -74,10 +79,9 @@ struct frame_args {
 
     int keyframe, frame_num, idr_id, qp;
     int vector_lambda;                 // what a bit is worth, in absolute differences
-    int level_lambda;                  // and in 256ths of a squared quantiser step
     struct rect changed[REGION_RECTS]; // in macroblocks; those not in use are empty
 
-    DEVICE_POINTER(struct vector) cells;
+    DEVICE_POINTER(struct cell) cells;
     DEVICE_POINTER(struct macroblock) macroblocks;
     DEVICE_POINTER(struct levels) levels;
     DEVICE_POINTER(struct placement) placements;

@@ -11,8 +11,6 @@
 EMBED(h264_ptx, "h264.ptx");
 
 enum {
-    // Half of what suits a frame taken alone: on a screen, most of what is coded stays for long.
-    LEVEL_LAMBDA = 17,
     ALIGNMENT = 256
 };
 
@@ -72,7 +70,6 @@ static void plan(struct h264_coder *coder, int slice_rows)
     args->cell_rows = divide_up(args->rows, CELL);
     args->slice_rows = divide_up(args->rows, divide_up(args->rows, slice_rows));
     args->slice_words = args->slice_rows * args->columns * MACROBLOCK_WORDS + SLICE_HEADER_WORDS;
-    args->level_lambda = LEVEL_LAMBDA;
 
     coder->counts[CELLS] = args->cell_columns * args->cell_rows;
     coder->counts[MACROBLOCKS] = args->columns * args->rows;
@@ -93,7 +90,7 @@ static bool allocate_memory(struct h264_coder *coder, struct error *error)
     } parts[] = {
         {&args->reference.bytes, picture},
         {&args->decoded.bytes, picture},
-        {&args->cells, sizeof(struct vector) * counts[CELLS]},
+        {&args->cells, sizeof(struct cell) * counts[CELLS]},
         {&args->macroblocks, sizeof(struct macroblock) * counts[MACROBLOCKS]},
         {&args->levels, sizeof(struct levels) * counts[MACROBLOCKS]},
         {&args->placements, sizeof(struct placement) * counts[MACROBLOCKS]},
@@ -160,9 +157,10 @@ static void describe_frame(struct h264_coder *coder, const struct encode_job *jo
     args->frame_num = job->keyframe ? 0 : coder->next_frame_num;
     args->qp = clamp_int(qp, H264_QP_MIN, H264_QP_MAX);
     args->vector_lambda = max_int((int)lround(exp2((args->qp - 12) / 6.0)), 1);
+    struct rect whole = {0, 0, args->decoded.width, args->decoded.height};
     memset(args->changed, 0, sizeof args->changed);
     for (int i = 0; i < job->changed->count; i++) {
-        struct rect area = rect_align(job->changed->rects[i], TILE);
+        struct rect area = rect_intersect(rect_align(job->changed->rects[i], TILE), whole);
         args->changed[i] =
             (struct rect){area.x / TILE, area.y / TILE, area.width / TILE, area.height / TILE};
     }

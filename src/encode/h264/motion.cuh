@@ -17,6 +17,7 @@ enum {
     WIDE_VECTORS = DRAG_SIDE * DRAG_SIDE + 2 * SCROLL_SIDE,
     NEAR_SIDE = 5,
     NEAR_ROUNDS = 3,
+    VOTE_VECTORS = 1 + 9 + NEAR_SIDE * NEAR_SIDE,
     // A score is a cost above a candidate's number, so that the least of them names the winner.
     CANDIDATE_BITS = 15,
     COST_MAX = (1 << (32 - CANDIDATE_BITS)) - 1
@@ -97,7 +98,7 @@ FUNCTION vector wide_vector(int candidate)
 // How far a macroblock is from what was there before; 0 if the damage says that it has not changed.
 FUNCTION int change_at(FRAME, int column, int row)
 {
-    if (column >= frame.columns || row >= frame.rows || !has_changed(frame, column, row))
+    if (!has_changed(frame, column, row))
         return 0;
     int sum = 0;
     for (int y = 0; y < 16; y++) {
@@ -111,27 +112,29 @@ FUNCTION int change_at(FRAME, int column, int row)
     return sum;
 }
 
-// The macroblock that has changed most speaks for its cell. For WIDE_LANES.
-FUNCTION void search_cell(FRAME, int cell)
+// The macroblock that has changed most speaks for its cell. Returns false if none has changed.
+FUNCTION bool search_widely(FRAME, const place &corner, vector &found)
 {
     SHARED tile source;
     SHARED uint32_t speaker, best;
-    int left = cell % frame.cell_columns * CELL, top = cell / frame.cell_columns * CELL;
     EACH_LANE (lane) {
         if (lane == 0)
             speaker = best = UINT32_MAX;
     }
     EACH_LANE (i) {
         if (i < CELL * CELL)
-            shared_min(&speaker,
-                       score_of(COST_MAX - change_at(frame, left + i % CELL, top + i / CELL), i));
+            shared_min(&speaker, score_of(COST_MAX - change_at(frame, corner.column + i % CELL,
+                                                               corner.row + i / CELL),
+                                          i));
     }
     int change = COST_MAX - cost_in(speaker), chosen = candidate_in(speaker);
-    place at = place_at(frame, left + chosen % CELL, top + chosen / CELL);
+    if (!change)
+        return false;
+    place at = place_at(frame, corner.column + chosen % CELL, corner.row + chosen / CELL);
     load_tile(source, frame.source, at);
     EACH_LANE (lane) {
         uint32_t own = score_of(change, DRAG_RANGE * DRAG_SIDE + DRAG_RANGE);
-        for (int i = lane; change && i < WIDE_VECTORS; i += WIDE_LANES) {
+        for (int i = lane; i < WIDE_VECTORS; i += WIDE_LANES) {
             vector tried = wide_vector(i);
             if (!is_inside(frame.reference, 16 * at.column + tried.x))
                 continue;
@@ -140,9 +143,66 @@ FUNCTION void search_cell(FRAME, int cell)
         }
         shared_min(&best, own);
     }
+    found = wide_vector(candidate_in(best));
+    return true;
+}
+
+// Number `i` of a square of vectors, the first of which is its centre.
+FUNCTION vector around(vector centre, int side, int i)
+{
+    int spot = (i + side * side / 2) % (side * side);
+    return vector_of(centre.x + spot % side - side / 2, centre.y + spot / side - side / 2);
+}
+
+// One macroblock may be misled by noise, so all of the cell vote: for no motion, for about what was
+// found, or for about what won last time. Each lane has four rows of a macroblock.
+FUNCTION vector vote(FRAME, const place &corner, vector found, vector last)
+{
+    SHARED uint32_t totals[VOTE_VECTORS];
+    auto candidate = [&](int i) {
+        return i == 0   ? vector{}
+               : i <= 9 ? around(found, 3, i - 1)
+                        : around(last, NEAR_SIDE, i - 10);
+    };
+    EACH_LANE (i) {
+        if (i < VOTE_VECTORS)
+            totals[i] = 0;
+    }
+    EACH_LANE (lane) {
+        int column = corner.column + lane % CELL, row = corner.row + lane / CELL % CELL;
+        int first = lane / (CELL * CELL) * 4;
+        if (!has_changed(frame, column, row))
+            continue;
+        tile_row samples[4];
+        UNROLL
+        for (int y = 0; y < 4; y++)
+            load_row(samples[y], frame.source, column, row, first + y);
+        for (int i = 0; i < VOTE_VECTORS; i++) {
+            vector tried = candidate(i);
+            int sum = 0;
+            UNROLL
+            for (int y = 0; y < 4; y++)
+                sum = add_row(samples[y], frame.reference, 16 * column + tried.x,
+                              16 * row + first + y + tried.y, sum);
+            shared_add(&totals[i], sum);
+        }
+    }
+    int winner = 0;
+    for (int i = 1; i < VOTE_VECTORS; i++)
+        winner = totals[i] < totals[winner] ? i : winner;
+    return candidate(winner);
+}
+
+FUNCTION void search_cell(FRAME, int index)
+{
+    place corner =
+        place_at(frame, index % frame.cell_columns * CELL, index / frame.cell_columns * CELL);
+    cell result = {};
+    if (search_widely(frame, corner, result.found))
+        result.common = vote(frame, corner, result.found, frame.cells[index].common);
     EACH_LANE (lane) {
         if (lane == 0)
-            frame.cells[cell] = wide_vector(candidate_in(best));
+            frame.cells[index] = result;
     }
 }
 
@@ -151,7 +211,7 @@ struct motion_search {
     uint32_t best;
 };
 
-FUNCTION vector cell_vector(FRAME, const place &at, int across, int down)
+FUNCTION const cell &cell_near(FRAME, const place &at, int across, int down)
 {
     return frame.cells[clamp(at.row / CELL + down, 0, frame.cell_rows - 1) * frame.cell_columns +
                        clamp(at.column / CELL + across, 0, frame.cell_columns - 1)];
@@ -163,7 +223,7 @@ FUNCTION vector try_vectors(FRAME, motion_search &search, const tile &source, co
                             int enough, int count, function vector_for)
 {
     // Where any vector would do, the cell's is best: neighbours that agree are skipped for free.
-    vector expected = cell_vector(frame, at, 0, 0);
+    vector expected = cell_near(frame, at, 0, 0).common;
     EACH_LANE (lane) {
         if (lane == 0)
             search.best = UINT32_MAX;
@@ -180,21 +240,18 @@ FUNCTION vector try_vectors(FRAME, motion_search &search, const tile &source, co
 
 FUNCTION vector search_macroblock(FRAME, motion_search &search, const tile &source, const place &at)
 {
-    vector found = try_vectors(frame, search, source, at, COST_MAX, 11, [&](int i) {
-        if (i < 9)
-            return cell_vector(frame, at, i % 3 - 1, i / 3 - 1);
-        return i == 9 ? vector{} : frame.macroblocks[at.index].vector;
+    vector found = try_vectors(frame, search, source, at, COST_MAX, 20, [&](int i) {
+        if (i >= 18)
+            return i == 18 ? vector{} : frame.macroblocks[at.index].vector;
+        const cell &near = cell_near(frame, at, i % 3 - 1, i % 9 / 3 - 1);
+        return i < 9 ? near.common : near.found;
     });
     // Video moves by a little more or less from place to place.
     for (int round = 0; round < NEAR_ROUNDS && cost_in(search.best) > 32 * frame.vector_lambda;
          round++) {
         vector centre = found;
-        found = try_vectors(
-            frame, search, source, at, cost_in(search.best), NEAR_SIDE * NEAR_SIDE, [&](int i) {
-                int spot = (i + NEAR_SIDE * NEAR_SIDE / 2) % (NEAR_SIDE * NEAR_SIDE);
-                return vector_of(centre.x + spot % NEAR_SIDE - NEAR_SIDE / 2,
-                                 centre.y + spot / NEAR_SIDE - NEAR_SIDE / 2);
-            });
+        found = try_vectors(frame, search, source, at, cost_in(search.best), NEAR_SIDE * NEAR_SIDE,
+                            [&](int i) { return around(centre, NEAR_SIDE, i); });
         if (found == centre)
             break;
     }

@@ -11,7 +11,10 @@ enum {
     PATTERN_CHROMA_DC = 16,
     PATTERN_CHROMA = 32,
     HEADER_BITS_MAX = 80,
-    USUAL_HEADER_BITS = 8
+    USUAL_HEADER_BITS = 8,
+    // What a bit is worth, in 256ths of a squared quantiser step. For a frame taken alone it would
+    // be 34, but on a screen most of what is coded stays for long.
+    LEVEL_LAMBDA = 26
 };
 
 // The rows of 18 fall into different banks of shared memory.
@@ -130,7 +133,7 @@ FUNCTION void choose_levels(FRAME, workspace &work, int part, bool intra, int li
     bits trial = {};
     put_residual(&trial, work.levels[part] + coded.first, coded.size, chosen.present,
                  is_chroma_dc(part) ? CHROMA_DC_CONTEXT : count);
-    int profit = chosen.gain - frame.level_lambda * int(trial.position - 1);
+    int profit = chosen.gain - LEVEL_LAMBDA * int(trial.position - 1);
     if (profit <= 0)
         return;
     work.counts[part] = count;
@@ -227,8 +230,7 @@ FUNCTION bool find_legal_levels(FRAME, workspace &work, bool intra)
             if (part < PART_COUNT)
                 choose_levels(frame, work, part, intra, limit);
         }
-        if (!work.bits ||
-            (!intra && work.profit <= unsigned(frame.level_lambda * USUAL_HEADER_BITS)))
+        if (!work.bits || (!intra && work.profit <= unsigned(LEVEL_LAMBDA * USUAL_HEADER_BITS)))
             return false;
         if (work.bits > bits_max)
             continue;

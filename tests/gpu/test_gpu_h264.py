@@ -1,0 +1,49 @@
+"""The `cuda` encoder on a real GPU."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import h264
+from harness import video
+
+from .test_gpu_pipeline import LAYER, UHD
+
+
+def clips():
+    random = np.random.default_rng(11)
+    return [*map(h264.random_clip, range(24)), h264.hardest_clip(320, 240),
+            h264.Clip(list(h264.random_shots(random, 70, 50, 1000, keyframes=0)), 2),
+            h264.Clip(list(h264.random_shots(random, 1918, 1078, 5)))]
+
+
+def test_the_gpu_makes_the_same_bytes_as_the_cpu():
+    on_gpu, on_cpu = h264.code(clips()), h264.code(clips(), h264.ON_THE_CPU)
+    assert [number for number, clip in enumerate(on_gpu) if clip != on_cpu[number]] == []
+
+
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck", "initcheck"])
+def test_compute_sanitizer_finds_nothing(tool, tmp_path):
+    log = tmp_path / "log"
+    h264.code([h264.random_clip(1), h264.random_clip(2), h264.hardest_clip()],
+              wrapper=["compute-sanitizer", "--tool", tool, "--log-file", log])
+    assert " 0 errors" in log.read_text().replace("(", " "), log.read_text()
+    assert "Warning" not in log.read_text(), log.read_text()
+
+
+def test_4k_at_120_frames_a_second_reaches_a_file_whole(start_producer, start_daemon):
+    count = 600
+    producer = start_producer(UHD, memory="tiled", buffers=4)
+    daemon = start_daemon(env=LAYER, video={"encoder": "cuda", "fps": 120, "bitrate": "100M"})
+    producer.send(producer.dump(0, "motion"))
+    daemon.wait_for_count("encoded", 1)
+    before = daemon.status()["frames"]
+    run = producer.run(count, rate=120, scene="motion")
+    status = daemon.wait_for_count("captured", before["captured"] + run["sent"])
+    daemon.stop()
+    print(status["latency"], run["starved"], status["frames"])
+    assert (status["route"], status["encoder"]) == ("vulkan", "cuda")
+    assert (run["sent"], run["starved"], status["frames"]["dropped"]) == (count, 0, before["dropped"])
+    assert {video.stripe_number(picture) for picture in video.pictures(daemon.recording)} == set(range(count + 1))
