@@ -46,4 +46,5 @@ def test_4k_at_120_frames_a_second_reaches_a_file_whole(start_producer, start_da
     print(status["latency"], run["starved"], status["frames"])
     assert (status["route"], status["encoder"]) == ("vulkan", "cuda")
     assert (run["sent"], run["starved"], status["frames"]["dropped"]) == (count, 0, before["dropped"])
-    assert {video.stripe_number(picture) for picture in video.pictures(daemon.recording)} == set(range(count + 1))
+    seen = {video.number(picture, "motion") for picture in video.pictures(daemon.recording)}
+    assert seen == set(range(count + 1))
