@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/properties.h"
 #include "capture/format.h"
+#include "capture/relinker.h"
 #include "capture/stream.h"
 
 #define RETRY_DELAY (250 * MILLISECOND)
@@ -19,6 +20,7 @@ struct capture {
     void *data;
     struct pw_context *context;
     struct spa_source *restart_timer;
+    struct relinker *relinker;
     bool stopped; // the connection is of no more use, and its events are ignored
 
     struct pw_core *core;
@@ -38,6 +40,7 @@ struct capture {
 static void restart_after(struct capture *capture, int64_t delay)
 {
     capture->stopped = true;
+    relinker_set_linked(capture->relinker, false);
     if (capture->stream)
         stream_mute(capture->stream);
     struct timespec when = clock_timespec(delay);
@@ -81,13 +84,14 @@ static void open_stream(struct capture *capture)
         .serial = capture->serial,
         .cursor = capture->cursor,
         .dmabufs = &accepted,
-        .events = capture->events,
-        .data = capture->data,
+        .events = &relinker_events,
+        .data = capture->relinker,
         .broken = on_stream_broken,
         .stalled = on_stream_stalled,
         .owner = capture,
     };
     struct error error;
+    relinker_set_linked(capture->relinker, true);
     capture->stream = stream_create(&setup, &error);
     if (capture->stream)
         capture->events->waiting(capture->data, "waiting for the first picture");
@@ -265,7 +269,9 @@ struct capture *capture_create(struct pw_loop *loop, const struct capture_option
         capture->context = pw_context_new(loop, NULL, 0);
     if (capture->context)
         capture->restart_timer = pw_loop_add_timer(loop, on_restart, capture);
-    if (!capture->restart_timer) {
+    if (capture->restart_timer)
+        capture->relinker = relinker_create(loop, capture, &capture->options.target, events, data);
+    if (!capture->relinker) {
         error_set(error, "cannot set up PipeWire's client: %s; is PipeWire installed?",
                   strerror(errno));
         capture_destroy(capture);
@@ -280,6 +286,7 @@ void capture_destroy(struct capture *capture)
     if (!capture)
         return;
     disconnect(capture);
+    relinker_destroy(capture->relinker);
     if (capture->restart_timer)
         pw_loop_destroy_source(capture->loop, capture->restart_timer);
     if (capture->context)
@@ -298,5 +305,5 @@ void capture_resize(struct capture *capture, int width, int height)
 {
     capture->options.target.width = width;
     capture->options.target.height = height;
-    capture_renegotiate(capture);
+    relinker_resize(capture->relinker);
 }
