@@ -2,8 +2,13 @@
 
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+
+// Mutter lays the monitors out once more soon after a resize, and forgets the scale then. A later
+// change is the user's.
+#define INSIST_FOR (10 * SECOND)
 
 const struct bus_object display_config = {MUTTER_DISPLAY_CONFIG, "/org/gnome/Mutter/DisplayConfig",
                                           MUTTER_DISPLAY_CONFIG};
@@ -50,14 +55,11 @@ static double nearest_scale(const struct monitor *monitor, double wish)
 }
 
 // Mutter refuses if the monitors have changed meanwhile, and then there is another update.
-static int on_scaled(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+static int on_scaled(sd_bus_message *reply, UNUSED void *data, UNUSED sd_bus_error *error)
 {
-    struct display *display = data;
     const sd_bus_error *refusal = sd_bus_message_get_error(reply);
-    if (refusal) {
+    if (refusal)
         log_debug("Mutter did not take the monitor's scale: %s", refusal->message);
-        display->scale_asked = false;
-    }
     return 0;
 }
 
@@ -65,17 +67,18 @@ static void fit_scale(struct display *display, const struct monitor *monitor)
 {
     const struct scale_wish *wish = display->setup->scale_wish;
     if (monitor->size.width != wish->size.width || monitor->size.height != wish->size.height) {
-        display->scale_asked = false;
+        display->insists_until = 0;
         return;
     }
+    if (!display->insists_until)
+        display->insists_until = clock_now() + INSIST_FOR;
     double scale = nearest_scale(monitor, wish->scale);
-    if (display->scale_asked || scale == monitor->placement.scale)
+    if (clock_now() > display->insists_until || scale == monitor->placement.scale)
         return;
-    display->scale_asked = true;
     CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
     if (bus_new_call(display->setup->bus, &call, &display_config, "ApplyMonitorsConfig") >= 0 &&
         monitors_write_scale(call, &display->monitors, monitor, scale) >= 0)
-        sd_bus_call_async(NULL, NULL, call, on_scaled, display, 0);
+        sd_bus_call_async(NULL, NULL, call, on_scaled, NULL, 0);
 }
 
 bool display_update(struct display *display)
@@ -97,7 +100,7 @@ bool display_update(struct display *display)
 
 void display_rescale(struct display *display)
 {
-    display->scale_asked = false;
+    display->insists_until = 0;
     if (display->setup)
         display_update(display);
 }

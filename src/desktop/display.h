@@ -13,7 +13,7 @@ struct display {
     char connector[64]; // empty: a virtual monitor
     struct monitors monitors;
     unsigned earlier_casts, cast_number; // the highest before the session, and its own
-    bool scale_asked;                    // for this wish: the user may choose another afterwards
+    int64_t insists_until;               // on the wished scale; 0 until it has the wished size
 };
 
 // With `monitors` as they were before the session. It picks the `connector`.
