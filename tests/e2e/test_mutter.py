@@ -9,9 +9,9 @@ import pytest
 
 from harness import TIMEOUT, video, wait_until
 from private_desktop import JOIN, TEST_CARD, PrivateDesktop
+from remote_desktop import private_bus, remote_session
 
 RED, GREEN = (63, 102, 240), (173, 42, 26)
-REMOTE_DESKTOP = "org.gnome.Mutter.RemoteDesktop"
 
 
 @pytest.fixture
@@ -100,13 +100,8 @@ def test_the_virtual_monitor_stays_while_the_daemon_is_idle(bare_desktop, start_
 @contextlib.contextmanager
 def remote_pointer(desktop):
     """Gives a function that puts the private desktop's pointer at a place."""
-    dbus = pytest.importorskip("dbus")
-    address = desktop.run([*JOIN, "printenv", "DBUS_SESSION_BUS_ADDRESS"]).stdout.strip()
-    with contextlib.closing(dbus.bus.BusConnection(address)) as bus:
-        mutter = bus.get_object(REMOTE_DESKTOP, "/" + REMOTE_DESKTOP.replace(".", "/"))
-        path = mutter.CreateSession(dbus_interface=REMOTE_DESKTOP)
-        session = dbus.Interface(bus.get_object(REMOTE_DESKTOP, path), REMOTE_DESKTOP + ".Session")
-        session.Start()
+    with private_bus(desktop) as bus:
+        session = remote_session(bus)
 
         def move(x, y):
             session.NotifyPointerMotionRelative(-1e4, -1e4)

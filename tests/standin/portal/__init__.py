@@ -14,7 +14,8 @@ PROGRAM = os.environ.get("PUNKTD_PORTAL", LIBEXEC / "xdg-desktop-portal")
 PORTAL = "org.freedesktop.portal.Desktop"
 DESCRIPTION = """[portal]
 DBusName=org.freedesktop.impl.portal.desktop.standin
-Interfaces=org.freedesktop.impl.portal.ScreenCast;org.freedesktop.impl.portal.RemoteDesktop;
+Interfaces=org.freedesktop.impl.portal.ScreenCast;org.freedesktop.impl.portal.RemoteDesktop;\
+org.freedesktop.impl.portal.Clipboard;
 UseIn=standin
 """
 

@@ -2,7 +2,8 @@
 
   node              the id to share
   sources=1, cursors=7, devices=0    the bits that it offers
-  source_type=1     of the stream
+  source_type=1, size=None    of the stream
+  granted=7         the devices that the user allows, of those asked for
   answer="allow"    "deny", "dismiss", or None to leave the dialog open until there is one
   restores=True     whether a permission that was kept spares the dialog
   broken=False      Start fails at once
@@ -10,10 +11,12 @@
   close=True        ends the sessions that there are
 
 It notes each call, each `dialog` that it shows, and each session or request that is `closed`.
+Input is noted as `input`, with the `call` and its arguments. See clipboard.py too.
 """
 
 import dbus.service
 
+from clipboard import clipboard_class
 from scripted import bus, note, numbers, serve, settings
 
 PREFIX = "org.freedesktop.impl.portal."
@@ -21,7 +24,7 @@ RESPONSES = {"allow": 0, "deny": 1, "dismiss": 2}
 KEPT = ("standin", dbus.UInt32(1), dbus.String("screen", variant_level=1))
 
 settings.update(sources=1, cursors=7, devices=0, source_type=1, answer="allow", restores=True,
-                broken=False, outputs=True)
+                broken=False, outputs=True, size=None, granted=7)
 sessions = {}
 dialogs = []
 
@@ -31,6 +34,7 @@ class Session(dbus.service.Object):
         super().__init__(bus, path)
         self.path = path
         self.options = {}
+        self.devices = None
         sessions[path] = self
 
     @dbus.service.method(PREFIX + "Session")
@@ -45,7 +49,12 @@ class Session(dbus.service.Object):
 
     def results(self):
         stream = (dbus.UInt32(settings["node"]), numbers(source_type=settings["source_type"]))
+        if settings["size"]:
+            stream[1]["size"] = dbus.Struct(settings["size"], signature="ii")
         results = {"streams": dbus.Array([stream], "(ua{sv})")}
+        if self.devices is not None:
+            results.update(numbers(devices=self.devices & settings["granted"]),
+                           clipboard_enabled=back_end.clipboard_session == self.path)
         if self.options.get("persist_mode"):
             results.update(numbers(persist_mode=self.options["persist_mode"]),
                            restore_data=dbus.Struct(KEPT, signature="suv"))
@@ -84,6 +93,7 @@ def answer_dialogs():
 
 
 def on_change(changes):
+    back_end.use_clipboard(changes)
     answer_dialogs()
     for session in list(sessions.values()) if changes.get("close") else []:
         session.Closed()
@@ -94,7 +104,18 @@ def step(interface, signature="oosa{sv}", **options):
     return dbus.service.method(PREFIX + interface, signature, "ua{sv}", **options)
 
 
-class ScreenCast(dbus.service.Object):
+def notify(name, signature):
+    def record(options, *arguments):
+        note("input", call=[name, *arguments, *([options] if options else [])])
+
+    # dbus-python goes by a method's name, and counts its parameters.
+    method = {2: lambda self, path, options, a, b: record(options, a, b),
+              3: lambda self, path, options, a, b, c: record(options, a, b, c)}[len(signature)]
+    method.__name__ = "Notify" + name
+    return dbus.service.method(PREFIX + "RemoteDesktop", "oa{sv}" + signature)(method)
+
+
+class ScreenCast(clipboard_class(PREFIX + "Clipboard")):
     @dbus.service.method(dbus.PROPERTIES_IFACE, "s", "a{sv}")
     def GetAll(self, interface):
         if interface == PREFIX + "RemoteDesktop":
@@ -123,12 +144,21 @@ class BackEnd(ScreenCast):
 
     @step("RemoteDesktop")
     def SelectDevices(self, request, path, app_id, options):
+        sessions[path].devices = options.get("types", settings["devices"])
         return select("SelectDevices", path, options)
 
     @step("RemoteDesktop", "oossa{sv}", async_callbacks=("reply", "fail"))
     def Start(self, request, path, app_id, window, options, reply, fail):
         start("RemoteDesktop", path, app_id, reply)
 
+    NotifyKeyboardKeycode = notify("KeyboardKeycode", "iu")
+    NotifyKeyboardKeysym = notify("KeyboardKeysym", "iu")
+    NotifyPointerButton = notify("PointerButton", "iu")
+    NotifyPointerMotion = notify("PointerMotion", "dd")
+    NotifyPointerMotionAbsolute = notify("PointerMotionAbsolute", "udd")
+    NotifyPointerAxis = notify("PointerAxis", "dd")
+    NotifyPointerAxisDiscrete = notify("PointerAxisDiscrete", "ui")
 
-BackEnd(bus, "/org/freedesktop/portal/desktop")
+
+back_end = BackEnd(bus, "/org/freedesktop/portal/desktop")
 serve([PREFIX + "desktop.standin"], on_change)

@@ -1,5 +1,6 @@
 """A portal of version 1.20, for what Debian 12's is too old for: the registry, a RemoteDesktop
-session that persists, and tokens that work once. It refuses calls that are out of order.
+session that persists, tokens that work once, and the clipboard (see clipboard.py). It refuses calls
+that are out of order.
 
 The setting `node` is the id to share. It notes each call, each `dialog` and each `violation`.
 """
@@ -11,6 +12,7 @@ import uuid
 import dbus.lowlevel
 import dbus.service
 
+from clipboard import clipboard_class
 from scripted import bus, note, numbers, serve, settings
 
 PREFIX = "org.freedesktop.portal."
@@ -53,13 +55,13 @@ def method(interface, arguments, results="o"):
     return dbus.service.method(interface, arguments, results, sender_keyword="sender")
 
 
-class FrontEnd(dbus.service.Object):
+class FrontEnd(clipboard_class(PREFIX + "Clipboard")):
     @method(dbus.PROPERTIES_IFACE, "s", "a{sv}")
     def GetAll(self, interface, sender):
         if interface == PREFIX + "RemoteDesktop":
             return numbers(version=2, AvailableDeviceTypes=7)
         if interface == PREFIX + "Clipboard":
-            return {}
+            return numbers(version=1)
         return numbers(version=5, AvailableSourceTypes=7, AvailableCursorModes=7)
 
     @method("org.freedesktop.host.portal.Registry", "sa{sv}", "")
@@ -91,7 +93,8 @@ class FrontEnd(dbus.service.Object):
         take("Start", sender)
         tokens.add(token := str(uuid.uuid4()))
         streams = dbus.Array([(settings["node"], {})], "(ua{sv})")
-        return respond(sender, options, streams=streams, restore_token=token)
+        return respond(sender, options, streams=streams, restore_token=token,
+                       clipboard_enabled=self.clipboard_session == session)
 
     @method(PREFIX + "ScreenCast", "oa{sv}", "h")
     def OpenPipeWireRemote(self, session, options, sender):
@@ -109,5 +112,4 @@ class WithScreenCast(FrontEnd):
         return handle("request", sender, options["handle_token"])
 
 
-WithScreenCast(bus, PATH)
-serve([PREFIX + "Desktop"])
+serve([PREFIX + "Desktop"], WithScreenCast(bus, PATH).use_clipboard)

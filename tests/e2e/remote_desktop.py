@@ -1,0 +1,135 @@
+"""Ways to see, from inside a private desktop, what viewers do to it."""
+
+import contextlib
+import re
+import shutil
+
+import pytest
+
+from harness import wait_until
+from private_desktop import JOIN
+
+REMOTE_DESKTOP = "org.gnome.Mutter.RemoteDesktop"
+DISPLAY_CONFIG = "org.gnome.Mutter.DisplayConfig"
+TEXT = "text/plain;charset=utf-8"
+
+# A full-screen terminal that writes its input to the file `typed`, and with it each button and the
+# pixel at which it was pressed. It shows what is appended to the file `shown`.
+LISTEN = r"""
+stty raw -echo
+printf '\033[?1000h\033[?1016h\033[?25l'
+: >shown
+tail -f shown &
+cat >typed
+"""
+LISTENER = ["foot", "--fullscreen", "--log-level=error", "--override=pad=0x0", "sh", "-c", LISTEN]
+
+
+class Terminal:
+    """The LISTENER."""
+
+    def __init__(self, desktop):
+        self._folder = desktop.folder
+        self._taken = 0
+        wait_until((self._folder / "typed").exists, "the terminal")
+
+    def unread(self):
+        return (self._folder / "typed").read_bytes()[self._taken:]
+
+    def take(self, pattern):
+        """Waits until what has come since the last call begins with the pattern."""
+        match = wait_until(lambda: re.match(pattern.encode(), self.unread(), re.DOTALL),
+                           lambda: f"{pattern[:80]!r} instead of {self.unread()[:200]}")
+        self._taken += match.end()
+        return match
+
+    def take_click(self):
+        """The button, from 0, and the place."""
+        button, x, y = map(int, self.take(r"\x1b\[<(\d+);(\d+);(\d+)M\x1b\[<[\d;]+m").groups())
+        return button, (x - 1, y - 1)
+
+    def show(self, text):
+        with (self._folder / "shown").open("a") as file:
+            file.write(text)
+
+
+@contextlib.contextmanager
+def private_bus(desktop):
+    dbus = pytest.importorskip("dbus")
+    address = desktop.run([*JOIN, "printenv", "DBUS_SESSION_BUS_ADDRESS"]).stdout.strip()
+    glib = pytest.importorskip("dbus.mainloop.glib")
+    with contextlib.closing(dbus.bus.BusConnection(address, mainloop=glib.DBusGMainLoop())) as bus:
+        bus.set_exit_on_disconnect(False)
+        yield bus
+
+
+def _interface(bus, name, path=None, ending=""):
+    path = path or "/" + name.replace(".", "/")
+    return pytest.importorskip("dbus").Interface(bus.get_object(name, path), name + ending)
+
+
+def remote_session(bus):
+    path = _interface(bus, REMOTE_DESKTOP).CreateSession()
+    session = _interface(bus, REMOTE_DESKTOP, path, ".Session")
+    session.Start()
+    return session
+
+
+def scales(bus):
+    """Of the monitors that are on, from left to right."""
+    return [each[2] for each in sorted(_interface(bus, DISPLAY_CONFIG).GetCurrentState()[2])]
+
+
+def arrange(bus, scale, transform):
+    """Of a desktop with one monitor."""
+    display = _interface(bus, DISPLAY_CONFIG)
+    serial, [((connector, *_), [(mode, *_)], _)], *_ = display.GetCurrentState()
+    display.ApplyMonitorsConfig(serial, 1,
+                                [(0, 0, scale, transform, True, [(connector, mode, {})])], {})
+
+
+def with_fractional_scales(desktop):
+    """The environment for a Mutter whose coordinates are not pixels."""
+    folder = desktop.folder / "schemas"
+    folder.mkdir()
+    shutil.copy("/usr/share/glib-2.0/schemas/org.gnome.mutter.gschema.xml", folder)
+    (folder / "test.gschema.override").write_text(
+        "[org.gnome.mutter]\nexperimental-features=['scale-monitor-framebuffer']\n")
+    assert desktop.run(["glib-compile-schemas", folder]).returncode == 0
+    return {"GSETTINGS_SCHEMA_DIR": folder}
+
+
+class Application:
+    """Copies and pastes as slowly as a test likes."""
+
+    def __init__(self, bus):
+        self._context = pytest.importorskip("gi.repository.GLib").MainContext.default()
+        self._session = remote_session(bus)
+        self._requests = []
+        self._session.connect_to_signal("SelectionTransfer",
+                                        lambda _, serial: self._requests.append(serial))
+        self._session.EnableClipboard({})
+
+    def _request(self):
+        while self._context.iteration(False):
+            pass
+        return self._requests
+
+    def offer(self, kind=TEXT):
+        self._session.SetSelection({"mime-types": pytest.importorskip("dbus").Array([kind], "s")})
+
+    def next_reader(self):
+        """The pipe to whoever asks for what is on offer."""
+        pipe = self._session.SelectionWrite(wait_until(self._request, "a reader").pop(0))
+        return open(pipe.take(), "wb", buffering=0)
+
+    def copy(self, data):
+        """Mutter does not keep a copy of this type, so that punktd is the only reader."""
+        self.offer("UTF8_STRING")
+        with self.next_reader() as pipe, contextlib.suppress(BrokenPipeError):
+            pipe.write(data)
+
+    def start_paste(self):
+        """A pipe; None while the text is its own, or its last paste goes on."""
+        with contextlib.suppress(pytest.importorskip("dbus").DBusException):
+            return open(self._session.SelectionRead(TEXT).take(), "rb", buffering=0)

@@ -1,0 +1,248 @@
+"""A viewer's input, clipboard and window size, in a real headless Mutter."""
+
+import base64
+import contextlib
+import os
+import re
+import signal
+
+import pytest
+
+from harness import wait_until
+from harness.viewer import Clipboard, Closed, Frame, Viewer
+from private_desktop import JOIN, PrivateDesktop
+from remote_desktop import (LISTENER, Application, Terminal, arrange, private_bus, scales,
+                            with_fractional_scales)
+
+KEY_A, KEY_B, KEY_V, CONTROL, SHIFT = 30, 48, 47, 29, 42
+LEFT, RIGHT, MIDDLE = 272, 273, 274
+LIMIT = 4 << 20
+SAMPLE = "naïve 日本 🙂"
+
+
+class Scene:
+    """A desktop with the listening terminal, a daemon and a viewer that has control."""
+
+    def __init__(self, desktop, start_daemon, stack, arguments=(), env=None, capture=(), video=()):
+        self.private = PrivateDesktop(desktop, "--no-x11", *arguments, *LISTENER, env=env)
+        self._stack = stack
+        self.bus = stack.enter_context(private_bus(desktop))
+        self.daemon = start_daemon(
+            wrapper=JOIN, record={"path": None}, web={"listen": "127.0.0.1:0"}, video=dict(video),
+            capture={"source": None, "node": None, "size": "480x270", **dict(capture)})
+        self.viewer = self.join()
+        self.viewer.wait_for_state(input=True, clipboard=True, state="streaming")
+        self.terminal = Terminal(desktop)
+
+    def join(self, *flags):
+        return self._stack.enter_context(contextlib.closing(Viewer(self.daemon.link(*flags))))
+
+    def click(self, x, y, button=LEFT):
+        self.viewer.send("pointer", x=x, y=y)
+        self.press(button)
+
+    def press(self, button):
+        for down in [True, False]:
+            self.viewer.send("button", code=button, down=down)
+
+    def wait_for_pointer(self, x, y, place):
+        """Clicks until the window has taken its place, and gets the click there. Returns all that
+        the terminal has got meanwhile."""
+        def arrived():
+            self.click(x, y)
+            self.viewer.sync()
+            clicks = re.findall(rb"<0;(\d+);(\d+)m", self.terminal.unread())
+            return clicks and [int(each) - 1 for each in clicks[-1]] == pytest.approx(place, abs=2)
+
+        wait_until(arrived, lambda: f"a click at {place}, not {self.terminal.unread()[-40:]}")
+        self.viewer.tap(KEY_B)
+        return self.terminal.take(".*b")[0]
+
+    def resize(self, width, height, scale=1):
+        self.viewer.send("resize", width=width, height=height, scale=scale)
+        self.viewer.wait_for("format", width=width, height=height)
+        self.viewer.wait_for(Frame)
+
+
+@pytest.fixture
+def start_scene(bare_desktop, start_cpu_daemon):
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: Scene(bare_desktop, start_cpu_daemon, stack, **options)
+
+
+def test_keys_buttons_and_the_wheel(start_scene):
+    # With a monitor of its own, the terminal is there before the keyboard is.
+    scene = start_scene(arguments=["--monitor", "480x270"])
+    viewer, terminal = scene.viewer, scene.terminal
+    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    for keysym in "Hi!":
+        for down in [True, False]:
+            viewer.send("keysym", code=ord(keysym), down=down)
+    terminal.take("Hi!")
+
+    for button, number in [(LEFT, 0), (MIDDLE, 1), (RIGHT, 2)]:
+        scene.click(0.25, 0.2, button)
+        assert terminal.take_click() == (number, (120, 54))
+    for _ in range(10):
+        viewer.send("motion", dx=3, dy=-2)
+    scene.press(LEFT)
+    assert terminal.take_click() == (0, (150, 34))
+
+    for dy, times, number in [(120, 1, 65), (-120, 1, 64), (70, 20, 65)]:
+        for _ in range(times):
+            viewer.send("wheel", dx=0, dy=dy)
+        viewer.tap(KEY_A)
+        terminal.take(rf"(\x1b\[<{number};[\d;]+[Mm])+a")
+
+    viewer.send("key", code=KEY_A, down=True)
+    terminal.take("aaa")
+
+
+def test_what_a_viewer_holds_is_released(start_scene):
+    scene = start_scene()
+    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    for let_go in [lambda viewer: viewer.send("release"), Viewer.close,
+                   lambda viewer: None,  # silence
+                   lambda viewer: scene.daemon.link("--rotate")]:
+        holder = scene.join()
+        holder.send("button", code=LEFT, down=True)
+        holder.send("key", code=CONTROL, down=True)
+        holder.tap(KEY_A)
+        scene.terminal.take(r"\x1b\[<0;[\d;]+M\x01")
+        let_go(holder)
+        scene.terminal.take(r"\x1b\[<[\d;]+m")
+        scene.join().tap(KEY_A)
+        scene.terminal.take("a")
+
+
+def test_the_view_only_link_reaches_nothing(start_scene):
+    scene = start_scene()
+    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    application, watcher = Application(scene.bus), scene.join("--view-only")
+    watcher.wait_for_state(input=False, clipboard=False, resize=False)
+    application.copy(b"secret")
+    assert scene.viewer.wait_for(Clipboard).text == "secret"
+
+    watcher.tap(KEY_B)
+    watcher.send("pointer", x=0, y=0)
+    watcher.send("resize", width=320, height=200)
+    watcher.paste("planted")
+    watcher.send("ping", time=1)
+    while (message := watcher.receive()) != watcher.latest.get("pong"):
+        assert not isinstance(message, (Clipboard, Closed))
+    scene.press(LEFT)
+    assert scene.terminal.take_click() == (0, (240, 135))
+    assert scene.daemon.status()["width"] == 480
+    assert not application.start_paste()
+
+
+def test_a_desktop_that_hangs_loses_no_key_and_stalls_nothing(start_scene):
+    scene = start_scene()
+    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    mutter = scene.private.find("mutter")
+    os.kill(mutter, signal.SIGSTOP)
+    try:
+        for _ in range(100):
+            scene.viewer.tap(KEY_A)
+            scene.viewer.tap(KEY_B)
+        for step in range(1000):
+            scene.viewer.send("pointer", x=step / 1000, y=0.5)
+        scene.click(0.75, 0.2)
+        scene.viewer.sync()
+        assert scene.daemon.status()["state"] == "streaming"
+    finally:
+        os.kill(mutter, signal.SIGCONT)
+    scene.terminal.take("ab" * 100)
+    assert scene.terminal.take_click() == (0, (360, 54))
+
+
+def test_a_reload_takes_input_away_and_lets_go(start_scene):
+    scene = start_scene(arguments=["--monitor", "480x270"])
+    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    scene.viewer.send("key", code=CONTROL, down=True)
+    scene.viewer.tap(KEY_A)
+    scene.terminal.take(r"\x01")
+    config = scene.daemon.config.read_text()
+    for setting, allowed in [("input = no\n", False), ("", True)]:
+        scene.daemon.config.write_text(config.replace("[web]\n", f"[web]\n{setting}"))
+        assert scene.daemon.command("reload").returncode == 0
+        scene.viewer.wait_for("state", input=allowed, clipboard=True, state="streaming")
+        if not allowed:
+            scene.viewer.tap(KEY_V)
+            scene.viewer.sync()
+    assert b"v" not in scene.wait_for_pointer(0.25, 0.2, (120, 54))
+
+
+def test_the_pointer_on_a_turned_and_scaled_monitor_between_black_bars(start_scene):
+    scene = start_scene(arguments=["--monitor", "1600x960"], video={"size": "400x200"})
+    arrange(scene.bus, scale=2, transform=1)
+    # 960x1600 is shown as 120x200, from 140 on.
+    scene.wait_for_pointer(170 / 400, 0.75, (240, 1200))
+    scene.wait_for_pointer(0.1, 0.5, (0, 800))
+
+
+def test_resizes_one_by_one_and_in_a_burst(start_scene):
+    scene = start_scene()
+    assert scene.viewer.wait_for_state()["resize"]
+    for step in range(6):
+        scene.resize(320 + 32 * step, 400 - 16 * step)
+    for step in range(60):
+        scene.viewer.send("resize", width=200 + 4 * step, height=200)
+        scene.viewer.sync()
+    scene.resize(640, 360)
+    scene.wait_for_pointer(0.9, 0.75, (576, 270))
+    assert scene.viewer.pictures()[-1].size == (640, 360)
+
+
+@pytest.mark.parametrize("fractions, beside", [(False, ["--monitor", "320x200"]), (True, [])],
+                         ids=["whole scales", "fractional scales"])
+def test_a_dense_screen_gets_a_scaled_monitor(bare_desktop, start_scene, fractions, beside):
+    scene = start_scene(arguments=beside, capture={"monitor": "virtual"},
+                        env=with_fractional_scales(bare_desktop) if fractions else None)
+    others = [1] if beside else []
+    scene.resize(1600, 960, 2)
+    wait_until(lambda: scales(scene.bus) == [*others, 2], "a scale of 2")
+    if not beside:
+        scene.wait_for_pointer(0.25, 0.75, (400, 720))
+    scene.viewer.send("resize", width=1600, height=960, scale=1.25)
+    wait_until(lambda: scales(scene.bus) == [*others, 1.25 if fractions else 1], "another scale")
+
+
+def test_the_clipboard_both_ways(start_scene):
+    scene = start_scene()
+    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    scene.viewer.paste(SAMPLE)
+    for key, down in [(key, down) for down in [True, False] for key in [CONTROL, SHIFT, KEY_V]]:
+        scene.viewer.send("key", code=key, down=down)
+    scene.terminal.take(SAMPLE)
+
+    scene.terminal.show(f"\033]52;c;{base64.b64encode(SAMPLE[::-1].encode()).decode()}\a")
+    assert scene.viewer.wait_for(Clipboard).text == SAMPLE[::-1]
+    assert "日" not in scene.daemon.log
+
+
+def test_the_clipboards_limit_and_applications_that_hang(start_scene):
+    scene = start_scene()
+    viewer, daemon, application = scene.viewer, scene.daemon, Application(scene.bus)
+    largest = "é" * (LIMIT // 2)
+    for data, cause in [(b"x" * (LIMIT + 1), "larger than 4 MiB"), (b"caf\xe9", "not text")]:
+        application.copy(data)
+        daemon.wait_for_log(cause)
+    application.copy(largest.encode())
+    assert viewer.wait_for(Clipboard).text == largest
+
+    application.offer("UTF8_STRING")
+    with application.next_reader() as pipe:
+        pipe.write(b"never finished")
+        viewer.sync()
+        daemon.wait_for_log("not passed on: the application did nothing")
+    application.copy(b"next")
+    assert viewer.wait_for(Clipboard).text == "next"
+
+    viewer.paste(largest)
+    with wait_until(application.start_paste, "the viewer's text") as pipe:
+        os.set_blocking(pipe.fileno(), True)
+        assert pipe.readall() == largest.encode()
+    with wait_until(application.start_paste, "the end of the last paste"):
+        viewer.sync()
+        daemon.wait_for_log("did not take all .*did nothing")

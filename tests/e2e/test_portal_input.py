@@ -1,0 +1,127 @@
+"""A viewer's input and clipboard through the real xdg-desktop-portal."""
+
+import os
+
+import pytest
+
+from harness import wait_until
+from harness.viewer import Clipboard
+from standin.portal import Portal, Service, node_id
+
+KEYBOARD_AND_POINTER = 3
+SAMPLE = "naïve 日本 🙂"
+
+
+@pytest.fixture
+def start_portal(desktop, producer):
+    return lambda **settings: Portal(desktop, **{"node": node_id(desktop), "devices": 7,
+                                                 "size": [800, 400], **settings})
+
+
+@pytest.fixture
+def start_host(start_cpu_daemon):
+    return lambda video=(), **web: start_cpu_daemon(
+        capture={"source": None, "node": None}, video=video, web={"listen": "127.0.0.1:0", **web})
+
+
+@pytest.fixture
+def connect(join):
+    """Gives a viewer, once the portal has shared the screen."""
+    def open_viewer(daemon):
+        wait_for_session(daemon)
+        return join(daemon.link())
+    return open_viewer
+
+
+def wait_for_session(daemon):
+    daemon.wait_for(lambda status: status["source"] == "portal")
+
+
+def calls(portal, count):
+    portal.wait_for("input", count)
+    return [each["call"] for each in portal.events("input")]
+
+
+def test_each_kind_of_input(desktop, start_portal, start_host, connect):
+    portal, node = start_portal(), node_id(desktop)
+    viewer = connect(start_host(video={"size": "200x200"}))
+    assert not viewer.wait_for_state(input=True)["resize"]
+    assert portal.wait_for("SelectDevices")["types"] == KEYBOARD_AND_POINTER
+    cases = [
+        ("key", {"code": 30, "down": True}, ["KeyboardKeycode", 30, 1]),
+        ("key", {"code": 30, "down": False}, ["KeyboardKeycode", 30, 0]),
+        ("keysym", {"code": 0xe9, "down": True}, ["KeyboardKeysym", 0xe9, 1]),
+        ("keysym", {"code": 0xe9, "down": False}, ["KeyboardKeysym", 0xe9, 0]),
+        ("pointer", {"x": 0.25, "y": 0.375}, ["PointerMotionAbsolute", node, 200, 100]),
+        ("motion", {"dx": -3, "dy": 1.5}, ["PointerMotion", -3, 1.5]),
+        # In a black bar. The portal refuses a place outside the monitor.
+        ("pointer", {"x": 1, "y": 0.9}, ["PointerMotionAbsolute", node, 799.875, 399.875]),
+        ("wheel", {"dx": 0, "dy": -240}, ["PointerAxisDiscrete", 0, -2]),
+        ("wheel", {"dx": 120, "dy": 0}, ["PointerAxisDiscrete", 1, 1]),
+        ("wheel", {"dx": 0, "dy": 60}, ["PointerAxis", 0, 5, {"finish": 0}]),
+        ("button", {"code": 273, "down": True}, ["PointerButton", 273, 1]),
+        ("release", {}, ["PointerButton", 273, 0]),
+    ]
+    for kind, fields, _ in cases:
+        viewer.send(kind, **fields)
+    assert calls(portal, len(cases)) == [call for *_, call in cases]
+
+
+def test_a_burst_of_keys_keeps_its_order(start_portal, start_host, connect):
+    portal = start_portal()
+    viewer = connect(start_host())
+    viewer.wait_for_state(input=True)
+    codes = list(range(2, 52)) * 8
+    for code in codes:
+        viewer.tap(code)
+    assert calls(portal, 2 * len(codes)) == [["KeyboardKeycode", code, state]
+                                             for code in codes for state in [1, 0]]
+
+
+@pytest.mark.parametrize("settings, web, reason", [
+    ({"devices": 0}, {}, "takes no input"),
+    ({"granted": 0}, {}, "does not include input"),
+    ({}, {"input": "no", "clipboard": "no"}, None),
+], ids=["wlroots", "refused", "not allowed"])
+def test_view_only(start_portal, start_host, connect, settings, web, reason):
+    portal = start_portal(**settings)
+    daemon = start_host(**web)
+    assert not connect(daemon).wait_for_state()["input"]
+    assert reason in daemon.log if reason else not portal.events("SelectDevices")
+
+
+def test_input_is_asked_for_once_there_can_be_viewers(desktop, start_portal, start_host, connect):
+    portal = start_portal()
+    daemon = start_host(listen=None)
+    wait_for_session(daemon)
+    assert portal.wait_for("Start")["kind"] == "ScreenCast"
+    config = daemon.config.read_text()
+    daemon.config.write_text(config.replace("[web]\n", "[web]\nlisten = 127.0.0.1:0\n"))
+    assert daemon.command("reload").returncode == 0
+    if portal.wait_for("Start", 2)["kind"] == "ScreenCast":
+        # A portal that cannot remember input: the permission that lasts is kept.
+        daemon.wait_for_log("after `punktd forget`")
+        assert len(portal.events("dialog")) == 1
+        assert daemon.command("forget").returncode == 0
+    wait_until(lambda: len(portal.events("dialog")) == 2, "a dialog")
+    connect(daemon).wait_for_state(input=True)
+
+
+@pytest.mark.parametrize("allows_input", [True, False])
+def test_the_clipboard_both_ways(desktop, producer, start_portal, start_host, connect,
+                                 allows_input):
+    """Debian 12's portal has no clipboard."""
+    portal = (start_portal() if "PUNKTD_PORTAL" in os.environ
+              else Service(desktop, "front_end", node=node_id(desktop)))
+    viewer = connect(start_host(input=allows_input))
+    viewer.wait_for_state(clipboard=True)
+    assert portal.wait_for("SelectDevices")["types"] == KEYBOARD_AND_POINTER * allows_input
+
+    viewer.paste(SAMPLE)
+    assert "text/plain;charset=utf-8" in portal.wait_for("SetSelection")["mime_types"]
+    portal.set(paste=True)
+    assert portal.wait_for("pasted")["text"] == SAMPLE
+
+    portal.set(copy=SAMPLE[::-1])
+    assert viewer.wait_for(Clipboard).text == SAMPLE[::-1]
+    assert [each["type"] for each in portal.events("SelectionRead")] == ["text/plain;charset=utf-8"]
