@@ -17,10 +17,11 @@
 #include "desktop/desktop.h"
 #include "desktop/token.h"
 #include "output/outputs.h"
+#include "share/share.h"
 #include "web/web.h"
 
 static const struct consumer_type *const consumer_types[] = {&outputs_consumer, &web_consumer,
-                                                             NULL};
+                                                             &share_consumer, NULL};
 
 struct daemon {
     struct config config;
@@ -155,6 +156,17 @@ static void on_keyframe_wanted(void *data)
     supervisor_request_keyframe(((struct daemon *)data)->supervisor);
 }
 
+static void on_reader(void *data, int fd)
+{
+    supervisor_pass_reader(((struct daemon *)data)->supervisor, fd);
+}
+
+static void on_sharing(void *data, const char *trouble)
+{
+    share_note_trouble(consumers_find(((struct daemon *)data)->consumers, &share_consumer),
+                       trouble);
+}
+
 static void on_demand(void *data, const struct demand *demand)
 {
     struct daemon *daemon = data;
@@ -269,9 +281,9 @@ static bool start(struct daemon *daemon, struct error *error)
 {
     static const struct supervisor_events supervisor_events = {
         on_engine_started,    on_packet, on_engine_waiting, on_target_lost,
-        on_connection_needed, on_fatal,  on_engine_stopped};
-    static const struct consumers_events consumers_events = {on_demand, on_keyframe_wanted,
-                                                             on_consumers_ended, describe};
+        on_connection_needed, on_fatal,  on_engine_stopped, on_sharing};
+    static const struct consumers_events consumers_events = {
+        on_demand, on_keyframe_wanted, on_consumers_ended, describe, on_reader};
     static const struct desktop_events desktop_events = {on_desktop_ready, on_desktop_waiting,
                                                          on_desktop_connection};
     const struct config *config = &daemon->config;

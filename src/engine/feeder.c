@@ -52,6 +52,8 @@ static _Noreturn void give_up(struct feeder *feeder, const struct error *error)
 
 void feeder_pause(struct feeder *feeder)
 {
+    if (feeder->encoding)
+        retained_withdraw(feeder->retained);
     encode_loop_destroy(feeder->encoding);
     feeder->encoding = NULL;
 }
@@ -69,6 +71,13 @@ static void stop_encoding(struct feeder *feeder)
 static struct frame_times times_of(const struct capture_update *update)
 {
     return (struct frame_times){update->drawn, update->arrived, .painted = clock_now()};
+}
+
+static void offer_to_readers(struct feeder *feeder, int slot, const struct capture_update *update)
+{
+    const struct chain *chain = &feeder->ladder.chain;
+    retained_publish(feeder->retained, (struct retained_picture){&chain_route(chain)->slots[slot],
+                                                                 chain->cuda, update->drawn});
 }
 
 // Sends a first frame through the chain as it stands, and tells the ladder of what fails.
@@ -122,6 +131,7 @@ static bool start_encoding(struct feeder *feeder, const struct capture_update *u
         try_chain(feeder, update, view);
         whereabouts_enter("");
     }
+    offer_to_readers(feeder, 0, update);
     return true;
 }
 
@@ -142,11 +152,14 @@ static void paint(struct feeder *feeder, const struct capture_update *update,
     struct error error;
     // CUDA's stream orders the encoder after the paint, so the CPU need not wait in between.
     bool ordered = chain->options.memory == SLOT_CUDA;
-    if (!canvas_paint(chain->canvas, encode_loop_claim(feeder->encoding), &error) ||
+    int slot = encode_loop_claim(feeder->encoding);
+    retained_claim(feeder->retained, &chain_route(chain)->slots[slot]);
+    if (!canvas_paint(chain->canvas, slot, &error) ||
         (!ordered && !canvas_finish(chain->canvas, &error)))
         uplink_quit(feeder->uplink, REPORT_FAILED, route_name(feeder), &error);
     struct frame_times times = times_of(update);
     encode_loop_publish(feeder->encoding, changed, &times);
+    offer_to_readers(feeder, slot, update);
     if (ordered && !canvas_finish(chain->canvas, &error))
         uplink_quit(feeder->uplink, REPORT_FAILED, route_name(feeder), &error);
 }
@@ -189,9 +202,10 @@ void feeder_negotiate(struct feeder *feeder, const struct dmabuf_kinds *offered)
     report_choice(feeder, false);
 }
 
-void feeder_init(struct feeder *feeder, const struct engine_start *start, struct uplink *uplink)
+void feeder_init(struct feeder *feeder, const struct engine_start *start, struct uplink *uplink,
+                 struct retained *retained)
 {
-    *feeder = (struct feeder){&start->config, uplink, .pace = start->pace};
+    *feeder = (struct feeder){&start->config, uplink, .pace = start->pace, .retained = retained};
     struct error error;
     if (!ladder_init(&feeder->ladder, feeder->config, &start->avoid, &error))
         give_up(feeder, &error);

@@ -6,6 +6,7 @@
 #include "engine/encode_loop.h"
 #include "engine/ladder.h"
 #include "engine/uplink.h"
+#include "share/retained.h"
 
 struct feeder {
     const struct config *config;
@@ -13,10 +14,12 @@ struct feeder {
     struct pace pace;
     struct ladder ladder;
     struct encode_loop *encoding; // NULL until a first frame has gone through the chain
+    struct retained *retained;    // for readers of shared frames
 };
 
-// Proves the encoder. `start` and `uplink` outlive the feeder.
-void feeder_init(struct feeder *feeder, const struct engine_start *start, struct uplink *uplink);
+// Proves the encoder. The arguments outlive the feeder. A probe needs no `retained`.
+void feeder_init(struct feeder *feeder, const struct engine_start *start, struct uplink *uplink,
+                 struct retained *retained);
 void feeder_finish(struct feeder *feeder);
 
 // Picks a route for this offer. What to ask of the source is then in `ladder.accepted`.

@@ -85,7 +85,7 @@ struct pipeline *pipeline_create(struct pw_loop *loop, const struct engine_start
     struct pipeline *pipeline = NEW(struct pipeline);
     *pipeline = (struct pipeline){loop, &start->config, .uplink = uplink};
     sharer_init(&sharer, &start->config, on_sharing, uplink);
-    feeder_init(&pipeline->feeder, start, uplink);
+    feeder_init(&pipeline->feeder, start, uplink, &sharer.retained);
     return pipeline;
 }
 
@@ -107,7 +107,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 void pipeline_probe(const struct engine_start *start, struct uplink *uplink)
 {
     struct feeder *feeder = NEW(struct feeder);
-    feeder_init(feeder, start, uplink);
+    feeder_init(feeder, start, uplink, NULL);
     if (start->has_offer)
         feeder_negotiate(feeder, &start->offered);
     feeder_report_pick(feeder);
