@@ -82,6 +82,9 @@ class Chromium(Browser):
             "--disable-background-networking", "--disable-component-update", "--disable-sync",
             "--disable-quic", "--no-proxy-server", "--disable-extensions",
             "--password-store=basic", "--force-color-profile=srgb",
+            # A mouse, which a headless browser otherwise says that it lacks.
+            "--blink-settings=primaryHoverType=2,availableHoverTypes=2,"
+            "primaryPointerType=4,availablePointerTypes=4",
             f"--host-resolver-rules=MAP {self.INSECURE_HOST} 127.0.0.1, MAP * ~NOTFOUND, "
             "EXCLUDE 127.0.0.1",
             *(["--no-sandbox"] if os.geteuid() == 0 else []), "about:blank"])
@@ -121,6 +124,10 @@ class Chromium(Browser):
 
     def open(self, url):
         self._load("Page.navigate", url=url)
+
+    def before_pages(self, script):
+        """Runs a script at the start of each page that this tab opens."""
+        self.call("Page.addScriptToEvaluateOnNewDocument", source=script)
 
     def reload(self):
         self._load("Page.reload")
@@ -198,8 +205,8 @@ class Firefox(Browser):
         return base64.b64decode(self.call("browsingContext.captureScreenshot")["data"])
 
     def errors(self):
-        """Uncaught exceptions."""
+        """Uncaught exceptions. A refused connection is logged like one, but names no Error."""
         self.evaluate("() => 0")
         return [event["params"]["text"] for event in self.events
                 if event.get("method") == "log.entryAdded"
-                and event["params"]["type"] == "javascript" and event["params"]["level"] == "error"]
+                and event["params"]["type"] == "javascript" and "Error" in event["params"]["text"]]

@@ -20,8 +20,8 @@ export class SharedClipboard {
     #enabled = false;
     // What the desktop is known to hold.
     #remote = "";
-    // What this device was last seen to hold. Text that has not changed since is not news, and must
-    // not replace what was copied on the desktop meanwhile.
+    // What this device was last seen to hold. Unless the user pastes it, it must not replace what
+    // was copied on the desktop since.
     #local = "";
     // The desktop's text is the newer, but the browser has not taken it yet.
     #owed = false;
@@ -66,26 +66,27 @@ export class SharedClipboard {
     }
 
     /**
-     * Takes what this device's clipboard holds.
+     * Takes what this device's clipboard holds. False if the desktop cannot have it.
      * @param {string} text
      */
     offer(text) {
         if (!this.#enabled || !text || this.#owed)
-            return;
-        if (text !== this.#local && text !== this.#remote && !this.#share(text))
-            return;
+            return true;
         this.#local = text;
+        return text === this.#remote || this.#share(text);
     }
 
     /**
-     * Puts text on the desktop's clipboard, and says so.
+     * Puts text on both clipboards, and says so.
      * @param {string} text
      */
     put(text) {
-        if (!this.#enabled)
+        if (!this.#enabled) {
             toast("This desktop does not share its clipboard");
-        else if (this.#share(text))
+        } else if (this.#share(text)) {
+            this.receive(text);
             toast("It is on the desktop’s clipboard, ready to paste");
+        }
     }
 
     /** @param {string} text */
@@ -131,7 +132,9 @@ export class SharedClipboard {
     }
 
     async #read() {
-        this.offer(await navigator.clipboard.readText().catch(() => ""));
+        const text = await navigator.clipboard.readText().catch(() => "");
+        if (text !== this.#local)
+            this.offer(text);
         this.#allow.hidden = await readPermission() !== "prompt";
     }
 }

@@ -33,7 +33,8 @@ export class Keyboard {
     /**
      * @param {Send} send
      * @param {HTMLElement} target has the focus while keys are for the desktop
-     * @param {(text: string) => void} pasted called before the shortcut's keys are sent
+     * @param {(text: string) => boolean} pasted called before the shortcut's keys are sent. If it
+     *     returns false they are not, for they would paste some older text
      */
     constructor(send, target, pasted) {
         this.#send = send;
@@ -44,7 +45,8 @@ export class Keyboard {
             if (document.activeElement !== target)
                 return;
             event.preventDefault();
-            pasted(event.clipboardData?.getData("text/plain") ?? "");
+            if (!pasted(event.clipboardData?.getData("text/plain") ?? ""))
+                this.#delayed &&= this.#delayed.filter(([, down]) => !down);
             this.#sendDelayed();
         });
     }

@@ -67,7 +67,7 @@ export class ScreenKeyboard {
         if (open) {
             this.#field.focus();
             this.#resetField();
-        } else {
+        } else if (document.activeElement === this.#field) {
             element("picture").focus();
         }
     }

@@ -6,6 +6,9 @@ import {element} from "./dom.js";
 
 // A phone's third pixel costs more to encode than it shows.
 const MOST_SCALE = 2;
+// Mutter does not scale a monitor that would be left with less. A small dense screen asks for this
+// much and shrinks it a little, rather than get text of half the size.
+const LEAST_SCALED_AREA = 800 * 480;
 // The host rounds sizes down. A picture that is this close to the room is not stretched, which
 // would blur its text.
 const SLACK_PIXELS = 16;
@@ -44,11 +47,11 @@ export class Stage {
     room() {
         const {width, height} = this.area.getBoundingClientRect();
         const scale = Math.min(devicePixelRatio, MOST_SCALE);
-        return {
-            width: Math.max(1, Math.round(width * scale)),
-            height: Math.max(1, Math.round(height * scale)),
-            scale,
-        };
+        const growth = Math.sqrt(LEAST_SCALED_AREA / Math.max(1, width * height));
+        /** @param {number} length */
+        const pixels = length => Math.max(1, scale === MOST_SCALE && growth > 1
+            ? Math.ceil(length * growth) * scale : Math.round(length * scale));
+        return {width: pixels(width), height: pixels(height), scale};
     }
 
     /** @param {VideoFrame} frame */

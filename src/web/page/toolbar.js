@@ -10,16 +10,21 @@ export class Toolbar {
     #dock = element("dock");
     #picture = element("picture");
     #timer = 0;
+    #hovered = false;
 
     constructor() {
         neverTakeFocus(this.#dock);
         // A finger opens it with its click, which would otherwise land on a button that slides in.
         this.#dock.addEventListener("pointerenter", event => {
-            if (event.pointerType !== "touch")
-                this.#open();
+            this.#hovered = event.pointerType !== "touch";
+            if (this.#hovered)
+                this.#show();
         });
-        this.#dock.addEventListener("pointerleave", () => this.#closeLater());
-        this.#dock.addEventListener("click", event => this.#clicked(event));
+        this.#dock.addEventListener("pointerleave", () => {
+            this.#hovered = false;
+            this.#hideLater();
+        });
+        this.#dock.addEventListener("click", () => this.#show());
         addEventListener("keydown", event => this.#key(event), {capture: true});
 
         this.#attachPanel("clipboard");
@@ -41,28 +46,21 @@ export class Toolbar {
         element("lock").hidden = !state.input || !matchMedia("(any-pointer: fine)").matches;
         if (!state.clipboard)
             this.#showPanel("clipboard", false);
-        if (appears) {
-            this.#open();
-            this.#closeLater();
-        }
+        if (appears)
+            this.#show();
     }
 
-    #open() {
-        clearTimeout(this.#timer);
+    #show() {
         this.#dock.classList.add("open");
+        this.#hideLater();
     }
 
-    #closeLater() {
+    #hideLater() {
         clearTimeout(this.#timer);
-        this.#timer = setTimeout(() => this.#dock.classList.remove("open"), HIDE_MS);
-    }
-
-    /** @param {MouseEvent} event */
-    #clicked(event) {
-        this.#open();
-        if (event.target === element("handle") || !matchMedia("(hover: hover)").matches
-            || !this.#dock.matches(":hover"))
-            this.#closeLater();
+        this.#timer = setTimeout(() => {
+            if (!this.#hovered || document.pointerLockElement)
+                this.#dock.classList.remove("open");
+        }, HIDE_MS);
     }
 
     /**
@@ -74,8 +72,7 @@ export class Toolbar {
         if (event.code === "KeyM" && event.ctrlKey && event.altKey && event.shiftKey) {
             event.preventDefault();
             event.stopPropagation();
-            this.#open();
-            this.#closeLater();
+            this.#show();
             const first = this.#dock.querySelector("button:not([hidden])");
             (isOnPicture && first instanceof HTMLElement ? first : this.#picture).focus();
         } else if (event.key === "Escape" && event.target instanceof Element

@@ -1,0 +1,217 @@
+"""Chromium uses a real headless Mutter. A terminal on it shows what arrives."""
+
+import base64
+import re
+
+import pytest
+
+from harness import sound, wait_until
+from private_desktop import JOIN, PrivateDesktop
+
+from .page import FRENCH, US, WATCH_MESSAGES, Page
+
+SIZE = (640, 480)
+RED, CYAN = (255, 0, 0), (0, 255, 255)
+TEXT = "naïve 日本 🙂"
+
+TERMINAL = ["foot", "--fullscreen", "--log-level=error", "--override=pad=0x0", "sh", "-c"]
+# A blinking cursor keeps frames coming: on a busy machine Mutter can lose the last of a burst.
+TURN_RED = r"printf '\033]11;#ff0000\033\\\033[1 q'"
+SHELL = rf"""{TURN_RED}
+aqua() {{ printf '\033]11;#00ffff\033\\'; }}
+while read -r line; do eval "$line"; done"""
+# Keeps what it is sent in the file `heard`, the mouse in pixels, and prints what goes into `say`.
+LISTENER = rf"""stty raw -echo; mkfifo say; : >heard
+while :; do cat say; done &
+printf '\033[?1002h\033[?1016h'; {TURN_RED}; exec cat >heard"""
+
+# Puts an analyser beside the speakers.
+LISTEN = """{
+    const connect = AudioNode.prototype.connect;
+    AudioNode.prototype.connect = function (target) {
+        connect.call(this, window.analyser = new AnalyserNode(this.context, {fftSize: 4096}));
+        return connect.call(this, target);
+    };
+}"""
+HEARS = """pitch => {
+    if (!window.analyser)
+        return false;
+    const levels = new Float32Array(analyser.frequencyBinCount), samples = new Float32Array(4096);
+    analyser.getFloatFrequencyData(levels);
+    analyser.getFloatTimeDomainData(samples);
+    const loudest = levels.indexOf(Math.max(...levels)) * analyser.context.sampleRate / 4096;
+    return Math.abs(loudest - pitch) < 20 && Math.abs(Math.max(...samples) - 0.3) < 0.05;
+}"""
+
+
+class Session(Page):
+    """A page that controls a desktop with one terminal."""
+
+    def __init__(self, browser, desktop, start_host, script, *arguments):
+        self.desktop = desktop
+        PrivateDesktop(desktop, "--no-x11", *arguments, *TERMINAL, script)
+        self.start_host = lambda **options: start_host(
+            wrapper=JOIN, capture={"source": None, "node": None, "size": "480x270"}, **options)
+        self.host = self.start_host()
+        super().__init__(browser, self.host.link())
+        self.wait_for_colour(RED, SIZE)
+        self.wait_for_control()
+        self._read = 0
+
+    def hear(self, pattern):
+        """Waits until what the LISTENER has got since the last time matches. Returns the match."""
+        def news():
+            return (self.desktop.folder / "heard").read_text(errors="replace")[self._read:]
+
+        match = wait_until(lambda: re.match(pattern, news()), lambda: f"{pattern!r} in {news()!r}")
+        self._read += match.end()
+        return match
+
+    def hear_mouse(self, button, x, y, pressed=True):
+        """As xterm numbers them: 0 is left, 2 right, and 32 more a drag."""
+        match = self.hear(rf"(?:\x1b\[<3[2-4];[\d;]+M)*\x1b\[<{button};(\d+);(\d+){'mM'[pressed]}")
+        assert (int(match[1]), int(match[2])) == pytest.approx((x, y), abs=2)
+
+    def copy_there(self, text):
+        """Makes the LISTENER's terminal copy text, which it may once it has had a key."""
+        encoded = base64.b64encode(text.encode()).decode()
+        (self.desktop.folder / "say").write_text(f"\x1b]52;c;{encoded}\a")
+
+    def copy_here(self, text):
+        """As another application would, without the page's leave."""
+        self.browser.evaluate("""text => document.addEventListener("copy", event => {
+            event.clipboardData.setData("text/plain", text);
+            event.preventDefault();
+        }, {once: true})""", text)
+        self.browser.call("Runtime.evaluate", expression="document.execCommand('copy')",
+                          userGesture=True)
+
+
+@pytest.fixture
+def start_session(chromium, bare_desktop, start_host):
+    chromium.resize(*SIZE)
+    chromium.before_pages(WATCH_MESSAGES)
+    return lambda *arguments: Session(chromium, bare_desktop, start_host, *arguments)
+
+
+@pytest.mark.parametrize("name, layout, words", [("us", US, "quiz @ 10 maw"),
+                                                 ("fr", FRENCH, "quiz @ 10 mawé")],
+                         ids=["us", "fr"])
+def test_commands_can_be_typed(bare_desktop, start_session, name, layout, words):
+    page = start_session(SHELL, "--keyboard", name)
+    page.type(f"echo {words} >typed\naqua\n", layout)
+    page.wait_for_colour(CYAN)
+    assert (bare_desktop.folder / "typed").read_text() == f"{words}\n"
+
+
+def test_the_mouse(chromium, start_session):
+    page = start_session(LISTENER)
+    for name, number in [("left", 0), ("middle", 1), ("right", 2)]:
+        page.click(100, 300, name)
+        page.hear_mouse(number, 100, 300)
+        page.hear_mouse(number, 100, 300, pressed=False)
+    page.mouse("Wheel", 100, 300, deltaX=0, deltaY=100)
+    page.hear(r"(\x1b\[<65;[\d;]+M)+")
+
+    page.use_tool("#lock")
+    chromium.wait_for("() => document.pointerLockElement")
+    page.mouse("Moved", 200, 200)
+    before = len(page.sent("motion"))
+    page.mouse("Moved", 230, 190)
+    assert page.sent("motion")[before:] == [{"type": "motion", "dx": 30, "dy": -10}]
+
+
+def test_what_is_held_is_let_go_with_the_focus(chromium, start_session):
+    page = start_session(LISTENER)
+    page.key("ShiftLeft", True)
+    page.press("KeyA")
+    chromium.evaluate("() => document.activeElement.blur()")
+    page.key("ShiftLeft", False)
+    chromium.evaluate("() => document.getElementById('picture').focus()")
+    page.press("KeyB")
+    page.hear("Ab")
+
+
+def test_the_clipboard_works_both_ways_without_permission_to_read(chromium, start_session):
+    chromium.permit("clipboard-read", "denied")
+    page = start_session(LISTENER)
+    page.copy_here(TEXT)
+    page.press("ControlLeft+ShiftLeft+KeyV")
+    page.hear(TEXT)
+
+    page.copy_there(f"<b>{TEXT}")
+    chromium.wait_for("text => document.getElementById('clipboard-text').value === text",
+                      f"<b>{TEXT}")
+    page.press("ControlLeft+ShiftLeft+KeyV")
+    page.hear(f"<b>{TEXT}")
+    chromium.permit("clipboard-read")
+    chromium.wait_for("async text => await navigator.clipboard.readText() === text", f"<b>{TEXT}")
+
+    page.copy_here("x" * (4 * 1024 * 1024 + 1))
+    page.press("ControlLeft+ShiftLeft+KeyV")
+    assert "4 MiB" in page.text("#toast")
+    page.use_tool("#clipboard")
+    chromium.evaluate("() => document.activeElement.select()")
+    chromium.call("Input.insertText", text="by the panel")
+    page.click_on("#clipboard-send")
+    page.click_on("#clipboard-panel .close")
+    page.press("ControlLeft+ShiftLeft+KeyV")
+    page.hear("by the panel")
+
+
+def test_the_monitor_follows_the_window(chromium, start_session):
+    page = start_session(SHELL)
+    for window, monitor in [((500, 320, 1), (500, 320)), ((800, 500, 2), (1600, 1000)),
+                            ((240, 400, 3), (960, 1600))]:
+        chromium.resize(*window)
+        page.wait_for_colour(RED, monitor)
+        assert page.box("#picture") == [0, 0, *window[:2]]
+
+
+def test_a_tone_is_heard_after_a_gesture(chromium, bare_desktop, start_session):
+    chromium.before_pages(LISTEN)
+    page = start_session(SHELL)
+    sound.play(bare_desktop, sound.tone(1000), wrapper=JOIN)
+    page.click_on("#unmute")
+    chromium.wait_for(HEARS, 1000)
+    assert not page.box("#unmute")
+    page.use_tool("#sound")
+    chromium.wait_for(f"pitch => !({HEARS})(pitch)", 1000)
+
+
+def test_the_page_reconnects_after_a_restart(start_session):
+    page = start_session(SHELL)
+    address = re.search("//([^/]+)", page.host.link())[1]
+    page.host.stop()
+    page.wait_for_notice("reconnecting")
+    page.start_host(web={"listen": address})
+    page.wait_for_colour(RED, SIZE)
+    page.wait_for_control()
+    page.type("aqua\n")
+    page.wait_for_colour(CYAN)
+
+
+def test_a_phone(chromium, start_session):
+    chromium.resize(*SIZE, phone=True)
+    page = start_session(LISTENER, "--keyboard", "fr")
+    page.touch([(100, 300)], [(150, 320)], [(200, 340)])
+    page.hear_mouse(0, 100, 300)
+    page.hear_mouse(0, 200, 340, pressed=False)
+    page.touch([(100, 300), (160, 300)], [(100, 280), (160, 280)], [(100, 200), (160, 200)])
+    page.hear(r"(\x1b\[<65;[\d;]+M)+")
+
+    page.touch([(300, 300), (340, 300)], [(280, 300), (360, 300)])
+    chromium.wait_for("() => document.getElementById('picture').clientWidth === 2 * innerWidth")
+
+    page.use_tool("#keyboard")
+    chromium.call("Input.imeSetComposition", text="Qéx", selectionStart=3, selectionEnd=3)
+    chromium.call("Input.insertText", text="Qéa ")
+    page.click_on("[data-code=ControlLeft]")
+    chromium.call("Input.insertText", text="a")
+    page.click_on("[data-code=ArrowUp]")
+    page.hear(r"(\x1b\[<65;[\d;]+M)*Qéx\x7fa \x01\x1b\[A")
+
+
+def test_firefox_shows_the_desktop(firefox, bare_desktop, start_host):
+    firefox.resize(*SIZE)
+    Session(firefox, bare_desktop, start_host, SHELL)

@@ -1,0 +1,97 @@
+"""Parts of the page by themselves, for what a desktop cannot readily bring about."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from .page import Page
+
+PER_MS = 48
+
+# Plays 10 ms packets that count up, each at its time of arrival, to a sound card with its own
+# clock. Gives the buffer's level after each block, and the number of silent blocks.
+PLAY = """async (arrivals, speed) => {
+    const buffer = new (await import("./jitter-buffer.js")).JitterBuffer();
+    const levels = [];
+    let next = 0, silent = 0, last = 0, backwards = false;
+    for (let now = 0; next < arrivals.length; now += 128 / 48 / speed) {
+        for (; arrivals[next] <= now; next++) {
+            const packet = Float32Array.from({length: 480}, (_, i) => next * 480 + i + 1);
+            buffer.write([packet, packet]);
+        }
+        const block = [new Float32Array(128), new Float32Array(128)];
+        buffer.read(block);
+        silent += last && !block[0][0];
+        backwards ||= block[1].some(sample => sample && sample <= last);
+        last = block[0][127] || last;
+        levels.push(buffer.level);
+    }
+    return {most: Math.max(...levels), final: levels.at(-1), silent, backwards};
+}"""
+
+# Gives what a Keyboard sends for some events, each [type, code, key, the other fields].
+TYPE = """async events => {
+    const sent = [], target = document.createElement("div");
+    const keyboard = new (await import("./keyboard.js")).Keyboard(
+        ({code, down}) => sent.push(down ? code : -code), target, () => {});
+    keyboard.enabled = true;
+    events.map(([type, code, key, more]) => new KeyboardEvent(`key${type}`, {code, key, ...more}))
+        .forEach(event => target.dispatchEvent(event));
+    return sent;
+}"""
+
+
+@pytest.fixture
+def open_page(chromium, page_files):
+    return lambda: Page(chromium, page_files).browser
+
+
+def test_sound_stays_close_behind(open_page):
+    browser = open_page()
+    steady = list(range(0, 20000, 10))
+    clumped = browser.evaluate(PLAY, [time // 20 * 20 for time in steady], 1)
+    assert clumped["silent"] == 0 and clumped["most"] <= 60 * PER_MS
+
+    stalled = browser.evaluate(PLAY, [3000 if 2000 < time < 3000 else time for time in steady], 1)
+    slow_card = browser.evaluate(PLAY, steady, 0.99)
+    for result in (stalled, slow_card):
+        assert result["most"] <= 250 * PER_MS and result["final"] <= 90 * PER_MS
+        assert not result["backwards"]
+
+
+def test_key_codes_are_the_kernel_s(open_page):
+    ours = open_page().evaluate(
+        "async () => Object.fromEntries((await import('./keycodes.js')).EVDEV)")
+    header = Path("/usr/include/linux/input-event-codes.h").read_text()
+    kernel = {name: int(code) for name, code in re.findall(r"#define KEY_(\w+)\s+(\d+)\s", header)}
+    renamed = dict(pair.split(":") for pair in """
+        Escape:ESC BracketLeft:LEFTBRACE BracketRight:RIGHTBRACE Quote:APOSTROPHE Backquote:GRAVE
+        ControlLeft:LEFTCTRL ControlRight:RIGHTCTRL Period:DOT NumpadMultiply:KPASTERISK
+        NumpadSubtract:KPMINUS NumpadAdd:KPPLUS NumpadDecimal:KPDOT NumpadDivide:KPSLASH
+        IntlBackslash:102ND Lang1:HANGEUL Lang2:HANJA Lang3:KATAKANA Lang4:HIRAGANA
+        Lang5:ZENKAKUHANKAKU Convert:HENKAN NonConvert:MUHENKAN KanaMode:KATAKANAHIRAGANA
+        PrintScreen:SYSRQ AudioVolumeMute:MUTE ContextMenu:COMPOSE Select:FRONT BrowserHome:HOMEPAGE
+        MediaTrackNext:NEXTSONG MediaTrackPrevious:PREVIOUSSONG MediaStop:STOPCD""".split())
+
+    def kernel_name(name):
+        plain = re.sub("^(Key|Digit|Arrow|Intl|Audio|Media|Browser)", "", name)
+        return renamed.get(name) or re.sub("(.+)(Left|Right)", r"\2\1",
+                                           plain).replace("Numpad", "KP").upper()
+
+    assert len(ours) > 105 and ours == {name: kernel[kernel_name(name)] for name in ours}
+
+
+@pytest.mark.parametrize("platform, events, sent", [
+    ("Linux x86_64", [("down", "KeyA", "a"), ("down", "KeyA", "a", {"repeat": True}),
+                      ("up", "KeyA", "a"), ("up", "KeyB", "b")], [30, -30]),
+    ("MacIntel", [("down", "MetaLeft", "Meta", {"metaKey": True}),
+                  ("down", "KeyC", "c", {"metaKey": True}), ("up", "MetaLeft", "Meta")],
+     [29, 46, -46, -29]),
+    ("Win32", [("down", "ControlLeft", "Control"), ("down", "AltRight", "AltGraph"),
+               ("down", "Digit0", "@")], [29, -29, 100, 11]),
+], ids=["repeats", "Command", "AltGr"])
+def test_each_system_s_keyboard(chromium, open_page, platform, events, sent):
+    chromium.before_pages(f"Object.defineProperty(navigator, 'platform', {{value: '{platform}'}});"
+                          "Object.defineProperty(Event.prototype, 'timeStamp', {value: 0})")
+    assert open_page().evaluate(TYPE, events) == sent
