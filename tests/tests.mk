@@ -32,7 +32,7 @@ lint:
 	@scripts/packages install build test lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
-	/usr/bin/python3 -m flake8 tests tests/guest/run
+	/usr/bin/python3 -m flake8 examples tests tests/guest/run
 	mandoc -T lint -W warning docs/man/*
 	@$(REMAKE) lint-page tidy
 

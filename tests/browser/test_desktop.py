@@ -114,7 +114,7 @@ def test_the_mouse(chromium, start_session):
     page.hear(r"(\x1b\[<65;[\d;]+M)+")
 
     page.use_tool("#lock")
-    chromium.wait_for("() => document.pointerLockElement")
+    chromium.wait_for("() => document.pointerLockElement !== null")
     page.mouse("Moved", 200, 200)
     before = len(page.sent("motion"))
     page.mouse("Moved", 230, 190)
