@@ -125,6 +125,44 @@ def test_a_disk_that_fills_up_keeps_what_was_written(producer, record, ending):
     assert video.number(containers.decode(daemon.recording, strict=False)[0]) == 1
 
 
+@pytest.mark.parametrize("ending, codec, chroma, depth, hdr", [
+    (".mkv", "h264", 444, 10, False), (".mp4", "h264", 444, 8, False),
+    (".mkv", "hevc", 420, 10, True), (".mp4", "hevc", 444, 10, False),
+    (".mkv", "av1", 444, 8, False), (".mp4", "av1", 420, 10, True),
+    (".ts", "hevc", 420, 10, True), (".hevc", "hevc", 420, 8, False)])
+def test_each_codec_is_carried_with_its_tags(start_producer, record, ending, codec, chroma, depth,
+                                             hdr):
+    producer = start_producer(format="xRGB_210LE", hdr=hdr)
+    daemon = record(ending, video={"codec": codec, "chroma": chroma, "depth": depth})
+    for number in [1, 2]:
+        show(producer, daemon, number)
+        daemon.command("keyframe")
+    daemon.stop()
+    assert video.numbers(containers.decode(daemon.recording)) == [1, 2]
+    found = containers.probe(daemon.recording)["video"]
+    assert found["codec_name"] == codec
+    assert found["pix_fmt"] == f"yuv{chroma}p" + "10le" * (depth > 8)
+    if ending in (".mkv", ".mp4"):  # whose headers have to say it themselves
+        found = containers.probe(daemon.recording, "-nofind_stream_info")["video"]
+        assert found["extradata_size"] > 4
+    assert [found[f"color_{tag}"] for tag in ("primaries", "transfer", "space")] == (
+        ["bt2020", "smpte2084", "bt2020nc"] if hdr else ["bt709"] * 3)
+
+
+def test_a_new_codec_starts_a_new_file_and_a_reload_alone_does_not(producer, record):
+    daemon = record(".mp4")
+    show(producer, daemon, 1)
+    assert daemon.command("reload").returncode == 0
+    show(producer, daemon, 2)
+    daemon.config.write_text(daemon.config.read_text().replace("[video]", "[video]\ncodec = hevc"))
+    assert daemon.command("reload").returncode == 0
+    following = daemon.recording.with_stem(daemon.recording.stem + "-1")
+    daemon.wait_for(lambda status: producer.send(2) and status["recording"] == str(following))
+    daemon.stop()
+    assert video.numbers(containers.decode(daemon.recording)) == [1, 2]
+    assert containers.probe(following)["video"]["codec_name"] == "hevc"
+
+
 def test_a_file_that_got_no_picture_is_removed(record):
     daemon = record(".mp4")
     assert daemon.status()["outputs"] == [

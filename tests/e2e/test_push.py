@@ -76,11 +76,11 @@ def test_a_still_screen_is_pushed_steadily_through_reloads_and_sizes(desktop, pr
 
 def test_srt_can_wait_for_a_caller(desktop, producer, push):
     address = Server(desktop, "srt").address
-    daemon = push(f"{address}?mode=listener")
+    daemon = push(f"{address}?mode=listener", video={"codec": "hevc"})
     daemon.wait_for_log("waiting for a caller")
     producer.send(1)
     result = desktop.run(["ffprobe", "-analyzeduration", "300000", "-show_streams", address])
-    assert "width=320" in result.stdout, result.stderr
+    assert "codec_name=hevc" in result.stdout and "width=320" in result.stdout, result.stderr
 
 
 def test_a_wrong_passphrase_is_named_and_not_shown(desktop, push):

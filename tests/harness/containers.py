@@ -8,10 +8,10 @@ import subprocess
 from . import TIMEOUT, video, wait_until
 
 
-def probe(path):
+def probe(path, *options):
     """ffprobe's `format` and `packets`, with the streams under `video` and `audio`."""
     result = subprocess.run(["ffprobe", "-v", "error", "-of", "json", "-show_format",
-                             "-show_streams", "-show_packets", path],
+                             "-show_streams", "-show_packets", *options, path],
                             capture_output=True, text=True, timeout=TIMEOUT)
     found = {"packets": [], "streams": [], **json.loads(result.stdout)}
     return {**found, **{stream["codec_type"]: stream for stream in found["streams"]}}
@@ -31,7 +31,8 @@ def frame_times(path, keyframes_only=False):
 def decode(path, strict=True, start=None):
     """The pictures of a file, from the keyframe before `start` seconds. `strict`: as in video."""
     seek = ["-noaccurate_seek", "-ss", str(start)] if start else []
-    return list(video.read_pictures([*seek, "-i", path], strict=strict))
+    reading = [*seek, "-i", path, "-pix_fmt", "yuv420p", "-chroma_sample_location", "center"]
+    return list(video.read_pictures(reading, strict=strict))
 
 
 def wait_for_number(path, number):
