@@ -7,7 +7,7 @@
 
 #define CHECK_INTERVAL (100 * MILLISECOND)
 // For a call that was interrupted at the end of DRAIN_TIME to return.
-#define INTERRUPT_TIME (200 * MILLISECOND)
+#define INTERRUPT_TIME (250 * MILLISECOND)
 
 enum {
     RECORDING,

@@ -68,9 +68,9 @@ def test_a_still_screen_is_pushed_steadily_through_reloads_and_sizes(desktop, pr
 
     daemon.config.write_text(daemon.config.read_text().replace("[video]", "[video]\nsize = 160x96"))
     assert daemon.command("reload").returncode == 0
-    wait_until(lambda: producer.send(2) and video.numbers(
-        containers.decode(server.recording, strict=False)[-1:]) == [2], "the new size")
-    assert daemon.status()["width"] == 160
+    daemon.wait_for(lambda status: producer.send(1) and status["width"] == 160)
+    daemon.send_over_new_link(producer, 2)
+    containers.wait_for_number(server.recording, 2)
     assert daemon.log.count("pushing to") == 1
 
 

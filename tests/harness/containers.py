@@ -61,10 +61,12 @@ class Server:
 
     def start(self):
         self.recording = self.desktop.new_path("received", ".nut")
+        # Over UDP it joins at any point, and has to look as far as the next keyframe.
+        microseconds = 3_000_000 if self.scheme == "udp" else 500_000
         self.process = self.desktop.spawn(
-            ["ffmpeg", "-nostdin", "-v", "warning", "-analyzeduration", "500000", "-fpsprobesize",
-             "0", *self.LISTENING[self.scheme], "-i", self.url, "-c", "copy", "-flush_packets", "1",
-             self.recording])
+            ["ffmpeg", "-nostdin", "-v", "warning", "-analyzeduration", microseconds,
+             "-fpsprobesize", 0, *self.LISTENING[self.scheme], "-i", self.url, "-c", "copy",
+             "-flush_packets", 1, self.recording])
         return self
 
     def stop(self, how=signal.SIGKILL):
