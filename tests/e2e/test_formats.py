@@ -19,7 +19,7 @@ SIZE = (202, 106)  # not whole blocks
 SOFTWARE = {"encoder": "software", "route": "cpu"}
 H264_10, HEVC, HEVC_10, AV1 = (Coding("h264", 420, 10), Coding("hevc", 420, 8),
                                Coding("hevc", 420, 10), Coding("av1", 420, 8))
-# A build against NVENC's headers 12.2.
+# A build against NVENC's headers 12.
 NEWER = TOOLS / "guest" / "build"
 
 

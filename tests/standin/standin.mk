@@ -14,7 +14,8 @@ $(CC) $(BASE_FLAGS) $(CFLAGS) $(call includes,$(1)) -shared -fPIC -fvisibility=h
 	$(patsubst %,-Xlinker --version-script=%,$(filter %.map,$^)) $(call libraries,$(1)) -ldl -lm
 endef
 
-$(STANDINS)/nvenc/libnvidia-encode.so.1: $(wildcard tests/standin/nvenc/*) $(STRICT) $(CODER)
+$(STANDINS)/nvenc/libnvidia-encode.so.1: $(wildcard tests/standin/nvenc/*) $(STRICT) $(CODER) \
+		$(BUILD)/flags
 	$(call standin,ffnvcodec $(CODER_PACKAGES))
 
 $(STANDINS)/layer/libopaque_dmabuf.so: tests/standin/layer/opaque_dmabuf.c $(STRICT)

@@ -58,8 +58,9 @@ static int make_udmabuf(int memfd, size_t size)
 void source_init(struct source *source, enum source_kind kind, enum pixel_format format, int width,
                  int height, uint64_t *seed)
 {
-    *source = (struct source){
-        kind, {format, width, height, kind != SOURCE_SHARED, .modifier = DRM_FORMAT_MOD_LINEAR}};
+    *source = (struct source){kind,
+                              {format, width, height, .plane_count = kind != SOURCE_SHARED,
+                               .modifier = DRM_FORMAT_MOD_LINEAR}};
     if (kind == SOURCE_TILED) {
         init_tiled(source);
         return;
