@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import containers, sound, video, wait_until
+from harness import containers, sound, wait_until
 from harness.containers import Server
 
 SECRET = Server.SECRET
