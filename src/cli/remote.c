@@ -59,6 +59,15 @@ static void print_outputs(const json_t *outputs)
     }
 }
 
+static void print_sharing(const json_t *share)
+{
+    if (!json_is_string(json_object_get(share, "socket")))
+        return;
+    print_row("Sharing", "%s: %.0f reading", text_in(share, "socket"), number_in(share, "readers"));
+    if (json_is_string(json_object_get(share, "error")))
+        print_row("", "%s", text_in(share, "error"));
+}
+
 static void print_viewers(const json_t *status)
 {
     const json_t *web = json_object_get(status, "web"), *viewer = NULL;
@@ -87,6 +96,7 @@ static void print_summary(const json_t *status)
                   number_in(status, "bitrate_now") / 1e6);
     print_row("Sound", "%s", text_in(status, "sound"));
     print_outputs(json_object_get(status, "outputs"));
+    print_sharing(json_object_get(status, "share"));
     print_viewers(status);
     print_row("Frames", "%.0f captured, %.0f encoded, %.0f dropped, %.0f refused",
               number_in(frames, "captured"), number_in(frames, "encoded"),

@@ -22,6 +22,7 @@ static const struct metric totals[] = {
     {"bitrate_bits_per_second", "gauge", "What the encoder is told.", NULL, "bitrate_now", 1},
     {"width_pixels", "gauge", "The picture's width.", NULL, "width", 1},
     {"height_pixels", "gauge", "The picture's height.", NULL, "height", 1},
+    {"share_readers", "gauge", "Programs that read shared frames.", "share", "readers", 1},
     {"web_sent_bytes_total", "counter", "Bytes sent to viewers.", "web", "bytes_sent", 1},
     {"web_refused_total", "counter", "Requests turned away.", "web", "refused", 1},
 };

@@ -12,6 +12,7 @@
 struct server {
     struct lws_context *context;
     struct lws_vhost *vhost;
+    SSL_CTX *unused_client;
     pthread_t thread;
     atomic_bool is_stopping;
     int wake_fd;
@@ -101,6 +102,8 @@ static bool create_context(struct server *server, const struct certificate *cert
                            struct error *error)
 {
     bool is_tls = certificate->chain_path[0];
+    // Or the library makes its own, reads every authority into it, and leaks it at a reload.
+    server->unused_client = is_tls ? SSL_CTX_new(TLS_client_method()) : NULL;
     struct lws_context_creation_info info = {
         .port = CONTEXT_PORT_NO_LISTEN_SERVER,
         .protocols = protocols,
@@ -109,6 +112,7 @@ static bool create_context(struct server *server, const struct certificate *cert
         .ssl_cert_filepath = is_tls ? certificate->chain_path : NULL,
         .ssl_private_key_filepath = is_tls ? certificate->key_path : NULL,
         .ssl_options_set = SSL_OP_NO_TLSv1 | SSL_OP_NO_TLSv1_1 | SSL_OP_NO_RENEGOTIATION,
+        .provided_client_ssl_ctx = server->unused_client,
         .alpn = "http/1.1",
         .fd_limit_per_thread = 2 * CONNECTIONS_MAX,
         // Cookies that other programs on the same host have set come along with each request.
@@ -127,6 +131,7 @@ static void dispose(struct server *server)
 {
     if (server->context)
         lws_context_destroy(server->context);
+    SSL_CTX_free(server->unused_client);
     publish(server);
     free(server);
 }
