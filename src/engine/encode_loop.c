@@ -214,6 +214,7 @@ void encode_loop_set_pace(struct encode_loop *loop, const struct pace *pace)
     loop->pacer.steady = pace->steady;
     loop->pacer.ticking = pace->seekable;
     pacer_set_bitrate(&loop->pacer, pace->bitrate);
+    pacer_set_hold(&loop->pacer, pace->hold, clock_now());
     unlock_and_wake(loop);
 }
 

@@ -113,3 +113,10 @@ void pacer_set_bitrate(struct pacer *pacer, int bitrate)
         pacer->sharpen_frames = SHARPEN_FRAMES;
     pacer->bitrate = bitrate;
 }
+
+void pacer_set_hold(struct pacer *pacer, bool hold, int64_t now)
+{
+    if (pacer->held_since && pacer->last)
+        pacer->last += now - later(pacer->held_since, pacer->last);
+    pacer->held_since = hold ? now : 0;
+}

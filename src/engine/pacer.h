@@ -10,11 +10,12 @@ struct pacer {
     bool steady;  // the picture is repeated to fill the ceiling
     bool ticking; // it is repeated a few times a second
 
-    int64_t due;       // when the next frame would be on time, had all come at the ceiling
-    int64_t last;      // when the last was taken
-    double debt;       // bits spent beyond the bitrate, as of then
-    double interval;   // between frames of late, in seconds
-    double steady_fps; // that as a rate, moved only in large steps
+    int64_t due;        // when the next frame would be on time, had all come at the ceiling
+    int64_t last;       // when the last was taken
+    double debt;        // bits spent beyond the bitrate, as of then
+    int64_t held_since; // 0: not on hold
+    double interval;    // between frames of late, in seconds
+    double steady_fps;  // that as a rate, moved only in large steps
 
     bool sharp;         // the encoder has nothing to add to the picture
     int sharpen_frames; // still to come
@@ -23,6 +24,10 @@ struct pacer {
 
 void pacer_init(struct pacer *pacer, double fps, int bitrate);
 void pacer_set_bitrate(struct pacer *pacer, int bitrate);
+
+// Time on hold earns no bits. Otherwise a slow link would get a large frame after each hold, which
+// would cause the next.
+void pacer_set_hold(struct pacer *pacer, bool hold, int64_t now);
 
 // The earliest time for a frame; it may be long past.
 int64_t pacer_next_frame(const struct pacer *pacer);

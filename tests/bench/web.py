@@ -49,11 +49,11 @@ class Watcher(threading.Thread):
 
 
 @contextlib.contextmanager
-def serving(options):
+def serving(options, size=(1920, 1080)):
     with contextlib.closing(Desktop()) as desktop:
         desktop.start_bus()
         desktop.start_pipewire()
-        producer = Producer(desktop, size=options.size)
+        producer = Producer(desktop, size=options.size or size)
         web = {"listen": "127.0.0.1:0"}
         if options.tls:
             web["certificate"] = both = desktop.folder / "bench.pem"
@@ -76,7 +76,8 @@ def own_cpu_seconds(pid):
 
 
 def measure_viewers(options, count):
-    with serving(options) as (daemon, producer):
+    # It takes the larger picture for the scene to use up 20 Mbit/s.
+    with serving(options, (2560, 1440) if count > 1 else (1920, 1080)) as (daemon, producer):
         link = daemon.link()
         watchers = [Watcher(link) for _ in range(count)]
         warm_up(producer, watchers)
@@ -88,6 +89,26 @@ def measure_viewers(options, count):
     print(f"{count:7} {min(watcher.bitrate(start, end) for watcher in watchers):14.1f} "
           f"{sum(viewer['skipped'] for viewer in status['viewers']):8} "
           f"{100_000 * cpu / (end - start):13.1f} % {send['p50']:12.3f} {send['p99']:8.3f}")
+
+
+def measure_joining(options):
+    def join(link):
+        start, viewer = now(), Viewer(link)
+        return viewer, viewer.wait_for(Frame).received - start
+
+    with serving(options) as (daemon, producer):
+        link = daemon.link()
+        producer.start_run(scene="motion", rate=60)
+        daemon.wait_for(lambda status: status["state"] == "idle")
+        first, cold = join(link)
+        watcher = Watcher(link)
+        first.close()
+        producer.stop_run()
+        time.sleep(WARM_UP)
+        _, still = join(link)
+        watcher.viewer.close()
+    print(f"A first frame (limit: 1000 ms): {cold:.0f} ms with no engine running, "
+          f"{still:.0f} ms of a still screen.\n")
 
 
 def delay_of(frame):
@@ -145,18 +166,19 @@ def measure_slow_link(options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["viewers", "link"])
+    parser.add_argument("--only", choices=["joining", "viewers", "link"])
     parser.add_argument("--seconds", type=float, default=20, help="for each number of viewers")
-    parser.add_argument("--size", type=lambda text: tuple(map(int, text.split("x"))),
-                        default=(1920, 1080))
+    parser.add_argument("--size", type=lambda text: tuple(map(int, text.split("x"))))
     parser.add_argument("--tls", action="store_true")
     options = parser.parse_args()
-    if options.only != "link":
+    if options.only in (None, "joining"):
+        measure_joining(options)
+    if options.only in (None, "viewers"):
         print("Limits: encoder to socket 1 ms (p99) for one viewer; 25 % of a core for 16.")
         print("viewers  Mbit/s, least  skipped  CPU, no engine  to socket, p50  p99, ms")
         for count in (1, 16):
             measure_viewers(options, count)
-    if options.only != "viewers":
+    if options.only in (None, "link"):
         measure_slow_link(options)
 
 

@@ -1,5 +1,6 @@
 """Links and their tokens, where the server listens, and its certificate."""
 
+import contextlib
 import hashlib
 import os
 import pty
@@ -178,12 +179,13 @@ def test_off_loopback_there_is_only_tls_with_a_kept_certificate(start_server, ba
     assert link.startswith("https://") and "0.0.0.0" not in link
     assert fingerprint in server.command("link").stderr
     assert fetch(link, "/").status == 200
-    join(link, host="desk.example:8420").sync()
-    with connect(link.replace("https:", "http:")) as plain, pytest.raises(OSError):
+    viewer = join(link, host="desk.example:8420")
+    with connect(link.replace("https:", "http:")) as plain, contextlib.suppress(ConnectionError):
         plain.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
         while answer := plain.recv(4096):
             assert b"HTTP" not in answer
-        raise ConnectionResetError
+    viewer.paste("x" * (4 << 20))
+    viewer.sync()
     server.stop()
 
     stored = bare_desktop.folder / STATE / "default.pem"

@@ -3,9 +3,13 @@
 import statistics
 from urllib.parse import urlsplit
 
+import pytest
+
 from harness import sound, video, wait_until
 from harness.proxy import Proxy
 from harness.viewer import Closed, Frame, Sound
+
+H264 = {"codec": "h264", "depth": 8, "chroma": 420}
 
 
 def wait_for_number(viewer, number):
@@ -148,6 +152,24 @@ def test_a_viewer_is_told_that_it_cannot_decode_the_stream(producer, server, joi
     server.wait_for_count("encoded", server.status()["frames"]["encoded"] + 5)
     viewer.sync()
     assert not viewer.frames
+
+
+@pytest.mark.parametrize("recording", [False, True])
+def test_the_format_gives_way_to_a_viewer_unless_it_is_recorded(
+        producer, start_server, join, desktop, recording):
+    path = desktop.new_path("beside", ".h264") if recording else None
+    server = start_server(video={"chroma": 444}, record={"path": path})
+    viewer = join(server.link(), decodes=[H264])
+    producer.start_run(rate=30)
+    if recording:
+        viewer.wait_for("format", chroma=444, decodable=False)
+        server.wait_for_count("encoded", server.status()["frames"]["encoded"] + 5)
+        viewer.sync()
+        assert not viewer.frames
+    else:
+        viewer.wait_for("format", chroma=420, decodable=True)
+        viewer.wait_for(Frame)
+        assert viewer.pictures()[0].size == (320, 192)
 
 
 def test_a_slow_link_lowers_the_bitrate_and_the_stream_stays_whole(start_producer, start_server, join):
