@@ -5,16 +5,13 @@ import os
 import subprocess
 import sys
 
-from harness import TOOLS
+from harness import LAYER, TOOLS
 from harness.daemon import Daemon
 from harness.producer import Producer, arrow
 from harness.services import Desktop
 
 PROGRAM = TOOLS / "bench" / "gpu"
 SIZES = {"1080p": (1920, 1080), "4K": (3840, 2160), "8K": (7680, 4320)}
-# A card without /dev/dri has no dmabufs, and the layer puts opaque descriptors in their place.
-LAYER = {"VK_LAYER_PATH": str(TOOLS / "standin" / "layer"),
-         "VK_INSTANCE_LAYERS": "VK_LAYER_PUNKTD_opaque_dmabuf"}
 # What, against what, and the ratio to stay under at 4K.
 RATIOS = [("vulkan", "gl", 0.35), ("vulkan-paced", "gl-paced", 0.5),
           ("busy-vulkan-paced", "busy-gl-paced", 0.65),

@@ -1,13 +1,17 @@
 """The `cuda` encoder beside x264 ultrafast: time for a frame, and bits at equal PSNR."""
 
 import argparse
+import contextlib
 import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 
-from harness import TOOLS
+from harness import LAYER, TOOLS
+from harness.daemon import Daemon
+from harness.producer import Producer
+from harness.services import Desktop
 
 SCENES = ("motion", "desktop", "camera")
 QUANTISERS = (16, 22, 28, 34, 40)
@@ -50,6 +54,25 @@ def report(scene, frames):
         middle = np.mean if column == "cpu" else np.median
         print(f"  {title:9} {middle(ours):6.3f} ms (worst {ours.max():6.3f}), x264 "
               f"{middle(theirs):6.3f} ms: {middle(ours) / middle(theirs):.3f}x")
+
+
+def stream(size, rate=120, frames=1200):
+    """The shipped binary, from PipeWire through route vulkan to a file."""
+    with contextlib.closing(Desktop()) as desktop:
+        desktop.start_bus()
+        desktop.start_pipewire()
+        producer = Producer(desktop, size, memory="tiled", buffers=4)
+        settings = {"route": "vulkan", "encoder": "cuda", "fps": rate, "bitrate": "100M"}
+        with contextlib.closing(Daemon(desktop, env=LAYER, video=settings)) as daemon:
+            producer.run(16, rate=30, scene="motion", patience=5)
+            before = daemon.wait_for_count("captured", 16)["frames"]["dropped"]
+            run = producer.run(frames, rate=rate, scene="motion", first=17)
+            status = daemon.wait_for_count("captured", 16 + run["sent"])
+    seconds = (run["frames"][-1].time - run["frames"][0].time) / 1e9
+    total = status["latency"]["total"]
+    print(f"To a file: {frames} frames at {(run['sent'] - 1) / seconds:.1f} a second, "
+          f"{status['frames']['dropped'] - before + run['starved']} dropped; from queueing to "
+          f"packet {total['p50']:.2f} ms (p99 {total['p99']:.2f})")
 
 
 def panel(scene, curves):
@@ -100,6 +123,7 @@ def main():
     for scene in options.scene or SCENES:
         scenes[scene] = measure(scene, options.size, options.frames)
         report(scene, scenes[scene])
+    stream(tuple(map(int, options.size.split("x"))))
     if options.plot:
         options.plot.write_text("\n".join(plot(scenes)))
 

@@ -5,14 +5,12 @@ import re
 
 import pytest
 
-from harness import TOOLS, video, wait_until
+from harness import LAYER, video, wait_until
 from harness.producer import arrow
 
 pytest_plugins = ["standin.fixtures"]
 
 UHD, HD = (3840, 2160), (1280, 720)
-LAYER = {"VK_LAYER_PATH": TOOLS / "standin" / "layer",
-         "VK_INSTANCE_LAYERS": "VK_LAYER_PUNKTD_opaque_dmabuf"}
 # Bits enough for text to come out within TOLERANCE levels. A misplaced tile is 40 and more off.
 SHARP = {"bitrate": "200M"}
 TOLERANCE = 8

@@ -11,6 +11,9 @@ PUNKTD = BUILD / "punktd"
 
 # Seconds. Only a failing test waits this long.
 TIMEOUT = float(os.environ.get("PUNKTD_TIMEOUT", 30))
+# A card without /dev/dri has no dmabufs, and the layer puts opaque descriptors in their place.
+LAYER = {"VK_LAYER_PATH": str(TOOLS / "standin" / "layer"),
+         "VK_INSTANCE_LAYERS": "VK_LAYER_PUNKTD_opaque_dmabuf"}
 
 
 def wait_until(condition, what, timeout=None):

@@ -61,7 +61,7 @@ KERNEL void code_inter(const frame_args frame)
         }
     }
     if (!changed)
-        store_macroblock(frame, at, work, false);
+        store_macroblock(frame, at, work, false, false);
     else if (!intra)
         code_residual(frame, at, work, false);
 }

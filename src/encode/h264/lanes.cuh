@@ -10,6 +10,7 @@
 #define KERNEL extern "C" __attribute__((global))
 #define FUNCTION static inline __attribute__((device, always_inline))
 #define TABLE static const __attribute__((device))
+#define SMALL_TABLE static const __attribute__((constant)) // fast when lanes read alike
 #define SHARED __attribute__((shared))
 #define EACH_LANE(lane)                                                              \
     for (int lane = (__syncthreads(), __nvvm_read_ptx_sreg_tid_x()), once = 1; once; \

@@ -71,7 +71,7 @@ FUNCTION int add_row(const tile_row &row, const picture &from, int x, int y, int
     return sum;
 }
 
-// Stops early once it is above `enough`.
+// Stops early once it is above `enough`, and is then too low.
 FUNCTION int vector_cost(FRAME, const tile &source, const place &at, vector tried, vector expected,
                          int enough)
 {
@@ -113,7 +113,7 @@ FUNCTION int change_at(FRAME, int column, int row)
 }
 
 // The macroblock that has changed most speaks for its cell. Returns false if none has changed.
-FUNCTION bool search_widely(FRAME, const place &corner, vector &found)
+FUNCTION bool search_widely(FRAME, const place &corner, vector last, vector &found)
 {
     SHARED tile source;
     SHARED uint32_t speaker, best;
@@ -132,18 +132,25 @@ FUNCTION bool search_widely(FRAME, const place &corner, vector &found)
         return false;
     place at = place_at(frame, corner.column + chosen % CELL, corner.row + chosen / CELL);
     load_tile(source, frame.source, at);
+    // Motion tends to go on. If it has not, its cost still ends most tries early.
+    int last_cost = vector_cost(frame, source, at, last, {}, change);
+    found = last;
+    if (last_cost < change / 4)
+        return true;
     EACH_LANE (lane) {
         uint32_t own = score_of(change, DRAG_RANGE * DRAG_SIDE + DRAG_RANGE);
         for (int i = lane; i < WIDE_VECTORS; i += WIDE_LANES) {
             vector tried = wide_vector(i);
             if (!is_inside(frame.reference, 16 * at.column + tried.x))
                 continue;
-            uint32_t score = score_of(vector_cost(frame, source, at, tried, {}, cost_in(own)), i);
+            uint32_t score = score_of(
+                vector_cost(frame, source, at, tried, {}, min(cost_in(own), last_cost)), i);
             own = score < own ? score : own;
         }
         shared_min(&best, own);
     }
-    found = wide_vector(candidate_in(best));
+    if (cost_in(best) <= last_cost)
+        found = wide_vector(candidate_in(best));
     return true;
 }
 
@@ -197,9 +204,10 @@ FUNCTION void search_cell(FRAME, int index)
 {
     place corner =
         place_at(frame, index % frame.cell_columns * CELL, index / frame.cell_columns * CELL);
+    vector last = frame.cells[index].common;
     cell result = {};
-    if (search_widely(frame, corner, result.found))
-        result.common = vote(frame, corner, result.found, frame.cells[index].common);
+    if (search_widely(frame, corner, last, result.found))
+        result.common = vote(frame, corner, result.found, last);
     EACH_LANE (lane) {
         if (lane == 0)
             frame.cells[index] = result;

@@ -40,9 +40,19 @@ static int level_for(int columns, int rows, double fps, int bitrate)
     return level->idc;
 }
 
+// 7.4.1: two zeros must not be followed by a byte below 4. Returns that byte, or `end`.
+static const uint8_t *next_escape(const uint8_t *from, const uint8_t *end)
+{
+    for (; end - from > 2 && (from = memchr(from, 0, end - from - 2)); from++) {
+        if (from[1] == 0 && from[2] <= 3)
+            return from + 2;
+    }
+    return end;
+}
+
 bool annex_b_add(struct annex_b *stream, const uint8_t *unit, size_t size)
 {
-    static const uint8_t start_code[] = {0, 0, 0, 1}, two_zeros[] = {0, 0};
+    static const uint8_t start_code[] = {0, 0, 0, 1};
     size_t most = stream->size + sizeof start_code + size + size / 2;
     if (most > stream->capacity) {
         uint8_t *bytes = realloc(stream->bytes, most);
@@ -52,14 +62,12 @@ bool annex_b_add(struct annex_b *stream, const uint8_t *unit, size_t size)
         stream->capacity = most;
     }
     uint8_t *out = mempcpy(stream->bytes + stream->size, start_code, sizeof start_code);
-    // 7.4.1: two zeros must not be followed by a byte below 4.
     for (const uint8_t *end = unit + size; unit < end;) {
-        const uint8_t *zeros = memmem(unit, end - unit, two_zeros, sizeof two_zeros);
-        const uint8_t *stop = zeros ? zeros + sizeof two_zeros : end;
+        const uint8_t *stop = next_escape(unit, end);
         out = mempcpy(out, unit, stop - unit);
-        unit = stop;
-        if (unit < end && *unit <= 3)
+        if (stop < end)
             *out++ = 3;
+        unit = stop;
     }
     stream->size = out - stream->bytes;
     return true;

@@ -241,7 +241,8 @@ FUNCTION bool find_legal_levels(FRAME, workspace &work, bool intra)
 }
 
 // With no levels, `work.prediction` is the macroblock.
-FUNCTION void store_macroblock(FRAME, const place &at, const workspace &work, bool has_levels)
+FUNCTION void store_macroblock(FRAME, const place &at, const workspace &work, bool intra,
+                               bool has_levels)
 {
     macroblock &self = frame.macroblocks[at.index];
     store_tile(frame, at, has_levels ? work.decoded : work.prediction);
@@ -249,13 +250,14 @@ FUNCTION void store_macroblock(FRAME, const place &at, const workspace &work, bo
         if (part >= PART_COUNT)
             continue;
         int count = self.counts[part] = has_levels ? work.counts[part] : 0;
-        for (int i = 0; count && i < 16; i++)
-            frame.levels[at.index].parts[part][i] = work.levels[part][i];
+        if (count)
+            __builtin_memcpy(__builtin_assume_aligned(frame.levels[at.index].parts[part], 16),
+                             __builtin_assume_aligned(work.levels[part], 4), sizeof(int16_t[16]));
         if (part != PART_HEADER)
             continue;
         // An intra macroblock codes all of its luma or none, and chroma's AC implies its DC.
         int pattern = has_levels ? work.pattern : 0;
-        if (self.intra && (pattern & PATTERN_LUMA))
+        if (intra && (pattern & PATTERN_LUMA))
             pattern |= PATTERN_LUMA;
         self.pattern = pattern & PATTERN_CHROMA ? pattern & ~PATTERN_CHROMA_DC : pattern;
     }
@@ -274,5 +276,5 @@ FUNCTION void code_residual(FRAME, const place &at, workspace &work, bool intra)
         else if (is_chroma_dc(part))
             transform_chroma_dc(work, part);
     }
-    store_macroblock(frame, at, work, find_legal_levels(frame, work, intra));
+    store_macroblock(frame, at, work, intra, find_legal_levels(frame, work, intra));
 }

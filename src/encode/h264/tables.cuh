@@ -128,12 +128,12 @@ TABLE uint8_t pattern_codes[48] = {
 };
 
 // Table 8-15: the chroma quantiser for a luma one of 30 and up.
-TABLE uint8_t chroma_qps[22] = {
+SMALL_TABLE uint8_t chroma_qps[22] = {
     29, 30, 31, 32, 32, 33, 34, 34, 35, 35, 36, 36, 37, 37, 37, 38, 38, 38, 39, 39, 39, 39,
 };
 
 // 8.5.9: a level's scale, by QP % 6 and by how many of its two frequencies are odd.
-TABLE uint8_t scales[6][3] = {
+SMALL_TABLE uint8_t scales[6][3] = {
     {10, 13, 16}, {11, 14, 18}, {13, 16, 20}, {14, 18, 23}, {16, 20, 25}, {18, 23, 29},
 };
 // clang-format on

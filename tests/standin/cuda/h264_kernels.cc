@@ -9,6 +9,7 @@ extern "C" {
 #define KERNEL static
 #define FUNCTION static inline
 #define TABLE static const
+#define SMALL_TABLE static const
 #define SHARED
 #define EACH_LANE(lane) for (int lane = lane_count - 1; lane >= 0; lane--)
 
