@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness import video, wait_until
+from harness import containers, formats, video, wait_until
 
 pytest_plugins = ["standin.fixtures"]
 pytestmark = pytest.mark.usefixtures("no_other_drivers")
@@ -29,9 +29,10 @@ def test_auto_takes_it_where_cuda_has_no_nvenc(start, start_producer):
     assert daemon.command("keyframe").returncode == 0
     wait_until(lambda: sum(video.keyframe_flags(daemon.recording)) == 2, "the keyframe")
     daemon.stop()
-    assert video.tags(daemon.recording) == {
-        "profile": "Constrained Baseline", "color_range": "tv", "color_space": "bt709",
-        "color_transfer": "bt709", "color_primaries": "bt709", "has_b_frames": 0}
+    stream = containers.probe(daemon.recording)["video"]
+    assert (stream["profile"], stream["color_range"], stream["has_b_frames"]) == (
+        "Constrained Baseline", "tv", 0)
+    assert formats.tags_of(stream) == ("bt709",) * 3
 
 
 def test_auto_moves_on_from_a_format_that_it_lacks(start, start_producer):
