@@ -172,7 +172,7 @@ def test_the_format_gives_way_to_a_viewer_unless_it_is_recorded(
         assert viewer.pictures()[0].size == (320, 192)
 
 
-def test_a_slow_link_lowers_the_bitrate_and_the_stream_stays_whole(start_producer, start_server, join):
+def test_the_bitrate_follows_a_slow_link_down_and_up(start_producer, start_server, join):
     producer = start_producer(size=(640, 360))
     link = start_server(video={"bitrate": "1M"}).link()
     proxy = Proxy(urlsplit(link).port, 200_000)
