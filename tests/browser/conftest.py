@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, wait_until
 from harness.browsers import Chromium, Firefox
 from patterns import SIZE, tiles
 
@@ -79,9 +79,11 @@ def view_producer(start_producer, start_host):
         producer, host = start_producer(size), start_host(**options)
         page = Page(browser, host.link())
         page.producer, page.host = producer, host
-        page.wait_for_notice("waiting")
-        producer.send(tiles(0, size, side=32))
-        page.wait_for_rgb(tiles(0, size, side=32))
+        # A producer, unlike a compositor, does not repaint for an engine that has started anew.
+        first = tiles(0, size, side=32)
+        wait_until(lambda: producer.send(first) and not page.box("#notice"),
+                   lambda: f"a picture instead of {page.text('#notice')}")
+        page.wait_for_rgb(first)
         return page
     return view
 

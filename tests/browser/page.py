@@ -1,6 +1,7 @@
 """The viewer in a tab, used as a person would use it."""
 
 import string
+import time
 
 import numpy as np
 
@@ -144,12 +145,14 @@ class Page:
 
         self.click(*wait_until(reach, selector))
 
-    def touch(self, *steps):
-        """Each step lists the points at which there are fingers. They lift after the last."""
+    def touch(self, *steps, seconds=0.01):
+        """Each step lists the points at which there are fingers, and claims to take `seconds`."""
+        start = time.time()
         for index, points in enumerate([*steps, []]):
             kind = "touchEnd" if not points else "touchMove" if index else "touchStart"
-            self.browser.call("Input.dispatchTouchEvent", type=kind, touchPoints=[
-                {"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(points)])
+            fingers = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(points)]
+            self.browser.call("Input.dispatchTouchEvent", type=kind, touchPoints=fingers,
+                              timestamp=start + index * seconds)
 
     def sent(self, *types):
         """Needs WATCH_MESSAGES."""

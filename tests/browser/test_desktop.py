@@ -176,7 +176,7 @@ def test_a_tone_is_heard_after_a_gesture(chromium, bare_desktop, start_session):
     chromium.wait_for(HEARS, 1000)
     assert not page.box("#unmute")
     page.use_tool("#sound")
-    chromium.wait_for(f"pitch => !({HEARS})(pitch)", 1000)
+    assert page.sent("sound") == [{"type": "sound", "on": False}]
 
 
 def test_the_page_reconnects_after_a_restart(start_session):
@@ -194,6 +194,10 @@ def test_the_page_reconnects_after_a_restart(start_session):
 def test_a_phone(chromium, start_session):
     chromium.resize(*SIZE, phone=True)
     page = start_session(LISTENER, "--keyboard", "fr")
+    for seconds, button, x in [(0.1, 0, 50), (0.6, 2, 400)]:
+        page.touch([(x, 200)], seconds=seconds)
+        page.hear_mouse(button, x, 200)
+        page.hear_mouse(button, x, 200, pressed=False)
     page.touch([(100, 300)], [(150, 320)], [(200, 340)])
     page.hear_mouse(0, 100, 300)
     page.hear_mouse(0, 200, 340, pressed=False)

@@ -9,8 +9,6 @@ from patterns import SIZE, tiles
 
 from .page import Page
 
-FIRST = tiles(0, side=32)
-
 
 @pytest.mark.parametrize("video", [{}, {"chroma": 444}, {"codec": "av1", "depth": 10},
                                    {"codec": "hevc"}], ids=str)
@@ -110,8 +108,7 @@ def test_a_format_that_does_not_decode_is_named(chromium, start_producer, start_
     else:
         spoil_frames(chromium, "true")
     producer, page = start_producer(), Page(chromium, start_host().link())
-    page.wait_for_notice("waiting")
-    producer.send(FIRST)
+    producer.start_run(rate=10)
     page.wait_for_notice("undecodable")
     assert "H.264 4:2:0, 8 bits" in page.text("#notice-text")
 

@@ -26,7 +26,7 @@ export class Touch {
     // Where the fingers were when the gesture began or last had an effect.
     #last = {x: 0, y: 0, spread: 0};
     #lastTap = {x: 0, y: 0, time: -Infinity};
-    #longPress = 0;
+    #downTime = 0;
 
     /**
      * @param {Pointer} pointer
@@ -51,16 +51,13 @@ export class Touch {
     }
 
     /** @param {PointerEvent} event */
-    #down({pointerId, x, y}) {
+    #down({pointerId, x, y, timeStamp}) {
         this.#fingers.set(pointerId, {x, y});
         this.#end();
         this.#last = this.#grip();
-        if (this.#fingers.size === 1) {
-            this.#gesture = "tap";
-            this.#longPress = setTimeout(() => this.#click({x, y}, BUTTON.right), LONG_PRESS_MS);
-        } else if (this.#fingers.size === 2) {
-            this.#gesture = "pair";
-        }
+        this.#downTime = timeStamp;
+        if (this.#fingers.size <= 2)
+            this.#gesture = this.#fingers.size === 1 ? "tap" : "pair";
     }
 
     /** @param {PointerEvent} event */
@@ -92,7 +89,6 @@ export class Touch {
         const moved = distance(now, this.#last);
         const stretched = Math.abs(now.spread - this.#last.spread);
         if (this.#gesture === "tap" && moved > SLOP.drag) {
-            clearTimeout(this.#longPress);
             this.#gesture = "drag";
             this.#pointer.moveTo(this.#last);
             this.#pointer.setButtons(BUTTON.left);
@@ -112,23 +108,14 @@ export class Touch {
             const isDouble = time - this.#lastTap.time < DOUBLE_TAP.ms
                 && distance(this.#last, this.#lastTap) < DOUBLE_TAP.pixels;
             this.#lastTap = {...isDouble ? this.#lastTap : this.#last, time};
-            this.#click(this.#lastTap, BUTTON.left);
+            this.#pointer.moveTo(this.#lastTap);
+            const isLong = time - this.#downTime > LONG_PRESS_MS;
+            this.#pointer.setButtons(isLong ? BUTTON.right : BUTTON.left);
         }
         this.#end();
     }
 
-    /**
-     * @param {Point} point
-     * @param {number} button
-     */
-    #click(point, button) {
-        this.#pointer.moveTo(point);
-        this.#pointer.setButtons(button);
-        this.#end();
-    }
-
     #end() {
-        clearTimeout(this.#longPress);
         this.#gesture = "over";
         this.#pointer.setButtons(BUTTON.none);
     }
