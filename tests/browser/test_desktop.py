@@ -161,11 +161,13 @@ def test_the_clipboard_works_both_ways_without_permission_to_read(chromium, star
 
 def test_the_monitor_follows_the_window(chromium, start_session):
     page = start_session(SHELL)
-    for window, monitor in [((500, 320, 1), (500, 320)), ((800, 500, 2), (1600, 1000)),
-                            ((240, 400, 3), (960, 1600))]:
+    for window, monitor in [((500, 320, 1), (500, 320)), ((800, 500, 2), (1600, 1000))]:
         chromium.resize(*window)
         page.wait_for_colour(RED, monitor)
         assert page.box("#picture") == [0, 0, *window[:2]]
+    chromium.resize(240, 400, 3, phone=True)
+    for_a_phone = {"type": "resize", "width": 960, "height": 1600, "scale": 2}
+    wait_until(lambda: for_a_phone in page.sent("resize"), "a size that Mutter will scale")
 
 
 def test_a_tone_is_heard_after_a_gesture(chromium, bare_desktop, start_session):
