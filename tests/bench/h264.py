@@ -16,6 +16,7 @@ from harness.services import Desktop
 SCENES = ("motion", "desktop", "camera")
 QUANTISERS = (16, 22, 28, 34, 40)
 TIMED_QUANTISER = 22
+TIMES = ("P frame", 0, "wall"), ("keyframe", 1, "wall"), ("CPU time", 0, "cpu")
 ENCODERS = {"cuda": "#d9480f", "x264": "#1864ab"}
 COLUMNS = [("encoder", "U4"), ("qp", int), ("key", int), ("bytes", int), ("wall", float),
            ("cpu", float), ("error", float)]
@@ -47,7 +48,7 @@ def report(scene, frames):
     ratios = bits_ratios(curve(frames["cuda"]), curve(frames["x264"]))
     print(f"{scene}: bits at equal PSNR {np.exp(np.log(ratios).mean()):.2f}x "
           f"({ratios.min():.2f}x to {ratios.max():.2f}x)")
-    for title, key, column in (("P frame", 0, "wall"), ("keyframe", 1, "wall"), ("CPU time", 0, "cpu")):
+    for title, key, column in TIMES:
         ours, theirs = (each[column][(each["key"] == key) & (each["qp"] == TIMED_QUANTISER)] / 1000
                         for each in frames.values())
         # The mean, for a CPU clock that ticks coarsely.

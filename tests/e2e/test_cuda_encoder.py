@@ -53,7 +53,8 @@ def test_the_bitrate_is_a_live_ceiling(start, start_producer):
             encoded = daemon.status()["frames"]["encoded"]
             producer.send(random.integers(96, 160, (*SIZE[::-1], 3), np.uint8))
             daemon.wait_for_count("encoded", encoded + 1)
-        return 8 * np.mean([len(unit) for unit in video.access_units(daemon.recording)[-count // 2:]])
+        units = video.access_units(daemon.recording)[-count // 2:]
+        return 8 * np.mean([len(unit) for unit in units])
 
     free = bits_of_a_frame_of_noise(6)
     assert daemon.command("bitrate", "150k").returncode == 0

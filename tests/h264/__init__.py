@@ -104,7 +104,8 @@ def random_shots(random, width, height, count, keyframes=0.1):
             area[:] = np.roll(area, random.integers(-20, 21, size=2), axis=(1, 2))
         else:
             area[:] = np.clip(area + random.normal(0, 4, area.shape), 0, 255)
-        yield Shot(to_nv12(screen), random.integers(10, 52), random.random() < keyframes, (x, y, w, h))
+        qp, keyframe = random.integers(10, 52), random.random() < keyframes
+        yield Shot(to_nv12(screen), qp, keyframe, (x, y, w, h))
 
 
 def random_clip(seed, longest=200):
@@ -116,5 +117,6 @@ def random_clip(seed, longest=200):
 def hardest_clip(width=96, height=64):
     """Noise of the greatest swing, at both ends of the quantisers."""
     random = np.random.default_rng(1)
-    return Clip([Shot(255 * random.integers(2, size=(height * 3 // 2, width), dtype=np.uint8), qp, key)
+    shape = height * 3 // 2, width
+    return Clip([Shot(255 * random.integers(2, size=shape, dtype=np.uint8), qp, key)
                  for qp in (0, 51, 10, 50) for key in (True, False, False)])

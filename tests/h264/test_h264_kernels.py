@@ -61,7 +61,7 @@ def test_the_picture_is_as_good_as_its_quantiser(content):
 def test_scrolling_and_dragging_cost_only_what_is_new(across, down):
     width, height = 640, 480
     page = h264.planes(h264.text, np.random.default_rng(5), 1000, 800)
-    views = [page[:, y:y + height, x:x + width] for x, y in [(160, 160), (160 + across, 160 + down)]]
+    views = [page[:, 160 + y:, 160 + x:][:, :height, :width] for x, y in [(0, 0), (across, down)]]
     first, second = code_and_check(Clip([Shot(h264.to_nv12(view), 24) for view in views]))
     new = 1 - (1 - abs(across) / width) * (1 - abs(down) / height)
     assert len(second.packet) < len(first.packet) * (1.2 * new + 0.04)
@@ -73,7 +73,8 @@ def test_what_the_damage_leaves_out_is_skipped():
     shots = [Shot(before, 30), Shot(after, 20, changed=(32, 16, 16, 32)),
              Shot(after, 20, changed=(0, 0, 0, 0))]
     first, second, third = code_and_check(Clip(shots))
-    luma = [np.frombuffer(frame.decoded, np.uint8).reshape(-1, 128)[:96] for frame in (first, second)]
+    luma = [np.frombuffer(frame.decoded, np.uint8).reshape(-1, 128)[:96]
+            for frame in (first, second)]
     rows, columns = np.nonzero(luma[0] != luma[1])
     assert (columns.min(), rows.min(), columns.max(), rows.max()) == (32, 16, 47, 47)
     assert third.decoded == second.decoded and len(third.packet) < 16

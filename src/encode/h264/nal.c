@@ -16,7 +16,8 @@ enum {
     NAL_PICTURE = 0x68,
     PROFILE_BASELINE = 66,
     CONSTRAINED = 0xc0,
-    PARAMETER_WORDS = 16
+    PARAMETER_WORDS = 16,
+    STRIDE = 64
 };
 
 // Table A-1, from the first level that allows the vectors of the search.
@@ -40,14 +41,25 @@ static int level_for(int columns, int rows, double fps, int bitrate)
     return level->idc;
 }
 
-// 7.4.1: two zeros must not be followed by a byte below 4. Returns that byte, or `end`.
+// 7.4.1: two zeros must not be followed by a byte below 4.
+static bool needs_escape(const uint8_t *three)
+{
+    return (uint8_t)(three[0] | three[1] | (three[2] & ~3)) == 0;
+}
+
+// Returns that byte, or `end`. A fixed count with no exit is a loop that compilers vectorise.
 static const uint8_t *next_escape(const uint8_t *from, const uint8_t *end)
 {
-    for (; end - from > 2 && (from = memchr(from, 0, end - from - 2)); from++) {
-        if (from[1] == 0 && from[2] <= 3)
-            return from + 2;
+    for (; end - from >= STRIDE + 2; from += STRIDE) {
+        uint8_t found = 0;
+        for (int i = 0; i < STRIDE; i++)
+            found |= needs_escape(from + i);
+        if (found)
+            break;
     }
-    return end;
+    while (end - from > 2 && !needs_escape(from))
+        from++;
+    return end - from > 2 ? from + 2 : end;
 }
 
 bool annex_b_add(struct annex_b *stream, const uint8_t *unit, size_t size)
