@@ -22,6 +22,8 @@ int bus_connect(sd_bus **bus, sd_event *loop, const char *folder)
     int result = *folder ? open_private(bus, folder) : sd_bus_open_user(bus);
     if (result >= 0)
         result = sd_bus_attach_event(*bus, loop, SD_EVENT_PRIORITY_NORMAL);
+    if (result >= 0) // keys are released after the loop has ended
+        result = sd_bus_set_close_on_exit(*bus, false);
     if (result < 0)
         *bus = sd_bus_close_unref(*bus);
     return result;

@@ -1,6 +1,9 @@
 #include "desktop/call_queue.h"
 
+#include "base/clock.h"
 #include "base/log.h"
+
+#define DRAIN_LIMIT (500 * MILLISECOND)
 
 enum {
     WAITING_MAX = 8192,
@@ -71,6 +74,15 @@ bool call_queue_revoke(struct call_queue *queue)
     return true;
 }
 
+void call_queue_drain(struct call_queue *queue, sd_bus *bus)
+{
+    int64_t deadline = clock_now() + DRAIN_LIMIT, left = 0;
+    int result = 0;
+    while (result >= 0 && queue->unanswered > 0 && (left = deadline - clock_now()) > 0)
+        if ((result = sd_bus_process(bus, NULL)) == 0)
+            result = sd_bus_wait(bus, left / MICROSECOND);
+}
+
 struct call_queue *call_queue_create(int window)
 {
     struct call_queue *queue = NEW(struct call_queue);
@@ -82,11 +94,7 @@ void call_queue_destroy(struct call_queue *queue)
 {
     if (!queue)
         return;
-    for (int position = 0; position < queue->count; position++) {
-        struct waiting *waiting = at(queue, position);
-        if (waiting->kind == CALL_ESSENTIAL)
-            sd_bus_send(NULL, waiting->call, NULL);
-        sd_bus_message_unref(waiting->call);
-    }
+    for (int position = 0; position < queue->count; position++)
+        sd_bus_message_unref(at(queue, position)->call);
     free(queue);
 }

@@ -6,8 +6,7 @@
 
 enum call_kind {
     CALL_ORDINARY,
-    // Taken by a queue that is full, and still sent by one that is destroyed. There must be at most
-    // CALL_QUEUE_RESERVE more of these than of the others.
+    // Taken by a queue that is full. There are at most CALL_QUEUE_RESERVE of these in a row.
     CALL_ESSENTIAL,
     CALL_REVOCABLE,
 };
@@ -24,6 +23,10 @@ void call_queue_destroy(struct call_queue *queue);
 
 // Takes the reference. Returns false if the queue is full, or `call` is NULL.
 bool call_queue_push(struct call_queue *queue, sd_bus_message *call, enum call_kind kind);
+
+// Blocks for a moment, if calls are unanswered: the portal drops those of a connection that has
+// closed. The bus's other callbacks may run. Not from within one of them.
+void call_queue_drain(struct call_queue *queue, sd_bus *bus);
 
 // Takes the last call back, if it is revocable and still waits.
 bool call_queue_revoke(struct call_queue *queue);

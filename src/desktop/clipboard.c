@@ -32,6 +32,7 @@ struct clipboard {
     const struct clipboard_events *events;
     void *data;
     sd_event *loop;
+    sd_bus_slot *owner_match, *paste_match;
 
     json_t *offered;
     struct paste pastes[PASTES_MAX];
@@ -243,8 +244,10 @@ struct clipboard *clipboard_create(const struct remote *remote, struct call_queu
     *clipboard =
         (struct clipboard){remote, queue, events, data, .loop = sd_bus_get_event(remote->bus)};
     timer_init(&clipboard->delay, clipboard->loop, start_reading, clipboard);
-    remote_match_clipboard(remote, "SelectionOwnerChanged", on_owner_changed, clipboard);
-    remote_match_clipboard(remote, "SelectionTransfer", on_paste, clipboard);
+    remote_match_clipboard(remote, &clipboard->owner_match, "SelectionOwnerChanged",
+                           on_owner_changed, clipboard);
+    remote_match_clipboard(remote, &clipboard->paste_match, "SelectionTransfer", on_paste,
+                           clipboard);
     return clipboard;
 }
 
@@ -257,6 +260,8 @@ void clipboard_destroy(struct clipboard *clipboard)
             end_paste(&clipboard->pastes[index], false);
     stop_reading(clipboard);
     timer_finish(&clipboard->delay);
+    sd_bus_slot_unref(clipboard->owner_match);
+    sd_bus_slot_unref(clipboard->paste_match);
     json_decref(clipboard->offered);
     json_decref(clipboard->copied);
     free(clipboard);

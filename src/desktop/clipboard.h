@@ -1,4 +1,4 @@
-// The text on a RemoteDesktop session's clipboard. Destroy it only together with its bus.
+// The text on a RemoteDesktop session's clipboard.
 #pragma once
 
 #include <jansson.h>

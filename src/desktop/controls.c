@@ -128,6 +128,11 @@ void controls_set_live(struct controls *controls, bool live)
 void controls_detach(struct controls *controls)
 {
     clipboard_destroy(controls->clipboard);
+    // Mutter lets go by itself. A portal's back end need not.
+    if (controls->injector && controls->remote.is_portal) {
+        injector_release_all(controls->injector);
+        call_queue_drain(controls->queue, controls->remote.bus);
+    }
     injector_destroy(controls->injector);
     call_queue_destroy(controls->queue);
     controls->clipboard = NULL;

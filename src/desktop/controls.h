@@ -25,5 +25,5 @@ void controls_set_area(struct controls *controls, struct size area);
 
 // Whether the session may be used. One that has ended stays attached until its bus is closed.
 void controls_set_live(struct controls *controls, bool live);
-// Right before that.
+// Right before that, and only when it is not live.
 void controls_detach(struct controls *controls);

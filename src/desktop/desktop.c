@@ -311,6 +311,7 @@ void desktop_destroy(struct desktop *desktop)
 {
     if (!desktop)
         return;
+    rest(desktop, 0); // so that the session's last words are ignored
     end_session(desktop);
     end_survey(desktop);
     timer_finish(&desktop->attempt);

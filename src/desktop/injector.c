@@ -167,7 +167,11 @@ struct injector *injector_create(const struct remote *remote, struct call_queue 
 
 void injector_destroy(struct injector *injector)
 {
-    while (injector && injector->held_count > 0)
-        push_switch(injector, &injector->held[--injector->held_count], false);
     free(injector);
+}
+
+void injector_release_all(struct injector *injector)
+{
+    while (injector->held_count > 0)
+        push_switch(injector, &injector->held[--injector->held_count], false);
 }

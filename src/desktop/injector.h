@@ -9,8 +9,9 @@ struct injector;
 
 // Both outlive it.
 struct injector *injector_create(const struct remote *remote, struct call_queue *queue);
-// Lets go of what is held.
 void injector_destroy(struct injector *injector);
+
+void injector_release_all(struct injector *injector);
 
 // INPUT_POINTER_TO is in the session's own coordinates here.
 void injector_send(struct injector *injector, const struct input_event *event);

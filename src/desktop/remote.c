@@ -36,11 +36,11 @@ int remote_call_clipboard(const struct remote *remote, sd_bus_slot **slot, const
     return result < 0 ? result : sd_bus_call_async(remote->bus, slot, call, on_reply, data, 0);
 }
 
-int remote_match_clipboard(const struct remote *remote, const char *signal,
+int remote_match_clipboard(const struct remote *remote, sd_bus_slot **slot, const char *signal,
                            sd_bus_message_handler_t on_signal, void *data)
 {
     struct bus_object object = object_for(remote, REMOTE_CLIPBOARD);
-    return sd_bus_match_signal_async(remote->bus, NULL, object.name, object.path, object.interface,
+    return sd_bus_match_signal_async(remote->bus, slot, object.name, object.path, object.interface,
                                      signal, on_signal, NULL, data);
 }
 

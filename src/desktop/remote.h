@@ -28,7 +28,7 @@ sd_bus_message *remote_new_call(const struct remote *remote, enum remote_part pa
 int remote_call_clipboard(const struct remote *remote, sd_bus_slot **slot, const char *method,
                           sd_bus_message_handler_t on_reply, void *data, const char *types, ...);
 
-int remote_match_clipboard(const struct remote *remote, const char *signal,
+int remote_match_clipboard(const struct remote *remote, sd_bus_slot **slot, const char *signal,
                            sd_bus_message_handler_t on_signal, void *data);
 
 // Goes to the first of a signal's arguments that both dialects have.

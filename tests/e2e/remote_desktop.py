@@ -13,8 +13,8 @@ REMOTE_DESKTOP = "org.gnome.Mutter.RemoteDesktop"
 DISPLAY_CONFIG = "org.gnome.Mutter.DisplayConfig"
 TEXT = "text/plain;charset=utf-8"
 
-# A full-screen terminal that writes its input to the file `typed`, and with it each button and the
-# pixel at which it was pressed. It shows what is appended to the file `shown`.
+# A terminal that fills the monitor, and writes its input to the file `typed`, with each button and
+# the pixel at which it was pressed. It shows what is appended to the file `shown`.
 LISTEN = r"""
 stty raw -echo
 printf '\033[?1000h\033[?1016h\033[?25l'
@@ -22,7 +22,9 @@ printf '\033[?1000h\033[?1016h\033[?25l'
 tail -f shown &
 cat >typed
 """
-LISTENER = ["foot", "--fullscreen", "--log-level=error", "--override=pad=0x0", "sh", "-c", LISTEN]
+# Not full-screen: Mutter 43 can leave such a window off centre when its monitor changes.
+LISTENER = ["foot", "--maximized", "--log-level=error", "--override=pad=0x0",
+            "--override=csd.preferred=none", "sh", "-c", LISTEN]
 
 
 class Terminal:

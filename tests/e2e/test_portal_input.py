@@ -5,6 +5,7 @@ import os
 import pytest
 
 from harness import wait_until
+from harness.daemon import Daemon
 from harness.viewer import Clipboard
 from standin.portal import Portal, Service, node_id
 
@@ -76,6 +77,19 @@ def test_a_burst_of_keys_keeps_its_order(start_portal, start_host, connect):
         viewer.tap(code)
     assert calls(portal, 2 * len(codes)) == [["KeyboardKeycode", code, state]
                                              for code in codes for state in [1, 0]]
+
+
+@pytest.mark.parametrize("end", [lambda daemon: daemon.command("forget"), Daemon.stop],
+                         ids=["a new session", "the daemon stops"])
+def test_the_end_of_a_session_releases_what_is_held(start_portal, start_host, connect, end):
+    portal, daemon = start_portal(), start_host()
+    viewer = connect(daemon)
+    viewer.wait_for_state(input=True)
+    for code in [29, 42]:
+        viewer.send("key", code=code, down=True)
+    calls(portal, 2)
+    end(daemon)
+    assert sorted(calls(portal, 4)[2:]) == [["KeyboardKeycode", code, 0] for code in [29, 42]]
 
 
 @pytest.mark.parametrize("settings, web, reason", [
