@@ -1,6 +1,7 @@
 """What /proc says about a process."""
 
 import os
+import re
 import time
 from pathlib import Path
 
@@ -33,6 +34,21 @@ def descendants(pid):
 
 def open_files(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def threads(pid):
+    return len(os.listdir(f"/proc/{pid}/task"))
+
+
+def memory(pid):
+    """The bytes that it has touched, without the pages of files, which come and go."""
+    sizes = re.findall(r"(?:RssAnon|RssShmem|VmSwap):\s*(\d+) kB", _read(pid, "status"))
+    assert sizes, f"process {pid} has ended"
+    return sum(map(int, sizes)) << 10
+
+
+def is_sanitized(pid):
+    return re.search(rb"__[at]san_init", Path(f"/proc/{pid}/exe").read_bytes()) is not None
 
 
 def cpu_share(pid, seconds=1):
