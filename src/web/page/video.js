@@ -152,7 +152,8 @@ export class Video {
     }
 
     #acknowledge() {
-        const waiting = this.#decoder?.decodeQueueSize ?? 0;
+        // A decoder that is not busy may keep frames until it gets more, so those do not count.
+        const waiting = this.#decoder?.decodeQueueSize ? this.#decoding.length : 0;
         const seq = this.#newest - Math.max(0, waiting - FREE_QUEUE);
         if (seq > this.#acknowledged) {
             this.#acknowledged = seq;
