@@ -22,9 +22,9 @@ static const struct library {
                      {"forced-idr", "1"},
                      {"x265-params",
                       "log-level=none:info=0:open-gop=0:psy-rd=0:allow-non-conformance=1"}}},
-    [CODEC_AV1] =
-        {"libaom-av1",
-         {{"usage", "realtime"}, {"cpu-used", "8"}, {"lag-in-frames", "0"}, {"row-mt", "1"}}},
+    // The same: with CBR, FFmpeg 7.1 corrupts the heap as it opens libaom.
+    [CODEC_AV1] = {"libaom-av1",
+                   {{"usage", "realtime"}, {"crf", "8"}, {"lag-in-frames", "0"}, {"row-mt", "1"}}},
 };
 
 struct software {
@@ -41,14 +41,14 @@ struct software {
 
 static bool set_for_libaom(AVCodecContext *context, int depth, struct error *error)
 {
-    // This is how libavcodec is asked for CBR, the mode that libaom's real-time code is made for.
-    // It pads nothing.
-    context->rc_min_rate = context->rc_max_rate = context->bit_rate;
-    context->rc_initial_buffer_occupancy = context->rc_buffer_size;
     context->qmin /= INDICES_PER_AOM_STEP;
     context->qmax /= INDICES_PER_AOM_STEP;
-    // With ten bits, libaom 3.6 crashes in its tools for screens.
-    return depth > 8 || libavcodec_set(context, "aom-params", "tune-content=screen", error);
+    // With ten bits, libaom 3.6 crashes in its tools for screens, and above speed 6 it leaves
+    // wrong blocks behind.
+    if (depth > 8)
+        return libavcodec_set(context, "cpu-used", "6", error);
+    return libavcodec_set(context, "cpu-used", "8", error) &&
+           libavcodec_set(context, "aom-params", "tune-content=screen", error);
 }
 
 // Its first frame will be a keyframe.

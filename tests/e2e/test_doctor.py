@@ -154,8 +154,9 @@ def test_bench_times_each_pair_that_works(standins, run):
     assert result.returncode == 0
     assert result.stdout.startswith("192x128")
     rows = re.findall(r"(?m)^(\w+) +(\w+)((?: +\d+\.\d{3}){6})  \w", result.stdout)
-    assert [row[:2] for row in rows] == [(encoder, route) for encoder in ("nvenc", "software")
-                                         for route in ("upload", "cpu")]
+    assert [row[:2] for row in rows] == [
+        (encoder, route) for encoder in ("nvenc", "cuda", "software")
+        for route in ("upload", "cpu")]
     for *_, figures in rows:
         times = [float(figure) for figure in figures.split()]
         assert all(p50 <= p99 for p50, p99 in zip(times[::2], times[1::2]))
@@ -165,5 +166,5 @@ def test_bench_times_each_pair_that_works(standins, run):
 def test_bench_leaves_out_a_pair_that_crashes(standins, run):
     result = run("bench", standins(fail="nvEncEncodePicture=crash@9").env, size="192x128")
     assert result.returncode == 0
-    assert set(re.findall(r"(?m)^(\w+) +(?:upload|cpu) ", result.stdout)) == {"software"}
+    assert set(re.findall(r"(?m)^(\w+) +(?:upload|cpu) ", result.stdout)) == {"cuda", "software"}
     assert "punktd doctor says why" in result.stdout

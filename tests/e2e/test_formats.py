@@ -180,6 +180,17 @@ def test_the_stream_follows_a_source_that_turns_hdr_on(producer, record):
     assert [tags_of(frame) for frame in keyframes] == [BT709.tags, BT2020_PQ.tags]
 
 
+@each([AV1, Coding("av1", 420, 10)])
+def test_libaom_leaves_no_wrong_block_on_a_still_screen(start_producer, record, coding):
+    producer, recording = start_producer(), record(coding, **SOFTWARE)
+    for seed in range(4):
+        producer.send(tiles(seed, side=32))
+        recording.daemon.wait_for_count("encoded", 4 * (seed + 1))  # with three that sharpen it
+    recording.daemon.stop()
+    for number, picture in enumerate(recording.pictures(producer.size)):
+        assert formats.distance(picture, tiles(number // 4, side=32) / 255, coding) < 8
+
+
 @each([HEVC, AV1])
 def test_libavcodec_follows_a_new_bitrate(producer, record, coding):
     """Noise would take any rate, so its frames show what the encoder was told."""

@@ -224,16 +224,16 @@ REFUSALS = pytest.mark.parametrize("options, reason", [
 ])
 
 
-def assert_software_took_over(producer, daemon, reason):
+def assert_cuda_took_over(producer, daemon, reason):
     show(producer, daemon, 1)
     status = daemon.status()
-    assert status["encoder"] == "software"
+    assert status["encoder"] == "cuda"
     assert re.search(reason, status["skipped"]["nvenc"]) and re.search(reason, daemon.log)
 
 
 @REFUSALS
 def test_a_refusal_falls_back_with_its_reason(producer, start_nvenc, options, reason):
-    assert_software_took_over(producer, start_nvenc("auto", "auto", **options), reason)
+    assert_cuda_took_over(producer, start_nvenc("auto", "auto", **options), reason)
 
 
 @REFUSALS
@@ -246,8 +246,8 @@ def test_a_refusal_ends_a_forced_nvenc(start_nvenc, options, reason):
 @pytest.mark.parametrize("size", [(720, 192), (128, 96)], ids=["too large", "too small"])
 def test_a_size_that_nvenc_refuses_falls_back(start_producer, start_nvenc, size):
     daemon = start_nvenc("auto", "auto", nvenc_max_size=704)
-    assert_software_took_over(start_producer(size=size), daemon,
-                              "145x49 to 704x704, not %dx%d" % size)
+    assert_cuda_took_over(start_producer(size=size), daemon,
+                          "145x49 to 704x704, not %dx%d" % size)
 
 
 @pytest.mark.parametrize("call", [
@@ -258,10 +258,10 @@ def test_a_size_that_nvenc_refuses_falls_back(start_producer, start_nvenc, size)
 ])
 def test_a_failure_at_any_step_is_named_and_cleaned_up(producer, start_nvenc, call):
     daemon = start_nvenc("auto", "auto", fail=f"{call}=20")
-    assert_software_took_over(producer, daemon, call)
+    assert_cuda_took_over(producer, daemon, call)
     engine = daemon.status()["engine_pid"]
     calls = Counter(call.name for call in daemon.drivers.calls() if call.pid == engine)
-    assert calls["cuCtxCreate"] == calls["cuCtxDestroy"] > 0
+    assert calls["cuCtxCreate"] - 1 == calls["cuCtxDestroy"] > 0  # the last is encoder cuda's
     assert calls["nvEncOpenEncodeSessionEx"] == calls["nvEncDestroyEncoder"]
 
 

@@ -52,13 +52,13 @@ def test_an_encoder_that_keeps_crashing_is_left_and_tried_again(producer, start_
     daemon = start_auto()
     for number in [1, 2, 3]:
         crash_encoder(show(producer, daemon, number, encoder="nvenc", engine_restarts=number - 1))
-    status = show(producer, daemon, 4, encoder="software")
+    status = show(producer, daemon, 4, encoder="cuda")
     assert "3 times in a row: it died of signal 6" in status["skipped"]["nvenc"]
 
     # A reload spares the wait for the next try. One more crash is then enough.
     daemon.command("reload")
     crash_encoder(show(producer, daemon, 5, encoder="nvenc"))
-    show(producer, daemon, 6, encoder="software", engine_restarts=4)
+    show(producer, daemon, 6, encoder="cuda", engine_restarts=4)
     daemon.stop()
     assert video.numbers(video.decode(daemon.recording)) == [1, 2, 3, 4, 5, 6]
 
@@ -86,7 +86,7 @@ def test_nothing_is_blamed_for_what_others_do_to_the_engine(producer, start_auto
 def test_a_driver_that_comes_late_is_taken_up_unasked(desktop, producer, start_auto):
     late = desktop.folder / "late"
     daemon = start_auto(env={"LD_LIBRARY_PATH": f"{FOLDER}/cuda:{late}"})
-    assert "nvenc" in show(producer, daemon, 1, encoder="software")["skipped"]
+    assert "nvenc" in show(producer, daemon, 1, encoder="cuda")["skipped"]
     late.symlink_to(FOLDER / "nvenc")
     status = show(producer, daemon, 2, encoder="nvenc")
     assert "nvenc" not in status["skipped"] and status["engine_restarts"] == 0
@@ -103,7 +103,7 @@ def test_a_try_that_brings_nothing_leaves_the_stream_alone(start_producer, start
     producer = start_producer(size=(480, 192))
     daemon = start_auto(**options)
     before = show(producer, daemon, 1)
-    assert before["encoder"] == "software"
+    assert before["encoder"] == "cuda"
     daemon.command("reload")
     probe = wait_until(lambda: {call.pid for call in daemon.drivers.calls()}
                        - {before["engine_pid"]}, "a probe").pop()

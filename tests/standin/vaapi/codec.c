@@ -54,6 +54,7 @@ struct codec *codec_create(const struct parameters *parameters, const struct sur
         codec->x264 = open_x264(format->width, format->height, &parameters->rate);
         return codec;
     }
+    format->depth = surface->kind->depth;
     format->width = surface->width;
     format->height = surface->height;
     format->primaries = format->transfer = format->matrix = CODER_UNTAGGED;

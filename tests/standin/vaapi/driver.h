@@ -93,7 +93,7 @@ struct rate {
 
 // What the parameter buffers have said. All from `has_sequence` on hold for one picture.
 struct parameters {
-    struct coder_format format; // HEVC's size is in whole blocks
+    struct coder_format format; // HEVC's size is in whole blocks; AV1 leaves the depth at 0
     struct rate rate;
     bool has_sequence, has_slice, keyframe;
     unsigned packed_headers;

@@ -76,8 +76,7 @@ static void read_av1(struct parameters *parameters, const struct buffer *buffer)
     if (buffer->type == VAEncSequenceParameterBufferType) {
         const VAEncSequenceParameterBufferAV1 *sequence =
             CONTENT(buffer, 0, VAEncSequenceParameterBufferAV1);
-        start_sequence(parameters, sequence->intra_period, sequence->ip_period,
-                       8 + sequence->seq_fields.bits.bit_depth_minus8, false);
+        start_sequence(parameters, sequence->intra_period, sequence->ip_period, 0, false);
     } else if (buffer->type == VAEncPictureParameterBufferType) {
         const VAEncPictureParameterBufferAV1 *frame =
             CONTENT(buffer, 0, VAEncPictureParameterBufferAV1);

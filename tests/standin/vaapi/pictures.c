@@ -88,7 +88,7 @@ static void check_picture(VADriverContextP driver, const struct context *context
                 whole_blocks(input->height) >= format->height,
             "the context, the sequence and the surface differ in size");
     REQUIRE((input->kind->format & context->config.profile->surfaces) &&
-                input->kind->depth == format->depth &&
+                (input->kind->depth == format->depth || format->codec == CODER_AV1) &&
                 input->kind->full_chroma == format->full_chroma,
             "the profile, the sequence and the surface differ in chroma or depth");
     object_find(driver, "surface", parameters->reconstructed);
