@@ -1,0 +1,137 @@
+"""The README, docs/, the manual pages and host.conf say what the code does."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness import PUNKTD, ROOT
+
+SRC = ROOT / "src"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def read(name):
+    return (ROOT / name).read_text()
+
+
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+
+
+def rows(text):
+    """The cells of each row of each table, the headings among them."""
+    return [[cell.strip() for cell in line.split("|")[1:-1]]
+            for line in text.splitlines() if line.startswith("| ")]
+
+
+def quoted(text):
+    return re.findall(r"`([^`]+)`", text)
+
+
+def section(page, title):
+    return read(page).split(f"\n## {title}\n")[1].split("\n## ")[0]
+
+
+def sources(folder=SRC):
+    return [path for path in folder.rglob("*")
+            if path.suffix in (".c", ".h", ".cu", ".cuh", ".js")]
+
+
+def punktd(*arguments):
+    return subprocess.run([PUNKTD, *arguments], capture_output=True, text=True, check=True).stdout
+
+
+def anchors(page):
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+            for title in re.findall(r"(?m)^#+ (.*)", prose(page))}
+
+
+def links(page):
+    """Each relative link's file and anchor."""
+    found = re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / name).resolve() if name else page, anchor) for name, anchor in found]
+
+
+def test_the_readme_leads_to_every_page():
+    assert not set(PAGES[1:]) - {target for target, _ in links(PAGES[0])}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_source_files_that_are_named_exist(page):
+    names = [name for name in quoted(prose(page))
+             if re.fullmatch(r"\w[\w/]*/\w+\.(c|h|cu|cuh|js|py)", name)]
+    assert not [name for name in names if not (ROOT / name).exists() and not (SRC / name).exists()]
+
+
+def test_the_source_has_each_message_that_troubleshooting_quotes():
+    code = re.sub(r"(?m)^\s*//.*", "", "\n".join(path.read_text() for path in sources()))
+    code = re.sub(r'"\s*\n\s*"', "", code)  # a string that goes on in the next line
+    parts = [part.strip() for row in rows(read("docs/troubleshooting.md"))
+             for message in quoted(row[0]) for part in message.split("...")]
+    assert parts and not [part for part in parts if part not in code]
+
+
+def test_includes_point_down_the_table_of_folders():
+    table = rows(section("docs/architecture.md", "Folders"))[1:]
+    level = {name.rstrip("/"): number for number, row in enumerate(table)
+             for name in quoted(row[0])}
+    assert set(level) == {path.name for path in SRC.iterdir() if path.is_dir()}
+    assert not [f"{path.relative_to(SRC)} includes {other}/"
+                for folder in level for path in sources(SRC / folder)
+                for other in re.findall(r'#include "([^/"]+)/', path.read_text())
+                if other != folder and level.get(other, -1) <= level[folder]]
+
+
+def keys_of_config(text):
+    """{(section, key): value}"""
+    return {(name, key): value for name, body in re.findall(r"(?ms)^\[(\w+)\](.*?)(?=^\[|\Z)", text)
+            for key, value in re.findall(r"(?m)^(\w+) = ?(.*)", body)}
+
+
+def keys_of_page():
+    """{(section, key): (default, the rest that is said of it)}"""
+    keys, name = {}, None
+    for heading, key, default, values in rows(section("docs/configuration.md", "Keys"))[1:]:
+        name = heading.strip("`[]") or name
+        keys[name, key.strip("`")] = default.strip("`"), values
+    return keys
+
+
+def keys_of_man_page():
+    parts = re.findall(r"(?ms)^\.Ss \[(\w+)\](.*?)^\.El", read("docs/man/punktd.conf.5"))
+    return {(name, key): ("" if first == "Ar" else first, rest) for name, body in parts
+            for key, first, rest in re.findall(r"(?m)^\.It Cm (\w+) No = (\S+)(.*)", body)}
+
+
+@pytest.mark.parametrize("listing", [keys_of_page, keys_of_man_page])
+def test_every_key_is_listed_with_its_default_and_its_words(listing):
+    listed = listing()
+    defaults = keys_of_config(punktd("check", "--config", "/dev/null"))
+    assert {key: default for key, (default, _) in listed.items()} == defaults
+    choices = re.findall(r'{"(\w+)", "(\w+)", "\w+", &keyword_value,\s+"([^"]+)"',
+                         read("src/config/keys.c"))
+    assert choices
+    for name, key, words in choices:
+        assert set(words.split()) <= set(re.findall(r"\w+", " ".join(listed[name, key])))
+
+
+def test_the_shipped_config_lists_every_key():
+    defaults = keys_of_config(punktd("check", "--config", "/dev/null"))
+    assert keys_of_config(read("host.conf")).keys() == defaults.keys()
+
+
+def test_every_command_and_option_is_listed():
+    usage, page, man = punktd("--help"), read("docs/commands.md"), read("docs/man/punktd.1")
+    commands = set(re.findall(r"(?m)^  ([a-z]+) ", usage))
+    options = set(re.findall(r"--([a-z-]+)", usage))
+    assert commands and set(re.findall(r"(?m)^\| `punktd (\w+)", page)) == commands
+    assert set(re.findall(r"(?m)^\.It Cm (\w+)", man)) == commands
+    assert set(re.findall(r"--([a-z][a-z-]+)", page)) == options
+    assert set(re.findall(r"Fl -([a-z-]+)", man)) == options
+
+
+def test_every_status_field_is_listed(start_daemon):
+    listed = {name.split(".")[0] for row in rows(section("docs/commands.md", "Status"))
+              for name in quoted(row[0])}
+    assert not start_daemon().status().keys() - listed
