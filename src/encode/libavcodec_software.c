@@ -14,14 +14,15 @@ static const struct library {
     const char *options[6][2];
 } libraries[CODEC_COUNT] = {
     // A steady quality under the ceiling, as with x264. `psy-rd` would make the chroma of 4:4:4
-    // coarser. What does not conform is a picture under 32 pixels at a rate that needs level 5.
+    // coarser, and without `sao` x265 3.5 leaks that filter's memory. What does not conform is a
+    // picture under 32 pixels at a rate that needs level 5.
     [CODEC_HEVC] = {"libx265",
                     {{"preset", "ultrafast"},
                      {"tune", "zerolatency"},
                      {"crf", "18"},
                      {"forced-idr", "1"},
                      {"x265-params",
-                      "log-level=none:info=0:open-gop=0:psy-rd=0:allow-non-conformance=1"}}},
+                      "log-level=none:info=0:open-gop=0:psy-rd=0:sao=1:allow-non-conformance=1"}}},
     // The same: with CBR, FFmpeg 7.1 corrupts the heap as it opens libaom.
     [CODEC_AV1] = {"libaom-av1",
                    {{"usage", "realtime"}, {"crf", "8"}, {"lag-in-frames", "0"}, {"row-mt", "1"}}},

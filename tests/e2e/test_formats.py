@@ -138,16 +138,16 @@ def send_10_bits(producer, levels, **options):
 
 @each([H264_10, HEVC_10, Coding("av1", 420, 10)])
 def test_a_10_bit_source_keeps_its_precision(start_producer, record, coding):
-    # Greys that 8 bits, in the source or in the stream, would move by nearly 2 levels of 1024.
-    greys = np.arange(1024)
-    luma = 64 + 876 * greys / 1023
-    greys = greys[(abs(luma % 4 - 2) < 0.2) & (abs(greys * 255 / 1023 % 1 - 0.5) < 0.05)]
-    levels = np.resize(greys, (2, 4, 1)).repeat(64, 0).repeat(64, 1).repeat(3, 2)
-    wanted = formats.expected(levels / 1023, coding).y
+    """Eight bits anywhere on the way would leave errors that follow a grey's last two bits."""
+    size = (512, 256)
+    greys = np.random.default_rng(0).integers(480, 544, (16, 32)).repeat(16, 0).repeat(16, 1)
+    levels = np.dstack([greys] * 3)
     recording = record(coding, **SOFTWARE)
-    send_10_bits(start_producer((256, 128), format="xRGB_210LE"), levels)
-    wait_until(lambda: any(abs(picture.y - wanted).mean() < 1.4
-                           for picture in recording.pictures((256, 128))), "a precise picture")
+    send_10_bits(start_producer(size, format="xRGB_210LE"), levels)
+    wanted = formats.expected(levels / 1023, coding).y
+    errors = recording.wait_for(levels / 1023).y - wanted
+    for values in (greys, wanted):
+        assert np.ptp([errors[values % 4 == bits].mean() for bits in range(4)]) < 1
     assert {tags_of(frame) for frame in recording.finish()} == {BT709.tags}
 
 

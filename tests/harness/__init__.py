@@ -9,6 +9,9 @@ BUILD = ROOT / os.environ.get("PUNKTD_BUILD", "build")
 TOOLS = ROOT / os.environ.get("PUNKTD_TOOLS", BUILD) / "tests"
 PUNKTD = BUILD / "punktd"
 
+os.environ.setdefault("LSAN_OPTIONS",
+                      f"suppressions={ROOT}/tests/harness/leaks.txt:print_suppressions=0")
+
 # Seconds. Only a failing test waits this long.
 TIMEOUT = float(os.environ.get("PUNKTD_TIMEOUT", 30))
 # A card without /dev/dri has no dmabufs, and the layer puts opaque descriptors in their place.
