@@ -19,8 +19,8 @@ static const struct container containers[] = {
     {".h264", NULL, H264},
     {".hevc", NULL, HEVC},
     {"-", NULL, H264 | HEVC | AV1},
-    {"srt://", "mpegts", H264 | HEVC},
-    {"rtmp://", "flv", H264},
+    {"srt://", "mpegts", H264 | HEVC, .aac = true},
+    {"rtmp://", "flv", H264, .aac = true},
     {"udp://", "mpegts", H264 | HEVC},
 };
 

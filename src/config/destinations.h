@@ -10,6 +10,7 @@ struct container {
     const char *mark;  // a path's ending, a URL's start, or "-"
     const char *muxer; // by libavformat's name; NULL: the raw stream
     unsigned codecs;   // a bit for each enum codec
+    bool aac;          // its servers take no Opus, or few of them do
 };
 
 // That of a path or URL; NULL if it names none.

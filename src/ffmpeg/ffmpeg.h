@@ -15,7 +15,7 @@
 #define CONTAINER_SYMBOLS(X) \
     X(av_malloc) X(av_mallocz) X(av_freep) X(av_rescale_q) X(av_frame_get_buffer) \
     X(av_frame_make_writable) X(av_packet_get_side_data) X(av_packet_rescale_ts) \
-    X(avcodec_parameters_from_context) \
+    X(avcodec_parameters_from_context) X(av_set_options_string) \
     X(avio_alloc_context) X(avio_context_free) X(avio_open2) X(avio_closep) X(avio_flush) \
     X(avformat_alloc_output_context2) X(avformat_free_context) X(avformat_new_stream) \
     X(avformat_write_header) X(av_write_frame) X(av_write_trailer)

@@ -4,11 +4,14 @@
 #include <opus.h>
 #include <string.h>
 
+#include "consumer/silence.h"
 #include "sound/drift.h"
 #include "sound/resampler.h"
 
 enum {
     BITRATE = 128000,
+    COMPLEXITY = 5, // of 10: those above cost half as much again, for little at this bitrate
+    RINGING = 3,    // silent packets after which the encoder has let out all that it was given
     OPUS_SIZE_MAX = 1276, // of a packet with one frame
     FRAME_SIZE = SOUND_CHANNELS * sizeof(float),
     KEPT = 2 * SOUND_FRAMES // more than can be left waiting, and the resampler's reach before that
@@ -21,6 +24,8 @@ struct packer {
     OpusEncoder *opus;
     struct drift drift;
     struct resampler resampler;
+    int64_t quiet;      // how many of the newest frames are silent
+    int64_t silent_run; // of packets
     // The last KEPT frames, and room for what one chunk adds.
     float samples[(KEPT + DRIFT_SILENCE_MAX + CHUNK_FRAMES_MAX) * SOUND_CHANNELS];
 };
@@ -36,6 +41,7 @@ struct packer *packer_create(void (*packet)(void *data, const struct sound_packe
         return NULL;
     }
     opus_encoder_ctl(opus, OPUS_SET_BITRATE(BITRATE));
+    opus_encoder_ctl(opus, OPUS_SET_COMPLEXITY(COMPLEXITY));
 
     struct packer *packer = NEW(struct packer);
     packer->packet = packet;
@@ -60,15 +66,29 @@ static int append(struct packer *packer, const struct chunk *chunk, struct mend 
         memset(packer->samples, 0, (size_t)KEPT * FRAME_SIZE);
     memset(&packer->samples[KEPT * SOUND_CHANNELS], 0, (size_t)mend.silence * FRAME_SIZE);
 
+    packer->quiet += mend.silence;
     // Any program can play a NaN, and FFmpeg's AAC encoder would give up on it.
     float *next = &packer->samples[(KEPT + mend.silence) * SOUND_CHANNELS];
-    for (int i = mend.skip * SOUND_CHANNELS; i < chunk->frames * SOUND_CHANNELS; i++)
-        *next++ = fabsf(chunk->samples[i]) <= LOUDEST ? chunk->samples[i] : 0;
+    int count = (chunk->frames - mend.skip) * SOUND_CHANNELS, heard = 0;
+    const float *samples = &chunk->samples[mend.skip * SOUND_CHANNELS];
+    for (int i = 0; i < count; i++) {
+        next[i] = fabsf(samples[i]) <= LOUDEST ? samples[i] : 0;
+        heard |= next[i] != 0;
+    }
+    packer->quiet = heard ? 0 : packer->quiet + count / SOUND_CHANNELS;
     return KEPT + mend.silence + chunk->frames - mend.skip;
 }
 
 static void send_packet(struct packer *packer, int frames, const struct stretch *stretch)
 {
+    // A desktop is silent most of the time, and that should cost nothing.
+    bool is_silent = (double)packer->quiet >= stretch->start + RESAMPLER_REACH;
+    packer->silent_run = is_silent ? packer->silent_run + 1 : 0;
+    if (packer->silent_run > RINGING) {
+        struct sound_packet silence = silence_at(stretch->time);
+        packer->packet(packer->data, &silence);
+        return;
+    }
     float samples[SOUND_FRAMES * SOUND_CHANNELS];
     resampler_read(&packer->resampler, packer->samples, frames - stretch->start, stretch->step,
                    samples);

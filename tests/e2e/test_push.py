@@ -45,7 +45,8 @@ def test_a_server_gets_picture_and_sound_also_after_a_restart(desktop, producer,
         daemon.send_over_new_link(producer, number)
         containers.wait_for_number(server.recording, number)
         sound.wait_for_pitches(server.recording, [1000])
-        assert containers.probe(server.recording)["audio"]["codec_name"] == "aac"
+        assert containers.probe(server.recording)["audio"]["codec_name"] == (
+            "opus" if scheme == "udp" else "aac")
         if number == 1:
             # SRT would take five seconds to miss a server that is killed.
             server.stop(signal.SIGTERM if scheme == "srt" else signal.SIGKILL)
@@ -69,7 +70,7 @@ def test_a_still_screen_is_pushed_steadily_through_reloads_and_sizes(desktop, pr
     daemon.config.write_text(daemon.config.read_text().replace("[video]", "[video]\nsize = 160x96"))
     assert daemon.command("reload").returncode == 0
     daemon.wait_for(lambda status: producer.send(1) and status["width"] == 160)
-    daemon.send_over_new_link(producer, 2)
+    producer.send(2)
     containers.wait_for_number(server.recording, 2)
     assert daemon.log.count("pushing to") == 1
 
@@ -90,6 +91,13 @@ def test_a_wrong_passphrase_is_named_and_not_shown(desktop, push):
     daemon = push(url)
     wait_for_output(daemon, "push", error=lambda error: "passphrase" in (error or "").lower())
     assert all(line.startswith("punktd: ") for line in daemon.log.splitlines())
+    assert_discreet(daemon)
+
+
+def test_a_wrong_parameter_is_not_blamed_on_the_server(desktop, push):
+    daemon = push(Server(desktop, "srt").url + "&pbkeylen=7")
+    error = wait_for_output(daemon, "push", error=bool)["error"]
+    assert "PBKEYLEN" in error and "no server" not in error
     assert_discreet(daemon)
 
 

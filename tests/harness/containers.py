@@ -61,11 +61,11 @@ class Server:
 
     def start(self):
         self.recording = self.desktop.new_path("received", ".nut")
-        # Over UDP it joins at any point, and has to look as far as the next keyframe.
-        microseconds = 3_000_000 if self.scheme == "udp" else 500_000
+        # It starts to record as soon as it knows both streams.
+        quick = [] if self.scheme == "rtmp" else ["-scan_all_pmts", 0]
         self.process = self.desktop.spawn(
-            ["ffmpeg", "-nostdin", "-v", "warning", "-analyzeduration", microseconds,
-             "-fpsprobesize", 0, *self.LISTENING[self.scheme], "-i", self.url, "-c", "copy",
+            ["ffmpeg", "-nostdin", "-v", "warning", *quick, "-fpsprobesize", 0,
+             *self.LISTENING[self.scheme], "-i", self.url, "-c", "copy",
              "-flush_packets", 1, self.recording])
         return self
 

@@ -6,7 +6,9 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
+#include "consumer/silence.h"
 #include "output/container/muxer.h"
+#include "sound/packer.h"
 
 #define ORIGIN (1000 * SECOND)
 #define STEP (10 * MILLISECOND)
@@ -65,11 +67,15 @@ static void end(struct take *take)
     close(take->fd);
 }
 
+enum {
+    HALF_AN_HOUR = 30 * 60
+};
+
 // In seconds from the first frame. Index 0 is the video, 1 the sound.
 struct contents {
     double last[2], duration;
-    double clicks[64];
-    int click_count;
+    double clicks[HALF_AN_HOUR], frames[HALF_AN_HOUR + 1];
+    int click_count, frame_count;
 };
 
 static void listen_for_clicks(AVCodecContext *decoder, const AVPacket *packet, double time,
@@ -81,10 +87,17 @@ static void listen_for_clicks(AVCodecContext *decoder, const AVPacket *packet, d
     for (int i = 0; i < count; i++) {
         double at = time + (double)i / SOUND_RATE;
         bool is_new = !found->click_count || at > found->clicks[found->click_count - 1] + 0.1;
-        if (fabsf(((float *)frame->data[0])[i]) > 0.3F && is_new)
+        if (fabsf(((float *)frame->data[0])[i]) > 0.3F && is_new &&
+            found->click_count < HALF_AN_HOUR)
             found->clicks[found->click_count++] = at;
     }
     av_frame_free(&frame);
+}
+
+static void count_from(double start, double *times, int count)
+{
+    for (int i = 0; i < count; i++)
+        times[i] -= start;
 }
 
 static struct contents read_back(const struct take *take, bool listens)
@@ -95,24 +108,27 @@ static struct contents read_back(const struct take *take, bool listens)
         return found;
     avformat_find_stream_info(input, NULL);
     found.duration = (double)input->duration / AV_TIME_BASE;
-    AVCodecContext *decoder = avcodec_alloc_context3(avcodec_find_decoder(AV_CODEC_ID_AAC));
+    AVCodecContext *decoder = NULL;
     if (listens) {
+        decoder =
+            avcodec_alloc_context3(avcodec_find_decoder(input->streams[1]->codecpar->codec_id));
         avcodec_parameters_to_context(decoder, input->streams[1]->codecpar);
         assert_int_equal(avcodec_open2(decoder, NULL, NULL), 0);
     }
     AVPacket *packet = av_packet_alloc();
-    double start = -1;
     for (; av_read_frame(input, packet) == 0; av_packet_unref(packet)) {
         int index = packet->stream_index;
         double time = (double)packet->pts * av_q2d(input->streams[index]->time_base);
-        if (index == 0 && start < 0)
-            start = time;
-        if (start < 0)
-            continue;
-        found.last[index] = time - start;
-        if (listens && index == 1)
-            listen_for_clicks(decoder, packet, time - start, &found);
+        found.last[index] = time;
+        if (index == 0 && found.frame_count < (int)ARRAY_SIZE(found.frames))
+            found.frames[found.frame_count++] = time;
+        if (listens && index == 1 && packet->size > (int)silence_at(0).opus_size)
+            listen_for_clicks(decoder, packet, time, &found);
     }
+    double start = found.frames[0];
+    count_from(start, found.last, ARRAY_SIZE(found.last));
+    count_from(start, found.frames, found.frame_count);
+    count_from(start, found.clicks, found.click_count);
     av_packet_free(&packet);
     avcodec_free_context(&decoder);
     avformat_close_input(&input);
@@ -216,12 +232,67 @@ TEST(aac_stays_in_step_across_missing_sound)
     check_clicks("srt://host:9000");
 }
 
+static void on_packet(void *data, const struct sound_packet *packet)
+{
+    for (struct take *take = data; take->muxer; take++)
+        assert_works(muxer_sound(take->muxer, packet, &error));
+}
+
+// In the middle of each second the screen flashes and a sound card, whose clock is off, clicks.
+static void play_half_an_hour(struct take *takes, double ppm)
+{
+    struct packer *packer;
+    assert_works(packer = packer_create(on_packet, takes, &error));
+    double rate = SOUND_RATE * (1 + ppm / 1e6);
+    uint64_t seed = 1;
+    int64_t flash = SECOND / 2;
+    for (int64_t frames = 0; (double)frames < rate * HALF_AN_HOUR; frames += CHUNK_FRAMES_MAX) {
+        int64_t now = (int64_t)((double)frames / rate * SECOND);
+        struct chunk chunk = {ORIGIN + now + random_int(&seed, -2000, 2000) * MICROSECOND,
+                              CHUNK_FRAMES_MAX};
+        int64_t click = (int64_t)((double)flash / SECOND * rate) - frames;
+        if (click < CHUNK_FRAMES_MAX) {
+            for (int i = 0; i < 16; i++)
+                chunk.samples[SOUND_CHANNELS * min_int((int)click, CHUNK_FRAMES_MAX - 8) + i] =
+                    0.9F;
+            for (struct take *take = takes; take->muxer; take++)
+                add_frame(take, flash);
+            flash += SECOND;
+        }
+        packer_add(packer, &chunk);
+        for (struct take *take = takes; take->muxer; take++)
+            assert_works(muxer_idle(take->muxer, ORIGIN + now, &error));
+    }
+    packer_destroy(packer);
+}
+
+TEST(in_a_file_a_click_stays_with_its_flash_for_half_an_hour)
+{
+    struct take takes[ARRAY_SIZE(files) + 1] = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+        takes[i] = begin(files[i], true);
+        add_frame(&takes[i], 0);
+    }
+    play_half_an_hour(takes, 200);
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+        assert_works(muxer_finish(takes[i].muxer, ORIGIN + HALF_AN_HOUR * SECOND, &error));
+        struct contents found = read_back(&takes[i], true);
+        assert_int_equal(found.click_count, HALF_AN_HOUR);
+        for (int second = 0; second < HALF_AN_HOUR; second++) {
+            assert_near(found.frames[second + 1], second + 0.5, 0.001, files[i]);
+            assert_near(found.clicks[second], found.frames[second + 1], 0.015, files[i]);
+        }
+        end(&takes[i]);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_never_lacks_more_than_half_a_second),
         cmocka_unit_test(a_minute_without_frames_stays_a_minute),
         cmocka_unit_test(aac_stays_in_step_across_missing_sound),
+        cmocka_unit_test(in_a_file_a_click_stays_with_its_flash_for_half_an_hour),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -217,6 +217,22 @@ TEST(lost_and_repeated_cycles_do_not_move_what_follows)
     }
 }
 
+static double beeps(double seconds)
+{
+    return fmod(seconds, 0.2) < 0.1 ? 0.5 * sin(2 * M_PI * 1000 * seconds) : 0;
+}
+
+TEST(sound_starts_and_ends_whole_around_the_silence_that_is_not_encoded)
+{
+    struct listener *listener = listener_create();
+    play(listener, &(struct card){0, 441, 0, 1}, 2, beeps);
+    for (int i = 0; i < listener->end - SOUND_PRE_SKIP; i++) {
+        assert_true(fabs(listener->raw[i] - beeps((double)i / SOUND_RATE)) < 0.01);
+        assert_true(fabsf(listener->decoded[i] - listener->raw[i]) < 0.1);
+    }
+    listener_destroy(listener);
+}
+
 static double nonsense(double seconds)
 {
     return seconds < 0.1 ? NAN : seconds < 0.2 ? INFINITY : seconds < 0.3 ? 1e30 : clicks(seconds);
@@ -291,6 +307,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_tone_stays_pure_and_as_loud_while_its_pace_changes),
         cmocka_unit_test(the_samples_and_their_opus_are_at_the_time_of_capture),
         cmocka_unit_test(lost_and_repeated_cycles_do_not_move_what_follows),
+        cmocka_unit_test(sound_starts_and_ends_whole_around_the_silence_that_is_not_encoded),
         cmocka_unit_test(samples_that_are_no_sound_become_silence),
         cmocka_unit_test(auto_is_the_default_sink_or_the_best_one_and_never_a_microphone),
         cmocka_unit_test(a_name_means_the_newest_node_that_gives_sound),

@@ -1,6 +1,6 @@
 // Writes one container, from a keyframe to its end. Packets go in as they come, so that neither
-// track ever waits for the other. A live one sends each at once, with AAC for sound. A file has
-// Opus, and is brought into a state that plays several times a second.
+// track ever waits for the other. A live one sends each at once. A file is brought into a state
+// that plays several times a second.
 #pragma once
 
 #include "ffmpeg/ffmpeg.h"

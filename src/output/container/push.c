@@ -42,6 +42,13 @@ static bool create(struct sink *sink, UNUSED struct error *error)
     return true;
 }
 
+// FFmpeg has one message for all the ways in which an SRT call can fail.
+static bool hides_its_reason(const struct sink *sink, const struct error *error)
+{
+    return strcmp(sink->settings.container->mark, "srt://") == 0 &&
+           strstr(error->text, "Connection to");
+}
+
 static bool open_sink(struct sink *sink, struct error *error)
 {
     struct push *push = begin_call(sink);
@@ -54,16 +61,16 @@ static bool open_sink(struct sink *sink, struct error *error)
         push->deadline = NEVER;
     }
 
-    // A protocol ignores those that it does not have, and the URL's own parameters come first.
+    // Seven whole packets of MPEG-TS, unless the URL says otherwise. There is no tcp_nodelay, since
+    // FFmpeg writes the one-byte header of each RTMP chunk by itself.
     AVDictionary *options = NULL;
-    ff.av_dict_set(&options, "pkt_size", "1316", 0); // seven whole packets of MPEG-TS
-    ff.av_dict_set(&options, "tcp_nodelay", "1", 0);
+    ff.av_dict_set(&options, "pkt_size", "1316", 0);
     bool connected = FFMPEG_CALL(error, avio_open2, &push->io, url, AVIO_FLAG_WRITE,
                                  &(AVIOInterruptCB){should_interrupt, push}, &options);
     ff.av_dict_free(&options);
     if (connected)
         log_info("pushing to %s", sink->name);
-    else if (strcmp(sink->settings.container->mark, "srt://") == 0) // FFmpeg hides SRT's reason
+    else if (hides_its_reason(sink, error))
         error_set(error, "%s (no server is there, or it refuses the passphrase or stream id)",
                   error->text);
     return connected || explain(push, error);

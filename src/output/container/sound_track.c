@@ -1,6 +1,9 @@
 #include "output/container/sound_track.h"
 
+#include <libavutil/intreadwrite.h>
+
 #include "base/clock.h"
+#include "consumer/silence.h"
 
 #define PACKET_TIME (SOUND_FRAMES * SECOND / SOUND_RATE)
 // Sound that has been coming is given this long before it counts as missing.
@@ -13,37 +16,13 @@ enum {
     OPUS_PRE_ROLL = SOUND_RATE * 80 / 1000 // what a decoder needs after a seek: RFC 7845, 4.6
 };
 
-static const struct sound_packet *silence(void)
-{
-    static const float samples[SOUND_FRAMES * SOUND_CHANNELS];
-    // One stereo CELT frame of 10 ms with its silence flag set: RFC 6716, 3.1 and 4.3.
-    static const uint8_t opus[] = {0xf4, 0xff, 0xfe};
-    static const struct sound_packet packet = {0, samples, opus, sizeof opus};
-    return &packet;
-}
-
 static void describe_opus(AVCodecParameters *parameters)
 {
-    // RFC 7845, 5.1: version, channels, pre-skip, rate, gain, mapping.
-    static const uint8_t head[] = {'O',
-                                   'p',
-                                   'u',
-                                   's',
-                                   'H',
-                                   'e',
-                                   'a',
-                                   'd',
-                                   1,
-                                   SOUND_CHANNELS,
-                                   SOUND_PRE_SKIP,
-                                   0,
-                                   SOUND_RATE & 0xff,
-                                   SOUND_RATE >> 8,
-                                   0,
-                                   0,
-                                   0,
-                                   0,
-                                   0};
+    // RFC 7845, 5.1: after the name come version, channels, pre-skip, rate, gain and mapping.
+    uint8_t head[19] = "OpusHead\1";
+    head[9] = SOUND_CHANNELS;
+    AV_WL16(head + 10, SOUND_PRE_SKIP);
+    AV_WL32(head + 12, SOUND_RATE);
     parameters->codec_type = AVMEDIA_TYPE_AUDIO;
     parameters->codec_id = AV_CODEC_ID_OPUS;
     parameters->sample_rate = SOUND_RATE;
@@ -67,8 +46,9 @@ static bool open_aac(struct sound_track *track, AVCodecParameters *parameters, s
     aac->time_base = (AVRational){1, SOUND_RATE};
     aac->bit_rate = AAC_BITRATE;
     aac->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
-    // At this bitrate the default search costs several times as much, for little.
-    if (!FFMPEG_CALL(error, av_opt_set, aac->priv_data, "aac_coder", "fast", 0) ||
+    // The default search costs several times as much, and the other two are for low bitrates.
+    if (!FFMPEG_CALL(error, av_set_options_string, aac->priv_data,
+                     "aac_coder=fast,aac_pns=0,aac_is=0", "=", ",") ||
         !FFMPEG_CALL(error, avcodec_open2, aac, encoder, NULL))
         return false;
     frame->nb_samples = aac->frame_size;
@@ -146,7 +126,8 @@ static bool append(struct sound_track *track, const struct sound_packet *sound, 
 static bool fill_until(struct sound_track *track, int64_t time, struct error *error)
 {
     while (time - track->next > PACKET_TIME / 2) {
-        if (!append(track, silence(), error))
+        struct sound_packet silence = silence_at(track->next);
+        if (!append(track, &silence, error))
             return false;
     }
     return true;
