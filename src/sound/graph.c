@@ -24,6 +24,9 @@ struct graph {
     struct nodes nodes;
     struct sound_node tapped; // a copy, as the node may go
     struct tap *tap;
+    struct pw_proxy *stranger; // another node that the tap was linked to; NULL: none
+    uint32_t stranger_id;
+    struct spa_hook stranger_listener;
 };
 
 static void give_up(struct graph *graph, const char *subject, const char *reason)
@@ -79,6 +82,9 @@ static void open_tap(struct graph *graph, const struct sound_node *node)
 
 static void close_tap(struct graph *graph)
 {
+    if (graph->stranger)
+        pw_proxy_destroy(graph->stranger);
+    graph->stranger = NULL;
     tap_destroy(graph->tap);
     graph->tap = NULL;
 }
@@ -138,13 +144,41 @@ static void forget_defaults(struct graph *graph)
     graph->nodes.default_sink[0] = '\0';
 }
 
-// Whatever the session manager or the user does, no other node is ever recorded.
+static void refuse_link(struct graph *graph)
+{
+    give_up(graph, "the stream was dropped", "it had been linked to another node");
+}
+
+static void on_stranger(void *data, const struct pw_node_info *info)
+{
+    if (info->change_mask & PW_NODE_CHANGE_MASK_PROPS &&
+        !property_text(info->props, PW_KEY_NODE_LINK_GROUP)[0])
+        refuse_link(data);
+}
+
+static const struct pw_node_events stranger_events = {PW_VERSION_NODE_EVENTS, .info = on_stranger};
+
+// Whatever the session manager or the user does, no other device is ever recorded. But WirePlumber
+// 0.5 links all streams to a device's filter, such as an equaliser, in its place. Whether a node is
+// a filter is not in the registry: it has to be asked.
 static void check_link(struct graph *graph, const struct spa_dict *properties)
 {
-    if (graph->tap &&
-        property_number(properties, PW_KEY_LINK_INPUT_NODE) == tap_node_id(graph->tap) &&
-        property_number(properties, PW_KEY_LINK_OUTPUT_NODE) != graph->tapped.id)
-        give_up(graph, "the stream was dropped", "it had been linked to another node");
+    uint32_t from = property_number(properties, PW_KEY_LINK_OUTPUT_NODE);
+    if (!graph->tap || from == graph->tapped.id ||
+        property_number(properties, PW_KEY_LINK_INPUT_NODE) != tap_node_id(graph->tap) ||
+        (graph->stranger && from == graph->stranger_id))
+        return;
+    const struct sound_node *node = nodes_get(&graph->nodes, from);
+    if (graph->stranger || !node || node->kind != graph->tapped.kind ||
+        node->kind == NODE_PROGRAM ||
+        !(graph->stranger = pw_registry_bind(graph->registry, from, PW_TYPE_INTERFACE_Node,
+                                             PW_VERSION_NODE, 0))) {
+        refuse_link(graph);
+        return;
+    }
+    graph->stranger_id = from;
+    pw_proxy_add_object_listener(graph->stranger, &graph->stranger_listener, &stranger_events,
+                                 graph);
 }
 
 static void on_global(void *data, uint32_t id, UNUSED uint32_t permissions, const char *type,
@@ -169,7 +203,7 @@ static void on_global_remove(void *data, uint32_t id)
     if (graph->defaults && id == graph->defaults_id)
         forget_defaults(graph);
     // At once, before the session manager makes a failure of it.
-    if (id == graph->tapped.id)
+    if (id == graph->tapped.id || (graph->stranger && id == graph->stranger_id))
         close_tap(graph);
     nodes_remove(&graph->nodes, id);
     choose_soon(graph);

@@ -50,12 +50,20 @@ void nodes_add(struct nodes *nodes, uint32_t id, const struct spa_dict *properti
     }
 }
 
+struct sound_node *nodes_get(const struct nodes *nodes, uint32_t id)
+{
+    struct sound_node *node;
+    spa_list_for_each (node, &nodes->all, link)
+        if (node->id == id)
+            return node;
+    return NULL;
+}
+
 void nodes_remove(struct nodes *nodes, uint32_t id)
 {
-    struct sound_node *node, *next;
-    spa_list_for_each_safe (node, next, &nodes->all, link)
-        if (node->id == id)
-            forget(node);
+    struct sound_node *node = nodes_get(nodes, id);
+    if (node)
+        forget(node);
 }
 
 static bool is_meant(const struct nodes *nodes, const struct sound_node *node, const char *name)

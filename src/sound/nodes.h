@@ -32,6 +32,8 @@ void nodes_finish(struct nodes *nodes);
 // Other kinds of node, and unknown ids, are ignored.
 void nodes_add(struct nodes *nodes, uint32_t id, const struct spa_dict *properties);
 void nodes_remove(struct nodes *nodes, uint32_t id);
+// NULL if it is no audio node.
+struct sound_node *nodes_get(const struct nodes *nodes, uint32_t id);
 
 // The node with that name, or the default sink for an empty one. NULL: it is not there.
 const struct sound_node *nodes_find(const struct nodes *nodes, const char *name);

@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pytest
 
-from harness import TIMEOUT, sound, wait_until
+from harness import TIMEOUT, containers, sound, wait_until
 from harness.producer import Producer
 from harness.sound import RATE, add_sink, play, tone
 from private_desktop import JOIN, PrivateDesktop
@@ -40,19 +40,13 @@ class Recorder:
         config.write_text(config.read_text().replace(f"source = {old}\n", f"source = {new}\n"))
         assert self.daemon.command("reload").returncode == 0
 
-    def frame_times(self):
-        result = subprocess.run(
-            ["ffprobe", "-v", "error", "-select_streams", "v", "-show_entries", "packet=pts_time",
-             "-of", "default=nw=1:nk=1", self.path], capture_output=True, timeout=TIMEOUT)
-        return [float(word) for word in result.stdout.split()]
-
     def flash_times(self):
         """When the picture turns from black to white, or back."""
         result = subprocess.run(
             ["ffmpeg", "-v", "error", "-i", self.path, "-an", "-fps_mode", "passthrough", "-vf",
              "scale=1:1,format=gray", "-f", "rawvideo", "-"], capture_output=True, timeout=TIMEOUT)
         levels = np.frombuffer(result.stdout, np.uint8).astype(int)
-        return np.array(self.frame_times())[1:][np.abs(np.diff(levels)) > 200]
+        return np.array(containers.frame_times(self.path))[1:][np.abs(np.diff(levels)) > 200]
 
 
 @pytest.fixture
@@ -96,7 +90,7 @@ def test_without_a_sink_the_picture_goes_on_and_no_microphone_is_taken(desktop, 
     recorder = record()
     recorder.wait_for("waiting for the default sink")
     producer.run(10, rate=20)
-    wait_until(lambda: len(recorder.frame_times()) >= 10, "the picture")
+    wait_until(lambda: len(containers.packets(recorder.path)) >= 10, "the picture")
 
     add_sink(desktop, "speakers")
     play(desktop, tone(1000), "speakers")
@@ -107,6 +101,25 @@ def test_without_a_sink_the_picture_goes_on_and_no_microphone_is_taken(desktop, 
     recorder.wait_for("waiting for the default sink")
     recorder.daemon.stop()
     assert sound.pitches(sound.decode(recorder.path)) == [1000]
+
+
+def test_a_filter_may_stand_in_for_its_sink_but_no_other_sink(desktop, record):
+    """The links are those that WirePlumber 0.5 makes for a smart filter."""
+    add_sink(desktop, "speakers")
+    add_sink(desktop, "headset")
+    desktop.spawn(["pw-loopback", "--playback-props={ node.autoconnect=false }",
+                   "--capture-props={ node.name=equaliser media.class=Audio/Sink }"])
+    recorder = record("speakers")
+    recorder.wait_for("capturing")
+    sound.link(desktop, "equaliser:monitor_FL", "punktd-sound:input_FL")
+    play(desktop, tone(1000), "equaliser")
+    recorder.hears(1000)
+    assert "another node" not in recorder.daemon.log
+
+    recorder.set_source("speakers", "headset")
+    recorder.wait_for('capturing the sink "headset"')
+    sound.link(desktop, "speakers:monitor_FL", "punktd-sound:input_FL")
+    recorder.daemon.wait_for_log("linked to another node")
 
 
 def test_a_name_picks_a_program_a_source_or_a_sink(desktop, record):
