@@ -20,8 +20,9 @@
 #include "share/share.h"
 #include "web/web.h"
 
-static const struct consumer_type *const consumer_types[] = {&outputs_consumer, &web_consumer,
-                                                             &share_consumer, NULL};
+// The outputs come last, since a refused reload cannot take back the end of a recording.
+static const struct consumer_type *const consumer_types[] = {&web_consumer, &share_consumer,
+                                                             &outputs_consumer, NULL};
 
 struct daemon {
     struct config config;

@@ -334,7 +334,9 @@ void supervisor_set_demand(struct supervisor *supervisor, const struct demand *d
 
 void supervisor_request_keyframe(struct supervisor *supervisor)
 {
-    order(supervisor, (struct order){.type = ORDER_KEYFRAME}, -1);
+    // The next engine starts with one. This one's would start a new file in the old format.
+    if (!supervisor->outdated)
+        order(supervisor, (struct order){.type = ORDER_KEYFRAME}, -1);
 }
 
 void supervisor_pass_connection(struct supervisor *supervisor, int fd)

@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import socket
 import time
 
 import pytest
@@ -57,20 +58,30 @@ def test_after_sigterm_it_lacks_nothing_and_can_be_sought(producer, record, endi
     found = containers.probe(daemon.recording)
     assert (found["video"]["color_space"], found["video"]["color_range"]) == ("bt709", "tv")
     assert (found["audio"]["codec_name"], found["audio"]["channels"]) == ("opus", 2)
+    for kind in ("video", "audio"):
+        times = [packet["dts"] for packet in found["packets"] if packet["codec_type"] == kind]
+        assert times == sorted(set(times))
     samples = sound.decode(daemon.recording)
     assert len(samples) > keyframes[1] * sound.RATE and abs(samples).max() < 1e-4
     assert "warning" not in daemon.log and "error" not in daemon.log
 
 
 @each_container
-def test_after_sigkill_it_plays_up_to_the_last_half_second(producer, record, ending):
+def test_after_sigkill_it_lacks_half_a_second_at_most_and_can_be_sought(producer, record, ending):
     daemon = record(ending)
     producer.start_run(rate=50, scene="motion")
-    status = daemon.wait_for(lambda status: written(status) > 40)
+    daemon.wait_for_count("encoded", 20)
+    daemon.command("keyframe")
+    later = daemon.status()["frames"]["encoded"] + 40
+    counts = daemon.wait_for_count("encoded", later)["frames"]
     os.killpg(daemon.process.pid, signal.SIGKILL)
     daemon.wait_for_exit()
-    # 0.1 s more can wait in front of the muxer. tests/unit/test_muxer.c holds the whole bound.
-    assert len(containers.decode(daemon.recording)) >= written(status) - 0.4 * 50
+
+    # From the last frame that was encoded: a busy machine may keep later ones from the daemon.
+    pictures = containers.decode(daemon.recording)
+    assert len(pictures) >= counts["encoded"] - 0.5 * 50
+    keyframe = containers.frame_times(daemon.recording, keyframes_only=True)[1]
+    assert 0 < len(containers.decode(daemon.recording, start=keyframe + 0.01)) < len(pictures)
 
 
 @each_container
@@ -134,9 +145,10 @@ def test_each_codec_is_carried_with_its_tags(start_producer, record, ending, cod
                                              hdr):
     producer = start_producer(format="xRGB_210LE", hdr=hdr)
     daemon = record(ending, video={"codec": codec, "chroma": chroma, "depth": depth})
-    for number in [1, 2]:
-        show(producer, daemon, number)
-        daemon.command("keyframe")
+    daemon.send_over_new_link(producer, 1)
+    daemon.wait_for(written)
+    daemon.command("keyframe")
+    daemon.send_over_new_link(producer, 2)
     daemon.stop()
     assert video.numbers(containers.decode(daemon.recording)) == [1, 2]
     found = containers.probe(daemon.recording)["video"]
@@ -161,6 +173,29 @@ def test_a_new_codec_starts_a_new_file_and_a_reload_alone_does_not(producer, rec
     daemon.stop()
     assert video.numbers(containers.decode(daemon.recording)) == [1, 2]
     assert containers.probe(following)["video"]["codec_name"] == "hevc"
+
+
+def test_a_reload_to_another_path_and_size_makes_one_new_file(desktop, producer, record):
+    daemon = record(".mkv")
+    producer.start_run(rate=20)
+    for width in [160, 192, 224]:
+        daemon.wait_for(written)
+        assert daemon.reload(record={"path": f"{width}.mkv"}, video={
+            "route": "cpu", "encoder": "software", "size": f"{width}x96"}).returncode == 0
+        daemon.wait_for(lambda status: status["width"] == width)
+    daemon.wait_for(written)
+    daemon.stop()
+    assert not list(desktop.folder.glob("*-1.mkv"))
+
+
+def test_a_reload_that_is_refused_leaves_the_recording_alone(producer, record):
+    daemon = record(".mkv")
+    show(producer, daemon, 1)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert daemon.reload(record={"path": "other.mkv"}, video={
+            "route": "cpu", "encoder": "software"}, web={
+            "listen": "127.0.0.1:%d" % taken.getsockname()[1]}).returncode != 0
+    assert daemon.status()["recording"] == str(daemon.recording)
 
 
 def test_a_file_that_got_no_picture_is_removed(record):
