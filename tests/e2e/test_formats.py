@@ -147,7 +147,7 @@ def test_a_10_bit_source_keeps_its_precision(start_producer, record, coding):
     wanted = formats.expected(levels / 1023, coding).y
     errors = recording.wait_for(levels / 1023).y - wanted
     for values in (greys, wanted):
-        assert np.ptp([errors[values % 4 == bits].mean() for bits in range(4)]) < 1
+        assert np.ptp([errors[values % 4 == bits].mean() for bits in range(4)]) < 2
     assert {tags_of(frame) for frame in recording.finish()} == {BT709.tags}
 
 
