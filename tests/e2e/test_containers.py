@@ -36,6 +36,15 @@ def show(producer, daemon, number):
     return before, time.monotonic()
 
 
+def seek_second_keyframe(path, pictures):
+    """Checks that FFmpeg can start there, and returns the time."""
+    keyframe = containers.frame_times(path, keyframes_only=True)[1]
+    # In MPEG-TS, which has no index, it goes on to the next keyframe rather than back to the last.
+    start = keyframe + (-0.001 if path.suffix == ".ts" else 0.01)
+    assert 0 < len(containers.decode(path, start=start)) < len(pictures)
+    return keyframe
+
+
 @each_container
 def test_after_sigterm_it_lacks_nothing_and_can_be_sought(producer, record, ending):
     daemon = record(ending)
@@ -53,8 +62,7 @@ def test_after_sigterm_it_lacks_nothing_and_can_be_sought(producer, record, endi
 
     pictures = containers.decode(daemon.recording)
     assert len(pictures) >= encoded and video.number(pictures[-1]) == last + 1
-    keyframes = containers.frame_times(daemon.recording, keyframes_only=True)
-    assert 0 < len(containers.decode(daemon.recording, start=keyframes[1] + 0.01)) < len(pictures)
+    keyframe = seek_second_keyframe(daemon.recording, pictures)
     found = containers.probe(daemon.recording)
     assert (found["video"]["color_space"], found["video"]["color_range"]) == ("bt709", "tv")
     assert (found["audio"]["codec_name"], found["audio"]["channels"]) == ("opus", 2)
@@ -62,7 +70,7 @@ def test_after_sigterm_it_lacks_nothing_and_can_be_sought(producer, record, endi
         times = [packet["dts"] for packet in found["packets"] if packet["codec_type"] == kind]
         assert times == sorted(set(times))
     samples = sound.decode(daemon.recording)
-    assert len(samples) > keyframes[1] * sound.RATE and abs(samples).max() < 1e-4
+    assert len(samples) > keyframe * sound.RATE and abs(samples).max() < 1e-4
     assert "warning" not in daemon.log and "error" not in daemon.log
 
 
@@ -80,8 +88,7 @@ def test_after_sigkill_it_lacks_half_a_second_at_most_and_can_be_sought(producer
     # From the last frame that was encoded: a busy machine may keep later ones from the daemon.
     pictures = containers.decode(daemon.recording)
     assert len(pictures) >= counts["encoded"] - 0.5 * 50
-    keyframe = containers.frame_times(daemon.recording, keyframes_only=True)[1]
-    assert 0 < len(containers.decode(daemon.recording, start=keyframe + 0.01)) < len(pictures)
+    seek_second_keyframe(daemon.recording, pictures)
 
 
 @each_container
