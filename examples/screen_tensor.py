@@ -135,6 +135,8 @@ def main():
         sys.exit(f"{path} is missing: set [share] cuda = yes, and see `punktd status --json`")
     except ConnectionError as error:
         sys.exit(f"{path}: {error}")
+    except KeyboardInterrupt:
+        pass
 
 
 if __name__ == "__main__":

@@ -60,4 +60,7 @@ void share_hang_up(int socket, const char *reason)
     if (reason)
         share_send_end(socket, reason);
     shutdown(socket, SHUT_RDWR);
+    // Closing it with messages unread would put an error before the reason. No more can come now.
+    while (recv(socket, &(char){0}, 1, MSG_DONTWAIT) > 0) {
+    }
 }

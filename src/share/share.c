@@ -62,7 +62,7 @@ static int on_reader(UNUSED sd_event_source *listener, int socket, UNUSED uint32
         return 0;
     if (!may_read(share, fd, &error) ||
         !watch(share, &share->readers[share->count], fd, EPOLLRDHUP, on_hangup, &error)) {
-        share_send_end(fd, error.text);
+        share_hang_up(fd, error.text);
         close(fd);
         return 0;
     }

@@ -284,6 +284,19 @@ def test_readers_that_send_nonsense_are_told_so_and_disconnected(producer, start
     good.read_until(2)
 
 
+def test_a_reader_that_goes_on_talking_still_hears_why_it_is_sent_away(producer, start):
+    sharing = start()
+    reader = reading(sharing, producer)
+    os.kill(reader.frame.engine, signal.SIGSTOP)
+    try:
+        for message in (b"hello", b"hello again"):
+            reader.socket.send(message)
+    finally:
+        os.kill(reader.frame.engine, signal.SIGCONT)
+    sharing.wait_for_readers(0)
+    assert "first 16 bytes" in reader.end()
+
+
 def test_sixteen_readers_are_served_and_the_next_is_told_the_limit(producer, start):
     sharing = start()
     readers = [reading(sharing, producer)] + [sharing.connect() for _ in range(15)]
