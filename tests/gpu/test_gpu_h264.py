@@ -13,7 +13,9 @@ from .test_gpu_pipeline import UHD
 
 def clips():
     random = np.random.default_rng(11)
-    return [*map(h264.random_clip, range(24)), h264.hardest_clip(320, 240),
+    return [*map(h264.random_clip, range(24)), h264.hardest_clip(320, 240), h264.overflowing_clip(),
+            *(h264.Clip(list(h264.random_shots(random, *size, 3)))
+              for size in [(8192, 50), (50, 8192)]),
             h264.Clip(list(h264.random_shots(random, 70, 50, 1000, keyframes=0)), 2),
             h264.Clip(list(h264.random_shots(random, 1918, 1078, 5)))]
 

@@ -114,6 +114,17 @@ def random_clip(seed, longest=200):
     return Clip(list(random_shots(random, width, height, 12)), random.integers(1, 10))
 
 
+def overflowing_clip():
+    """At the coarsest quantiser, the errors in one block's levels add up to more than 16 bits."""
+    change = 51 * np.array([[5, -5, -5, 3], [-5, 5, -3, -5], [-5, 5, -5, -5], [-5, -5, 4, -5]])
+    before = np.full((24, 16), 128, np.uint8)
+    before[:16] = np.kron(255 * (np.indices((4, 4)).sum(0) % 2), np.ones((4, 4)))  # pins the vector
+    before[:4, :4] = 255 * (change < 0)
+    after = before.copy()
+    after[:4, :4] = before[:4, :4] + change
+    return Clip([Shot(before, 10), Shot(after, 51)])
+
+
 def hardest_clip(width=96, height=64):
     """Noise of the greatest swing, at both ends of the quantisers."""
     random = np.random.default_rng(1)

@@ -49,6 +49,17 @@ def test_the_hardest_noise_stays_within_the_bits_of_a_macroblock():
     code_and_check(h264.hardest_clip(320, 240))
 
 
+def test_levels_that_would_overflow_a_decoder_are_cut():
+    first, second = code_and_check(h264.overflowing_clip())
+    assert first.decoded != second.decoded
+
+
+@pytest.mark.parametrize("width, height", [(16, 16), (8192, 18), (18, 8192)])
+def test_the_extreme_sizes(width, height):
+    shots = h264.random_shots(np.random.default_rng(4), width, height, 3)
+    code_and_check(Clip(list(shots)))
+
+
 @pytest.mark.parametrize("content", [h264.text, h264.gradient, h264.flat])
 def test_the_picture_is_as_good_as_its_quantiser(content):
     random = np.random.default_rng(3)

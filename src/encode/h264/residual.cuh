@@ -178,7 +178,8 @@ FUNCTION void decode_chroma_dc(workspace &work, int part, int qp)
         work.dc[first + i] = v[i] * scale_of(qp, 0) >> 1;
 }
 
-// 8.5.12, which forbids values beyond 16 bits on the way. None is larger than the largest result.
+// 8.5.12, which forbids values beyond 16 bits on the way. The results are at risk, since each
+// gathers the errors of sixteen levels. A value between the two passes has those of four.
 FUNCTION void decode_block(workspace &work, int part, int qp, bool intra)
 {
     const int factors[3] = {scale_of(qp, 0), scale_of(qp, 1), scale_of(qp, 2)};
