@@ -6,7 +6,6 @@
 #define FIRST_KEY_COST 20.0
 
 enum {
-    QP_PER_HALVING = 6,
     QP_MARGIN = 3
 };
 

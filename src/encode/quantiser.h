@@ -9,7 +9,8 @@
 enum {
     QP_SHARP = 14,
     QP_MOVING = 20,
-    QP_WORST = 51
+    QP_WORST = 51,
+    QP_PER_HALVING = 6 // of the bits, roughly
 };
 
 struct quantiser {

@@ -1,12 +1,12 @@
 # The `cuda` encoder's kernels on their own, for tests and beside x264.
 
-H264_TOOL := $(BUILD)/tests/h264/code
+H264_TOOLS := $(BUILD)/tests/h264/code $(BUILD)/tests/h264/encode
 H264_BENCH := $(BUILD)/tests/bench/h264
-TEST_TOOLS += $(H264_TOOL) $(H264_BENCH)
+TEST_TOOLS += $(H264_TOOLS) $(H264_BENCH)
 
-$(H264_TOOL): $(H264_TOOL).o
+$(H264_TOOLS): %: %.o
 $(H264_BENCH): $(H264_BENCH).o $(BUILD)/tests/bench/camera.o $(BUILD)/tests/producer-objects/scene.o
-$(H264_TOOL) $(H264_BENCH): $(BUILD)/tests/h264/rig.o $(BUILD)/punktd.a
+$(H264_TOOLS) $(H264_BENCH): $(BUILD)/tests/h264/rig.o $(BUILD)/punktd.a
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(BUILD)/punktd.a $(LIBRARIES)
 
 BENCHES += bench-h264

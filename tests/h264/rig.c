@@ -20,8 +20,9 @@ void h264_rig_init(struct h264_rig *rig, int width, int height, int slice_rows)
     *rig = (struct h264_rig){cuda_create(&(struct gpu_choice){GPU_AUTO}, &error),
                              .slot = {SLOT_CUDA, slot_layout_for(format, SLOT_CUDA)}};
     require(rig->cuda && cuda_slot_init(&rig->slot, &error));
-    struct encoder_options options = {&rig->slot, 1, rig->cuda, .bitrate = 20000000, .fps = 60};
-    rig->coder = h264_coder_create(&options, slice_rows, &error);
+    rig->options =
+        (struct encoder_options){&rig->slot, 1, rig->cuda, .bitrate = 20000000, .fps = 60};
+    rig->coder = h264_coder_create(&rig->options, slice_rows, &error);
     require(rig->coder);
 }
 

@@ -7,6 +7,7 @@
 struct h264_rig {
     struct cuda *cuda;
     struct slot slot;
+    struct encoder_options options;
     struct h264_coder *coder;
     struct slot decoded;
 };

@@ -164,8 +164,6 @@ static void describe_frame(struct h264_coder *coder, const struct encode_job *jo
         args->changed[i] =
             (struct rect){area.x / TILE, area.y / TILE, area.width / TILE, area.height / TILE};
     }
-    if (job->sharpen)
-        args->changed[0] = (struct rect){0, 0, args->columns, args->rows};
 }
 
 static bool run_kernels(struct h264_coder *coder, const struct slot *slot, struct error *error)

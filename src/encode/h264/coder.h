@@ -18,7 +18,8 @@ struct h264_coder *h264_coder_create(const struct encoder_options *options, int 
                                      struct error *error);
 void h264_coder_destroy(struct h264_coder *coder);
 
-// Codes the job's frame. That may be done again, with another quantiser, until it is accepted.
+// Codes the job's keyframe, or what it says has changed. That may be done again, with another
+// quantiser, until it is accepted.
 bool h264_coder_try(struct h264_coder *coder, const struct encode_job *job, int qp,
                     struct packet *packet, struct error *error);
 

@@ -2,15 +2,26 @@
 #include <math.h>
 
 #include "encode/h264/coder.h"
+#include "encode/h264/nal.h"
 #include "encode/quantiser.h"
 
-// A frame of this many budgets would hold up those after it for longer than a second try takes.
+// In budgets. A frame past the overdraft would hold up those after it for longer than another try
+// takes. That try aims at a burst.
 #define OVERDRAFT 4.0
+#define BURST 2.0
+
+enum {
+    // 8.2.1: the picture order count, which is twice the frames since a keyframe, has 31 bits.
+    KEYFRAME_INTERVAL_MAX = 1 << 30
+};
 
 struct cuda_encoder {
     struct encoder base;
     struct h264_coder *coder;
     struct quantiser quantiser;
+    double bits_max; // of a frame
+    struct region whole;
+    struct region rough; // worse than QP_MOVING: it is coded again whenever the quantiser falls
 };
 
 static struct encoder *create(const struct encoder_options *options, struct error *error)
@@ -25,7 +36,11 @@ static struct encoder *create(const struct encoder_options *options, struct erro
         return NULL;
     struct cuda_encoder *encoder = NEW(struct cuda_encoder);
     encoder->coder = coder;
-    quantiser_init(&encoder->quantiser, &options->slots->layout.format);
+    const struct slot_format *format = &options->slots->layout.format;
+    quantiser_init(&encoder->quantiser, format);
+    region_add(&encoder->whole,
+               rect_align((struct rect){0, 0, format->width, format->height}, TILE));
+    encoder->bits_max = (double)region_area(&encoder->whole) * H264_PIXEL_BITS_MAX;
     return &encoder->base;
 }
 
@@ -35,22 +50,51 @@ static void destroy(struct encoder *base)
     free(base);
 }
 
-static bool encode(struct encoder *base, const struct encode_job *job, struct packet *packet,
+// Codes the frame more and more coarsely until it is small enough. `qp` is the estimate, and then
+// what was used. Sharpening starts from the finest: a still screen leaves the time, and the
+// estimate goes by the last keyframe, which may have been of something else.
+static bool code_to_fit(struct cuda_encoder *encoder, const struct encode_job *job, int *qp,
+                        struct packet *packet, struct error *error)
+{
+    double burst = fmin(BURST * (double)job->budget, encoder->bits_max);
+    double overdraft = fmin(OVERDRAFT * (double)job->budget, encoder->bits_max);
+    int estimate = *qp;
+    if (job->sharpen)
+        *qp = QP_SHARP;
+    while (h264_coder_try(encoder->coder, job, *qp, packet, error)) {
+        double bits = 8 * (double)packet->size;
+        bool hopeful = *qp < estimate;
+        if (bits <= (hopeful ? burst : overdraft) || *qp == QP_WORST)
+            return true;
+        int steps = (int)ceil(QP_PER_HALVING * log2(bits / burst));
+        *qp = min_int(*qp + steps, hopeful ? estimate : QP_WORST);
+    }
+    return false;
+}
+
+static bool encode(struct encoder *base, const struct encode_job *asked, struct packet *packet,
                    struct error *error)
 {
     struct cuda_encoder *encoder = (struct cuda_encoder *)base;
-    int qp = quantiser_choose(&encoder->quantiser, job);
-    if (!h264_coder_try(encoder->coder, job, qp, packet, error))
+    struct encode_job job = *asked;
+    job.keyframe |= job.number % KEYFRAME_INTERVAL_MAX == 0;
+    int qp = quantiser_choose(&encoder->quantiser, &job);
+
+    // The kernels look at nothing but what they are told has changed.
+    struct region coded = job.keyframe || job.sharpen ? encoder->whole : *job.changed;
+    if (qp < encoder->quantiser.qp)
+        region_merge(&coded, &encoder->rough);
+    struct encode_job widened = job;
+    widened.changed = &coded;
+    if (!code_to_fit(encoder, &widened, &qp, packet, error))
         return false;
-    double budgets = 8 * (double)packet->size / (double)job->budget;
-    if (budgets > OVERDRAFT && qp < QP_WORST) {
-        // Six steps halve the bits.
-        qp = min_int(qp + (int)ceil(6 * log2(budgets / 2)), QP_WORST);
-        if (!h264_coder_try(encoder->coder, job, qp, packet, error))
-            return false;
-    }
+
     h264_coder_accept(encoder->coder);
-    quantiser_learn(&encoder->quantiser, job, qp, packet->size);
+    quantiser_learn(&encoder->quantiser, &job, qp, packet->size);
+    if (qp <= QP_MOVING)
+        encoder->rough.count = 0;
+    else if (!job.sharpen)
+        region_merge(&encoder->rough, &coded);
     packet->sharp = qp <= QP_SHARP;
     return true;
 }

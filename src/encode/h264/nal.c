@@ -20,14 +20,14 @@ enum {
     STRIDE = 64
 };
 
-// Table A-1, from the first level that allows the vectors of the search.
+// Table A-1, from 4.1. Those below ask every frame to compress by four, or allow less than the
+// vectors of the search, and leave little room for a bitrate that is raised later.
 static const struct level {
     int idc, macroblock_rate, macroblocks, megabits;
 } levels[] = {
-    {31, 108000, 3600, 14},      {32, 216000, 5120, 20},     {41, 245760, 8192, 50},
-    {42, 522240, 8704, 50},      {50, 589824, 22080, 135},   {51, 983040, 36864, 240},
-    {52, 2073600, 36864, 240},   {60, 4177920, 139264, 240}, {61, 8355840, 139264, 480},
-    {62, 16711680, 139264, 800},
+    {41, 245760, 8192, 50},     {42, 522240, 8704, 50},      {50, 589824, 22080, 135},
+    {51, 983040, 36864, 240},   {52, 2073600, 36864, 240},   {60, 4177920, 139264, 240},
+    {61, 8355840, 139264, 480}, {62, 16711680, 139264, 800},
 };
 
 static int level_for(int columns, int rows, double fps, int bitrate)

@@ -3,6 +3,11 @@
 
 #include "picture/slot.h"
 
+// Table A-1, MinCR: at the levels that are used, a frame must take half of its 12 bits a pixel.
+enum {
+    H264_PIXEL_BITS_MAX = 6
+};
+
 // Starts zeroed. Free `bytes`.
 struct annex_b {
     uint8_t *bytes;
