@@ -6,17 +6,17 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/home.h"
 #include "base/io.h"
 #include "base/log.h"
 
 bool state_path(const char *instance, const char *ending, char path[PATH_MAX], struct error *error)
 {
-    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-    bool has_state = state && state[0] == '/';
-    if (!has_state && !(home && home[0] == '/'))
-        return fail(error, "neither XDG_STATE_HOME nor HOME is set");
-    return snprintf(path, PATH_MAX, "%s%s/punktd/%s.%s", has_state ? state : home,
-                    has_state ? "" : "/.local/state", instance, ending) < PATH_MAX ||
+    const char *state = getenv("XDG_STATE_HOME");
+    char folder[PATH_MAX];
+    if (!home_expand(folder, state && state[0] == '/' ? state : "~/.local/state"))
+        return fail(error, "there is no home folder: set XDG_STATE_HOME");
+    return snprintf(path, PATH_MAX, "%s/punktd/%s.%s", folder, instance, ending) < PATH_MAX ||
            fail(error, "XDG_STATE_HOME is too long");
 }
 

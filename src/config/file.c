@@ -4,6 +4,7 @@
 #include <ini.h>
 #include <string.h>
 
+#include "base/home.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -202,13 +203,11 @@ static bool load_file(struct config *config, const char *path, bool path_is_repl
 
 static bool find_default_file(const char *name, char path[PATH_MAX])
 {
-    const char *folder = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
-    path[0] = '\0';
-    if (folder && *folder)
-        snprintf(path, PATH_MAX, "%s/punktd/%s.conf", folder, name);
-    else if (home)
-        snprintf(path, PATH_MAX, "%s/.config/punktd/%s.conf", home, name);
-    return access(path, F_OK) == 0;
+    const char *chosen = getenv("XDG_CONFIG_HOME");
+    char folder[PATH_MAX];
+    return home_expand(folder, chosen && *chosen ? chosen : "~/.config") &&
+           snprintf(path, PATH_MAX, "%s/punktd/%s.conf", folder, name) < PATH_MAX &&
+           access(path, F_OK) == 0;
 }
 
 bool config_load(struct config *config, const struct config_origin *origin, struct error *error)
