@@ -63,15 +63,36 @@ bool address_is_wildcard(const struct address *address)
 }
 
 // A port alone stays on this machine: opening it to the network takes an address.
+static bool parse_bare(struct address *address, const char *text)
+{
+    *address = (struct address){LOOPBACK, USUAL_PORT};
+    if (strcmp(text, "::") != 0 && strcmp(text, "::1") != 0)
+        return parse_port(&address->port, text + (text[0] == ':')) ||
+               address_parse(address, text, USUAL_PORT);
+    // Of other IPv6 addresses without brackets, the last part might be meant as a port.
+    TEXT_COPY(address->host, text);
+    return true;
+}
+
+// What is copied from a browser has a scheme and a slash.
 static bool parse_value(UNUSED const struct key *key, const char *text, void *field,
                         struct error *error)
 {
-    struct address address = {LOOPBACK};
-    if (!*text || is_one_of("none", text))
-        address = (struct address){0};
-    else if (!parse_port(&address.port, text) && !address_parse(&address, text, USUAL_PORT))
+    struct address address = {0};
+    bool says_plain = strncasecmp(text, "http://", strlen("http://")) == 0;
+    bool says_tls = strncasecmp(text, "https://", strlen("https://")) == 0;
+    char bare[sizeof(struct address_text)];
+    TEXT_COPY(bare, says_plain || says_tls ? strchr(text, '/') + 2 : text);
+    char *slash = strchr(bare, '/');
+    if (slash && !slash[1])
+        *slash = '\0';
+    if (*text && !is_one_of("none no off", text) && !parse_bare(&address, bare))
         return fail(error, "expected ADDRESS:PORT with a numeric address, such as 127.0.0.1:8420 "
                            "for this machine, or 0.0.0.0:8420 or [::]:8420 for the network");
+    if (says_plain && !address_is_loopback(&address))
+        return fail(error, "expected no http://, as an address for the network always has TLS");
+    if (says_tls && address_is_loopback(&address))
+        return fail(error, "expected no https://: on loopback, [web] certificate turns TLS on");
     *(struct address *)field = address;
     return true;
 }
