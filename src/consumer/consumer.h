@@ -21,6 +21,7 @@ struct demand {
 
     // Wishes.
     bool hold;                // it can take no packet now; frames are skipped while all say so
+    bool thrifty;             // its link may be slow; while all say so, small keyframes alone
     int bitrate;              // less than the configured one will do; 0: no wish
     struct size monitor_size; // for a virtual monitor; 0x0: no wish
     struct coding coding;     // granted while it is the only consumer; depth 0: no wish

@@ -14,13 +14,14 @@ static void add_needs(struct demand *all, const struct demand *one)
 
 struct demand demand_merge(const struct demand *demands, int count)
 {
-    struct demand all = {.hold = true};
+    struct demand all = {.hold = true, .thrifty = true};
     int active = 0;
     for (const struct demand *one = demands; one < demands + count; one++) {
         add_needs(&all, one);
         active += one->frames || one->packets;
         if (one->packets) {
             all.hold &= one->hold;
+            all.thrifty &= one->thrifty;
             all.bitrate = max_int(all.bitrate, one->bitrate ? one->bitrate : BITRATE_MAX);
         }
         if (one->monitor_size.width)
@@ -42,6 +43,7 @@ struct pace demand_pace(const struct demand *demand, int ceiling)
     return (struct pace){
         .bitrate = demand->bitrate ? clamp_int(demand->bitrate, BITRATE_MIN, ceiling) : ceiling,
         .hold = demand->hold,
+        .thrifty = demand->thrifty,
         .unwanted = !demand->packets,
         .seekable = demand->seekable,
         .steady = demand->steady,

@@ -37,6 +37,7 @@ struct encode_job {
     int bitrate;                  // may change from frame to frame
     double fps;                   // the measured rate, in steps: it changes seldom
     int64_t budget;               // the bits that this frame may take and stay under the ceiling
+    bool thrifty; // the next frame will come late, and must not overshoot its budget
 };
 
 struct packet {

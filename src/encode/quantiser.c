@@ -72,11 +72,16 @@ void quantiser_learn(struct quantiser *quantiser, const struct encode_job *job, 
 {
     double bits_at_zero = 8 * (double)bytes / cost_at(qp, 1);
     int64_t changed = region_area(job->changed);
-    bool refined = qp < quantiser->qp; // then unchanged blocks took bits too
+    // Then unchanged blocks took bits too. That is no excuse where there are few, and bits are
+    // short.
+    bool refined = qp < quantiser->qp &&
+                   !(renews_most(quantiser, job) && 8 * (int64_t)bytes > 2 * job->budget);
     quantiser->qp = qp;
     quantiser->settled = renews_most(quantiser, job) ? qp : min_int(quantiser->settled, qp);
     if (job->keyframe) {
         quantiser->key_cost = bits_at_zero / (double)quantiser->pixels;
+        if (job->thrifty)
+            quantiser->change_cost = quantiser->key_cost;
     } else if (changed > 0) {
         // Headers would swamp the figure of a few tiles. It follows a rise at once, a fall slowly.
         double cost = bits_at_zero / ((double)changed + (double)quantiser->pixels / 100);

@@ -32,7 +32,7 @@ struct encode_loop {
 // These, down to encode_newest, are called with the lock held.
 static int64_t next_encode(const struct encode_loop *loop)
 {
-    if (loop->claimed == loop->newest || loop->pace.hold)
+    if (loop->claimed == loop->newest || loop->pace.hold || (loop->pace.thrifty && !loop->keyframe))
         return NEVER;
     if (loop->waiting || loop->keyframe)
         return pacer_next_frame(&loop->pacer);
@@ -65,7 +65,7 @@ static struct encode_job take_job(struct encode_loop *loop, struct region *chang
     int64_t budget = pacer_take(&loop->pacer, now, kind);
     struct encode_job job = {loop->newest,           loop->number++, changed,
                              loop->keyframe,         sharpen,        loop->pacer.bitrate,
-                             loop->pacer.steady_fps, budget};
+                             loop->pacer.steady_fps, budget,         loop->pace.thrifty};
     *changed = loop->changed;
     loop->changed.count = 0;
     loop->waiting = loop->keyframe = false;
@@ -118,6 +118,14 @@ static void *run(void *data)
     return NULL;
 }
 
+static void follow_pace(struct encode_loop *loop, const struct pace *pace)
+{
+    loop->pace = *pace;
+    loop->pacer.steady = pace->steady;
+    loop->pacer.ticking = pace->seekable;
+    loop->pacer.thrifty = pace->thrifty;
+}
+
 static void free_loop(struct encode_loop *loop)
 {
     pthread_cond_destroy(&loop->wake);
@@ -133,15 +141,13 @@ struct encode_loop *encode_loop_create(struct chain *chain, struct uplink *uplin
     *loop = (struct encode_loop){chain,
                                  uplink,
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .pace = *pace,
                                  .claimed = NO_SLOT,
                                  .waiting = true,
                                  .changed = *whole,
                                  .times = *times,
                                  .keyframe = true};
     pacer_init(&loop->pacer, fps, pace->bitrate);
-    loop->pacer.steady = pace->steady;
-    loop->pacer.ticking = pace->seekable;
+    follow_pace(loop, pace);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -210,9 +216,7 @@ void encode_loop_request_keyframe(struct encode_loop *loop)
 void encode_loop_set_pace(struct encode_loop *loop, const struct pace *pace)
 {
     pthread_mutex_lock(&loop->lock);
-    loop->pace = *pace;
-    loop->pacer.steady = pace->steady;
-    loop->pacer.ticking = pace->seekable;
+    follow_pace(loop, pace);
     pacer_set_bitrate(&loop->pacer, pace->bitrate);
     pacer_set_hold(&loop->pacer, pace->hold, clock_now());
     unlock_and_wake(loop);

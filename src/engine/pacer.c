@@ -21,6 +21,9 @@ enum {
 #define USUAL_DEBT 0.2
 #define WORST_DEBT 0.5
 
+// In bits. A keyframe of dense text takes up to five times that, and crosses 1 Mbit/s in a second.
+#define THRIFTY_BUDGET 200000.0
+
 // Budgets assume at least this rate, since a screen that is slow now may be fast in a moment.
 #define SLOWEST_FPS 15.0
 
@@ -94,7 +97,8 @@ int64_t pacer_take(struct pacer *pacer, int64_t now, enum frame_kind kind)
 
     double share = BITRATE_AIM * pacer->bitrate * fmax(pacer->interval, 1 / pacer->fps);
     double credit = USUAL_DEBT * pacer->bitrate - pacer->debt;
-    return (int64_t)fmax(share + credit / 2, share / 4);
+    double budget = fmax(share + credit / 2, share / 4);
+    return (int64_t)(pacer->thrifty ? fmin(budget, THRIFTY_BUDGET) : budget);
 }
 
 void pacer_spend(struct pacer *pacer, size_t bytes, bool sharp)

@@ -9,6 +9,7 @@ struct pacer {
     int bitrate;
     bool steady;  // the picture is repeated to fill the ceiling
     bool ticking; // it is repeated a few times a second
+    bool thrifty; // budgets are small
 
     int64_t due;        // when the next frame would be on time, had all come at the ceiling
     int64_t last;       // when the last was taken

@@ -10,6 +10,7 @@ static const struct demand recording = {.packets = true, .as_configured = true};
 static const struct demand reader = {.frames = true};
 static const struct demand slow_viewer = {.packets = true,
                                           .hold = true,
+                                          .thrifty = true,
                                           .bitrate = CEILING / 4,
                                           .monitor_size = {800, 600},
                                           .coding = {CODEC_AV1, 8}};
@@ -23,7 +24,7 @@ TEST(viewers_alone_get_their_wishes)
 {
     struct demand all = beside((struct demand){0});
     struct pace pace = demand_pace(&all, CEILING);
-    assert_true(all.frames && pace.hold && !pace.unwanted);
+    assert_true(all.frames && pace.hold && pace.thrifty && !pace.unwanted);
     assert_int_equal(pace.bitrate, CEILING / 4);
     assert_int_equal(all.monitor_size.width, 800);
     assert_int_equal(all.coding.codec, CODEC_AV1);
@@ -34,7 +35,7 @@ TEST(a_slow_viewer_does_not_harm_a_recording)
 {
     struct demand all = beside(recording);
     struct pace pace = demand_pace(&all, CEILING);
-    assert_false(pace.hold);
+    assert_false(pace.hold || pace.thrifty);
     assert_int_equal(pace.bitrate, CEILING);
     assert_int_equal(all.monitor_size.width, 0);
     assert_int_equal(all.coding.depth, 0);

@@ -13,7 +13,7 @@ enum {
     IN_CREDIT = BITRATE / 10
 };
 
-static int after_the_keyframe(struct rect change, int64_t budget)
+static int after_the_keyframe(struct rect change, int64_t budget, bool thrifty)
 {
     struct quantiser quantiser;
     quantiser_init(&quantiser, &(struct slot_format){.width = WIDTH, .height = HEIGHT});
@@ -21,6 +21,7 @@ static int after_the_keyframe(struct rect change, int64_t budget)
     region_add(&changed, change);
     struct encode_job job = {
         .changed = &changed, .keyframe = true, .bitrate = BITRATE, .fps = FPS, .budget = budget};
+    job.thrifty = thrifty;
     quantiser_learn(&quantiser, &job, KEY_QP, KEY_BYTES);
     job.keyframe = false;
     return quantiser_choose(&quantiser, &job);
@@ -29,14 +30,33 @@ static int after_the_keyframe(struct rect change, int64_t budget)
 TEST(a_small_change_refines_the_screen_only_as_far_as_the_budget_goes)
 {
     struct rect small = {0, 0, 64, 64};
-    assert_int_equal(after_the_keyframe(small, IN_DEBT), KEY_QP);
-    assert_in_range(after_the_keyframe(small, IN_CREDIT), KEY_QP - 2, KEY_QP - 1);
+    assert_int_equal(after_the_keyframe(small, IN_DEBT, false), KEY_QP);
+    assert_in_range(after_the_keyframe(small, IN_CREDIT, false), KEY_QP - 2, KEY_QP - 1);
 }
 
 TEST(a_change_of_the_whole_screen_leaves_nothing_to_refine)
 {
-    assert_in_range(after_the_keyframe((struct rect){0, 0, WIDTH, HEIGHT}, IN_DEBT), QP_MOVING,
-                    KEY_QP - 3);
+    assert_in_range(after_the_keyframe((struct rect){0, 0, WIDTH, HEIGHT}, IN_DEBT, false),
+                    QP_MOVING, KEY_QP - 3);
+}
+
+TEST(after_a_thrifty_keyframe_a_change_is_expected_to_cost_as_much)
+{
+    struct rect whole = {0, 0, WIDTH, HEIGHT};
+    assert_int_equal(after_the_keyframe(whole, 8 * KEY_BYTES / 3, true), KEY_QP + 10);
+}
+
+TEST(the_fall_ends_with_a_frame_that_is_far_over_its_budget)
+{
+    struct quantiser quantiser;
+    quantiser_init(&quantiser, &(struct slot_format){.width = WIDTH, .height = HEIGHT});
+    struct region whole = {0};
+    region_add(&whole, (struct rect){0, 0, WIDTH, HEIGHT});
+    struct encode_job job = {
+        .changed = &whole, .bitrate = BITRATE, .fps = FPS, .budget = IN_CREDIT};
+    quantiser.qp = KEY_QP;
+    quantiser_learn(&quantiser, &job, KEY_QP - 4, KEY_BYTES);
+    assert_in_range(quantiser_choose(&quantiser, &job), KEY_QP, QP_WORST);
 }
 
 int main(int argc, char **argv)
@@ -44,6 +64,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_small_change_refines_the_screen_only_as_far_as_the_budget_goes),
         cmocka_unit_test(a_change_of_the_whole_screen_leaves_nothing_to_refine),
+        cmocka_unit_test(after_a_thrifty_keyframe_a_change_is_expected_to_cost_as_much),
+        cmocka_unit_test(the_fall_ends_with_a_frame_that_is_far_over_its_budget),
     };
     return RUN_TESTS(tests, argc, argv);
 }
