@@ -97,38 +97,56 @@ static const struct viewer *find_leader(const struct audience *audience)
     return leader;
 }
 
-// The bitrate follows the fastest viewer, and frames are held only while none can take one. One
-// that cannot decode them does not hold: it waits for a frame in another format.
-static void add_links(struct demand *demand, const struct audience *audience, int64_t now)
+// Frames are held only while no viewer can take one. One that cannot decode them does not hold: it
+// waits for a frame in another format.
+static bool all_hold(const struct audience *audience, int64_t now)
 {
-    demand->hold = audience->count > 0;
     for (int i = 0; i < audience->count; i++) {
         const struct viewer *viewer = audience->viewers[i];
-        demand->sound |= viewer->wants_sound;
-        demand->hold &= viewer->is_paused || rate_is_behind(&viewer->rate, now);
-        if (viewer_is_watching(viewer))
-            demand->bitrate = max_int(demand->bitrate, viewer->rate.estimate);
+        if (!viewer->is_paused && !rate_is_behind(&viewer->rate, now))
+            return false;
     }
-    if (demand->bitrate == BITRATE_MAX)
-        demand->bitrate = 0;
+    return audience->count > 0;
 }
 
-void audience_tend(struct audience *audience)
+// The bitrate follows the fastest viewer. Returns false if there is none.
+static bool follow_fastest(struct demand *demand, const struct audience *audience,
+                           bool with_stalled, int64_t now)
+{
+    int fastest = 0;
+    bool any_tried = false;
+    for (int i = 0; i < audience->count; i++) {
+        const struct rate *rate = &audience->viewers[i]->rate;
+        if (viewer_is_watching(audience->viewers[i]) &&
+            (with_stalled || !rate_is_stalled(rate, now))) {
+            fastest = max_int(fastest, rate->estimate);
+            any_tried |= !rate_is_untried(rate);
+        }
+    }
+    demand->bitrate = fastest == BITRATE_MAX ? 0 : fastest;
+    demand->thrifty = fastest && !any_tried;
+    return fastest > 0;
+}
+
+void audience_tend(struct audience *audience, int64_t now)
 {
     const struct notice *notice = &audience->hub->notice;
     struct census *census = &audience->hub->census;
     struct wishes *wishes = &census->wishes;
-    int64_t now = clock_now();
     census->count = audience->count;
     wishes->clipboard = false;
+    wishes->demand = (struct demand){.frames = audience->count > 0, .packets = audience->count > 0};
     for (int i = 0; i < audience->count; i++) {
         viewer_tend(audience->viewers[i], now);
         census->viewers[i] = audience->viewers[i]->facts;
         wishes->clipboard |= census->viewers[i].role == ROLE_CONTROL;
+        wishes->demand.sound |= audience->viewers[i]->wants_sound;
     }
 
-    wishes->demand = (struct demand){.frames = audience->count > 0, .packets = audience->count > 0};
-    add_links(&wishes->demand, audience, now);
+    wishes->demand.hold = all_hold(audience, now);
+    // A link that has died keeps its last estimate, which must not swamp a slower one that lives.
+    if (!follow_fastest(&wishes->demand, audience, false, now))
+        follow_fastest(&wishes->demand, audience, true, now);
     if (!all_decode(audience, notice->coding) && all_decode(audience, plainest))
         wishes->demand.coding = plainest;
     const struct viewer *leader = find_leader(audience);

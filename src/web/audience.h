@@ -23,4 +23,4 @@ void audience_offer(struct audience *audience, struct letter *letter);
 void audience_heed_notice(struct audience *audience);
 
 // Tends each viewer, and brings the hub's census up to date.
-void audience_tend(struct audience *audience);
+void audience_tend(struct audience *audience, int64_t now);

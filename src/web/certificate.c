@@ -1,10 +1,12 @@
 #include "web/certificate.h"
 
 #include <errno.h>
+#include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
 
+#include "base/home.h"
 #include "base/log.h"
 #include "base/state.h"
 #include "base/text.h"
@@ -67,12 +69,26 @@ static FILE *open_file(const char *path, const char *what, struct error *error)
     return file;
 }
 
-static X509 *read_certificate(const char *path, struct error *error)
+// What follows the first certificate in its file vouches for it.
+static void digest_issuers(FILE *file, unsigned char sum[SHA256_DIGEST_LENGTH])
 {
+    for (X509 *issuer; (issuer = PEM_read_X509(file, NULL, NULL, "")); X509_free(issuer)) {
+        unsigned char both[2][SHA256_DIGEST_LENGTH];
+        memcpy(both[0], sum, sizeof both[0]);
+        X509_digest(issuer, EVP_sha256(), both[1], NULL);
+        SHA256(both[0], sizeof both, sum);
+    }
+    ERR_clear_error(); // of the file's end
+}
+
+static X509 *read_certificate(struct certificate *certificate, struct error *error)
+{
+    const char *path = certificate->chain_path;
     FILE *file = open_file(path, "certificate", error);
     if (!file)
         return NULL;
     X509 *x509 = PEM_read_X509(file, NULL, NULL, "");
+    digest_issuers(file, certificate->issuers);
     fclose(file);
     if (!x509)
         error_set(error, "%.600s holds no certificate in PEM form", path);
@@ -117,14 +133,16 @@ static void find_name(struct certificate *certificate, const X509 *x509)
 static bool inspect(struct certificate *certificate, long margin, bool *expires,
                     struct error *error)
 {
-    X509 *x509 = read_certificate(certificate->chain_path, error);
+    X509 *x509 = read_certificate(certificate, error);
     if (!x509)
         return false;
     unsigned char digest[SHA256_DIGEST_LENGTH];
     X509_digest(x509, EVP_sha256(), digest, NULL);
     OPENSSL_buf2hexstr_ex(certificate->fingerprint, sizeof certificate->fingerprint, NULL, digest,
                           sizeof digest, ':');
-    if (!certificate->is_generated)
+    if (certificate->is_local && X509_check_host(x509, "localhost", 0, 0, NULL) == 1)
+        TEXT_COPY(certificate->name, "localhost"); // no other name is sure to lead there
+    else if (!certificate->is_local && !certificate->is_generated)
         find_name(certificate, x509);
     *expires = expires_within(x509, margin);
     bool has_key = check_key(x509, certificate->key_path, error);
@@ -147,21 +165,15 @@ static bool prepare_generated(struct certificate *certificate, const char *insta
     return !is_due || (generate(path, error) && inspect(certificate, 0, &is_due, error));
 }
 
-static void expand_home(char path[PATH_MAX], const char *typed)
-{
-    const char *home = getenv("HOME");
-    bool is_at_home = home && strncmp(typed, "~/", 2) == 0;
-    text_copy(path, PATH_MAX, is_at_home ? home : "");
-    text_append(path, PATH_MAX, "%s", typed + is_at_home);
-}
-
 // An expired one is served all the same: a recording should not stop for it, and browsers warn.
 static bool prepare_own(struct certificate *certificate, const struct config *config,
                         struct error *error)
 {
-    expand_home(certificate->chain_path, config->certificate);
-    expand_home(certificate->key_path,
-                config->private_key[0] ? config->private_key : config->certificate);
+    const char *key = config->private_key[0] ? config->private_key : config->certificate;
+    if (!home_expand(certificate->chain_path, config->certificate) ||
+        !home_expand(certificate->key_path, key))
+        return fail(error, "cannot expand ~ in [web] certificate or key: give the whole path");
+    certificate->is_local = address_is_loopback(&config->listen);
     bool has_expired = false;
     if (!inspect(certificate, 0, &has_expired, error))
         return false;
@@ -180,4 +192,10 @@ bool certificate_prepare(struct certificate *certificate, const struct config *c
     if (config->private_key[0])
         return fail(error, "[web] key is set, but not [web] certificate");
     return address_is_loopback(&config->listen) || prepare_generated(certificate, instance, error);
+}
+
+bool certificate_equal(const struct certificate *a, const struct certificate *b)
+{
+    return strcmp(a->fingerprint, b->fingerprint) == 0 &&
+           memcmp(a->issuers, b->issuers, sizeof a->issuers) == 0;
 }

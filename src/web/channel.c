@@ -48,9 +48,9 @@ void channel_close(struct channel *channel, enum close_code code, const char *re
 
 static bool spend(struct channel *channel, struct allowance *allowance, double amount, double rate)
 {
-    double earned = rate * (double)(channel->last_heard - allowance->time) / SECOND;
-    *allowance =
-        (struct allowance){fmax(allowance->spent - earned, 0) + amount, channel->last_heard};
+    int64_t now = clock_now();
+    double earned = rate * (double)(now - allowance->time) / SECOND;
+    *allowance = (struct allowance){fmax(allowance->spent - earned, 0) + amount, now};
     if (allowance->spent > rate * BURST_SECONDS)
         channel_close(channel, CLOSE_MALFORMED, "messages come too often");
     return !channel->close_code;
@@ -59,6 +59,17 @@ static bool spend(struct channel *channel, struct allowance *allowance, double a
 bool channel_count_message(struct channel *channel)
 {
     return spend(channel, &channel->messages, 1, MESSAGES_A_SECOND);
+}
+
+// Browsers send a long message as many frames, so the room doubles.
+static void reserve(struct channel *channel, size_t size)
+{
+    if (channel->inbox && size <= channel->inbox_capacity)
+        return;
+    channel->inbox_capacity = size < TEXT_MESSAGE_MAX ? TEXT_MESSAGE_MAX : 2 * size;
+    channel->inbox = realloc(channel->inbox, channel->inbox_capacity);
+    if (!channel->inbox)
+        abort();
 }
 
 // A frame says its length first, so one that is too large is refused before it has come.
@@ -70,9 +81,7 @@ static bool gather(struct channel *channel, const void *part, size_t size)
         channel_close(channel, CLOSE_TOO_LARGE, "a message is too large");
         return false;
     }
-    channel->inbox = realloc(channel->inbox, channel->inbox_size + size + to_come + 1);
-    if (!channel->inbox)
-        abort();
+    reserve(channel, channel->inbox_size + size + to_come);
     if (size)
         memcpy(channel->inbox + channel->inbox_size, part, size);
     channel->inbox_size += size;

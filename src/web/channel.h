@@ -20,7 +20,7 @@ struct channel {
     char close_reason[120];
 
     uint8_t *inbox;
-    size_t inbox_size;
+    size_t inbox_size, inbox_capacity;
     bool is_binary;
     int64_t began; // when the first part of the message came; 0 between messages
     int64_t last_heard;

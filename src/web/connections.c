@@ -154,6 +154,14 @@ static void receive(struct connection *connection, const void *part, size_t size
                                             connection->address, &message);
 }
 
+static bool write_response(struct connection *connection)
+{
+    enum http_progress progress = http_write(&connection->http);
+    if (progress == HTTP_READY_FOR_MORE)
+        connection->deadline = clock_now() + HTTP_PATIENCE;
+    return progress != HTTP_ENDED;
+}
+
 int connections_callback(struct lws *socket, enum lws_callback_reasons reason, UNUSED void *session,
                          void *in, size_t size)
 {
@@ -166,7 +174,7 @@ int connections_callback(struct lws *socket, enum lws_callback_reasons reason, U
         http_begin(&connection->http, in);
         return 0;
     case LWS_CALLBACK_HTTP_WRITEABLE:
-        return http_write(&connection->http) ? 0 : -1;
+        return write_response(connection) ? 0 : -1;
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
         return http_allow_upgrade(&connection->http, in) ? 0 : -1;
     case LWS_CALLBACK_ESTABLISHED:
@@ -179,7 +187,7 @@ int connections_callback(struct lws *socket, enum lws_callback_reasons reason, U
         return 0;
     case LWS_CALLBACK_RECEIVE_PONG:
         if (connection->viewer)
-            rate_finish_probe(&connection->viewer->rate, clock_now());
+            viewer_receive_pong(connection->viewer);
         return 0;
     case LWS_CALLBACK_SERVER_WRITEABLE:
         return channel_write(connection->channel, hub->exchange, &hub->census.bytes_sent) ? 0 : -1;

@@ -17,7 +17,6 @@ static const char *const every_header[][2] = {
     {"cross-origin-opener-policy:", "same-origin"},
     {"cross-origin-resource-policy:", "same-origin"},
     {"cache-control:", "no-store"},
-    {"connection:", "close"},
 };
 
 struct header_value {
@@ -90,6 +89,14 @@ static void await(struct http *http, enum awaited awaited)
     http->hub->census.wishes.statuses++;
 }
 
+// The page has many files, and a connection for each would cost two more round trips with TLS.
+static void respond_with_asset(struct http *http, struct asset asset)
+{
+    http->is_kept_open = !lws_hdr_total_length(http->socket, WSI_TOKEN_HTTP_CONTENT_LENGTH) &&
+                         !lws_hdr_total_length(http->socket, WSI_TOKEN_HTTP_TRANSFER_ENCODING);
+    respond(http, HTTP_STATUS_OK, asset.type, asset.bytes, asset.size);
+}
+
 void http_begin(struct http *http, const char *path)
 {
     if (http->code || http->awaited)
@@ -102,7 +109,7 @@ void http_begin(struct http *http, const char *path)
     else if (!http->is_head && !lws_hdr_total_length(http->socket, WSI_TOKEN_GET_URI))
         respond_in_words(http, HTTP_STATUS_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
     else if (asset.bytes)
-        respond(http, HTTP_STATUS_OK, asset.type, asset.bytes, asset.size);
+        respond_with_asset(http, asset);
     else if (!has_token(http))
         ask_for_token(http);
     else if (strcmp(path, "/api/status") == 0)
@@ -141,6 +148,8 @@ static bool write_header(struct http *http, unsigned code, const char *type, siz
     bool fits = lws_add_http_common_headers(socket, code, type, size, &at, end) == 0;
     for (size_t i = 0; i < ARRAY_SIZE(every_header); i++)
         fits &= add_header(socket, every_header[i][0], every_header[i][1], &at, end);
+    if (!http->is_kept_open)
+        fits &= add_header(socket, "connection:", "close", &at, end);
     if (code == HTTP_STATUS_UNAUTHORIZED)
         fits &= add_header(socket, "www-authenticate:", "Bearer", &at, end);
     if (code == HTTP_STATUS_METHOD_NOT_ALLOWED)
@@ -158,18 +167,29 @@ bool http_allow_upgrade(struct http *http, const char *protocol)
     return false;
 }
 
-bool http_write(struct http *http)
+static enum http_progress complete(struct http *http)
+{
+    if (!http->is_kept_open)
+        return HTTP_ENDED;
+    http_finish(http);
+    *http = (struct http){http->hub, http->socket, http->address};
+    return lws_http_transaction_completed(http->socket) ? HTTP_ENDED : HTTP_READY_FOR_MORE;
+}
+
+enum http_progress http_write(struct http *http)
 {
     if (!http->code)
-        return true;
+        return HTTP_UNDER_WAY;
+    if (http->has_written_body)
+        return complete(http);
     // The library calls again only when all that was written before has left.
     lws_callback_on_writable(http->socket);
-    if (!http->has_written_header) {
-        http->has_written_header = true;
-        return write_header(http, http->code, http->type, http->body->size);
-    }
-    if (http->has_written_body || http->is_head)
-        return false;
-    http->has_written_body = true;
-    return lws_write(http->socket, http->body->bytes, http->body->size, LWS_WRITE_HTTP_FINAL) >= 0;
+    const struct letter *body = http->body;
+    bool is_written =
+        http->has_written_header
+            ? lws_write(http->socket, body->bytes, body->size, LWS_WRITE_HTTP_FINAL) >= 0
+            : write_header(http, http->code, http->type, body->size);
+    http->has_written_body = http->has_written_header || http->is_head;
+    http->has_written_header = true;
+    return is_written ? HTTP_UNDER_WAY : HTTP_ENDED;
 }

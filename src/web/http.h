@@ -1,4 +1,4 @@
-// One HTTP request and its response, after which the connection ends. On the server's thread.
+// A connection's HTTP request and its response. On the server's thread.
 #pragma once
 
 #include "web/hub.h"
@@ -15,7 +15,7 @@ struct http {
     struct lws *socket;
     const char *address;
 
-    bool is_head;
+    bool is_head, is_kept_open;
     enum awaited awaited; // from the daemon
     unsigned code;        // 0 until there is a response
     const char *type;
@@ -34,5 +34,11 @@ bool http_allow_upgrade(struct http *http, const char *protocol);
 // The daemon has sent its status, which this request may be waiting for.
 void http_offer_status(struct http *http, const struct letter *status);
 
-// The socket has room. Returns false when the connection is to end.
-bool http_write(struct http *http);
+enum http_progress {
+    HTTP_UNDER_WAY,
+    HTTP_READY_FOR_MORE, // the response has left, and another request may come
+    HTTP_ENDED
+};
+
+// The socket has room.
+enum http_progress http_write(struct http *http);

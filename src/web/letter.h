@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "desktop/input.h"
+#include "web/codec_string.h"
 
 enum letter_kind {
     // To the server. The bytes of the first five are a message for viewers.
@@ -31,6 +32,7 @@ struct letter {
     union {
         struct {
             struct video_format format;
+            struct codec_string codec; // of a keyframe
             bool keyframe;
             bool after_gap; // the packet before it was lost on the way
             int64_t encoded;

@@ -13,6 +13,7 @@
 #define QUEUEING (30 * MILLISECOND)
 #define BEHIND (60 * MILLISECOND)
 #define FAR_BEHIND (250 * MILLISECOND)
+#define STALLED SECOND
 
 #define ROUND (100 * MILLISECOND)
 #define PROBE_INTERVAL SECOND
@@ -64,10 +65,20 @@ static int64_t backlog(const struct rate *rate, int64_t now)
     return later(rate_oldest_age(rate, now), to_deliver) - rate->base;
 }
 
+bool rate_is_untried(const struct rate *rate)
+{
+    return !rate->last_arrival;
+}
+
 bool rate_is_behind(const struct rate *rate, int64_t now)
 {
     return backlog(rate, now) > BEHIND || (rate->must_drain && in_flight(rate)) ||
            in_flight(rate) >= IN_FLIGHT_MAX - OVERDRAFT_MAX;
+}
+
+bool rate_is_stalled(const struct rate *rate, int64_t now)
+{
+    return rate_oldest_age(rate, now) - rate->base > STALLED && now - rate->last_arrival > STALLED;
 }
 
 bool rate_must_skip(const struct rate *rate, int64_t now)
@@ -110,6 +121,7 @@ static void consider_cut(struct rate *rate, int ceiling, int64_t now)
     // If the last cut has not helped, the way may have grown longer.
     rate->must_drain = rate->was_cut;
     rate->was_cut = true;
+    rate->is_guess = false;
     rate->grow_after = now + REST_AFTER_CUT;
     *queued = (struct delivery){0};
 }
@@ -138,6 +150,21 @@ static void close_round(struct rate *rate, int ceiling, int64_t now)
     rate->round = (struct delivery){0};
 }
 
+// A link is at least as fast as it has carried a frame. If the first took long, that is all there
+// is to go by. The viewer may only have been busy, though, so a quicker frame then corrects it.
+static void guess(struct rate *rate, double bits, bool is_first)
+{
+    int64_t took = later(rate->round_trip - rate->base, MILLISECOND);
+    double fitting = SHARE_OF_LINK * speed_of((struct delivery){bits}, took);
+    if (is_first && took > QUEUEING && bits >= FULL_BITS) {
+        set_estimate(rate, fitting);
+        rate->is_guess = true;
+        rate->round = (struct delivery){0};
+    } else if (rate->is_guess) {
+        set_estimate(rate, fmax(fitting, rate->estimate));
+    }
+}
+
 bool rate_acknowledge(struct rate *rate, uint32_t sequence, int64_t held, int ceiling, int64_t now)
 {
     uint32_t count = sequence - rate->acknowledged;
@@ -145,7 +172,8 @@ bool rate_acknowledge(struct rate *rate, uint32_t sequence, int64_t held, int ce
         return false;
     int64_t first_sent = now - rate_oldest_age(rate, now);
     int64_t last_sent = rate->flight[sequence % IN_FLIGHT_MAX].time;
-    int64_t previous = rate->last_arrival ? rate->last_arrival : first_sent;
+    bool is_first = rate_is_untried(rate);
+    int64_t previous = is_first ? first_sent : rate->last_arrival;
     int64_t arrival = later(now - held, later(last_sent, previous));
 
     // The link took these up when they had been sent and it was done with the ones before.
@@ -159,6 +187,7 @@ bool rate_acknowledge(struct rate *rate, uint32_t sequence, int64_t held, int ce
     rate->last_arrival = arrival;
     rate->round_trip = arrival - last_sent;
     rate->base = earlier(rate->base, rate->round_trip);
+    guess(rate, (double)rate->flight[sequence % IN_FLIGHT_MAX].bits, is_first);
     if (rate->round.span >= ROUND)
         close_round(rate, ceiling, now);
     return true;
@@ -177,9 +206,11 @@ bool rate_start_probe(struct rate *rate, int64_t now)
     return true;
 }
 
-void rate_finish_probe(struct rate *rate, int64_t now)
+bool rate_finish_probe(struct rate *rate, int64_t now)
 {
-    if (rate->is_probing)
-        rate->base = now - rate->probe_sent;
+    if (!rate->is_probing)
+        return false;
+    rate->base = now - rate->probe_sent;
     rate->is_probing = false;
+    return true;
 }

@@ -17,7 +17,8 @@ struct delivery {
 };
 
 struct rate {
-    int estimate; // bits a second; BITRATE_MAX until the link has been found wanting
+    int estimate;  // bits a second; BITRATE_MAX until the link has been found wanting
+    bool is_guess; // it stems from the first frame, and the link has not been found full since
 
     uint32_t sent, acknowledged; // sequence numbers
     struct {
@@ -41,6 +42,12 @@ struct rate {
 
 void rate_init(struct rate *rate);
 
+// Whether no frame has been acknowledged yet, so that the link may be of any speed.
+bool rate_is_untried(const struct rate *rate);
+
+// Whether the viewer has stopped answering, so that its estimate may no longer hold.
+bool rate_is_stalled(const struct rate *rate, int64_t now);
+
 // Whether frames are piling up, so that it would be better not to encode another.
 bool rate_is_behind(const struct rate *rate, int64_t now);
 
@@ -59,4 +66,5 @@ bool rate_acknowledge(struct rate *rate, uint32_t sequence, int64_t held, int ce
 
 // A probe is a few bytes that the viewer answers at once. Returns whether one is to be sent now.
 bool rate_start_probe(struct rate *rate, int64_t now);
-void rate_finish_probe(struct rate *rate, int64_t now);
+// Returns false if none was awaited.
+bool rate_finish_probe(struct rate *rate, int64_t now);

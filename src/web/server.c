@@ -50,7 +50,8 @@ static bool wishes_equal(const struct wishes *a, const struct wishes *b)
 {
     const struct demand *x = &a->demand, *y = &b->demand;
     return x->packets == y->packets && x->sound == y->sound && x->hold == y->hold &&
-           x->bitrate == y->bitrate && x->monitor_size.width == y->monitor_size.width &&
+           x->thrifty == y->thrifty && x->bitrate == y->bitrate &&
+           x->monitor_size.width == y->monitor_size.width &&
            x->monitor_size.height == y->monitor_size.height && coding_equal(x->coding, y->coding) &&
            a->scale == b->scale && a->clipboard == b->clipboard &&
            a->first_keyframes == b->first_keyframes && a->later_keyframes == b->later_keyframes &&
@@ -60,7 +61,7 @@ static bool wishes_equal(const struct wishes *a, const struct wishes *b)
 static void publish(struct server *server)
 {
     struct hub *hub = &server->hub;
-    audience_tend(&server->connections.audience);
+    audience_tend(&server->connections.audience, clock_now());
     exchange_set_census(hub->exchange, &hub->census);
     if (hub->has_posted || !wishes_equal(&hub->census.wishes, &server->told))
         eventfd_write(server->wake_fd, 1);

@@ -48,7 +48,7 @@ bool site_matches(const struct site *site, const struct address *address,
                   const struct certificate *certificate)
 {
     return strcmp(site->address.host, address->host) == 0 && site->address.port == address->port &&
-           strcmp(site->certificate.fingerprint, certificate->fingerprint) == 0;
+           certificate_equal(&site->certificate, certificate);
 }
 
 bool site_post(struct site *site, struct letter *letter)

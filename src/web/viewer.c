@@ -86,13 +86,21 @@ static void obey(struct viewer *viewer, const struct message *message, int64_t n
 void viewer_receive(struct viewer *viewer, const struct message *message)
 {
     int64_t now = clock_now();
-    // Acknowledgements come as often as frames do, so they are not counted.
+    // Acknowledgements come as often as frames do, so they are not counted. One for a frame that
+    // has yet to be written would let a viewer that reads nothing pile frames up here.
     if (message->type == MESSAGE_ACK &&
+        viewer->channel->frames_written - message->sequence < IN_FLIGHT_MAX &&
         rate_acknowledge(&viewer->rate, message->sequence, message->held,
                          viewer->hub->notice.ceiling, now))
         return;
     if (channel_count_message(viewer->channel))
         obey(viewer, message, now);
+}
+
+void viewer_receive_pong(struct viewer *viewer)
+{
+    if (!rate_finish_probe(&viewer->rate, clock_now()))
+        channel_count_message(viewer->channel);
 }
 
 static bool can_decode(const struct viewer *viewer)
@@ -115,14 +123,23 @@ static bool can_take(const struct viewer *viewer, const struct letter *frame, in
     return !rate_must_skip(&viewer->rate, now);
 }
 
+// Another encoder may make the same format in another profile or level.
+static void tell_format(struct viewer *viewer, const struct letter *keyframe)
+{
+    if (video_format_equal(&viewer->format, &keyframe->video.format) &&
+        strcmp(viewer->codec.text, keyframe->video.codec.text) == 0)
+        return;
+    viewer->format = keyframe->video.format;
+    viewer->codec = keyframe->video.codec;
+    channel_send_json(viewer->channel, wire_format(keyframe, can_decode(viewer)));
+}
+
 static void offer_video(struct viewer *viewer, struct letter *frame, int64_t now)
 {
     viewer->needs_keyframe |= frame->video.after_gap;
-    if (frame->video.keyframe)
+    if (frame->video.keyframe) {
         viewer->keyframe_asked = 0;
-    if (frame->video.keyframe && !video_format_equal(&viewer->format, &frame->video.format)) {
-        viewer->format = frame->video.format;
-        channel_send_json(viewer->channel, wire_format(frame, can_decode(viewer)));
+        tell_format(viewer, frame);
     }
     bool is_sent = viewer_is_watching(viewer) && can_take(viewer, frame, now);
     viewer->needs_keyframe = !is_sent;

@@ -19,6 +19,7 @@ struct viewer {
     struct rate rate;
     json_t *state;              // as it was last told
     struct video_format format; // the same; depth 0 before the first
+    struct codec_string codec;  // the same
     bool needs_keyframe;
     int64_t keyframe_asked; // 0: not since the last one came
     int64_t last_stats;
@@ -30,6 +31,7 @@ struct viewer *viewer_create(struct hub *hub, struct channel *channel,
 void viewer_destroy(struct viewer *viewer);
 
 void viewer_receive(struct viewer *viewer, const struct message *message);
+void viewer_receive_pong(struct viewer *viewer); // WebSocket's own
 
 // Sends a letter that is for all viewers, if this one wants it and can take it.
 void viewer_offer(struct viewer *viewer, struct letter *letter, int64_t now);

@@ -32,6 +32,8 @@ struct letter *wire_video(const struct video_packet *packet)
     letter->video.format = packet->format;
     letter->video.keyframe = packet->keyframe;
     letter->video.after_gap = false;
+    if (packet->keyframe)
+        letter->video.codec = codec_string(&packet->format, packet->data, packet->size);
     letter->video.encoded = stages->encoded;
     letter->bytes[0] = BINARY_VIDEO;
     letter->bytes[1] = packet->keyframe;
@@ -63,45 +65,12 @@ struct letter *wire_clipboard(const char *text, size_t size)
     return letter;
 }
 
-// The profile, its constraints and the level are the first bytes of the sequence parameters.
-static json_t *h264_string(const uint8_t *data, size_t size)
-{
-    const uint8_t *end = data + size;
-    for (const uint8_t *at = data; (at = memmem(at, end - at, "\0\0\1", 3)) && end - at >= 7;
-         at += 3) {
-        if ((at[3] & 0x1f) == 7)
-            return json_sprintf("avc1.%02X%02X%02X", at[4], at[5], at[6]);
-    }
-    return json_null();
-}
-
-// Browsers pick a decoder by the profile, and then read the rest from the stream. So for HEVC and
-// AV1 the level is the one that covers the picture's size at 60 frames a second.
-static json_t *codec_string(const struct letter *keyframe)
-{
-    const struct slot_format *picture = &keyframe->video.format.picture;
-    bool is_beyond_4k = picture->width * picture->height > 4096 * 2176;
-    switch (keyframe->video.format.codec) {
-    case CODEC_HEVC:
-        return json_sprintf("hev1.%s.L%d.90",
-                            picture->full_chroma ? "4.10"
-                            : picture->depth > 8 ? "2.4"
-                                                 : "1.6",
-                            is_beyond_4k ? 183 : 153);
-    case CODEC_AV1:
-        return json_sprintf("av01.%d.%dM.%02d", picture->full_chroma, is_beyond_4k ? 17 : 13,
-                            picture->depth);
-    default:
-        return h264_string(keyframe->bytes + VIDEO_HEADER, keyframe->size - VIDEO_HEADER);
-    }
-}
-
 json_t *wire_format(const struct letter *keyframe, bool decodable)
 {
     const struct video_format *format = &keyframe->video.format;
     const struct slot_format *picture = &format->picture;
-    return json_pack("{ss so ss si si si si sb sb}", "type", "format", "codec",
-                     codec_string(keyframe), "name", codec_name(format->codec), "width",
+    return json_pack("{ss ss ss si si si si sb sb}", "type", "format", "codec",
+                     keyframe->video.codec.text, "name", codec_name(format->codec), "width",
                      picture->width, "height", picture->height, "depth", picture->depth, "chroma",
                      picture->full_chroma ? 444 : 420, "hdr", picture->matrix == MATRIX_BT2020,
                      "decodable", decodable);

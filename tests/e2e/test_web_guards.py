@@ -1,6 +1,7 @@
 """Who gets in, and what closes a connection. None of this needs a picture."""
 
 import contextlib
+import http.client
 import json
 import re
 import struct
@@ -50,6 +51,27 @@ def test_the_page_is_open_and_the_rest_needs_a_token(server):
         assert fetch(link, f"{path}?token={token}").status == 401
     assert fetch(link, "/nothing", token).status == 404
     assert token not in server.log and wrong not in server.log
+
+
+@pytest.mark.parametrize("listen", ["127.0.0.1:0", "0.0.0.0:0"])
+def test_one_connection_serves_the_whole_page(start_server, listen):
+    link = start_server(listen=listen).link()
+    client = http.client.HTTPConnection(urlsplit(link).netloc)
+    with connect(link) as client.sock:
+        for file in (ROOT / "src/web/page").iterdir():
+            for method, body in (("HEAD", b""), ("GET", file.read_bytes())):
+                client.request(method, f"/{file.name}")
+                response = client.getresponse()
+                assert (response.read(), response.will_close) == (body, False)
+        client.request("GET", "/metrics")
+        response = client.getresponse()
+        assert (response.status, response.will_close) == (401, True)
+
+    # Requests that do not wait for their answers.
+    with connect(link) as connection:
+        request = b"GET /icon.svg HTTP/1.1\r\nHost: localhost\r\n"
+        connection.sendall((request + b"\r\n") * 2 + request + b"Connection: close\r\n\r\n")
+        assert connection.makefile("rb").read().count(b"200 OK") == 3
 
 
 def test_status_and_metrics_list_the_viewers(server, join):
@@ -127,10 +149,11 @@ def test_a_bad_message_closes_that_connection_alone(server, join):
                                frame_header(0, 97) + b" " * 97)
     assert viewer.wait_for(Closed).code == 1009
 
-    viewer = join(link)
     message = b'{"type": "release"}'
-    viewer.socket.sock.sendall((frame_header(1, len(message)) + message) * 20000)
-    assert viewer.wait_for(Closed) == (1008, "messages come too often")
+    for flood in (frame_header(1, len(message)) + message, b"\x8a\x81\0\0\0\0p"):  # or pongs
+        viewer = join(link)
+        viewer.socket.sock.sendall(flood * 20000)
+        assert viewer.wait_for(Closed) == (1008, "messages come too often")
 
     bystander.paste("é" * (CLIPBOARD_MAX // 2))
     bystander.socket.send('{"type": "release"}'.ljust(4096))

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import pty
+import pwd
 import re
 import socket
 import ssl
@@ -24,16 +25,22 @@ def mode_of(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
+def has_ipv6():
+    with contextlib.suppress(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
+        return True
+    return False
+
+
 def served_fingerprint(link):
     with connect(link) as connection:
         return hashlib.sha256(connection.getpeercert(binary_form=True)).digest().hex(":").upper()
 
 
-def make_certificate(folder, name, days=30):
+def make_certificate(folder, name, days=30, kind="ec -pkeyopt ec_paramgen_curve:P-256"):
     """Returns the paths of a certificate for NAME.example and of its key."""
     certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
     request = subprocess.run(
-        ["openssl", "req", "-new", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+        ["openssl", "req", "-new", "-newkey", *kind.split(), "-nodes",
          "-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:*.example,DNS:{name}.example",
          "-keyout", key], check=True, capture_output=True).stdout
     subprocess.run(["openssl", "x509", "-req", "-copy_extensions", "copy", "-days", str(days),
@@ -159,17 +166,36 @@ def test_two_instances_have_their_own_port_and_tokens(server, start_server, join
 
 @pytest.mark.parametrize("typed, effective", [
     ("8000", "127.0.0.1:8000"), ("LocalHost:8000", "127.0.0.1:8000"), ("0.0.0.0", "0.0.0.0:8420"),
-    ("[0:0::1]:8000", "[::1]:8000"), ("[::]", "[::]:8420"), ("desk.example:8000", None),
-    ("::1", None), ("[::1", None), ("127.0.0.1:", None), ("127.0.0.1:65536", None),
-    ("127.0.0.1:-1", None), (":8000", None)])
+    ("[0:0::1]:8000", "[::1]:8000"), ("[::]", "[::]:8420"), ("::1", "[::1]:8420"),
+    (":8000", "127.0.0.1:8000"), ("HTTP://localhost:8000/", "127.0.0.1:8000"),
+    ("https://0.0.0.0:8000", "0.0.0.0:8000"), ("Off", ""), ("desk.example:8000", None),
+    ("::1:8000", None), ("[::1", None), ("127.0.0.1:", None), ("127.0.0.1:65536", None),
+    ("127.0.0.1:-1", None), ("http://0.0.0.0:8000", None), ("https://localhost", None),
+    ("http://localhost/page", None)])
 def test_listen_as_people_type_it(bare_desktop, typed, effective):
     config = bare_desktop.folder / "host.conf"
     config.write_text(f"[web]\nlisten = {typed}\n")
     result = bare_desktop.run([bare_desktop.punktd, "check", "--config", config])
-    if effective:
-        assert f"listen = {effective}\n" in result.stdout
+    if effective is not None:
+        assert re.search(r"(?m)^listen = ?(.*)", result.stdout)[1] == effective
     else:
         assert result.returncode == 2 and f"{config}:2:" in result.stderr
+
+
+@pytest.mark.skipif(not has_ipv6(), reason="needs IPv6 on loopback")
+def test_ipv6_loopback_is_plain_and_its_wildcard_takes_both_families(start_server, join):
+    server = start_server(listen="[::1]:0")
+    link = server.link()
+    assert link.startswith("http://[::1]:") and fetch(link, "/").status == 200
+    join(link)
+    assert "joined from ::1," in server.log
+
+    assert server.reload(**sections("[::]:0")).returncode == 0
+    port = urlsplit(server.link()).port
+    for host in ("[::1]", "127.0.0.1"):
+        join(f"https://{host}:{port}/#{token_of(link)}")
+    assert [viewer["address"] for viewer in server.wait_for(
+        lambda status: len(status["viewers"]) == 2)["viewers"]] == ["::1", "127.0.0.1"]
 
 
 def test_off_loopback_there_is_only_tls_with_a_kept_certificate(start_server, bare_desktop, join):
@@ -206,7 +232,7 @@ def test_the_users_own_certificate_is_checked_and_read_again(start_server, bare_
     other_certificate, other_key = make_certificate(folder, "expired", days=-1)
     server = start_server(certificate="~/desk.crt", key=key)
     link = server.link()
-    assert link.startswith("https://desk.example:")
+    assert link.startswith("https://127.0.0.1:")
     trusting = ssl.create_default_context(cafile=certificate)
     with connect(link.replace("https:", "http:")) as plain:
         trusting.wrap_socket(plain, server_hostname="desk.example").close()
@@ -226,3 +252,25 @@ def test_the_users_own_certificate_is_checked_and_read_again(start_server, bare_
     assert server.reload(**sections(certificate="~/desk.crt", key=key)).returncode == 0
     wait_until(lambda: "desk.crt has expired" in server.log, "a warning")
     assert served_fingerprint(server.link()) != before
+
+
+@pytest.mark.parametrize("kind", ["rsa:2048", "ec -pkeyopt ec_paramgen_curve:P-384"])
+def test_a_chain_that_was_completed_is_served_after_a_reload(start_server, bare_desktop, kind):
+    certificate, key = make_certificate(bare_desktop.folder, "desk", kind=kind)
+    issuer, _ = make_certificate(bare_desktop.folder, "issuer")
+    web = {"listen": f"0.0.0.0:{free_port()}", "certificate": certificate, "key": key}
+    server = start_server(**web)
+    assert server.link().startswith("https://desk.example:")
+    certificate.write_text(certificate.read_text() + issuer.read_text())
+    assert server.reload(**sections(**web)).returncode == 0
+    for version in ("-tls1_2", "-tls1_3"):
+        served = bare_desktop.run(["openssl", "s_client", "-showcerts", version, "-connect",
+                                   f"127.0.0.1:{urlsplit(server.link()).port}"])
+        assert served.returncode == 0 and issuer.read_text() in served.stdout
+
+
+def test_without_a_home_variable_the_accounts_folder_is_used(start_server, bare_desktop):
+    server = start_server(env={"HOME": None, "XDG_STATE_HOME": bare_desktop.folder},
+                          certificate="~/no such folder/desk.crt")
+    assert server.wait_for_exit() == 1
+    assert f"{pwd.getpwuid(os.getuid()).pw_dir}/no such folder/desk.crt" in server.log

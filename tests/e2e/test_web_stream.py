@@ -1,11 +1,14 @@
 """What viewers are sent, and how they move the encoder."""
 
+import re
 import statistics
+import subprocess
 from urllib.parse import urlsplit
 
 import pytest
 
 from harness import sound, video, wait_until
+from harness.formats import Coding
 from harness.proxy import Proxy
 from harness.viewer import Closed, Frame, Sound
 
@@ -46,6 +49,39 @@ def test_a_viewer_gets_the_picture_with_its_format_and_times(producer, server, j
     assert server.status()["latency"]["send"]["p50"] > 0
 
 
+def traced_fields(keyframe, coding):
+    """The first value of each field in the headers, as FFmpeg reads them."""
+    command = f"ffmpeg -f {coding.demuxer} -i - -c copy -bsf:v trace_headers -f null -"
+    trace = subprocess.run(command.split(), input=keyframe, capture_output=True).stderr.decode()
+    return {name: int(value) for name, value in re.findall(r"(\S+) +[01]+ = (\d+)", trace)[::-1]}
+
+
+@pytest.mark.parametrize("coding, pattern", [
+    (Coding("hevc", 420, 8), "hev1.1.6.{tier}{general_level_idc}.90"),
+    (Coding("hevc", 444, 10), "hev1.4.10.{tier}{general_level_idc}.9C.08"),
+    (Coding("av1", 420, 8), "av01.0.{level:02}M.08"),
+    (Coding("av1", 444, 10), "av01.1.{level:02}M.10")],
+    ids=["hevc", "hevc-444", "av1", "av1-444"])
+def test_the_codec_string_is_the_streams_own(producer, start_server, join, coding, pattern):
+    viewer = join(start_server(video=coding._asdict()).link())
+    producer.start_run(rate=10)
+    told = viewer.wait_for("format")["codec"]
+    fields = traced_fields(viewer.wait_for(Frame).data, coding)
+    assert told == pattern.format(**fields, level=fields.get("seq_level_idx[0]"),
+                                  tier="H" if fields.get("general_tier_flag") else "L")
+
+
+def test_the_first_frame_is_small_and_the_next_waits_for_its_ack(start_producer, server, join):
+    start_producer(size=(1280, 720)).start_run(scene="motion", rate=30)
+    viewer = join(server.link(), acks=False)
+    assert len(viewer.wait_for(Frame).data) < 125_000  # a second of 1 Mbit/s
+    server.wait_for_count("captured", server.status()["frames"]["captured"] + 10)
+    viewer.sync()
+    assert all(frame.keyframe for frame in viewer.frames)
+    viewer.send("ack", seq=viewer.frames[-1].seq)
+    assert not viewer.wait_for(Frame).keyframe
+
+
 def test_a_new_viewer_sees_a_still_screen_and_hears_of_a_new_size(producer, server, join):
     first = join(server.link())
     server.send_over_new_link(producer, 7)
@@ -70,9 +106,10 @@ def test_the_engine_runs_only_while_there_is_a_viewer(producer, server, join):
 
 
 def test_frames_are_not_encoded_for_a_viewer_that_is_behind(producer, server, join):
-    viewer = join(server.link(), acks=False)
+    viewer = join(server.link())
     producer.start_run(rate=60)
     viewer.wait_for(Frame)
+    viewer.acks = False
 
     def is_held():
         before = server.status()["frames"]

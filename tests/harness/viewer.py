@@ -1,5 +1,6 @@
 """A viewer that speaks docs/viewer-protocol.md, with no browser."""
 
+import contextlib
 import http.client
 import json
 import socket
@@ -109,7 +110,8 @@ class Viewer:
         try:
             frame = self.socket.recv_frame()
             while frame.opcode == websocket.ABNF.OPCODE_PING:
-                self.socket.pong(frame.data)
+                with contextlib.suppress(ConnectionError):  # the close frame may be here already
+                    self.socket.pong(frame.data)
                 frame = self.socket.recv_frame()
         except (websocket.WebSocketConnectionClosedException, ConnectionError):
             return Closed(1006, "")

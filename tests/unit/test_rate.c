@@ -63,7 +63,9 @@ static void encode(struct world *world)
     }
     bool is_held = !world->is_shared && rate_is_behind(&world->rate, world->now);
     pacer_set_hold(&world->pacer, is_held, world->now);
-    if (!world->has_picture || world->encoded_size || is_held ||
+    world->pacer.thrifty = !world->is_shared && rate_is_untried(&world->rate);
+    bool has_had_keyframe = world->pacer.thrifty && world->pacer.last;
+    if (!world->has_picture || has_had_keyframe || world->encoded_size || is_held ||
         world->now < pacer_next_frame(&world->pacer))
         return;
     if (!world->is_shared)
@@ -218,6 +220,25 @@ TEST(a_very_slow_link_settles_too)
     assert_in_range(outcome.bitrate, 0.3 * MBIT, 0.5 * MBIT);
 }
 
+TEST(the_first_frames_suit_a_link_of_any_speed)
+{
+    for (int speed = MBIT / 4; speed <= 256 * MBIT; speed *= 2) {
+        struct world *world = create_world(speed, 40);
+        assert_in_range(run(world, 2).worst_delay, 0, SECOND);
+        double usable = fmin(speed, CEILING);
+        assert_in_range(run(world, 2).bitrate, 0.6 * usable, usable);
+    }
+}
+
+TEST(a_viewer_that_was_busy_at_first_soon_has_the_whole_bitrate)
+{
+    struct world *world = create_world(0, 10);
+    run(world, 1);
+    world->speed = 100 * MBIT;
+    run(world, 0.5);
+    assert_in_range(world->rate.estimate, CEILING, BITRATE_MAX);
+}
+
 TEST(beside_a_faster_consumer_a_slow_link_skips_and_a_hiccup_does_not)
 {
     struct world *world = create_world(100 * MBIT, 10);
@@ -261,6 +282,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_slow_decoder_gets_fewer_frames_and_not_worse_ones),
         cmocka_unit_test(a_stall_under_small_frames_does_not_cost_the_bitrate),
         cmocka_unit_test(a_very_slow_link_settles_too),
+        cmocka_unit_test(the_first_frames_suit_a_link_of_any_speed),
+        cmocka_unit_test(a_viewer_that_was_busy_at_first_soon_has_the_whole_bitrate),
         cmocka_unit_test(beside_a_faster_consumer_a_slow_link_skips_and_a_hiccup_does_not),
         cmocka_unit_test(only_frames_in_flight_can_be_acknowledged_also_when_the_numbers_wrap),
     };
