@@ -12,6 +12,7 @@ enum {
 
 struct call_queue {
     int window, unanswered;
+    int64_t drain_until;
     bool has_warned; // since it was last empty
     int first, count;
     struct waiting {
@@ -74,13 +75,11 @@ bool call_queue_revoke(struct call_queue *queue)
     return true;
 }
 
-void call_queue_drain(struct call_queue *queue, sd_bus *bus)
+bool call_queue_is_draining(struct call_queue *queue)
 {
-    int64_t deadline = clock_now() + DRAIN_LIMIT, left = 0;
-    int result = 0;
-    while (result >= 0 && queue->unanswered > 0 && (left = deadline - clock_now()) > 0)
-        if ((result = sd_bus_process(bus, NULL)) == 0)
-            result = sd_bus_wait(bus, left / MICROSECOND);
+    if (!queue->drain_until)
+        queue->drain_until = clock_now() + DRAIN_LIMIT;
+    return queue->unanswered > 0 && clock_now() < queue->drain_until;
 }
 
 struct call_queue *call_queue_create(int window)

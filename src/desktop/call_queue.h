@@ -24,9 +24,8 @@ void call_queue_destroy(struct call_queue *queue);
 // Takes the reference. Returns false if the queue is full, or `call` is NULL.
 bool call_queue_push(struct call_queue *queue, sd_bus_message *call, enum call_kind kind);
 
-// Blocks for a moment, if calls are unanswered: the portal drops those of a connection that has
-// closed. The bus's other callbacks may run. Not from within one of them.
-void call_queue_drain(struct call_queue *queue, sd_bus *bus);
+// Whether calls are unanswered, for half a second at most from the first time that it is asked.
+bool call_queue_is_draining(struct call_queue *queue);
 
 // Takes the last call back, if it is revocable and still waits.
 bool call_queue_revoke(struct call_queue *queue);

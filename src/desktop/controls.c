@@ -125,14 +125,19 @@ void controls_set_live(struct controls *controls, bool live)
     announce_soon(controls);
 }
 
+// Mutter lets go by itself. A portal's back end need not, and the portal drops the calls of a
+// connection that has closed.
+bool controls_let_go(struct controls *controls)
+{
+    if (!controls->injector || !controls->remote.is_portal)
+        return true;
+    injector_release_all(controls->injector);
+    return !call_queue_is_draining(controls->queue);
+}
+
 void controls_detach(struct controls *controls)
 {
     clipboard_destroy(controls->clipboard);
-    // Mutter lets go by itself. A portal's back end need not.
-    if (controls->injector && controls->remote.is_portal) {
-        injector_release_all(controls->injector);
-        call_queue_drain(controls->queue, controls->remote.bus);
-    }
     injector_destroy(controls->injector);
     call_queue_destroy(controls->queue);
     controls->clipboard = NULL;

@@ -25,5 +25,7 @@ void controls_set_area(struct controls *controls, struct size area);
 
 // Whether the session may be used. One that has ended stays attached until its bus is closed.
 void controls_set_live(struct controls *controls, bool live);
-// Right before that, and only when it is not live.
+// Releases what is held in one that is not live. Ask again, while its bus runs, until it says true.
+bool controls_let_go(struct controls *controls);
+// After that, right before the bus is closed.
 void controls_detach(struct controls *controls);

@@ -13,6 +13,7 @@
 #define RETRY_DELAY (500 * MILLISECOND)
 // A session that fails has made work for the compositor, so those get further apart.
 #define LONGEST_RETRY_DELAY (2 * SECOND)
+#define LET_GO_POLL (10 * MILLISECOND)
 #define LOCKED "the screen is locked: capture resumes when it is unlocked"
 
 enum phase {
@@ -277,6 +278,10 @@ static void look(struct desktop *desktop)
 static void attempt(void *data)
 {
     struct desktop *desktop = data;
+    if (!controls_let_go(desktop->controls)) {
+        timer_start(&desktop->attempt, LET_GO_POLL);
+        return;
+    }
     end_session(desktop);
     if (desktop->phase == PHASE_REFUSED)
         return;
@@ -312,6 +317,9 @@ void desktop_destroy(struct desktop *desktop)
     if (!desktop)
         return;
     rest(desktop, 0); // so that the session's last words are ignored
+    // The loop has ended.
+    while (!controls_let_go(desktop->controls) && sd_bus_process(desktop->bus, NULL) >= 0)
+        sd_bus_wait(desktop->bus, LET_GO_POLL / MICROSECOND);
     end_session(desktop);
     end_survey(desktop);
     timer_finish(&desktop->attempt);

@@ -99,8 +99,12 @@ static void on_patience(void *data)
         return;
     }
     portal->dialog_open = true;
-    portal->setup.events->asking(portal->setup.data,
-                                 "waiting for permission: a dialog is open on the desktop");
+    struct error notice;
+    error_set(&notice, "waiting for permission: a dialog is open on the desktop%s",
+              portal->plan.is_remote && !portal->plan.can_persist
+                  ? "; this portal asks at every start unless [web] input = no"
+                  : "");
+    portal->setup.events->asking(portal->setup.data, notice.text);
 }
 
 static void explain_what_is_missing(const struct portal *portal, const struct portal_grant *grant)

@@ -1,6 +1,7 @@
 """A viewer's input and clipboard through the real xdg-desktop-portal."""
 
 import os
+import signal
 
 import pytest
 
@@ -90,6 +91,32 @@ def test_the_end_of_a_session_releases_what_is_held(start_portal, start_host, co
     calls(portal, 2)
     end(daemon)
     assert sorted(calls(portal, 4)[2:]) == [["KeyboardKeycode", code, 0] for code in [29, 42]]
+
+
+def test_a_portal_that_hangs_is_given_up_with_a_key_held(start_portal, start_host, connect):
+    portal, daemon = start_portal(), start_host()
+    viewer = connect(daemon)
+    viewer.wait_for_state(input=True)
+    viewer.send("key", code=29, down=True)
+    calls(portal, 1)
+    portal.front_end.send_signal(signal.SIGSTOP)
+    assert daemon.command("forget").returncode == 0
+    viewer.wait_for_state(input=False)
+    daemon.stop()
+
+
+@pytest.mark.skipif("PUNKTD_PORTAL" in os.environ, reason="a newer portal remembers input")
+def test_a_dialog_at_every_start_names_its_remedy(start_portal, start_host):
+    portal = start_portal(answer=None)
+    daemon = start_host()
+    daemon.wait_for(lambda status: "unless [web] input = no" in status["detail"])
+    daemon.stop()
+    portal.set(answer="allow")
+    for _ in range(2):
+        daemon = start_host(input="no")
+        wait_for_session(daemon)
+        daemon.stop()
+    assert len(portal.events("dialog")) == 2
 
 
 @pytest.mark.parametrize("settings, web, reason", [
