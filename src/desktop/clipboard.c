@@ -62,10 +62,21 @@ static void stop_reading(struct clipboard *clipboard)
     clipboard->transfer = NULL;
 }
 
+// Takes the reference.
+static void pass_on(struct clipboard *clipboard, json_t *text)
+{
+    stop_reading(clipboard);
+    bool is_news = !(clipboard->was_empty && json_equal(text, clipboard->copied));
+    json_decref(clipboard->copied);
+    clipboard->copied = text;
+    if (is_news)
+        clipboard->events->copied(clipboard->data, text);
+}
+
 static void give_up_reading(struct clipboard *clipboard, const char *cause)
 {
     log_warning("what was copied on the desktop is not passed on: %s", cause);
-    stop_reading(clipboard);
+    pass_on(clipboard, json_string(""));
 }
 
 static void on_received(void *data, const char *failure, const char *bytes, size_t size)
@@ -74,16 +85,10 @@ static void on_received(void *data, const char *failure, const char *bytes, size
     if (size > 0 && bytes[size - 1] == '\0') // as some X11 programs send it
         size--;
     json_t *text = failure ? NULL : clipboard_text(bytes, size);
-    if (!text) {
+    if (text)
+        pass_on(clipboard, text);
+    else
         give_up_reading(clipboard, failure ? failure : "it is not text in UTF-8");
-        return;
-    }
-    stop_reading(clipboard);
-    bool is_news = size > 0 && !(clipboard->was_empty && json_equal(text, clipboard->copied));
-    json_decref(clipboard->copied);
-    clipboard->copied = text;
-    if (is_news)
-        clipboard->events->copied(clipboard->data, text);
 }
 
 static int on_readable(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
@@ -152,8 +157,12 @@ static int on_owner_changed(sd_bus_message *signal, void *data, UNUSED sd_bus_er
     clipboard->type = clipboard->is_empty ? NULL : choose_type(signal);
     clipboard->tries_left = READ_TRIES;
     stop_reading(clipboard);
-    if (!is_ours && clipboard->type && clipboard->events->is_watched(clipboard->data))
+    if (is_ours || clipboard->is_empty || !clipboard->events->is_watched(clipboard->data))
+        return 0;
+    if (clipboard->type)
         start_reading(clipboard);
+    else
+        pass_on(clipboard, json_string(""));
     return 0;
 }
 

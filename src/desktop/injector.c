@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/limits.h"
+#include "desktop/locks.h"
 
 enum {
     HELD_MAX = CALL_QUEUE_RESERVE,
@@ -17,6 +18,7 @@ enum {
 struct injector {
     const struct remote *remote;
     struct call_queue *queue;
+    struct locks *locks;
     struct input_event motion; // the last one that was queued
     struct input_event held[HELD_MAX];
     int held_count;
@@ -76,6 +78,12 @@ static void send_switch(struct injector *injector, const struct input_event *eve
     }
 }
 
+static void tap(struct injector *injector, uint32_t code)
+{
+    send_switch(injector, &(struct input_event){INPUT_KEY, code, .pressed = true});
+    send_switch(injector, &(struct input_event){INPUT_KEY, code, .pressed = false});
+}
+
 // A motion that still waits is merged into the next of its kind.
 static void send_motion(struct injector *injector, struct input_event event)
 {
@@ -132,6 +140,10 @@ void injector_send(struct injector *injector, const struct input_event *event)
     case INPUT_BUTTON:
         send_switch(injector, event);
         break;
+    case INPUT_LOCK:
+        if (locks_need_tap(injector->locks, event->code, event->pressed))
+            tap(injector, event->code);
+        break;
     case INPUT_POINTER_TO:
     case INPUT_POINTER_BY:
         send_motion(injector, (struct input_event){event->kind, .x = x, .y = y});
@@ -150,8 +162,7 @@ void injector_send(struct injector *injector, const struct input_event *event)
 // miss that event: they have yet to hear of the device. So the first ones are without effect.
 static void plug_in(struct injector *injector)
 {
-    send_switch(injector, &(struct input_event){INPUT_KEY, KEY_UNKNOWN, .pressed = true});
-    send_switch(injector, &(struct input_event){INPUT_KEY, KEY_UNKNOWN, .pressed = false});
+    tap(injector, KEY_UNKNOWN);
     send_motion(injector, (struct input_event){.kind = INPUT_POINTER_BY});
 }
 
@@ -160,6 +171,7 @@ struct injector *injector_create(const struct remote *remote, struct call_queue 
     struct injector *injector = NEW(struct injector);
     injector->remote = remote;
     injector->queue = queue;
+    injector->locks = locks_create(remote);
     if (!remote->is_portal)
         plug_in(injector);
     return injector;
@@ -167,6 +179,8 @@ struct injector *injector_create(const struct remote *remote, struct call_queue 
 
 void injector_destroy(struct injector *injector)
 {
+    if (injector)
+        locks_destroy(injector->locks);
     free(injector);
 }
 

@@ -10,6 +10,7 @@
 enum input_kind {
     INPUT_KEY,          // code: evdev's KEY_*. The desktop repeats a held key itself
     INPUT_KEYSYM,       // code: an X11 keysym. One that the desktop's layout lacks may do nothing
+    INPUT_LOCK,         // code: KEY_CAPSLOCK or KEY_NUMLOCK, to be on if `pressed`. Mutter only
     INPUT_BUTTON,       // code: evdev's BTN_LEFT to BTN_TASK
     INPUT_POINTER_TO,   // x, y: from 0 to 1 across the stream's picture, black bars included
     INPUT_POINTER_BY,   // x, y: pixels
@@ -33,7 +34,8 @@ struct desktop_abilities {
 struct desktop_listener {
     // Ask desktop_abilities. A session that ends lets go of all that was held.
     void (*abilities_changed)(void *data);
-    // An application has copied text: valid UTF-8 with no NUL in it but one after it. Lent.
+    // An application has copied text: valid UTF-8 with no NUL in it but one after it. Lent. It is
+    // empty for what cannot be passed on, such as an image.
     void (*copied)(void *data, const char *text, size_t size);
 };
 

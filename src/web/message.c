@@ -126,6 +126,12 @@ static bool read_keysym(struct message *message, json_t *object)
     return read_press(&message->input, object, INPUT_KEYSYM, 1, KEYSYM_MAX);
 }
 
+static bool read_lock(struct message *message, json_t *object)
+{
+    return read_press(&message->input, object, INPUT_LOCK, KEY_CAPSLOCK, KEY_CAPSLOCK) ||
+           read_press(&message->input, object, INPUT_LOCK, KEY_NUMLOCK, KEY_NUMLOCK);
+}
+
 static bool read_button(struct message *message, json_t *object)
 {
     return read_press(&message->input, object, INPUT_BUTTON, BTN_LEFT, BTN_TASK);
@@ -171,6 +177,7 @@ static const struct reader {
     {"pointer", MESSAGE_INPUT, read_pointer}, {"motion", MESSAGE_INPUT, read_motion},
     {"wheel", MESSAGE_INPUT, read_wheel},     {"release", MESSAGE_RELEASE, NULL},
     {"resize", MESSAGE_RESIZE, read_window},  {"keysym", MESSAGE_INPUT, read_keysym},
+    {"lock", MESSAGE_INPUT, read_lock},
 };
 
 static bool parse_text(struct message *message, const char *text, size_t size, struct error *error)

@@ -24,15 +24,19 @@ TARGET = """selector => {
     return !document.getElementById("dock").getAnimations().length
         && found.contains(document.elementFromPoint(...point)) && point;
 }"""
-# Keeps what the page sends, apart from its chatter.
+# Keeps what the page sends, apart from its chatter, and counts the clipboards that it gets.
 WATCH_MESSAGES = """{
     window.sent = [];
+    window.clipboardsReceived = 0;
+    const count = ({data}) =>
+        clipboardsReceived += typeof data !== "string" && new Uint8Array(data)[0] === 3;
     const send = WebSocket.prototype.send;
     WebSocket.prototype.send = function (data) {
         const message = typeof data === "string" ? JSON.parse(data)
             : {type: "clipboard", text: new TextDecoder().decode(data.subarray(1))};
         if (!["hello", "ping", "ack"].includes(message.type))
             sent.push(message);
+        this.addEventListener("message", count);
         send.call(this, data);
     };
 }"""

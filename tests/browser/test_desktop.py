@@ -7,6 +7,7 @@ import pytest
 
 from harness import sound, wait_until
 from private_desktop import JOIN, PrivateDesktop
+from remote_desktop import Application, private_bus
 
 from .page import FRENCH, US, WATCH_MESSAGES, Page
 
@@ -159,6 +160,35 @@ def test_the_clipboard_works_both_ways_without_permission_to_read(chromium, star
     page.hear("by the panel")
 
 
+def test_a_paste_keeps_an_image_that_was_copied_on_the_desktop(chromium, start_session):
+    page = start_session(LISTENER)
+    page.copy_here(TEXT)
+    with private_bus(page.desktop) as bus:
+        Application(bus).offer("image/png")
+        chromium.wait_for("() => window.clipboardsReceived")
+        page.press("ControlLeft+KeyV")
+        page.hear("\x16")
+    assert not page.sent("clipboard")
+
+
+def test_typing_goes_on_through_a_resize(chromium, start_session):
+    page = start_session(LISTENER)
+    page.key("ShiftLeft", True)
+    chromium.resize(500, 320)
+    typed = 0
+
+    def type_and_look():
+        nonlocal typed
+        page.press("KeyA")
+        typed += 1
+        return chromium.evaluate("() => document.getElementById('picture').width") == 500
+
+    wait_until(type_and_look, "the new size")
+    page.key("ShiftLeft", False)
+    page.press("KeyB")
+    page.hear(f"A{{{typed}}}b")
+
+
 def test_the_monitor_follows_the_window(chromium, start_session):
     page = start_session(SHELL)
     for window, monitor in [((500, 320, 1), (500, 320)), ((800, 500, 2), (1600, 1000))]:
@@ -177,6 +207,8 @@ def test_a_tone_is_heard_after_a_gesture(chromium, bare_desktop, start_session):
     page.click_on("#unmute")
     chromium.wait_for(HEARS, 1000)
     assert not page.box("#unmute")
+    page.type("aqua\n")
+    page.wait_for_colour(CYAN)
     page.use_tool("#sound")
     assert page.sent("sound") == [{"type": "sound", "on": False}]
 
@@ -218,6 +250,12 @@ def test_a_phone(chromium, start_session):
     page.hear(r"(\x1b\[<65;[\d;]+M)*Qéx\x7fa \x01\x1b\[A")
 
 
-def test_firefox_shows_the_desktop(firefox, bare_desktop, start_host):
+def test_firefox_shows_the_desktop_types_and_pastes(firefox, bare_desktop, start_host):
     firefox.resize(*SIZE)
-    Session(firefox, bare_desktop, start_host, SHELL)
+    page = Session(firefox, bare_desktop, start_host, LISTENER)
+    firefox.press("a")
+    firefox.evaluate("text => navigator.clipboard.writeText(text)", TEXT)
+    firefox.press(firefox.CONTROL, firefox.SHIFT, "V")
+    page.hear(f"a{TEXT}")
+    firefox.press("b")
+    page.hear("b")

@@ -31,13 +31,17 @@ PLAY = """async (arrivals, speed) => {
 }"""
 
 # Gives what a Keyboard sends for some events, each [type, code, key, the other fields].
-TYPE = """async events => {
+TYPE = """async (events, kind = "key") => {
     const sent = [], target = document.createElement("div");
     const keyboard = new (await import("./keyboard.js")).Keyboard(
-        ({code, down}) => sent.push(down ? code : -code), target, () => {});
+        ({type, code, down}) => type === kind && sent.push(down ? code : -code), target, () => {});
     keyboard.enabled = true;
-    events.map(([type, code, key, more]) => new KeyboardEvent(`key${type}`, {code, key, ...more}))
-        .forEach(event => target.dispatchEvent(event));
+    for (const [type, code, key, more] of events) {
+        if (type === "blur")
+            keyboard.forget();
+        else
+            target.dispatchEvent(new KeyboardEvent(`key${type}`, {code, key, ...more}));
+    }
     return sent;
 }"""
 
@@ -95,3 +99,10 @@ def test_each_system_s_keyboard(chromium, open_page, platform, events, sent):
     chromium.before_pages(f"Object.defineProperty(navigator, 'platform', {{value: '{platform}'}});"
                           "Object.defineProperty(Event.prototype, 'timeStamp', {value: 0})")
     assert open_page().evaluate(TYPE, events) == sent
+
+
+def test_the_locks_are_sent_with_the_first_key_after_each_absence(open_page):
+    events = [("down", "KeyA", "a", {"modifierNumLock": True}), ("down", "KeyB", "b"), ("blur",),
+              ("down", "KeyA", "A", {"modifierCapsLock": True}), ("blur",),
+              ("down", "CapsLock", "CapsLock")]
+    assert open_page().evaluate(TYPE, events, "lock") == [-58, 69, 58, -69, -69]

@@ -15,6 +15,7 @@ from remote_desktop import (LISTENER, Application, Terminal, arrange, private_bu
                             with_fractional_scales)
 
 KEY_A, KEY_B, KEY_V, CONTROL, SHIFT = 30, 48, 47, 29, 42
+CAPS_LOCK, NUM_LOCK, KEYPAD_1 = 58, 69, 79
 LEFT, RIGHT, MIDDLE = 272, 273, 274
 LIMIT = 4 << 20
 SAMPLE = "naïve 日本 🙂"
@@ -96,6 +97,28 @@ def test_keys_buttons_and_the_wheel(start_scene):
 
     viewer.send("key", code=KEY_A, down=True)
     terminal.take("aaa")
+
+
+def test_the_locks_follow_the_viewer(start_scene):
+    scene = start_scene()
+    viewer = scene.viewer
+    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    for caps, typed in [(True, "A1"), (True, "A1"), (False, "a1")]:
+        viewer.send("lock", code=CAPS_LOCK, down=caps)
+        viewer.send("lock", code=NUM_LOCK, down=True)
+        viewer.tap(KEY_A)
+        viewer.tap(KEYPAD_1)
+        scene.terminal.take(typed)
+
+    def types_small_again():
+        viewer.send("lock", code=CAPS_LOCK, down=False)
+        viewer.tap(KEY_A)
+        return scene.terminal.take("[aA]")[0] == b"a"
+
+    viewer.tap(CAPS_LOCK)
+    viewer.tap(KEY_A)
+    scene.terminal.take("A")
+    wait_until(types_small_again, "punktd to hear that the key has switched the lock")
 
 
 def test_what_a_viewer_holds_is_released(start_scene):
@@ -228,6 +251,7 @@ def test_the_clipboards_limit_and_applications_that_hang(start_scene):
     for data, cause in [(b"x" * (LIMIT + 1), "larger than 4 MiB"), (b"caf\xe9", "not text")]:
         application.copy(data)
         daemon.wait_for_log(cause)
+        assert viewer.wait_for(Clipboard).text == ""
     application.copy(largest.encode())
     assert viewer.wait_for(Clipboard).text == largest
 
@@ -236,6 +260,7 @@ def test_the_clipboards_limit_and_applications_that_hang(start_scene):
         pipe.write(b"never finished")
         viewer.sync()
         daemon.wait_for_log("not passed on: the application did nothing")
+    assert viewer.wait_for(Clipboard).text == ""
     application.copy(b"next")
     assert viewer.wait_for(Clipboard).text == "next"
 

@@ -154,6 +154,7 @@ class Chromium(Browser):
 
 class Firefox(Browser):
     programs = ("firefox-esr", "firefox")
+    SHIFT, CONTROL = "\ue008", "\ue009"
     PREFERENCES = {
         "network.dns.disabled": True,
         "network.proxy.type": 0,
@@ -161,6 +162,7 @@ class Firefox(Browser):
         "network.connectivity-service.enabled": False,
         "media.gmp-manager.updateEnabled": False,
         "dom.ipc.processPrelaunch.enabled": False,
+        "dom.events.testing.asyncClipboard": True,  # a test may copy with no gesture
     }
 
     def _start(self, program):
@@ -196,6 +198,13 @@ class Firefox(Browser):
 
     def open(self, url):
         self.call("browsingContext.navigate", url=url, wait="complete")
+
+    def press(self, *keys):
+        """Holds the keys down together. Each is a character, or one of the modifiers above."""
+        steps = [*(("keyDown", key) for key in keys), *(("keyUp", key) for key in reversed(keys))]
+        self.call("input.performActions", actions=[{
+            "type": "key", "id": "keyboard",
+            "actions": [{"type": kind, "value": key} for kind, key in steps]}])
 
     def resize(self, width, height, scale=1):
         self.call("browsingContext.setViewport", viewport={"width": width, "height": height},

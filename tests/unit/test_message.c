@@ -69,6 +69,8 @@ TEST(input_comes_out_in_the_desktops_units)
     assert_input("{'type':'key','code':30,'down':true}",
                  (struct input_event){INPUT_KEY, KEY_A, true});
     assert_input("{'type':'key','code':767,'down':false}", (struct input_event){INPUT_KEY, 767});
+    assert_input("{'type':'lock','code':69,'down':true}",
+                 (struct input_event){INPUT_LOCK, 69, true});
     assert_input("{'type':'keysym','code':233,'down':true}",
                  (struct input_event){INPUT_KEYSYM, 233, true});
     assert_input("{'type':'button','code':273,'down':true}",

@@ -7,6 +7,12 @@ import {CLIPBOARD_LIMIT, writeClipboard} from "./protocol.js";
 // A text field takes seconds to lay out megabytes.
 const MOST_SHOWN = 100_000;
 
+/**
+ * Windows hands back with CRLF what it was given with LF.
+ * @param {string} text
+ */
+const forLinux = text => text.replaceAll("\r\n", "\n").replaceAll("\0", "");
+
 /** "granted", "prompt" or "denied", which is also the answer of browsers that never grant it. */
 async function readPermission() {
     const name = /** @type {PermissionName} */ ("clipboard-read");
@@ -23,7 +29,7 @@ export class SharedClipboard {
     // What this device was last seen to hold. Unless the user pastes it, it must not replace what
     // was copied on the desktop since.
     #local = "";
-    // The desktop's text is the newer, but the browser has not taken it yet.
+    // What the desktop holds is the newer, but the browser has not taken it yet, or it is no text.
     #owed = false;
 
     /** @param {(message: Uint8Array) => void} send */
@@ -56,7 +62,7 @@ export class SharedClipboard {
 
     /**
      * Takes text that was copied on the desktop. A tab in the background only shows it.
-     * @param {string} text
+     * @param {string} text empty for anything else, such as an image
      */
     receive(text) {
         this.#setRemote(text);
@@ -73,7 +79,7 @@ export class SharedClipboard {
         if (!this.#enabled || !text || this.#owed)
             return true;
         this.#local = text;
-        return text === this.#remote || this.#share(text);
+        return forLinux(text) === forLinux(this.#remote) || this.#share(text);
     }
 
     /**
@@ -91,7 +97,7 @@ export class SharedClipboard {
 
     /** @param {string} text */
     #share(text) {
-        const message = writeClipboard(text.replaceAll("\r\n", "\n").replaceAll("\0", ""));
+        const message = writeClipboard(forLinux(text));
         if (!message) {
             toast(`Not sent: the clipboard holds ${CLIPBOARD_LIMIT >> 20} MiB at most`);
             return false;
@@ -115,6 +121,8 @@ export class SharedClipboard {
 
     async #write() {
         const text = this.#remote;
+        if (!text)
+            return;
         try {
             await navigator.clipboard.writeText(text);
             this.#local = text;

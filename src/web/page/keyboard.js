@@ -7,6 +7,7 @@ import {EVDEV} from "./keycodes.js";
 const IS_APPLE = /Mac|iPhone|iPad/.test(navigator.platform);
 const IS_WINDOWS = navigator.platform.startsWith("Win");
 const MODIFIER = /^(Shift|Control|Alt|Meta)(Left|Right)$/;
+const LOCKS = ["CapsLock", "NumLock"];
 // How long a paste shortcut waits for the browser to come up with the text.
 const PASTE_MS = 250;
 // Windows makes up a left Control just before AltGr.
@@ -21,12 +22,14 @@ function isPaste({key, code, ctrlKey, metaKey, shiftKey, altKey}) {
 
 export class Keyboard {
     #send;
+    #target;
     /** @type {Set<string>} */
     #held = new Set();
     /** @type {[string, boolean][] | null} keys that wait for the clipboard to go first */
     #delayed = null;
     #pasteTimer = 0;
     #controlTime = -Infinity;
+    #locksMatch = false;
 
     enabled = false;
 
@@ -38,9 +41,10 @@ export class Keyboard {
      */
     constructor(send, target, pasted) {
         this.#send = send;
+        this.#target = target;
         target.addEventListener("keydown", event => this.enabled && this.#down(event));
         target.addEventListener("keyup", event => this.enabled && this.#up(event));
-        // With nothing editable in focus, browsers differ in where they send this.
+        // Browsers differ in where they send this.
         document.addEventListener("paste", event => {
             if (document.activeElement !== target)
                 return;
@@ -70,14 +74,25 @@ export class Keyboard {
         this.set(code, false);
     }
 
+    /**
+     * @param {string} code one of LOCKS
+     * @param {boolean} on
+     */
+    setLock(code, on) {
+        this.#send({type: "lock", code: EVDEV.get(code), down: on});
+    }
+
     /** To go with `release`, which lets go of the keys on the host. */
     forget() {
         this.#sendDelayed();
         this.#held.clear();
+        this.#locksMatch = false;
     }
 
     /** @param {KeyboardEvent} event */
     #down(event) {
+        if (!this.#locksMatch)
+            this.#matchLocks(event);
         // Every browser gives the clipboard to a paste event, with no permission, provided that
         // the shortcut is left to it.
         if (isPaste(event) && !event.repeat)
@@ -116,6 +131,17 @@ export class Keyboard {
     }
 
     /**
+     * They may have been switched elsewhere. From here on their own keys keep them in step.
+     * @param {KeyboardEvent} event
+     */
+    #matchLocks(event) {
+        this.#locksMatch = true;
+        // Systems disagree on a lock's state while its own key is down. A Mac's keypad has no lock.
+        for (const code of LOCKS.filter(lock => lock !== event.code))
+            this.setLock(code, event.getModifierState(code) || IS_APPLE && code === "NumLock");
+    }
+
+    /**
      * The left Command key is Control, so that the shortcuts that Mac users know work. The right
      * one stays Super.
      * @param {KeyboardEvent} event
@@ -127,12 +153,16 @@ export class Keyboard {
     #delayKeys() {
         this.#sendDelayed();
         this.#delayed = [];
+        // Firefox pastes only into what can be edited. It must not stay so, or an input method
+        // would take the keys.
+        this.#target.contentEditable = "true";
         this.#pasteTimer = setTimeout(() => this.#sendDelayed(), PASTE_MS);
     }
 
     #sendDelayed() {
         const keys = this.#delayed ?? [];
         this.#delayed = null;
+        this.#target.contentEditable = "inherit";
         clearTimeout(this.#pasteTimer);
         for (const [code, down] of keys)
             this.set(code, down);

@@ -124,6 +124,9 @@ export class Pointer {
         if (!this.enabled)
             return;
         event.preventDefault();
+        // Another viewer may have moved the pointer away.
+        if (!this.#isLocked)
+            this.moveTo(event);
         this.scroll(wheelAmount(event.deltaX, event.deltaMode, event.wheelDeltaX),
                     wheelAmount(event.deltaY, event.deltaMode, event.wheelDeltaY));
     }

@@ -66,6 +66,7 @@ export class ScreenKeyboard {
         this.#releaseModifiers();
         if (open) {
             this.#field.focus();
+            this.#keyboard.setLock("CapsLock", false);
             this.#resetField();
         } else if (document.activeElement === this.#field) {
             element("picture").focus();

@@ -1,6 +1,6 @@
 // Decodes Opus for the audio thread, and gets past the rule that sound needs a gesture.
 
-import {element, isPressed, setPressed} from "./dom.js";
+import {element, isPressed, neverTakeFocus, setPressed} from "./dom.js";
 import {readSound, SOUND} from "./protocol.js";
 
 /** @import {Send} from "./protocol.js" */
@@ -26,6 +26,7 @@ export class Sound {
             this.#prompt.hidden = true;
             send({type: "sound", on: this.wanted});
         });
+        neverTakeFocus(this.#prompt);
         // Any gesture will do, and the prompt is there to draw one.
         for (const gesture of ["keydown", "pointerup", "click"])
             addEventListener(gesture, () => this.#context?.resume(), {capture: true});

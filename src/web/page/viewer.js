@@ -19,6 +19,8 @@ const REFUSALS =
     {[CLOSED.wrongToken]: "wrongToken", [CLOSED.rotated]: "rotated", [CLOSED.full]: "full"};
 const VIEW_ONLY =
     {view: "This link is for viewing only", control: "View only: this desktop takes no input"};
+// The host also waits briefly at each resize, and when a hidden tab comes back.
+const BRIEF_WAIT_MS = 2000;
 
 export class Viewer {
     /** @type {Connection} */
@@ -52,6 +54,8 @@ export class Viewer {
     #absence = "connecting";
     #hasPicture = false;
     #toldViewOnly = false;
+    // Runs during the start of a wait, for which the last picture stays in view.
+    #briefWait = 0;
 
     /** @param {object[]} decodes the formats that this browser can decode */
     constructor(decodes) {
@@ -93,8 +97,18 @@ export class Viewer {
             this.#sendPause();
         if (state.resize && !before?.resize)
             this.#sendRoom();
+        if (state.state === "waiting" && before?.state !== "waiting")
+            this.#beginWait();
         this.#statistics.setState(state);
         this.#update();
+    }
+
+    #beginWait() {
+        clearTimeout(this.#briefWait);
+        this.#briefWait = setTimeout(() => {
+            this.#briefWait = 0;
+            this.#update();
+        }, BRIEF_WAIT_MS);
     }
 
     /** @param {Format} format */
@@ -123,7 +137,7 @@ export class Viewer {
     #notice() {
         if (!this.#state)
             return [this.#absence];
-        if (this.#state.state === "waiting")
+        if (this.#state.state === "waiting" && !(this.#hasPicture && this.#briefWait))
             return ["waiting", `${this.#state.detail}.`];
         if (this.#format?.decodable === false)
             return ["undecodable", `The host sends ${describeFormat(this.#format)}.`];
@@ -131,9 +145,9 @@ export class Viewer {
     }
 
     #update() {
-        const [kind, detail] = this.#notice();
-        const shown = kind ? null : this.#state;
-        showNotice(kind, detail);
+        showNotice(...this.#notice());
+        // Input goes on through a wait, for as long as the host takes it.
+        const shown = this.#hasPicture && this.#format?.decodable ? this.#state : null;
         this.#toolbar.update(shown);
         this.#input.update(shown);
         if (shown && !shown.input && !this.#toldViewOnly)
