@@ -145,7 +145,7 @@ void config_defaults(struct config *config)
     memset(config, 0, sizeof *config);
     struct error error;
     for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
-        if (!config_set(config, key->section, key->name, key->default_value, &error))
+        if (!key->type->parse(key, key->default_value, (char *)config + key->offset, &error))
             abort();
     }
 }

@@ -1,0 +1,45 @@
+// A config file is refused with its place, or is within the limits and prints as one that is the
+// same.
+#include <sys/mman.h>
+
+#include "base/limits.h"
+#include "config/config.h"
+#include "fuzz.h"
+
+static bool load(struct config *config, const void *text, size_t size)
+{
+    int file = memfd_create("config", MFD_CLOEXEC);
+    REQUIRE(write(file, text, size) == (ssize_t)size);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    struct error error = spoilt_error();
+    bool loaded = config_load(config, &(struct config_origin){path}, &error);
+    REQUIRE(loaded || (is_explained(&error) && strncmp(error.text, path, strlen(path)) == 0));
+    close(file);
+    return loaded;
+}
+
+static bool is_picture(struct size size)
+{
+    return min_int(size.width, size.height) >= PICTURE_MIN &&
+           max_int(size.width, size.height) <= PICTURE_MAX;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    struct config config, again;
+    if (!load(&config, bytes, size))
+        return 0;
+    REQUIRE(is_picture(config.monitor_size) && (!config.size.width || is_picture(config.size)));
+    REQUIRE(config.bitrate >= BITRATE_MIN && config.bitrate <= BITRATE_MAX);
+    REQUIRE(config_fps(&config) >= FPS_MIN && config_fps(&config) <= FPS_MAX);
+
+    char *printed = NULL;
+    FILE *file = open_memstream(&printed, &size);
+    config_print(&config, file);
+    fclose(file);
+    REQUIRE(load(&again, printed, size));
+    REQUIRE(memcmp((const uint8_t *)&config, (const uint8_t *)&again, sizeof config) == 0);
+    free(printed);
+    return 0;
+}

@@ -1,0 +1,40 @@
+// A viewer's message is refused with a reason, or holds only what the daemon can act on.
+#include <math.h>
+
+#include "fuzz.h"
+#include "web/message.h"
+
+static void check_window(struct window window)
+{
+    struct size size = window.size;
+    if (!size.width && !size.height)
+        return;
+    REQUIRE(min_int(size.width, size.height) >= PICTURE_MIN);
+    REQUIRE(max_int(size.width, size.height) <= PICTURE_MAX);
+    REQUIRE(size.width % 2 == 0 && size.height % 2 == 0);
+    REQUIRE(window.scale >= 1 && isfinite(window.scale));
+}
+
+static void try_message(const uint8_t *bytes, size_t size, bool is_binary)
+{
+    struct message message;
+    struct error error = spoilt_error();
+    if (!message_parse(&message, bytes, size, is_binary, &error)) {
+        REQUIRE(is_explained(&error));
+        return;
+    }
+    check_window(message.window);
+    REQUIRE(IS_STRING(message.token.text) && message.decodes.count <= DECODES_MAX);
+    REQUIRE(message.held >= 0 && isfinite(message.time));
+    REQUIRE(isfinite(message.input.x) && isfinite(message.input.y));
+    REQUIRE(message.input.kind == INPUT_KEYSYM || message.input.code < INPUT_CODE_COUNT);
+    if (message.type == MESSAGE_CLIPBOARD)
+        REQUIRE(message.text + message.text_size == (const char *)bytes + size);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    try_message(bytes, size, false);
+    try_message(bytes, size, true);
+    return 0;
+}
