@@ -26,7 +26,8 @@ test-sanitized:
 	@scripts/packages install build run test
 	@$(REMAKE) test-tools $(GUEST_IF_POSSIBLE)
 	@$(REMAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' all unit-tests
-	PUNKTD_BUILD=$(BUILD)/sanitized PUNKTD_TOOLS=$(BUILD) $(PYTEST) tests/unit tests/e2e $(TEST_FLAGS)
+	PUNKTD_BUILD=$(BUILD)/sanitized PUNKTD_TOOLS=$(BUILD) $(PYTEST) tests/unit tests/e2e tests/soak \
+		$(TEST_FLAGS)
 
 lint:
 	@scripts/packages install build test lint
