@@ -1,5 +1,6 @@
 """What /proc says about a process."""
 
+import functools
 import os
 import re
 import time
@@ -47,8 +48,9 @@ def memory(pid):
     return sum(map(int, sizes)) << 10
 
 
-def is_sanitized(pid):
-    return re.search(rb"__[at]san_init", Path(f"/proc/{pid}/exe").read_bytes()) is not None
+@functools.cache
+def is_sanitized(program):
+    return re.search(rb"__[at]san_init", program.read_bytes()) is not None
 
 
 def cpu_share(pid, seconds=1):

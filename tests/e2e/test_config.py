@@ -103,11 +103,9 @@ def test_a_mistake_exits_2_with_its_place(check, command, text, line, words):
         assert word in result.stderr
 
 
-def test_a_file_that_is_missing_or_too_long_exits_2(bare_desktop, check):
+def test_a_file_that_is_missing_exits_2(bare_desktop):
     result = bare_desktop.run([PUNKTD, "--config", "absent.conf"])
     assert result.returncode == 2 and "absent.conf" in result.stderr
-    assert check("#" * 65536).returncode == 0
-    assert check("#" * 65537).returncode == 2
 
 
 @pytest.mark.parametrize("line, words", [

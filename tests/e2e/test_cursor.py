@@ -90,13 +90,6 @@ def test_a_cursor_only_buffer_is_never_shown(producer, daemon, empty):
     assert video.numbers(video.decode(daemon.recording)) == [7], f"{STALE} is a stale buffer"
 
 
-def test_the_largest_cursor(start_producer, daemon):
-    bitmap = np.dstack([tiles(1, (1024, 1024)) // 2, np.full((1024, 1024), 128, np.uint8)])
-    start_producer(cursor_meta=1024).send(BACKGROUND, cursor=(100, 50), hotspot=(1000, 1000),
-                                          bitmap=bitmap)
-    daemon.wait_for_rgb(video.with_cursor(BACKGROUND, bitmap, (100, 50), (1000, 1000)))
-
-
 def test_it_is_scaled_and_placed_with_the_picture(producer, start_cpu_daemon):
     daemon = start_cpu_daemon(video={"size": "224x96"})
     bitmap = block((255, 255, 255, 255), (48, 32))

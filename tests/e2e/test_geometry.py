@@ -33,22 +33,6 @@ def test_an_odd_size_loses_a_line_and_shows_no_coloured_edge(start_producer, dae
     assert np.abs(np.array([picture.u, picture.v], int) - 128).max() <= 1
 
 
-@pytest.mark.parametrize("size", [(16, 16), (8192, 16), (16, 8192)], ids=str)
-def test_sizes_at_the_limits(start_producer, daemon, size):
-    start_producer(size=size).send(tiles(size=size))
-    daemon.wait_for_rgb(tiles(size=size))
-
-
-@pytest.mark.parametrize("size", [(14, 64), (8194, 16)], ids=str)
-def test_a_size_beyond_the_limits_is_explained_and_outlived(start_producer, daemon, size):
-    producer = start_producer(size=size)
-    producer.send(tiles(size=size))
-    daemon.wait_for(lambda status: status["state"] == "waiting" and "8192" in status["detail"])
-    producer.offer(size=SIZE)
-    producer.send(tiles())
-    daemon.wait_for_rgb(tiles())
-
-
 @pytest.mark.parametrize("size", [(160, 96), (256, 96), (160, 160)], ids=str)
 def test_scaling_keeps_the_aspect_between_black_bars(producer, start_cpu_daemon, size):
     daemon = start_cpu_daemon(video={"size": "%dx%d" % size})

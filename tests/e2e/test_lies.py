@@ -62,6 +62,23 @@ def test_memory_that_is_smaller_than_it_claims_is_not_read(start_producer, daemo
     daemon.wait_for_number(1)
 
 
+def test_memory_that_shrinks_costs_an_engine_and_nothing_else(start_producer, start_cpu_daemon):
+    producer = start_producer(unsealed=True)
+    daemon = start_cpu_daemon(env={"ASAN_OPTIONS": "handle_sigbus=0"})
+    daemon.restarts_expected = True
+    producer.send(1)
+    for count in [1, 2, 3]:
+        daemon.wait_for_number(count)
+        producer.send(STALE, shrink=True)
+        daemon.wait_for(lambda status: status["engine_restarts"] == count
+                        and "first picture" in status["detail"])
+        daemon.send_over_new_link(producer, count + 1)
+    daemon.wait_for_number(4)
+    daemon.stop()
+    assert video.numbers(video.decode(daemon.recording)) == [1, 2, 3, 4]
+    assert "Bus error" in daemon.log
+
+
 def test_lying_damage_counts_as_the_whole_picture(producer, daemon):
     producer.send(tiles())
     for count, lie in enumerate(DAMAGE, 1):

@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from harness import ROOT, TIMEOUT, wait_until
+from processes import open_files
 from standin.portal import Service, node_id
 from standin.units import write_units
 
@@ -123,6 +124,26 @@ def test_a_virtual_monitor_stands_in_until_the_real_one_is_back(mutter, start_cp
     mutter.set(monitors=["Meta-0", "DP-1"])
     mutter.wait_for("record", 3)
     assert [each["connector"] for each in mutter.events("record")] == ["DP-1", None, "DP-1"]
+
+
+def test_a_monitor_that_goes_off_and_on_leaves_nothing_behind(producer, mutter, start_cpu_daemon):
+    def switch_off_and_on(number):
+        mutter.set(monitors=[])
+        wait_for_detail(daemon, "DP-1")
+        mutter.set(monitors=["DP-1"])
+        wait_for_detail(daemon, "first picture")
+        daemon.send_over_new_link(producer, number)
+        daemon.wait_for_number(number)
+
+    def usage():
+        return open_files(daemon.process.pid) + open_files(daemon.status()["engine_pid"])
+
+    daemon = start_cpu_daemon(capture={**FROM_MUTTER, "monitor": "DP-1"})
+    wait_for_detail(daemon, "first picture")
+    switch_off_and_on(1)
+    before = usage()
+    switch_off_and_on(2)
+    wait_until(lambda: usage() <= before, "the old session's descriptors to be closed")
 
 
 def test_an_instance_has_a_config_of_its_own(bare_desktop):

@@ -41,6 +41,7 @@ class Producer:
       explicit_sync=False    offers timelines with them (PipeWire 1.2)
       stride, offset=0, mapoffset=0    in bytes; the padding is junk
       maxsize           a size to claim for the memfd instead of the true one
+      unsealed=False    memfds that can be shrunk
       buffers=8         2 to 8; GStreamer's pipewiresrc insists on 8
       hdr=False         says that the pixels are BT.2020 PQ
       framerate=0       the rate to announce
@@ -90,6 +91,7 @@ class Producer:
           bitmap_stride     pads its rows with junk
           hold              for udmabuf: the pixels are junk until complete(), and the consumer
                             is told so by a "fence", or by an acquire "point" that has none yet
+          shrink            cuts an unsealed memfd to nothing, which ends the use of its pool
         Lies, which leave the memory as it is:
           chunk_size, chunk_offset, chunk_stride; any crop or damage
           claim_size=(w, h), claim_stride, claim_format, claim_bitmap_offset, claim_pixels_offset

@@ -33,7 +33,7 @@ enum {
 int kernel_create_dmabuf(size_t size, uint8_t **mapping)
 {
     int device = must(open("/dev/udmabuf", O_RDWR | O_CLOEXEC), "/dev/udmabuf");
-    int pages = memfd_create_mapped(size, mapping);
+    int pages = memfd_create_mapped(size, true, mapping);
     struct udmabuf_create request = {.memfd = pages, .flags = UDMABUF_FLAGS_CLOEXEC, .size = size};
     int dmabuf = must(ioctl(device, UDMABUF_CREATE, &request), "UDMABUF_CREATE");
     close(pages);

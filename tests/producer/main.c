@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "fail.h"
 #include "metadata.h"
@@ -83,6 +84,8 @@ static void send_frame(struct source *source, struct request *request)
     cursor_read(&metadata.cursor, request);
     enum hold hold = read_hold(request);
     paint(buffer, request);
+    if (request_integer(request, "shrink", false))
+        must(ftruncate((int)buffer->pw->buffer->datas->fd, 0), "ftruncate");
     request_finish(request);
 
     int64_t time = metadata_write(&metadata, buffer);

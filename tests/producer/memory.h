@@ -16,6 +16,7 @@ struct layout {
     uint32_t stride, offset, mapoffset;
     uint32_t maxsize; // What to claim. 0 tells the truth.
     uint64_t modifier;
+    bool unsealed; // A memfd that can be shrunk.
 };
 
 struct buffer {
@@ -68,5 +69,5 @@ static inline void buffer_set_block(struct buffer *buffer, int index, enum spa_d
                               .chunk = data->chunk};
 }
 
-// Makes a sealed memfd full of junk, and maps it.
-int memfd_create_mapped(size_t size, uint8_t **mapping);
+// Makes a memfd full of junk, and maps it.
+int memfd_create_mapped(size_t size, bool sealed, uint8_t **mapping);

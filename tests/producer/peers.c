@@ -60,8 +60,7 @@ static void on_global(void *data, uint32_t id, uint32_t permissions, const char 
 static struct object *find(const struct peers *peers, uint32_t id)
 {
     struct object *object;
-    spa_list_for_each(object, &peers->objects, entry)
-    {
+    spa_list_for_each (object, &peers->objects, entry) {
         if (object->id == id)
             return object;
     }
@@ -113,8 +112,7 @@ bool peers_listening(const struct peers *peers, uint32_t node)
 {
     bool linked = false;
     const struct object *link;
-    spa_list_for_each(link, &peers->objects, entry)
-    {
+    spa_list_for_each (link, &peers->objects, entry) {
         if (link->from == SPA_ID_INVALID || link->from != node)
             continue;
         if (!link->running || !is_running(peers, link->from) || !is_running(peers, link->to))
@@ -127,8 +125,7 @@ bool peers_listening(const struct peers *peers, uint32_t node)
 void peers_await_links(struct peers *peers, uint32_t node)
 {
     struct object *link;
-    spa_list_for_each(link, &peers->objects, entry)
-    {
+    spa_list_for_each (link, &peers->objects, entry) {
         if (link->from == node)
             link->running = false;
     }

@@ -7,11 +7,12 @@
 #include "fail.h"
 #include "memory.h"
 
-int memfd_create_mapped(size_t size, uint8_t **mapping)
+int memfd_create_mapped(size_t size, bool sealed, uint8_t **mapping)
 {
     int fd = must(memfd_create("producer", MFD_CLOEXEC | MFD_ALLOW_SEALING), "memfd_create");
     must(ftruncate(fd, (off_t)size), "ftruncate");
-    must(fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL), "F_ADD_SEALS");
+    if (sealed)
+        must(fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL), "F_ADD_SEALS");
     *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (*mapping == MAP_FAILED)
         fail("cannot map %zu bytes", size);
@@ -23,7 +24,8 @@ static void add_memfd(struct buffer *buffer)
 {
     const struct layout *layout = &buffer->layout;
     uint8_t *mapping;
-    int fd = memfd_create_mapped(layout->mapoffset + layout_size(layout), &mapping);
+    int fd =
+        memfd_create_mapped(layout->mapoffset + layout_size(layout), !layout->unsealed, &mapping);
     buffer_set_block(buffer, 0, SPA_DATA_MemFd, fd,
                      layout->maxsize ? layout->maxsize : layout_size(layout));
     buffer->pw->buffer->datas->mapoffset = layout->mapoffset;

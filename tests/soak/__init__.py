@@ -6,7 +6,7 @@ import time
 from collections import namedtuple
 
 import processes
-from harness import wait_until
+from harness import PUNKTD, wait_until
 
 Counts = namedtuple("Counts", "reconnects sizes viewers kills")
 
@@ -121,7 +121,7 @@ class Soak:
         growth = {key: after[key] - before[key] for key in before}
         memory = sum(max(growth.pop(f"{name} memory"), 0) for name in ("daemon", "engine"))
         # A sanitizer keeps what is freed. It has its own check for leaks, at the exit.
-        if not processes.is_sanitized(self.daemon.process.pid):
+        if not processes.is_sanitized(PUNKTD):
             growth["memory"] = memory * (memory >= MEMORY_GROWTH_MAX)
         return {key: value for key, value in growth.items() if value > 0}
 
