@@ -2,35 +2,29 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 
+#include "base/home.h"
 #include "base/text.h"
 
 enum {
     MAX_NUMBER = 99999
 };
 
-static const char *home_folder(void)
-{
-    const char *home = getenv("HOME");
-    const struct passwd *user = home && *home ? NULL : getpwuid(getuid());
-    return user ? user->pw_dir : home ? home : "";
-}
-
 static bool expand(const char *pattern, char path[PATH_MAX])
 {
     bool at_home = strncmp(pattern, "~/", 2) == 0;
-    text_copy(path, PATH_MAX, at_home ? home_folder() : "");
+    if (!home_expand(path, at_home ? "~/" : ""))
+        return false;
     size_t used = strlen(path);
     time_t now = time(NULL);
     struct tm local;
     localtime_r(&now, &local);
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral" // the user's format is the point
-    return strftime(path + used, PATH_MAX - used, pattern + at_home, &local) > 0;
+    return strftime(path + used, PATH_MAX - used, pattern + (at_home ? 2 : 0), &local) > 0;
 #pragma GCC diagnostic pop
 }
 
@@ -67,7 +61,8 @@ bool recording_file_create(struct recording_file *file, const char *pattern, str
     *file = (struct recording_file){.fd = -1};
     TEXT_COPY(file->path, pattern);
     if (!expand(pattern, file->wanted))
-        return fail(error, "cannot record: the path is too long once it is expanded");
+        return fail(error,
+                    "cannot record: the path is too long once it is expanded, or ~ is unknown");
     return recording_file_next(file, error);
 }
 

@@ -183,12 +183,13 @@ def test_a_new_codec_starts_a_new_file_and_a_reload_alone_does_not(producer, rec
 
 
 def test_a_reload_to_another_path_and_size_makes_one_new_file(desktop, producer, record):
-    daemon = record(".mkv")
-    producer.start_run(rate=20)
-    for width in [160, 192, 224]:
+    # Below the source's rate, an engine always has one more frame to encode as it leaves.
+    daemon = record(".mkv", video={"fps": 5})
+    producer.start_run(rate=100)
+    for width in [160, 192]:
         daemon.wait_for(written)
         assert daemon.reload(record={"path": f"{width}.mkv"}, video={
-            "route": "cpu", "encoder": "software", "size": f"{width}x96"}).returncode == 0
+            "route": "cpu", "encoder": "software", "fps": 5, "size": f"{width}x96"}).returncode == 0
         daemon.wait_for(lambda status: status["width"] == width)
     daemon.wait_for(written)
     daemon.stop()

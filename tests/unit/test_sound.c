@@ -217,15 +217,16 @@ TEST(lost_and_repeated_cycles_do_not_move_what_follows)
     }
 }
 
+// Each ends just before a packet does, so that its last samples are still in the encoder.
 static double beeps(double seconds)
 {
-    return fmod(seconds, 0.2) < 0.1 ? 0.5 * sin(2 * M_PI * 1000 * seconds) : 0;
+    return fmod(seconds, 0.2) < 0.099 ? 0.5 * sin(2 * M_PI * 1000 * seconds) : 0;
 }
 
 TEST(sound_starts_and_ends_whole_around_the_silence_that_is_not_encoded)
 {
     struct listener *listener = listener_create();
-    play(listener, &(struct card){0, 441, 0, 1}, 2, beeps);
+    play(listener, &(struct card){0, 24, 0, 1}, 2, beeps);
     for (int i = 0; i < listener->end - SOUND_PRE_SKIP; i++) {
         assert_true(fabs(listener->raw[i] - beeps((double)i / SOUND_RATE)) < 0.01);
         assert_true(fabsf(listener->decoded[i] - listener->raw[i]) < 0.1);
