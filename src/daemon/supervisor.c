@@ -35,7 +35,7 @@ struct supervisor {
 
     struct engine_process *engine;
     int64_t first_packet; // 0: none yet
-    bool outdated, asked_to_stop;
+    bool outdated, asked_to_stop, muted;
     struct frame_counts counts; // this engine's, as far as they are in `status`
     struct text_report last_words;
     bool fatal;
@@ -67,6 +67,10 @@ static void pass_packet(struct supervisor *supervisor, const struct report *repo
     if (!supervisor->first_packet)
         supervisor->first_packet = now;
     struct video_packet packet = report_video_packet(report);
+    // A keyframe of an engine that is being replaced would start a new file in the old format.
+    supervisor->muted |= supervisor->outdated && packet.keyframe;
+    if (supervisor->muted)
+        return;
     status_count_packet(supervisor->status, &packet.times);
 
     // A repeated picture is of now, and so may be later than the next that the desktop drew.
@@ -192,7 +196,8 @@ static void start_engine(struct supervisor *supervisor)
     supervisor->first_packet = 0;
     supervisor->counts = (struct frame_counts){0};
     supervisor->last_words = (struct text_report){0};
-    supervisor->fatal = supervisor->outdated = supervisor->asked_to_stop = false;
+    supervisor->fatal = supervisor->outdated = supervisor->asked_to_stop = supervisor->muted =
+        false;
 
     struct error error;
     supervisor->engine =
@@ -334,9 +339,7 @@ void supervisor_set_demand(struct supervisor *supervisor, const struct demand *d
 
 void supervisor_request_keyframe(struct supervisor *supervisor)
 {
-    // The next engine starts with one. This one's would start a new file in the old format.
-    if (!supervisor->outdated)
-        order(supervisor, (struct order){.type = ORDER_KEYFRAME}, -1);
+    order(supervisor, (struct order){.type = ORDER_KEYFRAME}, -1);
 }
 
 void supervisor_pass_connection(struct supervisor *supervisor, int fd)

@@ -1,5 +1,6 @@
 """Recordings in Matroska, fragmented MP4 and MPEG-TS."""
 
+import contextlib
 import os
 import resource
 import signal
@@ -183,16 +184,21 @@ def test_a_new_codec_starts_a_new_file_and_a_reload_alone_does_not(producer, rec
 
 
 def test_a_reload_to_another_path_and_size_makes_one_new_file(desktop, producer, record):
-    # Below the source's rate, an engine always has one more frame to encode as it leaves.
+    # Below the source's rate, an engine has one more frame to encode as it leaves.
     daemon = record(".mkv", video={"fps": 5})
+    daemon.restarts_expected = True  # on a slow machine, it is stopped for too long
     producer.start_run(rate=100)
-    for width in [160, 192]:
-        daemon.wait_for(written)
-        assert daemon.reload(record={"path": f"{width}.mkv"}, video={
-            "route": "cpu", "encoder": "software", "fps": 5, "size": f"{width}x96"}).returncode == 0
-        daemon.wait_for(lambda status: status["width"] == width)
+    engine = daemon.wait_for(lambda status: written(status) > 1)["engine_pid"]
+    os.kill(engine, signal.SIGSTOP)
+    daemon.command("keyframe")
+    assert daemon.reload(record={"path": "small.mkv"}, video={
+        "route": "cpu", "encoder": "software", "size": "160x96"}).returncode == 0
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(engine, signal.SIGCONT)
+    daemon.wait_for(lambda status: status["width"] == 160)
     daemon.wait_for(written)
     daemon.stop()
+    assert containers.probe(desktop.folder / "small.mkv")["video"]["width"] == 160
     assert not list(desktop.folder.glob("*-1.mkv"))
 
 
