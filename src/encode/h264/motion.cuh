@@ -17,6 +17,7 @@ enum {
     WIDE_VECTORS = DRAG_SIDE * DRAG_SIDE + 2 * SCROLL_SIDE,
     NEAR_SIDE = 5,
     NEAR_ROUNDS = 3,
+    DISSENT_BITS = 12, // what a vector of its own costs in skips lost, its neighbours' too
     VOTE_VECTORS = 1 + 9 + NEAR_SIDE * NEAR_SIDE,
     // A score is a cost above a candidate's number, so that the least of them names the winner.
     CANDIDATE_BITS = 15,
@@ -77,6 +78,8 @@ FUNCTION int vector_cost(FRAME, const tile &source, const place &at, vector trie
 {
     int cost = frame.vector_lambda * (unsigned_length(signed_code(4 * (tried.x - expected.x))) +
                                       unsigned_length(signed_code(4 * (tried.y - expected.y))));
+    if (!(tried == expected))
+        cost += frame.vector_lambda * DISSENT_BITS;
     int x = 16 * at.column + tried.x, y = 16 * at.row + tried.y;
     for (int first = 0; first < 4 && cost <= enough; first++) {
         UNROLL

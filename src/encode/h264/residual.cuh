@@ -11,7 +11,7 @@ enum {
     PATTERN_CHROMA_DC = 16,
     PATTERN_CHROMA = 32,
     HEADER_BITS_MAX = 80,
-    USUAL_HEADER_BITS = 8,
+    USUAL_HEADER_BITS = 20, // that a skip would save, with the tokens of empty blocks
     // What a bit is worth, in 256ths of a squared quantiser step. For a frame taken alone it would
     // be 34, but on a screen most of what is coded stays for long.
     LEVEL_LAMBDA = 26
