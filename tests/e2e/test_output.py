@@ -88,7 +88,7 @@ def test_a_closed_pipe_is_noticed_with_nothing_to_write(start_cpu_daemon):
 
 
 def test_the_manuals_options_for_a_player_keep_the_first_keyframe(desktop, producer, daemon):
-    options = re.search(r"\| ffplay (.*) -\n", (ROOT / "docs/configuration.md").read_text())[1]
+    options = re.search(r"\| ffplay (.*) -\n", (ROOT / "docs/recording.md").read_text())[1]
     for number in [1, 2]:
         producer.send(number)
         daemon.wait_for_number(number)

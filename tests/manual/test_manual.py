@@ -53,6 +53,12 @@ def links(page):
     return [((page.parent / name).resolve() if name else page, anchor) for name, anchor in found]
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    assert not [f"{target.name}#{anchor}" for target, anchor in links(page)
+                if not target.exists() or anchor and anchor not in anchors(target)]
+
+
 def test_the_readme_leads_to_every_page():
     assert not set(PAGES[1:]) - {target for target, _ in links(PAGES[0])}
 
