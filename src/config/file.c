@@ -225,13 +225,19 @@ bool config_load(struct config *config, const struct config_origin *origin, stru
            fail(error, "--record: %s", error->text);
 }
 
+static bool reads_back(const char *value, const char *quote)
+{
+    char typed[PATH_MAX + 2];
+    snprintf(typed, sizeof typed, "%s%s%s", quote, value, quote);
+    replace_no_break_spaces(typed);
+    const char *read = bare_value(text_trim(typed));
+    return read && strcmp(read, value) == 0;
+}
+
+// Nothing escapes a quote, but a value from a file has a way to be written: as it was typed.
 static const char *quote_for(const char *value)
 {
-    size_t length = strlen(value);
-    if (!strpbrk(value, "#;\"'") && !strstr(value, NO_BREAK_SPACE) &&
-        !(length && (value[0] == ' ' || value[length - 1] == ' ')))
-        return "";
-    return strchr(value, '"') ? "'" : "\"";
+    return reads_back(value, "") ? "" : reads_back(value, "\"") ? "\"" : "'";
 }
 
 void config_print(const struct config *config, FILE *file)

@@ -47,6 +47,12 @@ def test_what_check_prints_reads_back_the_same(check, text):
     assert second.stdout == first.stdout
 
 
+@pytest.mark.parametrize("typed", ["a'#\"", '"a\t"', "\"a\"b' #c\"", "'a\" #b'", "a'\xa0\"b"],
+                         ids=repr)
+def test_check_prints_a_value_with_the_quotes_that_it_needs(check, typed):
+    assert f"key = {typed}\n" in check(f"[web]\nkey = {typed}").stdout
+
+
 def test_the_shipped_file_holds_the_defaults(check):
     listening = check("[web]\nlisten = 127.0.0.1:8420\n").stdout
     assert check((ROOT / "host.conf").read_text()).stdout == listening != ""

@@ -25,11 +25,11 @@ static bool is_picture(struct size size)
            max_int(size.width, size.height) <= PICTURE_MAX;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+static void try_file(const void *text, size_t size)
 {
     struct config config, again;
-    if (!load(&config, bytes, size))
-        return 0;
+    if (!load(&config, text, size))
+        return;
     REQUIRE(is_picture(config.monitor_size) && (!config.size.width || is_picture(config.size)));
     REQUIRE(config.bitrate >= BITRATE_MIN && config.bitrate <= BITRATE_MAX);
     REQUIRE(config_fps(&config) >= FPS_MIN && config_fps(&config) <= FPS_MAX);
@@ -41,5 +41,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     REQUIRE(load(&again, printed, size));
     REQUIRE(memcmp((const uint8_t *)&config, (const uint8_t *)&again, sizeof config) == 0);
     free(printed);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    try_file(bytes, size);
+
+    // Most changes to a file spoil a name. As the value of a key that takes any text, the first line
+    // also gets to the quotes and comments.
+    char *value = take_line(&(struct input){bytes, size}), *text = NULL;
+    REQUIRE(asprintf(&text, "[web]\nkey = %s", value) > 0);
+    try_file(text, strlen(text));
+    free(text);
+    free(value);
     return 0;
 }
