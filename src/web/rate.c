@@ -139,7 +139,9 @@ static void close_round(struct rate *rate, int ceiling, int64_t now)
     bool is_loaded = (double)rate->round.busy > FULL_LOAD * (double)rate->round.span;
     bool is_queueing = rate->round_trip > rate->base + QUEUEING;
     if (is_loaded && is_queueing) {
-        consider_cut(rate, ceiling, now);
+        // A few small frames wait for a busy viewer, and a lower bitrate would not shrink them.
+        if (rate->round.crowd >= fmin(FULL_BITS, (double)rate->estimate * QUEUEING / SECOND))
+            consider_cut(rate, ceiling, now);
     } else {
         rate->queued = (struct delivery){0};
         rate->was_cut = false;
@@ -179,6 +181,7 @@ bool rate_acknowledge(struct rate *rate, uint32_t sequence, int64_t held, int ce
     // The link took these up when they had been sent and it was done with the ones before.
     rate->round.busy += later(arrival - later(first_sent + rate->base, previous), 0);
     rate->round.span += arrival - previous;
+    rate->round.crowd = fmax(rate->round.crowd, (double)rate->bits_in_flight);
     while (rate->acknowledged != sequence) {
         int64_t bits = rate->flight[++rate->acknowledged % IN_FLIGHT_MAX].bits;
         rate->round.bits += (double)bits;

@@ -14,6 +14,7 @@ struct delivery {
     double bits;
     int64_t span; // from the acknowledgement before them to their last
     int64_t busy; // the part of that in which the link was working on them
+    double crowd; // the most bits that were in flight at once
 };
 
 struct rate {

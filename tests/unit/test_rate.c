@@ -24,6 +24,7 @@ struct world {
     double speed;       // of the link, in bits a second
     int64_t round_trip; // of an empty one
     int64_t decoding;   // how long the viewer takes for a frame
+    int64_t dozing;     // it looks at its socket only this often, and cannot tell what it held
     double appetite;    // the most bits that a frame of the scene can use
     bool is_shared;     // another consumer keeps the bitrate up, and nothing is held
 
@@ -115,6 +116,8 @@ static void carry(struct world *world, struct outcome *outcome)
 
 static void acknowledge(struct world *world)
 {
+    if (world->dozing && world->now % world->dozing)
+        return;
     while (world->rate.acknowledged != world->carried) {
         uint32_t sequence = world->rate.acknowledged + 1;
         __auto_type frame = &world->frames[sequence % QUEUE];
@@ -211,6 +214,14 @@ TEST(a_stall_under_small_frames_does_not_cost_the_bitrate)
     assert_in_range(run(world, 3).lowest_estimate, CEILING, BITRATE_MAX);
 }
 
+TEST(a_viewer_that_is_short_of_cpu_under_small_frames_keeps_the_bitrate)
+{
+    struct world *world = create_world(100 * MBIT, 0);
+    world->appetite = 4000;
+    world->dozing = 200 * MILLISECOND;
+    assert_in_range(run(world, 30).lowest_estimate, CEILING, BITRATE_MAX);
+}
+
 TEST(a_very_slow_link_settles_too)
 {
     struct world *world = create_world(0.5 * MBIT, 40);
@@ -281,6 +292,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_way_that_grows_longer_is_learnt),
         cmocka_unit_test(a_slow_decoder_gets_fewer_frames_and_not_worse_ones),
         cmocka_unit_test(a_stall_under_small_frames_does_not_cost_the_bitrate),
+        cmocka_unit_test(a_viewer_that_is_short_of_cpu_under_small_frames_keeps_the_bitrate),
         cmocka_unit_test(a_very_slow_link_settles_too),
         cmocka_unit_test(the_first_frames_suit_a_link_of_any_speed),
         cmocka_unit_test(a_viewer_that_was_busy_at_first_soon_has_the_whole_bitrate),
