@@ -49,7 +49,7 @@ class Watcher(threading.Thread):
 
 
 @contextlib.contextmanager
-def serving(options, size=(1920, 1080)):
+def serving(options, size=(1920, 1080), bitrate="20M"):
     with contextlib.closing(Desktop()) as desktop:
         desktop.start_bus()
         desktop.start_pipewire()
@@ -60,12 +60,13 @@ def serving(options, size=(1920, 1080)):
             desktop.run(["openssl", "req", "-x509", "-nodes", "-subj", "/CN=bench",
                          "-keyout", both, "-out", both])
         with contextlib.closing(Daemon(desktop, web=web, record={"path": None},
+                                       video={"bitrate": bitrate},
                                        audio={"source": "none"})) as daemon:
             yield daemon, producer
 
 
-def warm_up(producer, watchers):
-    producer.start_run(scene="motion", rate=60)
+def warm_up(producer, watchers, scene="motion"):
+    producer.start_run(scene=scene, rate=60)
     wait_until(lambda: all(watcher.frames for watcher in watchers), "a picture")
     time.sleep(WARM_UP)
 
@@ -76,17 +77,20 @@ def own_cpu_seconds(pid):
 
 
 def measure_viewers(options, count):
-    # It takes the larger picture for the scene to use up 20 Mbit/s.
-    with serving(options, (2560, 1440) if count > 1 else (1920, 1080)) as (daemon, producer):
+    # The server's work is in packets and bytes. A small picture that is hard to compress gives it
+    # 60 and 20 Mbit a second (encoders aim a tenth below the ceiling), and leaves it the cores.
+    with serving(options, (640, 360), "22.3M") as (daemon, producer):
         link = daemon.link()
         watchers = [Watcher(link) for _ in range(count)]
-        warm_up(producer, watchers)
+        warm_up(producer, watchers, "paging")
         start, cpu = now(), own_cpu_seconds(daemon.process.pid)
         time.sleep(options.seconds)
         end, cpu = now(), own_cpu_seconds(daemon.process.pid) - cpu
         status = daemon.status()
     send = status["latency"]["send"]
-    print(f"{count:7} {min(watcher.bitrate(start, end) for watcher in watchers):14.1f} "
+    slowest = min(watchers, key=lambda watcher: watcher.bitrate(start, end))
+    print(f"{count:7} {slowest.bitrate(start, end):14.1f} "
+          f"{1000 * len(slowest.between(start, end)) / (end - start):9.1f} "
           f"{sum(viewer['skipped'] for viewer in status['viewers']):8} "
           f"{100_000 * cpu / (end - start):13.1f} % {send['p50']:12.3f} {send['p99']:8.3f}")
 
@@ -94,21 +98,25 @@ def measure_viewers(options, count):
 def measure_joining(options):
     def join(link):
         start, viewer = now(), Viewer(link)
-        return viewer, viewer.wait_for(Frame).received - start
+        frame = viewer.wait_for(Frame)
+        return viewer, frame.received - start, frame
 
     with serving(options) as (daemon, producer):
         link = daemon.link()
         producer.start_run(scene="motion", rate=60)
         daemon.wait_for(lambda status: status["state"] == "idle")
-        first, cold = join(link)
+        first, cold, frame = join(link)
         watcher = Watcher(link)
         first.close()
         producer.stop_run()
         time.sleep(WARM_UP)
-        _, still = join(link)
+        _, still, _ = join(link)
         watcher.viewer.close()
     print(f"A first frame (limit: 1000 ms): {cold:.0f} ms with no engine running, "
-          f"{still:.0f} ms of a still screen.\n")
+          f"{still:.0f} ms of a still screen.")
+    print(f"Of the former, {cold - frame.received + frame.arrived:.0f} ms passed until the engine "
+          f"had a picture, {frame.taken - frame.arrived:.0f} until it was converted and the "
+          f"encoder open, and {frame.encoded - frame.taken:.0f} in the encoder.\n")
 
 
 def delay_of(frame):
@@ -158,9 +166,10 @@ def measure_slow_link(options):
     print(f"\nThe last frame over {DELAY_LIMIT} ms came {settled:.1f} s after the link slowed "
           "(limit: 2 s).")
     before = statistics.mean(psnr for second, psnr in quality.items() if second < 0)
-    back = [second - SLOW_FOR for second, psnr in quality.items()
-            if second >= SLOW_FOR and psnr >= before - 1]
-    print("The picture was within 1 dB of its former quality "
+    back = [second - SLOW_FOR for second in range(SLOW_FOR, SLOW_FOR + FAST_FOR - 2)
+            if statistics.median(quality.get(second + i, 0) for i in range(3)) >= before - 1
+            and quality.get(second, 0) >= before - 1]
+    print("The picture had returned to within 1 dB of its former quality "
           f"{f'{back[0]} s' if back else 'at no time'} after the link recovered (limit: 10 s).")
 
 
@@ -175,7 +184,7 @@ def main():
         measure_joining(options)
     if options.only in (None, "viewers"):
         print("Limits: encoder to socket 1 ms (p99) for one viewer; 25 % of a core for 16.")
-        print("viewers  Mbit/s, least  skipped  CPU, no engine  to socket, p50  p99, ms")
+        print("viewers  Mbit/s, least  frames/s  skipped  CPU, no engine  to socket, p50  p99, ms")
         for count in (1, 16):
             measure_viewers(options, count)
     if options.only in (None, "link"):

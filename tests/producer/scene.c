@@ -10,6 +10,7 @@ enum {
     GLYPH_HEIGHT = 18,
     GLYPH_COUNT = 48,
     SCROLL_STEP = 7,
+    PAGING_STEP = 101, // beyond a fast encoder's search
     WINDOW_WIDTH = 400,
     WINDOW_HEIGHT = 240,
     STRIPE_HEIGHT = 16,
@@ -19,7 +20,7 @@ enum {
 
 struct scene {
     int width, height;
-    bool scrolls;
+    int step; // rows by which the text scrolls; 0: there are bars instead
     uint32_t *page; // What is behind the stripes. Text scrolls through it and wraps around.
     int page_height;
     struct area changes[SCENE_MAX_CHANGES]; // Each begins with a stripe.
@@ -138,9 +139,10 @@ static bool lay_out(struct scene *scene, const char *name)
             add_change(scene, (height - stripe) * i / 2, width, stripe);
         return true;
     }
-    scene->scrolls = true;
+    bool pages = strcmp(name, "paging") == 0;
+    scene->step = pages ? PAGING_STEP : SCROLL_STEP;
     scene->page_height = (height / GLYPH_HEIGHT + 16) * GLYPH_HEIGHT;
-    if (strcmp(name, "motion") == 0) {
+    if (pages || strcmp(name, "motion") == 0) {
         add_change(scene, 0, width, height);
         return true;
     }
@@ -164,7 +166,7 @@ struct scene *scene_create(const char *name, int width, int height)
         free(scene);
         return NULL;
     }
-    if (scene->scrolls)
+    if (scene->step)
         draw_text(scene);
     else
         draw_bars(scene);
@@ -202,8 +204,8 @@ static void draw_stripe(uint32_t number, struct area area, uint8_t *pixels, size
 void scene_update(const struct scene *scene, uint32_t number, uint8_t *pixels, size_t stride)
 {
     for (size_t i = 0; i < scene->change_count; i++) {
-        if (scene->scrolls)
-            copy_page(scene, (size_t)number * SCROLL_STEP, scene->changes[i], pixels, stride);
+        if (scene->step)
+            copy_page(scene, (size_t)number * scene->step, scene->changes[i], pixels, stride);
         draw_stripe(number, scene->changes[i], pixels, stride);
     }
 }

@@ -3,7 +3,8 @@
 //
 //   numbered  Colour bars. Stripes at the top, middle and bottom each carry the number.
 //   motion    A screen of text, all of which scrolls. A stripe at the top carries the number.
-//   desktop   The same inside a 400x240 window in the middle of a screen of still text.
+//   paging    The same in leaps, so that even a small picture takes many bits.
+//   desktop   Motion inside a 400x240 window in the middle of a screen of still text.
 //   still     A screen of text, the same for every number.
 //
 // A stripe is 16 rows of 16 equal cells, white for 1 and black for 0, the lowest bit first.
