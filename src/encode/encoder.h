@@ -37,7 +37,7 @@ struct encode_job {
     int bitrate;                  // may change from frame to frame
     double fps;                   // the measured rate, in steps: it changes seldom
     int64_t budget;               // the bits that this frame may take and stay under the ceiling
-    bool thrifty; // the next frame will come late, and must not overshoot its budget
+    bool leaps;                   // frames were held back for long: what changed may be all new
 };
 
 struct packet {

@@ -44,6 +44,12 @@ static int finest_affordable(const struct quantiser *quantiser, const struct enc
                    quantiser->settled - 1);
 }
 
+// Scrolling is cheap only in steps that the encoder's search can follow.
+static double expected_change_cost(const struct quantiser *quantiser, const struct encode_job *job)
+{
+    return job->leaps ? fmax(quantiser->change_cost, quantiser->key_cost) : quantiser->change_cost;
+}
+
 int quantiser_choose(const struct quantiser *quantiser, const struct encode_job *job)
 {
     // What follows builds on a keyframe or a sharpened one, so those may overdraw.
@@ -57,7 +63,7 @@ int quantiser_choose(const struct quantiser *quantiser, const struct encode_job 
         return clamp_int(qp, QP_SHARP, max_int(quantiser->qp - 1, QP_SHARP));
     }
 
-    double change = quantiser->change_cost * (double)region_area(job->changed);
+    double change = expected_change_cost(quantiser, job) * (double)region_area(job->changed);
     int qp = clamp_int(fitting(change, (double)job->budget), QP_MOVING, QP_WORST);
     // When the quantiser falls, x264 looks at the unchanged blocks again and refines them. That
     // takes time and bits, so it falls only with room to spare, and gently.
@@ -76,12 +82,11 @@ void quantiser_learn(struct quantiser *quantiser, const struct encode_job *job, 
     // short.
     bool refined = qp < quantiser->qp &&
                    !(renews_most(quantiser, job) && 8 * (int64_t)bytes > 2 * job->budget);
+    quantiser->change_cost = expected_change_cost(quantiser, job);
     quantiser->qp = qp;
     quantiser->settled = renews_most(quantiser, job) ? qp : min_int(quantiser->settled, qp);
     if (job->keyframe) {
         quantiser->key_cost = bits_at_zero / (double)quantiser->pixels;
-        if (job->thrifty)
-            quantiser->change_cost = quantiser->key_cost;
     } else if (changed > 0) {
         // Headers would swamp the figure of a few tiles. It follows a rise at once, a fall slowly.
         double cost = bits_at_zero / ((double)changed + (double)quantiser->pixels / 100);

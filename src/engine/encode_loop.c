@@ -62,10 +62,11 @@ static struct encode_job take_job(struct encode_loop *loop, struct region *chang
         loop->last_keyframe = now;
     enum frame_kind kind = next_kind(loop, now);
     bool sharpen = kind == FRAME_SHARPENING;
+    bool leaps = loop->pacer.leaps;
     int64_t budget = pacer_take(&loop->pacer, now, kind);
     struct encode_job job = {loop->newest,           loop->number++, changed,
                              loop->keyframe,         sharpen,        loop->pacer.bitrate,
-                             loop->pacer.steady_fps, budget,         loop->pace.thrifty};
+                             loop->pacer.steady_fps, budget,         leaps};
     *changed = loop->changed;
     loop->changed.count = 0;
     loop->waiting = loop->keyframe = false;

@@ -24,6 +24,9 @@ enum {
 // In bits. A keyframe of dense text takes up to five times that, and crosses 1 Mbit/s in a second.
 #define THRIFTY_BUDGET 200000.0
 
+#define LONG_HOLD (100 * MILLISECOND)
+#define DOUBT_LASTS (500 * MILLISECOND)
+
 // Budgets assume at least this rate, since a screen that is slow now may be fast in a moment.
 #define SLOWEST_FPS 15.0
 
@@ -98,6 +101,9 @@ int64_t pacer_take(struct pacer *pacer, int64_t now, enum frame_kind kind)
     double share = BITRATE_AIM * pacer->bitrate * fmax(pacer->interval, 1 / pacer->fps);
     double credit = USUAL_DEBT * pacer->bitrate - pacer->debt;
     double budget = fmax(share + credit / 2, share / 4);
+    if (kind == FRAME_NEW && now < pacer->doubt_ends)
+        budget = fmin(budget, share);
+    pacer->leaps = pacer->thrifty;
     return (int64_t)(pacer->thrifty ? fmin(budget, THRIFTY_BUDGET) : budget);
 }
 
@@ -120,7 +126,13 @@ void pacer_set_bitrate(struct pacer *pacer, int bitrate)
 
 void pacer_set_hold(struct pacer *pacer, bool hold, int64_t now)
 {
-    if (pacer->held_since && pacer->last)
+    if (hold == (pacer->held_since != 0))
+        return;
+    if (!hold && pacer->last)
         pacer->last += now - later(pacer->held_since, pacer->last);
+    if (!hold && now - pacer->held_since >= LONG_HOLD) {
+        pacer->leaps = true;
+        pacer->doubt_ends = now + DOUBT_LASTS;
+    }
     pacer->held_since = hold ? now : 0;
 }

@@ -15,6 +15,8 @@ struct pacer {
     int64_t last;       // when the last was taken
     double debt;        // bits spent beyond the bitrate, as of then
     int64_t held_since; // 0: not on hold
+    int64_t doubt_ends; // of the link, after a long hold
+    bool leaps;         // the next frame follows a long hold, or a thrifty one
     double interval;    // between frames of late, in seconds
     double steady_fps;  // that as a rate, moved only in large steps
 
@@ -27,7 +29,8 @@ void pacer_init(struct pacer *pacer, double fps, int bitrate);
 void pacer_set_bitrate(struct pacer *pacer, int bitrate);
 
 // Time on hold earns no bits. Otherwise a slow link would get a large frame after each hold, which
-// would cause the next.
+// would cause the next. After a long hold the link is in doubt, and for a while frames borrow
+// nothing.
 void pacer_set_hold(struct pacer *pacer, bool hold, int64_t now);
 
 // The earliest time for a frame; it may be long past.

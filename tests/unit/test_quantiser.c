@@ -13,7 +13,7 @@ enum {
     IN_CREDIT = BITRATE / 10
 };
 
-static int after_the_keyframe(struct rect change, int64_t budget, bool thrifty)
+static int after_the_keyframe(struct rect change, int64_t budget, bool leaps)
 {
     struct quantiser quantiser;
     quantiser_init(&quantiser, &(struct slot_format){.width = WIDTH, .height = HEIGHT});
@@ -21,9 +21,9 @@ static int after_the_keyframe(struct rect change, int64_t budget, bool thrifty)
     region_add(&changed, change);
     struct encode_job job = {
         .changed = &changed, .keyframe = true, .bitrate = BITRATE, .fps = FPS, .budget = budget};
-    job.thrifty = thrifty;
     quantiser_learn(&quantiser, &job, KEY_QP, KEY_BYTES);
     job.keyframe = false;
+    job.leaps = leaps;
     return quantiser_choose(&quantiser, &job);
 }
 
@@ -40,7 +40,7 @@ TEST(a_change_of_the_whole_screen_leaves_nothing_to_refine)
                     QP_MOVING, KEY_QP - 3);
 }
 
-TEST(after_a_thrifty_keyframe_a_change_is_expected_to_cost_as_much)
+TEST(a_leap_is_expected_to_cost_as_much_as_a_keyframe)
 {
     struct rect whole = {0, 0, WIDTH, HEIGHT};
     assert_int_equal(after_the_keyframe(whole, 8 * KEY_BYTES / 3, true), KEY_QP + 10);
@@ -64,7 +64,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_small_change_refines_the_screen_only_as_far_as_the_budget_goes),
         cmocka_unit_test(a_change_of_the_whole_screen_leaves_nothing_to_refine),
-        cmocka_unit_test(after_a_thrifty_keyframe_a_change_is_expected_to_cost_as_much),
+        cmocka_unit_test(a_leap_is_expected_to_cost_as_much_as_a_keyframe),
         cmocka_unit_test(the_fall_ends_with_a_frame_that_is_far_over_its_budget),
     };
     return RUN_TESTS(tests, argc, argv);

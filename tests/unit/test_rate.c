@@ -175,6 +175,17 @@ TEST(from_20_to_3_to_20_the_delay_is_back_in_2_seconds_and_the_bitrate_in_10)
     }
 }
 
+TEST(a_stream_with_bits_to_spare_does_not_spend_them_after_a_hold)
+{
+    struct world *world = create_world(20 * MBIT, 0);
+    world->appetite = CEILING / FPS / 2.0;
+    run(world, 5);
+    world->speed = 3 * MBIT;
+    run(world, 0.15);
+    world->appetite = CEILING;
+    assert_in_range(run(world, 2).worst_delay, 0, 600 * MILLISECOND);
+}
+
 TEST(a_long_way_is_not_taken_for_a_slow_link)
 {
     struct world *world = create_world(100 * MBIT, 300);
@@ -288,6 +299,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(from_20_to_3_to_20_the_delay_is_back_in_2_seconds_and_the_bitrate_in_10),
+        cmocka_unit_test(a_stream_with_bits_to_spare_does_not_spend_them_after_a_hold),
         cmocka_unit_test(a_long_way_is_not_taken_for_a_slow_link),
         cmocka_unit_test(a_way_that_grows_longer_is_learnt),
         cmocka_unit_test(a_slow_decoder_gets_fewer_frames_and_not_worse_ones),
