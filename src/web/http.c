@@ -167,10 +167,9 @@ bool http_allow_upgrade(struct http *http, const char *protocol)
     return false;
 }
 
-static enum http_progress complete(struct http *http)
+// Along with the last write: the library would drop a request that came before this.
+static enum http_progress await_request(struct http *http)
 {
-    if (!http->is_kept_open)
-        return HTTP_ENDED;
     http_finish(http);
     *http = (struct http){http->hub, http->socket, http->address};
     return lws_http_transaction_completed(http->socket) ? HTTP_ENDED : HTTP_READY_FOR_MORE;
@@ -181,7 +180,7 @@ enum http_progress http_write(struct http *http)
     if (!http->code)
         return HTTP_UNDER_WAY;
     if (http->has_written_body)
-        return complete(http);
+        return HTTP_ENDED;
     // The library calls again only when all that was written before has left.
     lws_callback_on_writable(http->socket);
     const struct letter *body = http->body;
@@ -191,5 +190,7 @@ enum http_progress http_write(struct http *http)
             : write_header(http, http->code, http->type, body->size);
     http->has_written_body = http->has_written_header || http->is_head;
     http->has_written_header = true;
-    return is_written ? HTTP_UNDER_WAY : HTTP_ENDED;
+    if (!is_written)
+        return HTTP_ENDED;
+    return http->has_written_body && http->is_kept_open ? await_request(http) : HTTP_UNDER_WAY;
 }

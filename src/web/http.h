@@ -36,7 +36,7 @@ void http_offer_status(struct http *http, const struct letter *status);
 
 enum http_progress {
     HTTP_UNDER_WAY,
-    HTTP_READY_FOR_MORE, // the response has left, and another request may come
+    HTTP_READY_FOR_MORE, // the response is written, and another request may come
     HTTP_ENDED
 };
 
