@@ -60,15 +60,18 @@ static bool identify(struct vulkan *vulkan, struct gpu_identity *gpu, struct err
 {
     VkPhysicalDeviceDrmPropertiesEXT drm = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRM_PROPERTIES_EXT};
-    VkPhysicalDeviceIDProperties id = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES};
+    VkPhysicalDeviceDriverProperties driver = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+    VkPhysicalDeviceIDProperties id = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES, &driver};
     VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
                                        .pNext = &id};
     if (has_extension(vulkan->physical, VK_EXT_PHYSICAL_DEVICE_DRM_EXTENSION_NAME))
-        id.pNext = &drm;
+        driver.pNext = &drm;
     vkGetPhysicalDeviceProperties2(vulkan->physical, &all);
 
     TEXT_COPY(vulkan->name, all.properties.deviceName);
     vulkan->render_node = drm.hasRender ? makedev(drm.renderMajor, drm.renderMinor) : 0;
+    vulkan->is_nvidia = driver.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
     gpu->name = vulkan->name;
     gpu->render_node = vulkan->render_node;
     gpu->software = all.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;

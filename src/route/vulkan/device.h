@@ -17,6 +17,7 @@ struct vulkan {
     char name[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE];
     dev_t render_node;
     bool imports_sync_files;
+    bool is_nvidia; // NVIDIA's own driver, not Mesa's
 
     PFN_vkGetMemoryFdKHR get_memory_fd;
     PFN_vkGetMemoryFdPropertiesKHR get_memory_fd_properties;

@@ -189,10 +189,15 @@ static void record_acquire(const struct vulkan_route *route, const struct paint_
                          VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 0, NULL, count, slots, 1, &image);
 }
 
-// The source is not released to the foreign queue family. It was only read, so there is nothing
-// to write back, and NVIDIA's driver takes ten times as long for that as for the whole pass.
-static void record_release(const struct vulkan_route *route, const struct paint_job *job)
+static void record_release(const struct vulkan_route *route, const struct paint_job *job,
+                           const struct vulkan_image *source)
 {
+    // Vulkan wants the source given back, which costs Mesa little for an image that was only read.
+    // NVIDIA's driver takes ten times as long for that as for the whole pass, and works without.
+    bool gives_back = job->frame && !route->vulkan.is_nvidia;
+    VkImageMemoryBarrier image = vulkan_image_barrier(source);
+    image.srcQueueFamilyIndex = route->vulkan.queue_family;
+    image.dstQueueFamilyIndex = VK_QUEUE_FAMILY_FOREIGN_EXT;
     // Without CUDA, what this pass writes is read by the next, and perhaps by the CPU.
     VkMemoryBarrier memory = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT,
                               SHADER_ACCESS | VK_ACCESS_HOST_READ_BIT};
@@ -202,7 +207,7 @@ static void record_release(const struct vulkan_route *route, const struct paint_
     VkBufferMemoryBarrier slots[2];
     uint32_t count = hand_over_slots(route, job, false, slots);
     vkCmdPipelineBarrier(route->vulkan.commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, later, 0,
-                         !route->cuda, &memory, count, slots, 0, NULL);
+                         !route->cuda, &memory, count, slots, gives_back, &image);
 }
 
 static bool run_pass(struct vulkan_route *route, const struct paint_job *job,
@@ -222,7 +227,7 @@ static bool run_pass(struct vulkan_route *route, const struct paint_job *job,
     record_acquire(route, job, source);
     vulkan_pipeline_dispatch(&route->pipeline, &route->vulkan, buffers, source,
                              paint_groups(params, BLOCK_WIDTH));
-    record_release(route, job);
+    record_release(route, job, source);
     return VK_CALL(error, vkEndCommandBuffer, route->vulkan.commands) &&
            timeline_submit(&route->timeline, job->fence, error);
 }
