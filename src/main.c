@@ -167,6 +167,9 @@ static bool prepare(struct invocation *invocation, const struct command *command
 int main(int argc, char **argv)
 {
     static struct invocation invocation = {.instance = "default"};
+    // So that an index in [video] gpu means what it does to nvidia-smi. Here, because setenv is
+    // not safe once there are threads.
+    setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", false);
     int exit_code = read_options(&invocation, argc, argv);
     if (exit_code >= 0)
         return exit_code;

@@ -72,8 +72,6 @@ static bool resolve(void *library, struct error *error)
 
 static bool initialise(struct error *error)
 {
-    // So that an index in [video] gpu means what it does to nvidia-smi.
-    setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", false);
     CUresult result = cu.cuInit(0);
     int count = 0;
     if ((int)result != ERROR_NO_DEVICE) {
