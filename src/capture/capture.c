@@ -63,6 +63,16 @@ static void miss(struct capture *capture, const char *subject, const char *reaso
     }
 }
 
+static void on_stream_started(void *data)
+{
+    relinker_expect_picture(((struct capture *)data)->relinker);
+}
+
+static void on_stream_pictured(void *data)
+{
+    relinker_note_picture(((struct capture *)data)->relinker);
+}
+
 static void on_stream_broken(void *data, const char *reason)
 {
     miss(data, "the stream ended", reason);
@@ -84,8 +94,10 @@ static void open_stream(struct capture *capture)
         .serial = capture->serial,
         .cursor = capture->cursor,
         .dmabufs = &accepted,
-        .events = &relinker_events,
-        .data = capture->relinker,
+        .events = capture->events,
+        .data = capture->data,
+        .started = on_stream_started,
+        .pictured = on_stream_pictured,
         .broken = on_stream_broken,
         .stalled = on_stream_stalled,
         .owner = capture,
@@ -270,7 +282,7 @@ struct capture *capture_create(struct pw_loop *loop, const struct capture_option
     if (capture->context)
         capture->restart_timer = pw_loop_add_timer(loop, on_restart, capture);
     if (capture->restart_timer)
-        capture->relinker = relinker_create(loop, capture, &capture->options.target, events, data);
+        capture->relinker = relinker_create(loop, capture, &capture->options.target);
     if (!capture->relinker) {
         error_set(error, "cannot set up PipeWire's client: %s; is PipeWire installed?",
                   strerror(errno));

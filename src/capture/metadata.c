@@ -58,6 +58,13 @@ const char *metadata_read_damage(const struct spa_buffer *buffer, struct frame *
     return NULL;
 }
 
+bool metadata_has_damage(const struct spa_buffer *buffer)
+{
+    const struct spa_meta_region *first =
+        spa_buffer_find_meta_data(buffer, SPA_META_VideoDamage, sizeof *first);
+    return first && spa_meta_region_is_valid(first);
+}
+
 // Where red, green, blue and alpha lie in a pixel of the bitmap.
 static const uint8_t *channel_order(uint32_t format)
 {

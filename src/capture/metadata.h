@@ -12,5 +12,7 @@ const char *metadata_read_geometry(const struct spa_buffer *buffer, struct frame
 // Sets the frame's damage. After a refusal that is unknown, and the frame can still be used.
 const char *metadata_read_damage(const struct spa_buffer *buffer, struct frame *frame);
 
+bool metadata_has_damage(const struct spa_buffer *buffer);
+
 // A refused update changes nothing.
 const char *metadata_read_cursor(const struct spa_buffer *buffer, struct cursor_tracker *tracker);

@@ -12,15 +12,13 @@ struct relinker {
     struct pw_loop *loop;
     struct capture *capture;
     const struct capture_target *target;
-    const struct capture_events *events;
-    void *data;
 
     struct spa_source *timer;
     int64_t patience; // 0 while all is well
 
     // Of the link.
     bool exists, has_picture, is_outdated;
-    int64_t made_at;
+    int64_t since;
 };
 
 static void check(void *data, UNUSED uint64_t expirations)
@@ -31,7 +29,7 @@ static void check(void *data, UNUSED uint64_t expirations)
         if (!relinker->is_outdated)
             return;
         capture_renegotiate(relinker->capture);
-    } else if (relinker->exists && clock_now() - relinker->made_at > relinker->patience) {
+    } else if (relinker->exists && clock_now() - relinker->since > relinker->patience) {
         log_debug("the link has brought no picture");
         relinker->patience *= 2;
         capture_renegotiate(relinker->capture);
@@ -49,52 +47,11 @@ static void watch(struct relinker *relinker)
     pw_loop_update_timer(relinker->loop, relinker->timer, &at_once, NULL, false);
 }
 
-static void on_update(void *data, const struct capture_update *update)
-{
-    struct relinker *relinker = data;
-    relinker->has_picture |= update->frame != NULL;
-    relinker->events->update(relinker->data, update);
-}
-
-// A node with a name is no desktop, and need not paint again for a new link.
-static void on_refused(void *data, const char *what)
-{
-    struct relinker *relinker = data;
-    if (!relinker->has_picture && !relinker->target->name[0])
-        watch(relinker);
-    relinker->events->refused(relinker->data, what);
-}
-
-static void on_forget(void *data, struct buffer *buffer)
-{
-    struct relinker *relinker = data;
-    relinker->events->forget(relinker->data, buffer);
-}
-
-static void on_waiting(void *data, const char *reason)
-{
-    struct relinker *relinker = data;
-    relinker->events->waiting(relinker->data, reason);
-}
-
-static void on_failed(void *data, const struct error *error)
-{
-    struct relinker *relinker = data;
-    relinker->events->failed(relinker->data, error);
-}
-
-const struct capture_events relinker_events = {.update = on_update,
-                                               .forget = on_forget,
-                                               .refused = on_refused,
-                                               .waiting = on_waiting,
-                                               .failed = on_failed};
-
 struct relinker *relinker_create(struct pw_loop *loop, struct capture *capture,
-                                 const struct capture_target *target,
-                                 const struct capture_events *events, void *data)
+                                 const struct capture_target *target)
 {
     struct relinker *relinker = NEW(struct relinker);
-    *relinker = (struct relinker){loop, capture, target, events, .data = data};
+    *relinker = (struct relinker){loop, capture, .target = target};
     relinker->timer = pw_loop_add_timer(loop, check, relinker);
     if (relinker->timer)
         return relinker;
@@ -113,7 +70,21 @@ void relinker_set_linked(struct relinker *relinker, bool linked)
 {
     relinker->exists = linked;
     relinker->has_picture = relinker->is_outdated = false;
-    relinker->made_at = clock_now();
+    relinker->since = clock_now();
+}
+
+// A node with a name is no desktop, and need not paint again for a new link.
+void relinker_expect_picture(struct relinker *relinker)
+{
+    if (relinker->has_picture || relinker->target->name[0])
+        return;
+    relinker->since = clock_now();
+    watch(relinker);
+}
+
+void relinker_note_picture(struct relinker *relinker)
+{
+    relinker->has_picture = true;
 }
 
 void relinker_resize(struct relinker *relinker)

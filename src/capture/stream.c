@@ -63,10 +63,14 @@ static void on_state_changed(void *data, UNUSED enum pw_stream_state old,
 {
     struct stream *stream = data;
     log_debug("stream: %s", pw_stream_state_as_string(state));
-    if (state == PW_STREAM_STATE_STREAMING)
+    if (stream->muted)
+        return;
+    if (state == PW_STREAM_STATE_STREAMING) {
         expect_pool(stream);
-    if (!stream->muted && (state == PW_STREAM_STATE_ERROR || state == PW_STREAM_STATE_UNCONNECTED))
+        stream->setup.started(stream->setup.owner);
+    } else if (state == PW_STREAM_STATE_ERROR || state == PW_STREAM_STATE_UNCONNECTED) {
         stream->setup.broken(stream->setup.owner, reason ? reason : "it was disconnected");
+    }
 }
 
 static void on_param_changed(void *data, uint32_t id, const struct spa_pod *param)
@@ -138,9 +142,10 @@ static bool has_picture(struct stream *stream, const struct spa_buffer *buffer,
     if (buffer->n_datas == 0 || stream->format.width == 0)
         return false;
     struct spa_chunk chunk = *buffer->datas[0].chunk;
-    if ((chunk.flags & SPA_CHUNK_FLAG_CORRUPTED) ||
-        (header->flags & SPA_META_HEADER_FLAG_CORRUPTED)) {
-        stream->in_step &= chunk.size == 0; // else it may be a picture that failed
+    bool failed = header->flags & SPA_META_HEADER_FLAG_CORRUPTED;
+    if (failed || (chunk.flags & SPA_CHUNK_FLAG_CORRUPTED)) {
+        // KWin leaves the size in a buffer that has only a cursor, but lists no damage.
+        stream->in_step &= chunk.size == 0 || !(failed || metadata_has_damage(buffer));
         return false;
     }
     stream->tells_sizes |= chunk.size > 0;
@@ -209,8 +214,10 @@ static void read_buffer(struct stream *stream, struct pooled *pooled,
     if (stream->setup.options->cursor)
         passes(stream, metadata_read_cursor(source, stream->setup.cursor));
     struct frame frame = {.buffer = &pooled->memory.buffer, .fence = -1};
-    if (has_picture(stream, source, &header) && read_frame(stream, pooled, source, &frame))
+    if (has_picture(stream, source, &header) && read_frame(stream, pooled, source, &frame)) {
         update.frame = &frame;
+        stream->setup.pictured(stream->setup.owner);
+    }
     stream->setup.events->update(stream->setup.data, &update);
     close_fd(&frame.fence);
 }

@@ -14,6 +14,10 @@ struct stream_setup {
     const struct capture_events *events;
     void *data;
 
+    // The link is up, and buffers may come.
+    void (*started)(void *owner);
+    // Comes before each update that has a frame.
+    void (*pictured)(void *owner);
     // The stream has ended by itself. Destroy it later, not from within this call.
     void (*broken)(void *owner, const char *reason);
     // Likewise, but the node is still there, and another stream should work.

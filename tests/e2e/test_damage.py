@@ -8,7 +8,8 @@ from harness.producer import arrow
 from patterns import SIZE, tiles
 
 
-def test_only_the_damage_is_read(producer, daemon):
+@pytest.mark.parametrize("empty", ["both", "corrupted"], ids=["as on Mutter", "as on KWin"])
+def test_only_the_damage_is_read_also_after_a_cursor_move(producer, daemon, empty):
     # Each slot is filled whole once; from then on this lie about what changed goes unnoticed.
     screen = tiles().copy()
     for step in range(8):
@@ -18,6 +19,7 @@ def test_only_the_damage_is_read(producer, daemon):
     screen[:16, :16] = 255
     unannounced = screen.copy()
     unannounced[128:, 192:] ^= 0x80
+    producer.move_cursor((0, 0), empty=empty)
     producer.send(unannounced, damage=[(0, 0, 16, 16)])
     daemon.wait_for_rgb(screen)
 
@@ -26,6 +28,15 @@ def test_after_a_gap_in_the_sequence_everything_has_changed(producer, daemon):
     for seed in range(5):
         producer.send(tiles(seed), gap=1, damage=[(0, 0, 2, 2)])
         daemon.wait_for_rgb(tiles(seed))
+
+
+@pytest.mark.parametrize("marks", [{"damage": [(0, 0, *SIZE)]}, {"header_flags": 2}],
+                         ids=["with damage", "with a corrupted header"])
+def test_after_a_picture_that_failed_everything_has_changed(producer, daemon, marks):
+    producer.send(tiles(1))
+    producer.send(tiles(2), empty="corrupted", **marks)
+    producer.send(tiles(2), damage=[(0, 0, 2, 2)])
+    daemon.wait_for_rgb(tiles(2))
 
 
 @pytest.mark.parametrize("damage_meta", [True, False])

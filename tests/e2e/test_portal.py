@@ -234,11 +234,13 @@ def test_input_never_costs_the_permission(producer, start_portal, start_capture)
     assert len(portal.events("dialog")) == 1
 
 
-def test_a_link_whose_first_picture_is_unusable_is_replaced(producer, start_portal, start_capture):
+@pytest.mark.parametrize("unusable", [False, True], ids=["none", "unusable"])
+def test_a_link_with_no_first_picture_is_replaced(producer, start_portal, start_capture, unusable):
     start_portal()
     daemon = start_capture()
     before = producer.wait_for_consumer()["negotiations"]
-    producer.send(1, chunk_stride=1 << 20)
+    if unusable:
+        producer.send(1, chunk_stride=1 << 20)
     wait_until(lambda: producer.state()["negotiations"] > before, "another link")
     show(producer, daemon, 2)
 

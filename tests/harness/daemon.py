@@ -90,8 +90,8 @@ class Daemon:
         return self.wait_for(lambda status: status["frames"][counter] >= least)
 
     def send_over_new_link(self, producer, number):
-        """Sends a frame, and again each second until it is read: the producer can take a link that
-        has just been replaced for the new one, where a compositor would repaint."""
+        """Sends a frame, and again each second until it is read. A new link can lose its first
+        frame, or be replaced for want of one, and a compositor paints again for each link."""
         before, last_sent = self.status()["frames"]["captured"], float("-inf")
 
         def was_read():
