@@ -8,14 +8,28 @@ enum {
     STRIKES = 3
 };
 
-bool can_do_without(const struct config *config, const char *name)
+static bool can_do_without(const struct config *config, const char *name)
 {
     return *name && strcmp(name, config->route) != 0 && strcmp(name, config->encoder) != 0 &&
            strcmp(name, "cpu") != 0 && strcmp(name, "software") != 0;
 }
 
-void blame_strike(struct blame *blame, const char *culprit, const char *reason)
+// Nothing says whose thread it was that crashed: the encoder's is the likelier, if that can go.
+const char *culprit_of(const struct engine_end *end, const struct config *config,
+                       const struct choice_report *choice)
 {
+    if (!end->crash_in_a_thread)
+        return end->inside;
+    return can_do_without(config, choice->encoder) || !can_do_without(config, choice->route)
+               ? choice->encoder
+               : choice->route;
+}
+
+void blame_strike(struct blame *blame, const struct config *config, const char *culprit,
+                  const char *reason)
+{
+    if (!can_do_without(config, culprit))
+        return;
     struct record *record = blame->records;
     while (record < blame->records + CANDIDATES_MAX - 1 && record->name[0] &&
            strcmp(record->name, culprit) != 0)

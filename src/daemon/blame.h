@@ -1,7 +1,7 @@
 // Counts the failures of routes and encoders, and says which ones `auto` should do without.
 #pragma once
 
-#include "engine/protocol.h"
+#include "daemon/engine_process.h"
 
 // Starts zeroed.
 struct blame {
@@ -12,10 +12,13 @@ struct blame {
     } records[CANDIDATES_MAX];
 };
 
-// What was forced stays, and so does the last resort of each kind.
-bool can_do_without(const struct config *config, const char *name);
+// The route or encoder that an engine with no last words most likely died of, or "".
+const char *culprit_of(const struct engine_end *end, const struct config *config,
+                       const struct choice_report *choice);
 
-void blame_strike(struct blame *blame, const char *culprit, const char *reason);
+// What was forced is never avoided, nor is the last resort of each kind.
+void blame_strike(struct blame *blame, const struct config *config, const char *culprit,
+                  const char *reason);
 
 // An engine has run well: those that are not avoided start from nothing again.
 void blame_forget_strikes(struct blame *blame);

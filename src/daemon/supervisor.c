@@ -1,11 +1,9 @@
 #include "daemon/supervisor.h"
 
-#include <sys/mman.h>
-
 #include "base/log.h"
 #include "base/text.h"
+#include "daemon/assignment.h"
 #include "daemon/blame.h"
-#include "daemon/demand.h"
 #include "daemon/scout.h"
 #include "share/protocol.h"
 
@@ -23,14 +21,9 @@ struct supervisor {
     const struct supervisor_events *events;
     void *data;
 
-    struct demand demand;
-    struct pace pace;
-    struct config effective; // the config, with the coding that is in demand
-    int64_t last_time;       // of a packet
-
-    bool wanted, has_target, has_streamed;
-    struct capture_target target;
-    int cursor; // the memfd in which the target's cursor passes from one engine to the next
+    struct assignment assignment;
+    int64_t last_time; // of a packet
+    bool wanted, has_streamed;
     struct timer next_step;
 
     struct engine_process *engine;
@@ -99,14 +92,14 @@ static void on_report(void *data, const struct report *report)
         supervisor->events->needs_connection(supervisor->data);
         break;
     case REPORT_NODE:
-        supervisor->target.serial = report->serial;
+        supervisor->assignment.target.serial = report->serial;
         break;
     case REPORT_WAITING:
-        if (supervisor->has_target) // else the desktop has told why, and knows better
+        if (supervisor->assignment.has_target) // else the desktop has told why, and knows better
             supervisor->events->waiting(supervisor->data, report->text.text);
         break;
     case REPORT_LOST:
-        if (supervisor->has_target)
+        if (supervisor->assignment.has_target)
             supervisor->events->target_lost(supervisor->data);
         break;
     case REPORT_FAILED:
@@ -130,12 +123,11 @@ static void replace_engine(struct supervisor *supervisor, const char *culprit, c
         supervisor->back_off = 0;
     if (streamed > STRIKES_END_AFTER)
         blame_forget_strikes(&supervisor->blame);
-    if (can_do_without(supervisor->config, culprit))
-        blame_strike(&supervisor->blame, culprit, reason);
+    blame_strike(&supervisor->blame, supervisor->config, culprit, reason);
 
     struct error detail;
     error_set(&detail, "replacing the engine: %s%s%s", culprit, *culprit ? ": " : "", reason);
-    if (supervisor->has_target) // else the desktop's reason stays
+    if (supervisor->assignment.has_target) // else the desktop's reason stays
         status_set_state(supervisor->status, STATE_WAITING, detail.text);
     log_warning("%s", detail.text);
     supervisor->status->engine_restarts++;
@@ -143,20 +135,6 @@ static void replace_engine(struct supervisor *supervisor, const char *culprit, c
     timer_start(&supervisor->next_step, supervisor->back_off);
     int64_t longer = supervisor->back_off ? 2 * supervisor->back_off : FIRST_BACK_OFF;
     supervisor->back_off = longer < LONGEST_BACK_OFF ? longer : LONGEST_BACK_OFF;
-}
-
-// Nothing says whose thread it was that crashed: the encoder's is the likelier, if that can go.
-static const char *culprit_of(const struct supervisor *supervisor, const struct engine_end *end)
-{
-    const struct choice_report *choice = &supervisor->status->choice;
-    if (supervisor->last_words.text[0])
-        return supervisor->last_words.culprit;
-    if (!end->crash_in_a_thread)
-        return end->inside;
-    return can_do_without(supervisor->config, choice->encoder) ||
-                   !can_do_without(supervisor->config, choice->route)
-               ? choice->encoder
-               : choice->route;
 }
 
 static void on_ended(void *data, const struct engine_end *end)
@@ -175,22 +153,26 @@ static void on_ended(void *data, const struct engine_end *end)
     } else {
         if (supervisor->fatal)
             supervisor->blame = (struct blame){0}; // one that often fails is better than none
-        replace_engine(supervisor, culprit_of(supervisor, end),
-                       *last_words ? last_words : end->how);
+        if (*last_words)
+            replace_engine(supervisor, supervisor->last_words.culprit, last_words);
+        else
+            replace_engine(supervisor,
+                           culprit_of(end, supervisor->config, &supervisor->status->choice),
+                           end->how);
     }
 }
 
 static void order_capture(struct supervisor *supervisor)
 {
-    order(supervisor, (struct order){ORDER_CAPTURE, .target = supervisor->target},
-          supervisor->cursor);
+    order(supervisor, (struct order){ORDER_CAPTURE, .target = supervisor->assignment.target},
+          supervisor->assignment.cursor);
 }
 
 static void start_engine(struct supervisor *supervisor)
 {
     static const struct engine_process_events events = {on_report, on_ended};
-    struct engine_start start = {supervisor->effective, .avoid = supervisor->blame.avoid,
-                                 .pace = supervisor->pace};
+    struct engine_start start = {supervisor->assignment.config, .avoid = supervisor->blame.avoid,
+                                 .pace = supervisor->assignment.pace};
     TEXT_COPY(start.instance, supervisor->instance);
     start.config.bitrate = supervisor->status->bitrate;
     supervisor->first_packet = 0;
@@ -207,7 +189,7 @@ static void start_engine(struct supervisor *supervisor)
         return;
     }
     supervisor->status->engine_pid = engine_process_id(supervisor->engine);
-    if (supervisor->has_target)
+    if (supervisor->assignment.has_target)
         order_capture(supervisor);
     supervisor->events->started(supervisor->data);
 }
@@ -244,31 +226,8 @@ static void on_better_pick(void *data, const struct pick_report *pick)
 
 static void follow_pace(struct supervisor *supervisor)
 {
-    struct pace pace = demand_pace(&supervisor->demand, supervisor->status->bitrate);
-    if (!pace_equal(&pace, &supervisor->pace))
-        order(supervisor, (struct order){ORDER_PACE, .pace = pace}, -1);
-    supervisor->pace = pace;
-}
-
-// Returns whether the target has changed. With no demand on it, a monitor stays as it is.
-static bool follow_monitor_size(struct supervisor *supervisor)
-{
-    struct capture_target *target = &supervisor->target;
-    struct size size = supervisor->demand.as_configured ? supervisor->config->monitor_size
-                                                        : supervisor->demand.monitor_size;
-    if (!supervisor->has_target || !target->width || !size.width ||
-        (size.width == target->width && size.height == target->height))
-        return false;
-    target->width = size.width;
-    target->height = size.height;
-    return true;
-}
-
-static void follow_config(struct supervisor *supervisor)
-{
-    supervisor->effective = *supervisor->config;
-    if (supervisor->demand.coding.depth)
-        config_set_coding(&supervisor->effective, supervisor->demand.coding);
+    if (assignment_follow_pace(&supervisor->assignment, supervisor->status->bitrate))
+        order(supervisor, (struct order){ORDER_PACE, .pace = supervisor->assignment.pace}, -1);
 }
 
 struct supervisor *supervisor_create(sd_event *loop, const struct config *config,
@@ -276,12 +235,12 @@ struct supervisor *supervisor_create(sd_event *loop, const struct config *config
                                      const struct supervisor_events *events, void *data)
 {
     struct supervisor *supervisor = NEW(struct supervisor);
-    *supervisor = (struct supervisor){loop, config, instance, status, events, data, .cursor = -1};
-    supervisor->scout = (struct scout){&supervisor->effective, instance, status, on_better_pick,
-                                       .data = supervisor};
+    *supervisor = (struct supervisor){loop, config, instance, status, events, .data = data};
+    assignment_init(&supervisor->assignment, config);
+    supervisor->scout = (struct scout){&supervisor->assignment.config, instance, status,
+                                       on_better_pick, .data = supervisor};
     scout_init(&supervisor->scout, loop);
     timer_init(&supervisor->next_step, loop, take_next_step, supervisor);
-    follow_config(supervisor);
     supervisor_set_bitrate(supervisor, config->bitrate);
     return supervisor;
 }
@@ -293,7 +252,7 @@ void supervisor_destroy(struct supervisor *supervisor)
     engine_process_destroy(supervisor->engine);
     scout_finish(&supervisor->scout);
     timer_finish(&supervisor->next_step);
-    close_fd(&supervisor->cursor);
+    assignment_finish(&supervisor->assignment);
     free(supervisor);
 }
 
@@ -307,16 +266,11 @@ void supervisor_want_engine(struct supervisor *supervisor, bool wanted)
 
 void supervisor_set_target(struct supervisor *supervisor, const struct capture_target *target)
 {
-    if (supervisor->has_target)
+    if (supervisor->assignment.has_target)
         order(supervisor, (struct order){.type = ORDER_RELEASE}, -1);
-    close_fd(&supervisor->cursor);
-    supervisor->has_target = target != NULL;
-    if (!target)
-        return;
-    supervisor->target = *target;
-    follow_monitor_size(supervisor);
-    supervisor->cursor = memfd_create("cursor", MFD_CLOEXEC);
-    order_capture(supervisor);
+    assignment_set_target(&supervisor->assignment, target);
+    if (target)
+        order_capture(supervisor);
 }
 
 void supervisor_set_bitrate(struct supervisor *supervisor, int bitrate)
@@ -327,13 +281,12 @@ void supervisor_set_bitrate(struct supervisor *supervisor, int bitrate)
 
 void supervisor_set_demand(struct supervisor *supervisor, const struct demand *demand)
 {
-    supervisor->demand = *demand;
+    struct assignment *assignment = &supervisor->assignment;
+    assignment->demand = *demand;
     follow_pace(supervisor);
-    if (follow_monitor_size(supervisor))
-        order(supervisor, (struct order){ORDER_RESIZE, .target = supervisor->target}, -1);
-    struct coding coding =
-        demand->coding.depth ? demand->coding : config_coding(supervisor->config);
-    if (!coding_equal(coding, config_coding(&supervisor->effective)))
+    if (assignment_follow_monitor_size(assignment))
+        order(supervisor, (struct order){ORDER_RESIZE, .target = assignment->target}, -1);
+    if (assignment_wants_another_coding(assignment))
         supervisor_restart(supervisor);
 }
 
@@ -359,7 +312,7 @@ void supervisor_pass_reader(struct supervisor *supervisor, int fd)
 void supervisor_restart(struct supervisor *supervisor)
 {
     supervisor->blame = (struct blame){0};
-    follow_config(supervisor);
+    assignment_follow_config(&supervisor->assignment);
     renew_engine(supervisor);
 }
 

@@ -1,0 +1,51 @@
+#include "daemon/requests.h"
+
+#include <string.h>
+
+#include "base/limits.h"
+#include "desktop/token.h"
+#include "web/web.h"
+
+void requests_reload(struct daemon *daemon)
+{
+    if (!daemon->quitting)
+        reload_start(&daemon->reload, supervisor_offer(daemon->supervisor));
+}
+
+static bool forget_permission(struct daemon *daemon, struct error *error)
+{
+    const char *source = daemon->status.source;
+    if (!source || strcmp(source, "portal") == 0)
+        parts_restart_session(daemon);
+    return token_forget(daemon->origin->instance, error);
+}
+
+static bool obey(struct daemon *daemon, const json_t *request, struct error *error)
+{
+    const char *command = "";
+    int bitrate = 0;
+    json_unpack((json_t *)request, "{ss s?i}", "command", &command, "bitrate", &bitrate);
+    if (strcmp(command, "keyframe") == 0)
+        supervisor_request_keyframe(daemon->supervisor);
+    else if (strcmp(command, "bitrate") == 0 && bitrate >= BITRATE_MIN && bitrate <= BITRATE_MAX)
+        supervisor_set_bitrate(daemon->supervisor, bitrate);
+    else if (strcmp(command, "reload") == 0)
+        requests_reload(daemon);
+    else if (strcmp(command, "forget") == 0)
+        return forget_permission(daemon, error);
+    else if (strcmp(command, "status") != 0)
+        return fail(error, "the daemon does not understand this request");
+    return true;
+}
+
+json_t *requests_answer(void *data, const json_t *request, struct error *error)
+{
+    struct daemon *daemon = data;
+    const char *command = "";
+    int view_only = false, rotate = false;
+    json_unpack((json_t *)request, "{ss s?b s?b}", "command", &command, "view_only", &view_only,
+                "rotate", &rotate);
+    if (strcmp(command, "link") == 0)
+        return web_link(consumers_find(daemon->consumers, &web_consumer), view_only, rotate, error);
+    return obey(daemon, request, error) ? parts_describe(daemon) : NULL;
+}
