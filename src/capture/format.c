@@ -106,12 +106,16 @@ static const struct spa_pod *build_format(struct spa_pod_builder *builder, enum 
         spa_pod_builder_add(builder, SPA_FORMAT_VIDEO_size,
                             SPA_POD_CHOICE_RANGE_Rectangle(&usual, &least, &most), 0);
 
-    // A virtual monitor refreshes at the highest rate that both sides allow.
+    // A virtual monitor refreshes at the agreed highest rate. Of a real one, Mutter leaves out each
+    // refresh that comes too soon for that rate, which can halve it. From PipeWire 1.6 on it is our
+    // default that is agreed.
     struct spa_fraction fps = options->fps, none = {0, 1}, any = {10 * FPS_MAX, 1};
+    struct spa_fraction highest = {size.width ? fps.num : 2 * fps.num, fps.denom};
     spa_pod_builder_add(
         builder, SPA_FORMAT_VIDEO_framerate, SPA_POD_CHOICE_RANGE_Fraction(&fps, &none, &any),
         SPA_FORMAT_VIDEO_maxFramerate,
-        SPA_POD_CHOICE_RANGE_Fraction(&fps, dictated ? &fps : &none, dictated ? &fps : &any), 0);
+        SPA_POD_CHOICE_RANGE_Fraction(&highest, dictated ? &fps : &none, dictated ? &fps : &any),
+        0);
     return spa_pod_builder_pop(builder, &object);
 }
 
