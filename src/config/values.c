@@ -65,8 +65,6 @@ static bool parse_keyword(const struct key *key, const char *text, void *field, 
         strncpy(field, nearest, key->size);
         return true;
     }
-    if (!strchr(key->words, ' '))
-        return fail(error, "expected %s", key->words);
     if (distance <= 2)
         return fail(error, "expected one of: %s; did you mean %s?", key->words, nearest);
     return fail(error, "expected one of: %s", key->words);

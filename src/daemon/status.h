@@ -30,7 +30,7 @@ struct status {
     pid_t engine_pid; // 0: none
     unsigned engine_restarts;
     int bitrate;        // the ceiling
-    int bitrate_now;    // less while all consumers are viewers on slow links        // the ceiling
+    int bitrate_now;    // less while all consumers are viewers on slow links
     const char *source; // NULL while the desktop gives no target
     unsigned inhibited; // enum inhibition
     bool reloading;

@@ -96,12 +96,13 @@ bool canvas_import(struct canvas *canvas, struct buffer *buffer, struct error *e
     struct route *route = canvas->route;
     if (buffer->import || !route->type->import)
         return true;
-    buffer->import = route->type->import(route, buffer, error);
-    if (!buffer->import)
-        return false;
+    buffer->import = allocate(route->type->import_size);
     buffer->next_imported = canvas->imported;
     canvas->imported = buffer;
-    return true;
+    if (route->type->import(route, buffer->import, buffer, error))
+        return true;
+    canvas_forget(canvas, buffer);
+    return false;
 }
 
 void canvas_forget(struct canvas *canvas, struct buffer *buffer)
@@ -110,6 +111,7 @@ void canvas_forget(struct canvas *canvas, struct buffer *buffer)
         if (*link == buffer) {
             *link = buffer->next_imported;
             canvas->route->type->forget(canvas->route, buffer->import);
+            free(buffer->import);
             buffer->import = NULL;
             return;
         }

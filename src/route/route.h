@@ -49,8 +49,11 @@ struct route_type {
     bool (*allocate)(struct route *route, const struct slot_layout *layout, size_t patch_size,
                      struct error *error);
 
-    // Optional, as a pair: once for each buffer, before its first frame.
-    void *(*import)(struct route *route, const struct buffer *buffer, struct error *error);
+    // Optional, together: once for each buffer, before its first frame. `import` starts as that
+    // many zeroes, and is forgotten after a failure too.
+    size_t import_size;
+    bool (*import)(struct route *route, void *import, const struct buffer *buffer,
+                   struct error *error);
     void (*forget)(struct route *route, void *import);
 
     // The sprite stays valid until the next call.

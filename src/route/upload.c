@@ -56,10 +56,11 @@ static bool allocate_slots(struct route *route, const struct slot_layout *layout
 }
 
 // The GPU reads pinned pages by itself. Any others the driver first copies with the CPU.
-static void *import(struct route *route, const struct buffer *buffer, UNUSED struct error *error)
+static bool import(struct route *route, void *import, const struct buffer *buffer,
+                   UNUSED struct error *error)
 {
     struct upload *upload = (struct upload *)route;
-    struct pin *pin = NEW(struct pin);
+    struct pin *pin = import;
     struct error refusal = {.text = "they share their pages"};
     if (buffer->mapping && CUDA_CALL(&refusal, cuMemHostRegister, buffer->mapping,
                                      buffer->mapping_size, HOST_REGISTER_READ_ONLY)) {
@@ -69,7 +70,7 @@ static void *import(struct route *route, const struct buffer *buffer, UNUSED str
                     refusal.text);
         upload->warned = true;
     }
-    return pin;
+    return true;
 }
 
 static void forget(UNUSED struct route *route, void *import)
@@ -77,7 +78,6 @@ static void forget(UNUSED struct route *route, void *import)
     struct pin *pin = import;
     if (pin->memory)
         cu.cuMemHostUnregister(pin->memory);
-    free(pin);
 }
 
 static bool set_sprite(struct route *route, const struct sprite *sprite, struct error *error)
@@ -152,6 +152,7 @@ const struct route_type upload_route = {
     .create = create,
     .destroy = destroy,
     .allocate = allocate_slots,
+    .import_size = sizeof(struct pin),
     .import = import,
     .forget = forget,
     .set_sprite = set_sprite,

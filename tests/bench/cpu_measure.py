@@ -62,9 +62,14 @@ def family(pid):
     return [pid] + [each for child in children for each in family(child)]
 
 
-def cpu_seconds(pid):
+def own_cpu_seconds(pid):
     # The clock that clock_getcpuclockid() gives: unlike /proc, it is exact.
-    return sum(time.clock_gettime(~each << 3 | 2) for each in family(pid))
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def cpu_seconds(pid):
+    """With its children's."""
+    return sum(map(own_cpu_seconds, family(pid)))
 
 
 def memory(pid):

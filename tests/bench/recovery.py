@@ -10,14 +10,13 @@ import os
 import signal
 import statistics
 import time
-from pathlib import Path
 
+from cpu_measure import cpu_seconds
 from harness import TIMEOUT, wait_until
 from harness.daemon import Daemon
 from harness.producer import Producer
 from harness.services import Desktop
 from private_desktop import PrivateDesktop
-from processes import descendants
 from standin.fixtures import Standins
 from standin.portal import Portal, Service, node_id
 
@@ -162,13 +161,6 @@ def time_recovery(fault):
                 assert time.monotonic() < start + TIMEOUT, daemon.log
                 time.sleep(0.002)
             return time.monotonic() - start
-
-
-def cpu_seconds(pid):
-    """Of every thread of the process and its children. Ticks would be too coarse."""
-    files = [file for each in [pid, *descendants(pid)]
-             for file in Path(f"/proc/{each}/task").glob("*/schedstat")]
-    return sum(int(file.read_text().split()[0]) for file in files) / 1e9
 
 
 def measure_waiting(fault, seconds=5):

@@ -7,6 +7,7 @@ import threading
 import time
 from urllib.parse import urlsplit
 
+from cpu_measure import own_cpu_seconds
 from harness import video, wait_until
 from harness.daemon import Daemon
 from harness.producer import Producer
@@ -69,11 +70,6 @@ def warm_up(producer, watchers, scene="motion"):
     producer.start_run(scene=scene, rate=60)
     wait_until(lambda: all(watcher.frames for watcher in watchers), "a picture")
     time.sleep(WARM_UP)
-
-
-def own_cpu_seconds(pid):
-    """Of all its threads, but not its engine: the clock that clock_getcpuclockid() gives."""
-    return time.clock_gettime(~pid << 3 | 2)
 
 
 def measure_viewers(options, count):

@@ -36,12 +36,8 @@ def token_in(file):
     return file.read_text().split()[0]
 
 
-def wait_for_detail(daemon, words):
-    return daemon.wait_for(lambda status: words in status["detail"])
-
-
 def show(producer, daemon, number):
-    wait_for_detail(daemon, "first picture")
+    daemon.wait_for_detail("first picture")
     daemon.send_over_new_link(producer, number)
     daemon.wait_for_number(number)
 
@@ -88,7 +84,7 @@ def test_a_token_that_the_desktop_ignores_leads_to_a_dialog(producer, start_port
     daemon = start_capture()
     show(producer, daemon, 1)
     portal.set(restores=False, answer=None, close=True)
-    wait_for_detail(daemon, "dialog is open")
+    daemon.wait_for_detail("dialog is open")
     assert "restore_data" in portal.events("SelectSources")[-1]
     portal.set(answer="allow")
     show(producer, daemon, 2)
@@ -98,9 +94,9 @@ def test_a_token_that_the_desktop_ignores_leads_to_a_dialog(producer, start_port
 def test_a_refusal_is_not_asked_again(producer, start_portal, start_capture, answer, words):
     portal = start_portal(answer=None)
     daemon = start_capture()
-    wait_for_detail(daemon, "dialog is open")
+    daemon.wait_for_detail("dialog is open")
     portal.set(answer=answer)
-    assert "punktd reload" in wait_for_detail(daemon, words)["detail"]
+    assert "punktd reload" in daemon.wait_for_detail(words)["detail"]
     portal.set(answer="allow")
     assert_no_further_dialog(portal, producer, 1)
     assert daemon.command("reload").returncode == 0
@@ -110,7 +106,7 @@ def test_a_refusal_is_not_asked_again(producer, start_portal, start_capture, ans
 def test_a_dialog_that_nobody_answers_stays_the_only_one(producer, start_portal, start_capture):
     portal = start_portal(answer=None)
     daemon = start_capture()
-    assert wait_for_detail(daemon, "dialog is open")["state"] == "waiting"
+    assert daemon.wait_for_detail("dialog is open")["state"] == "waiting"
     assert_no_further_dialog(portal, producer, 1)
     daemon.stop()
     portal.set(answer="dismiss")
@@ -121,7 +117,7 @@ def test_the_stream_outlives_its_session_its_portal_and_its_engine(desktop, prod
                                                                    start_capture):
     daemon = start_capture()
     daemon.restarts_expected = True
-    wait_for_detail(daemon, "nor a portal")
+    daemon.wait_for_detail("nor a portal")
     portal = start_portal()
     show(producer, daemon, 1)
 
@@ -129,7 +125,7 @@ def test_the_stream_outlives_its_session_its_portal_and_its_engine(desktop, prod
     show(producer, daemon, 2)
 
     desktop.end(portal.front_end)
-    wait_for_detail(daemon, "nor a portal")
+    daemon.wait_for_detail("nor a portal")
     portal.start_front_end()
     show(producer, daemon, 3)
 
@@ -143,7 +139,7 @@ def test_the_stream_outlives_its_session_its_portal_and_its_engine(desktop, prod
 def test_a_back_end_that_fails_is_tried_again(producer, start_portal, start_capture):
     portal = start_portal(broken=True)
     daemon = start_capture()
-    wait_for_detail(daemon, "back end failed")
+    daemon.wait_for_detail("back end failed")
     portal.set(broken=False)
     show(producer, daemon, 1)
 
@@ -151,7 +147,7 @@ def test_a_back_end_that_fails_is_tried_again(producer, start_portal, start_capt
 def test_a_missing_output_is_no_denial(producer, start_portal, start_capture):
     portal = start_portal(outputs=False)
     daemon = start_capture()
-    wait_for_detail(daemon, "no monitor to share")
+    daemon.wait_for_detail("no monitor to share")
     portal.set(outputs=True)
     show(producer, daemon, 1)
 
@@ -172,7 +168,7 @@ def test_an_unplugged_monitor_does_not_cost_the_permission(desktop, producer, st
     status.write_text("disconnected\n")
     portal.set(broken=True)
     producer.stop()
-    wait_for_detail(daemon, "unplugged")
+    daemon.wait_for_detail("unplugged")
     returned = start_producer()
     portal.set(broken=False, node=node_id(desktop))
     status.write_text("connected\n")
@@ -188,11 +184,11 @@ def test_gnomes_lock_does_not_cost_the_permission(desktop, producer, start_porta
     show(producer, daemon, 1)
     session.set(locked=True)
     portal.set(broken=True, close=True)
-    wait_for_detail(daemon, "screen is locked")
+    daemon.wait_for_detail("screen is locked")
     daemon.stop()
 
     daemon = start_capture(source="portal")
-    wait_for_detail(daemon, "screen is locked")
+    daemon.wait_for_detail("screen is locked")
     portal.set(broken=False)
     session.set(locked=False)
     show(producer, daemon, 2)
@@ -221,7 +217,7 @@ def test_what_is_asked_for(producer, start_portal, start_capture, offer, capture
 
 def test_a_virtual_monitor_that_is_not_offered_is_named(start_portal, start_capture):
     start_portal()
-    wait_for_detail(start_capture(monitor="virtual"), "nothing for monitor = virtual")
+    start_capture(monitor="virtual").wait_for_detail("nothing for monitor = virtual")
 
 
 def test_input_never_costs_the_permission(producer, start_portal, start_capture):
@@ -304,7 +300,7 @@ def test_the_portal_is_not_started_before_the_desktop(bare_desktop, start_cpu_da
                         f"--address={bare_desktop.env['DBUS_SESSION_BUS_ADDRESS']}"])
     daemon = start_cpu_daemon(env={"WAYLAND_DISPLAY": "wayland-7"},
                               capture={"source": None, "node": None})
-    wait_for_detail(daemon, "nor a portal")
+    daemon.wait_for_detail("nor a portal")
     assert not started.exists()
     (bare_desktop.runtime / "wayland-7").touch()
     wait_until(started.exists, "the portal's start")

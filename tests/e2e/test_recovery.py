@@ -11,21 +11,17 @@ from patterns import SIZE, tiles
 from processes import cpu_share, is_alive, open_files
 
 
-def wait_for_waiting(daemon, words):
-    daemon.wait_for(lambda status: status["state"] == "waiting" and words in status["detail"])
-
-
 def assert_one_recording(daemon, numbers):
     daemon.stop()
     assert video.numbers(video.decode(daemon.recording)) == numbers
 
 
 def test_pipewire_and_then_the_node_are_waited_for(bare_desktop, daemon):
-    wait_for_waiting(daemon, "PipeWire")
+    daemon.wait_for_detail("PipeWire", state="waiting")
     assert cpu_share(daemon.process.pid) < 0.2
     bare_desktop.start_bus()
     bare_desktop.start_pipewire()
-    wait_for_waiting(daemon, "screen")
+    daemon.wait_for_detail("screen", state="waiting")
     Producer(bare_desktop).send(1)
     daemon.wait_for_number(1)
 
@@ -33,7 +29,7 @@ def test_pipewire_and_then_the_node_are_waited_for(bare_desktop, daemon):
 def test_no_other_node_is_ever_recorded(start_producer, daemon):
     others = [start_producer(name=name) for name in ["camera", "screen2"]]
     for number in [1, 2]:
-        wait_for_waiting(daemon, "screen")
+        daemon.wait_for_detail("screen", state="waiting")
         assert not others[0].state(timeout=0.5)["negotiations"]
         screen = start_producer()
         screen.send(number)
@@ -48,7 +44,7 @@ def test_a_restart_of_pipewire_is_outlived(desktop, start_producer, daemon):
     first.send(1)
     daemon.wait_for_number(1)
     desktop.stop_pipewire()
-    wait_for_waiting(daemon, "PipeWire")
+    daemon.wait_for_detail("PipeWire", state="waiting")
     assert cpu_share(daemon.process.pid) < 0.2
     desktop.start_pipewire()
     start_producer().send(2)
@@ -63,7 +59,7 @@ def test_a_failed_engine_is_replaced_in_the_same_file(producer, daemon, fault):
     daemon.wait_for_number(5)
     before = daemon.wait_for_count("captured", 5)
     os.kill(before["engine_pid"], fault)
-    wait_for_waiting(daemon, "first picture")
+    daemon.wait_for_detail("first picture", state="waiting")
     producer.send(6)
     daemon.wait_for_number(6)
 

@@ -23,10 +23,6 @@ def reload(daemon):
     assert result.returncode == 0, result.stderr
 
 
-def wait_for_new_link(daemon):
-    daemon.wait_for(lambda status: "first picture" in status["detail"])
-
-
 @pytest.fixture
 def engine(producer, daemon):
     """The process that has recorded frame 1."""
@@ -54,7 +50,7 @@ def test_sighup_changes_the_bitrate_without_a_break(producer, daemon, engine):
 def test_a_new_size_goes_on_in_the_same_file(producer, daemon, engine):
     set_video(daemon, "size = 160x96")
     reload(daemon)
-    wait_for_new_link(daemon)
+    daemon.wait_for_detail("first picture")
     daemon.send_over_new_link(producer, 2)
     daemon.wait_for_picture(lambda picture: picture.size == (160, 96))
     assert daemon.status()["recording"] == str(daemon.recording)
@@ -114,7 +110,7 @@ def test_a_recording_can_be_stopped_and_started(producer, daemon, engine):
     change(daemon, "#path", "path")
     reload(daemon)
     daemon.recording = daemon.recording.with_stem(daemon.recording.stem + "-1")
-    wait_for_new_link(daemon)
+    daemon.wait_for_detail("first picture")
     daemon.send_over_new_link(producer, 2)
     daemon.wait_for_number(2)
 

@@ -15,10 +15,6 @@ from standin.units import write_units
 FROM_MUTTER = {"source": None, "node": None}
 
 
-def wait_for_detail(daemon, words):
-    return daemon.wait_for(lambda status: words in status["detail"])
-
-
 def test_the_units_are_valid(bare_desktop):
     folder = write_units(bare_desktop.folder / "units", bare_desktop.punktd)
     units = [str(path).replace("@.", "@second.") for path in folder.iterdir()]
@@ -79,13 +75,13 @@ def test_idle_and_sleep_are_inhibited_while_streaming(desktop, producer, start_c
     daemon = start_cpu_daemon(
         env={"DBUS_SYSTEM_BUS_ADDRESS": desktop.env["DBUS_SESSION_BUS_ADDRESS"]})
     daemon.restarts_expected = True
-    assert wait_for_detail(daemon, "first picture")["inhibited"] == {"idle": False, "sleep": False}
+    assert daemon.wait_for_detail("first picture")["inhibited"] == {"idle": False, "sleep": False}
     producer.send(1)
     daemon.wait_for(lambda status: all(status["inhibited"].values()))
     assert "idle and sleep" in daemon.command("status").stdout
 
     os.kill(daemon.status()["engine_pid"], signal.SIGKILL)
-    wait_for_detail(daemon, "first picture")
+    daemon.wait_for_detail("first picture")
     producer.send(2)
     daemon.wait_for_number(2)
     assert (asked("inhibit"), asked("release")) == (everyone, [])
@@ -103,14 +99,14 @@ def mutter(desktop, producer):
 def test_a_locked_screen_is_named_and_outlived(desktop, producer, mutter, start_cpu_daemon):
     session = Service(desktop, "session")
     daemon = start_cpu_daemon(capture=FROM_MUTTER)
-    wait_for_detail(daemon, "first picture")
+    daemon.wait_for_detail("first picture")
     mutter.set(inhibited=True)
-    wait_for_detail(daemon, "inhibited")
+    daemon.wait_for_detail("inhibited")
     session.set(locked=True)
-    wait_for_detail(daemon, "screen is locked")
+    daemon.wait_for_detail("screen is locked")
     mutter.set(inhibited=False)
     session.set(locked=False)
-    wait_for_detail(daemon, "first picture")
+    daemon.wait_for_detail("first picture")
     producer.send(1)
     daemon.wait_for_number(1)
 
@@ -129,9 +125,9 @@ def test_a_virtual_monitor_stands_in_until_the_real_one_is_back(mutter, start_cp
 def test_a_monitor_that_goes_off_and_on_leaves_nothing_behind(producer, mutter, start_cpu_daemon):
     def switch_off_and_on(number):
         mutter.set(monitors=[])
-        wait_for_detail(daemon, "DP-1")
+        daemon.wait_for_detail("DP-1")
         mutter.set(monitors=["DP-1"])
-        wait_for_detail(daemon, "first picture")
+        daemon.wait_for_detail("first picture")
         daemon.send_over_new_link(producer, number)
         daemon.wait_for_number(number)
 
@@ -139,7 +135,7 @@ def test_a_monitor_that_goes_off_and_on_leaves_nothing_behind(producer, mutter, 
         return open_files(daemon.process.pid) + open_files(daemon.status()["engine_pid"])
 
     daemon = start_cpu_daemon(capture={**FROM_MUTTER, "monitor": "DP-1"})
-    wait_for_detail(daemon, "first picture")
+    daemon.wait_for_detail("first picture")
     switch_off_and_on(1)
     before = usage()
     switch_off_and_on(2)

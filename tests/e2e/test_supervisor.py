@@ -12,13 +12,8 @@ pytest_plugins = ["standin.fixtures"]
 FOLDER = TOOLS / "standin"
 
 
-def wait_for_new_link(daemon, **fields):
-    return daemon.wait_for(lambda status: "first picture" in status["detail"]
-                           and fields.items() <= status.items())
-
-
 def show(producer, daemon, number, **fields):
-    wait_for_new_link(daemon, **fields)
+    daemon.wait_for_detail("first picture", **fields)
     daemon.send_over_new_link(producer, number)
     daemon.wait_for_number(number)
     return daemon.status()
@@ -118,7 +113,7 @@ def test_probes_that_are_given_up_leave_nothing_behind(producer, start_auto):
         return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
 
     daemon = start_auto(fail="cuInit=hang", on_cue=True)
-    wait_for_new_link(daemon)
+    daemon.wait_for_detail("first picture")
     before = open_files()
     running = daemon.config.read_text()
     daemon.config.write_text(running + "[video]\nfps = 30\n")

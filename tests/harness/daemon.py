@@ -85,6 +85,11 @@ class Daemon:
         return wait_until(lambda: condition(status := self.status()) and status,
                           lambda: f"a status other than {self.status()}", timeout)
 
+    def wait_for_detail(self, words, **fields):
+        """Returns the first status that has these words in its detail, and these fields."""
+        return self.wait_for(lambda status: words in status["detail"]
+                             and fields.items() <= status.items())
+
     def wait_for_count(self, counter, least):
         """Waits until frames.captured, .encoded, .dropped or .refused has reached a value."""
         return self.wait_for(lambda status: status["frames"][counter] >= least)

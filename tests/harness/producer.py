@@ -126,7 +126,6 @@ class Producer:
           jitter=0      seconds by which a frame may be early or late
           patience=0    seconds to wait for a buffer before a frame is left out
           bitmap        a cursor, which moves with every frame; hotspot
-          cursor_only   after the first frame, send only the cursor
         """
         self.wait_for_consumer()
         self._run_log = self.desktop.new_path("run", ".txt")

@@ -19,7 +19,8 @@ void metadata_init(struct metadata *metadata, const struct buffer *buffer, uint6
     };
 }
 
-void metadata_mark_empty(struct metadata *metadata, const char *how)
+// Marks the buffer as one without a picture, by its `size`, as `corrupted`, or `both`.
+static void mark_empty(struct metadata *metadata, const char *how)
 {
     bool both = strcmp(how, "both") == 0;
     bool size = both || strcmp(how, "size") == 0;
@@ -37,7 +38,7 @@ void metadata_read(struct metadata *metadata, struct request *request)
 {
     const char *empty = request_text(request, "empty", NULL);
     if (empty)
-        metadata_mark_empty(metadata, empty);
+        mark_empty(metadata, empty);
     struct spa_chunk *chunk = &metadata->chunk;
     chunk->offset = request_integer(request, "chunk_offset", chunk->offset);
     chunk->size = request_integer(request, "chunk_size", chunk->size);

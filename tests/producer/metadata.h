@@ -31,9 +31,6 @@ void metadata_init(struct metadata *metadata, const struct buffer *buffer, uint6
 // Overrides whatever the request names, except the cursor.
 void metadata_read(struct metadata *metadata, struct request *request);
 
-// Marks the buffer as one without a picture, by its `size`, as `corrupted`, or `both`.
-void metadata_mark_empty(struct metadata *metadata, const char *how);
-
 // Metadata that the consumer did not ask for is left out. Returns the time of writing.
 int64_t metadata_write(const struct metadata *metadata, struct buffer *buffer);
 

@@ -16,7 +16,6 @@ struct run {
     struct source *source;
     const char *scene;
     struct cursor cursor;
-    bool cursor_only;
     FILE *log;
     unsigned negotiation; // The pool that the last frame went to. A new one starts afresh.
 };
@@ -41,11 +40,8 @@ static void send_frame(struct run *run, struct buffer *buffer, uint32_t number)
 
     struct metadata metadata;
     metadata_init(&metadata, buffer, ++run->source->sequence);
-    if (run->cursor_only && !first)
-        metadata_mark_empty(&metadata, "both");
-    else
-        picture_paint_scene(buffer, run->scene, number);
-    if (!run->cursor_only && !first)
+    picture_paint_scene(buffer, run->scene, number);
+    if (!first)
         describe_changes(run, layout, &metadata);
 
     // The cursor crosses the screen between the stripes of the number.
@@ -75,7 +71,6 @@ void run_scene(struct source *source, struct request *request)
     struct run run = {
         .source = source,
         .scene = request_text(request, "scene", "numbered"),
-        .cursor_only = request_integer(request, "cursor_only", false),
         .log = open_log(request_text(request, "log", NULL)),
     };
     cursor_read(&run.cursor, request);

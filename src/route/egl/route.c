@@ -128,16 +128,12 @@ static bool allocate_slots(struct route *base, const struct slot_layout *layout,
 static void forget(struct route *base, void *import)
 {
     egl_texture_finish(import, &((struct egl_route *)base)->egl);
-    free(import);
 }
 
-static void *import(struct route *base, const struct buffer *buffer, struct error *error)
+static bool import(struct route *base, void *texture, const struct buffer *buffer,
+                   struct error *error)
 {
-    struct egl_texture *texture = NEW(struct egl_texture);
-    if (egl_texture_import_source(texture, &((struct egl_route *)base)->egl, buffer, error))
-        return texture;
-    forget(base, texture);
-    return NULL;
+    return egl_texture_import_source(texture, &((struct egl_route *)base)->egl, buffer, error);
 }
 
 static bool set_sprite(struct route *base, const struct sprite *sprite, struct error *error)
@@ -201,6 +197,7 @@ const struct route_type egl_route = {
     .create = create,
     .destroy = destroy,
     .allocate = allocate_slots,
+    .import_size = sizeof(struct egl_texture),
     .import = import,
     .forget = forget,
     .set_sprite = set_sprite,

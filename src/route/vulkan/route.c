@@ -130,16 +130,12 @@ static bool allocate_slots(struct route *base, const struct slot_layout *layout,
 static void forget(struct route *base, void *import)
 {
     vulkan_image_finish(import, &((struct vulkan_route *)base)->vulkan);
-    free(import);
 }
 
-static void *import(struct route *base, const struct buffer *buffer, struct error *error)
+static bool import(struct route *base, void *image, const struct buffer *buffer,
+                   struct error *error)
 {
-    struct vulkan_image *image = NEW(struct vulkan_image);
-    if (vulkan_image_import(image, &((struct vulkan_route *)base)->vulkan, buffer, error))
-        return image;
-    forget(base, image);
-    return NULL;
+    return vulkan_image_import(image, &((struct vulkan_route *)base)->vulkan, buffer, error);
 }
 
 static bool set_sprite(struct route *base, const struct sprite *sprite, struct error *error)
@@ -273,6 +269,7 @@ const struct route_type vulkan_route = {
     .create = create,
     .destroy = destroy,
     .allocate = allocate_slots,
+    .import_size = sizeof(struct vulkan_image),
     .import = import,
     .forget = forget,
     .set_sprite = set_sprite,
