@@ -90,15 +90,26 @@ def arrange(bus, scale, transform):
                                 [(0, 0, scale, transform, True, [(connector, mode, {})])], {})
 
 
-def with_fractional_scales(desktop):
-    """The environment for a Mutter whose coordinates are not pixels."""
+def _with_setting(desktop, files, override):
     folder = desktop.folder / "schemas"
     folder.mkdir()
-    shutil.copy("/usr/share/glib-2.0/schemas/org.gnome.mutter.gschema.xml", folder)
-    (folder / "test.gschema.override").write_text(
-        "[org.gnome.mutter]\nexperimental-features=['scale-monitor-framebuffer']\n")
-    assert desktop.run(["glib-compile-schemas", folder]).returncode == 0
+    for name in files:
+        shutil.copy(f"/usr/share/glib-2.0/schemas/org.gnome.{name}.xml", folder)
+    (folder / "test.gschema.override").write_text(override)
+    assert desktop.run(["glib-compile-schemas", "--strict", folder]).returncode == 0
     return {"GSETTINGS_SCHEMA_DIR": folder}
+
+
+def with_fractional_scales(desktop):
+    """The environment for a Mutter whose coordinates are not pixels."""
+    return _with_setting(desktop, ["mutter.gschema"],
+                         "[org.gnome.mutter]\nexperimental-features=['scale-monitor-framebuffer']")
+
+
+def without_key_repeat(desktop):
+    """The environment for a Mutter on which a release that comes late types nothing more."""
+    return _with_setting(desktop, ["desktop.enums", "desktop.peripherals.gschema"],
+                         "[org.gnome.desktop.peripherals.keyboard]\nrepeat=false")
 
 
 class Application:
