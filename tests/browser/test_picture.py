@@ -59,6 +59,7 @@ def test_rotating_the_token_takes_the_picture_away(chromium, view_producer):
     page.host.link("--rotate")
     page.wait_for_notice("rotated")
     assert chromium.evaluate("() => document.getElementById('picture').width") == 0
+    assert page.box("#picture")[2:] == [0, 0]
 
 
 def test_words_from_the_host_stay_text(chromium, desktop, start_host):

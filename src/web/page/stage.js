@@ -66,6 +66,8 @@ export class Stage {
 
     clear() {
         this.canvas.width = this.canvas.height = 0;
+        // Chromium goes on showing an empty canvas's last frame at the size of its box.
+        this.canvas.style.width = this.canvas.style.height = "0";
     }
 
     /**
