@@ -2,12 +2,14 @@
 
 #include <linux/input-event-codes.h>
 #include <math.h>
+#include <xkbcommon/xkbcommon.h>
 
 #include "base/limits.h"
 #include "desktop/locks.h"
 
 enum {
     HELD_MAX = CALL_QUEUE_RESERVE,
+    KEYSYM_UNICODE = 0x1000000, // plus a code point
     KEYSYM_MAX = 0x1fffffff,
     STEPS_MAX = 100, // the compositor makes an event of each
     AXIS_VERTICAL = 0,
@@ -48,6 +50,16 @@ static bool is_known(const struct input_event *event)
     return (code >= KEY_ESC && code < BTN_MISC) || (code >= KEY_OK && code <= KEY_MAX);
 }
 
+// Layouts have older keysyms for Cyrillic, Greek, the euro sign and more, and desktops look for the
+// very number.
+static uint32_t desktop_code(const struct input_event *event)
+{
+    uint32_t keysym = event->code & KEYSYM_UNICODE
+                          ? xkb_utf32_to_keysym(event->code - KEYSYM_UNICODE)
+                          : XKB_KEY_NoSymbol;
+    return keysym ? keysym : event->code;
+}
+
 static bool push_switch(struct injector *injector, const struct input_event *event, bool pressed)
 {
     static const struct {
@@ -59,7 +71,7 @@ static bool push_switch(struct injector *injector, const struct input_event *eve
     };
     sd_bus_message *call = new_call(injector, calls[event->kind].method);
     const char *types = injector->remote->is_portal ? "iu" : calls[event->kind].mutter_types;
-    return push(injector, call, sd_bus_message_append(call, types, event->code, pressed),
+    return push(injector, call, sd_bus_message_append(call, types, desktop_code(event), pressed),
                 pressed ? CALL_ORDINARY : CALL_ESSENTIAL);
 }
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness import sound, wait_until
 from private_desktop import JOIN, PrivateDesktop
-from remote_desktop import Application, private_bus
+from remote_desktop import Application, private_bus, without_key_repeat
 
 from .page import FRENCH, US, WATCH_MESSAGES, Page
 
@@ -50,7 +50,8 @@ class Session(Page):
 
     def __init__(self, browser, desktop, start_host, script, *arguments):
         self.desktop = desktop
-        PrivateDesktop(desktop, "--no-x11", *arguments, *TERMINAL, script)
+        PrivateDesktop(desktop, "--no-x11", *arguments, *TERMINAL, script,
+                       env=without_key_repeat(desktop))
         self.start_host = lambda **options: start_host(
             wrapper=JOIN, capture={"source": None, "node": None, "size": "480x270"}, **options)
         self.host = self.start_host()
@@ -242,12 +243,12 @@ def test_a_phone(chromium, start_session):
     chromium.wait_for("() => document.getElementById('picture').clientWidth === 2 * innerWidth")
 
     page.use_tool("#keyboard")
-    chromium.call("Input.imeSetComposition", text="Qéx", selectionStart=3, selectionEnd=3)
-    chromium.call("Input.insertText", text="Qéa ")
+    chromium.call("Input.imeSetComposition", text="€éx", selectionStart=3, selectionEnd=3)
+    chromium.call("Input.insertText", text="€éQ ")
     page.click_on("[data-code=ControlLeft]")
     chromium.call("Input.insertText", text="a")
     page.click_on("[data-code=ArrowUp]")
-    page.hear(r"(\x1b\[<65;[\d;]+M)*Qéx\x7fa \x01\x1b\[A")
+    page.hear(r"(\x1b\[<65;[\d;]+M)*€éx\x7fQ \x01\x1b\[A")
 
 
 def test_firefox_shows_the_desktop_types_and_pastes(firefox, bare_desktop, start_host):

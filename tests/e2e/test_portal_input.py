@@ -54,6 +54,8 @@ def test_each_kind_of_input(desktop, start_portal, start_host, connect):
         ("key", {"code": 30, "down": False}, ["KeyboardKeycode", 30, 0]),
         ("keysym", {"code": 0xe9, "down": True}, ["KeyboardKeysym", 0xe9, 1]),
         ("keysym", {"code": 0xe9, "down": False}, ["KeyboardKeysym", 0xe9, 0]),
+        ("keysym", {"code": 0x1000000 + ord("ж"), "down": True}, ["KeyboardKeysym", 0x6d6, 1]),
+        ("keysym", {"code": 0x1000000 + ord("ж"), "down": False}, ["KeyboardKeysym", 0x6d6, 0]),
         ("pointer", {"x": 0.25, "y": 0.375}, ["PointerMotionAbsolute", node, 200, 100]),
         ("motion", {"dx": -3, "dy": 1.5}, ["PointerMotion", -3, 1.5]),
         # In a black bar. The portal refuses a place outside the monitor.
