@@ -36,8 +36,7 @@ static bool address_at(enum place place, const char *instance, const char *endin
                     ending) < (int)sizeof address->sun_path;
 }
 
-// Anyone can make a folder in /tmp, so whose it is has to be checked.
-static bool is_private(const char *folder)
+bool folder_is_private(const char *folder)
 {
     struct stat file;
     return lstat(folder, &file) == 0 && S_ISDIR(file.st_mode) && file.st_uid == getuid() &&
@@ -50,7 +49,7 @@ bool local_address_create(const char *instance, const char *ending, struct socka
     char folder[PATH_MAX] = "";
     for (int place = 0; place < PLACE_COUNT; place++) {
         if (address_at(place, instance, ending, folder, address) &&
-            (mkdir(folder, 0700) == 0 || errno == EEXIST) && is_private(folder))
+            (mkdir(folder, 0700) == 0 || errno == EEXIST) && folder_is_private(folder))
             return true;
     }
     return fail(error,
@@ -77,7 +76,7 @@ bool local_connect(int socket, const char *instance, const char *ending)
     for (int place = 0; place < PLACE_COUNT; place++) {
         char folder[PATH_MAX];
         struct sockaddr_un address;
-        if (address_at(place, instance, ending, folder, &address) && is_private(folder) &&
+        if (address_at(place, instance, ending, folder, &address) && folder_is_private(folder) &&
             connect(socket, (struct sockaddr *)&address, sizeof address) == 0)
             return true;
     }

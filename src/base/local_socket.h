@@ -15,3 +15,6 @@ int local_listen(const struct sockaddr_un *address, struct error *error);
 
 // Tries each folder in which a daemon may have made its socket.
 bool local_connect(int socket, const char *instance, const char *ending);
+
+// Whether it is this user's, and no one else can write to it. Anyone can make a folder in /tmp.
+bool folder_is_private(const char *folder);

@@ -129,8 +129,7 @@ def test_it_streams_a_desktop_with_no_session_around_it(request, bare_desktop, j
                                     "[web]\nlisten = 127.0.0.1:0\n")
     desktop = bare_desktop.spawn([*user, "punktd-desktop", "--name", name, "--no-x11"])
     request.addfinalizer(desktop.end)
-    daemon = bare_desktop.spawn([*user, "punktd-desktop", "--name", name, "--join",
-                                 "punktd", "--name", name, "--config", "host.conf"])
+    daemon = bare_desktop.spawn([*user, "punktd", "--name", name, "--config", "host.conf"])
     request.addfinalizer(daemon.end)
 
     def decoded():
