@@ -8,7 +8,7 @@
 // The bars' edges fall between the probes at this size. The bitrate leaves flat colours exact.
 enum {
     WIDTH = 512,
-    HEIGHT = 512,
+    HEIGHT = 256,
     BITRATE = 20000000,
     FPS = 30
 };
@@ -17,10 +17,10 @@ enum {
 static bool examine_encoder(const struct config *config, const struct encoder_type *encoder)
 {
     struct rig_setup setup = {config, &cpu_route, encoder, WIDTH, HEIGHT};
-    struct error report;
+    struct error with_cpu;
     // The cpu route needs no driver, so what fails with it is the encoder.
-    if (!rig_run(&setup, examine, &report)) {
-        print_finding("no", encoder->name, report.text);
+    if (!rig_run(&setup, examine, &with_cpu)) {
+        print_finding("no", encoder->name, with_cpu.text);
         return false;
     }
     bool usable = false;
@@ -28,7 +28,8 @@ static bool examine_encoder(const struct config *config, const struct encoder_ty
         char pair[64];
         snprintf(pair, sizeof pair, "%s from %s", encoder->name, (*route)->name);
         setup.route = *route;
-        bool works = rig_run(&setup, examine, &report);
+        struct error report = with_cpu;
+        bool works = *route == &cpu_route || rig_run(&setup, examine, &report);
         print_finding(works ? "ok" : "no", pair, report.text);
         usable |= works && choice_allows(config->route, (*route)->name);
     }

@@ -112,14 +112,14 @@ static bool check_packet(const struct exam *exam, const struct packet *packet, s
 
 static const struct step {
     const char *name;
-    bool new_card, keyframe, halve_bitrate, lost;
+    bool new_card, keyframe, halve_bitrate, sharpen;
 } steps[] = {
     {"the first frame", .new_card = true, .keyframe = true},
     {"the second frame", .new_card = true},
     {"a cursor move"},
     {"a new bitrate", .new_card = true, .halve_bitrate = true},
-    {"a frame that is then lost", .new_card = true, .lost = true},
-    {"the frame after a lost one"},
+    {"sharpening", .sharpen = true},
+    {"the frame after sharpening", .new_card = true},
     {"a keyframe on demand", .keyframe = true},
 };
 
@@ -128,24 +128,21 @@ static bool take_step(struct exam *exam, const struct step *step, struct error *
     struct rig *rig = exam->rig;
     struct encode_job *job = &rig->job;
     exam->phase = (exam->phase + step->new_card) % RIG_CARDS;
-    rig->cursor.x += 3 * PROBE_STEP;
-    rig->cursor.y += PROBE_STEP;
+    if (!step->sharpen) {
+        rig->cursor.x += 2 * PROBE_STEP;
+        rig->cursor.y = (rig->cursor.y + PROBE_STEP) % (3 * PROBE_STEP);
+    }
     job->bitrate /= step->halve_bitrate ? 2 : 1;
-    bool keyframe = job->keyframe |= step->keyframe;
+    job->keyframe = step->keyframe;
+    job->sharpen = step->sharpen;
 
     struct packet packet = {0};
     if (!rig_paint(rig, step->new_card ? &rig->cards[exam->phase] : NULL, error) ||
         !check_slot(exam, error) || !rig_encode(rig, &packet, error))
         return false;
-    if (keyframe && !packet.keyframe)
+    if (step->keyframe && !packet.keyframe)
         return fail(error, "the encoder made no keyframe");
-    if (!step->lost)
-        return check_packet(exam, &packet, error);
-
-    struct encoder *encoder = rig->chain.encoder;
-    job->keyframe =
-        !encoder->type->invalidate || !encoder->type->invalidate(encoder, job->number - 1);
-    return true;
+    return check_packet(exam, &packet, error);
 }
 
 bool examine(struct rig *rig, struct error *report)

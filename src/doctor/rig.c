@@ -26,7 +26,7 @@ bool rig_encode(struct rig *rig, struct packet *packet, struct error *error)
     struct encode_job *job = &rig->job;
     job->slot = rig->slot;
     job->changed = &rig->changed;
-    job->budget = (int64_t)(job->bitrate / job->fps) * (job->keyframe ? 8 : 1);
+    job->budget = (int64_t)(job->bitrate / job->fps) * (job->keyframe || job->sharpen ? 8 : 1);
     if (!chain_encode(&rig->chain, job, packet, error))
         return false;
     job->number++;

@@ -44,12 +44,7 @@ struct packet {
     const uint8_t *data; // Annex B, or AV1's OBUs; the encoder's, and valid until its next call
     size_t size;
     bool keyframe;
-    bool sharp; // sharpening would gain nothing more; false when the encoder cannot tell
-};
-
-// The first member of each encoder's own struct.
-struct encoder {
-    const struct encoder_type *type;
+    bool sharp; // sharpening would gain nothing more; until then, a still picture is sent again
 };
 
 struct encoder_type {
@@ -61,16 +56,12 @@ struct encoder_type {
                              size_t size, struct error *error);
 
     // Where it lacks the codec, depth or chroma, the error names them with coding_title.
-    struct encoder *(*create)(const struct encoder_options *options, struct error *error);
-    void (*destroy)(struct encoder *encoder);
+    void *(*create)(const struct encoder_options *options, struct error *error);
+    void (*destroy)(void *encoder);
 
     // Has finished reading the slot when it returns.
-    bool (*encode)(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+    bool (*encode)(void *encoder, const struct encode_job *job, struct packet *packet,
                    struct error *error);
-
-    // Optional: the frames from `first` to the latest were lost, so the next must not refer to
-    // them. Returns false when only a keyframe will do.
-    bool (*invalidate)(struct encoder *encoder, uint64_t first);
 };
 
 extern const struct encoder_type nvenc_encoder, vaapi_encoder, cuda_encoder, software_encoder;

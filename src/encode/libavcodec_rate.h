@@ -1,6 +1,7 @@
 // Decides an encoder's rate settings. libavcodec takes them only when it opens, so each change
-// costs a keyframe: a driver or library with rate control is told a new bitrate at once, and all
-// else waits until the packets show that it overspends or starves the picture.
+// costs a keyframe, and a viewer's bitrate changes ten times a second. So only a large step is
+// followed at once. All else waits for a keyframe that comes anyway, or until the packets show that
+// the encoder overspends or starves the picture.
 #pragma once
 
 #include "encode/quantiser.h"
@@ -20,6 +21,7 @@ struct libavcodec_rate {
     struct rate_settings settings;
     double top_fps;
     int64_t keyframe_bits; // of the last one
+    int sharpenings_left;  // unless one of them finds something to add
     // The rest leaves keyframes out, or each would cause the next.
     int64_t last_bits[2];
     int64_t bits; // of the period that is being measured
@@ -33,5 +35,6 @@ void libavcodec_rate_init(struct libavcodec_rate *rate, const struct encoder_opt
 // Before each frame. Returns true when it has changed the settings.
 bool libavcodec_rate_update(struct libavcodec_rate *rate, const struct encode_job *job);
 
-// After each frame.
-void libavcodec_rate_count(struct libavcodec_rate *rate, const struct packet *packet);
+// After each frame. Sets the packet's `sharp`.
+void libavcodec_rate_count(struct libavcodec_rate *rate, const struct encode_job *job,
+                           struct packet *packet);

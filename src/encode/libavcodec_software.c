@@ -29,7 +29,6 @@ static const struct library {
 };
 
 struct software {
-    struct encoder base;
     struct video_format format;
     const struct slot *slots;
     const AVCodec *encoder;
@@ -95,9 +94,9 @@ static AVFrame *frame_of(const struct repack *repack, const struct slot_format *
     return frame;
 }
 
-static void destroy(struct encoder *encoder)
+static void destroy(void *encoder)
 {
-    struct software *software = (struct software *)encoder;
+    struct software *software = encoder;
     ff.avcodec_free_context(&software->context);
     ff.av_frame_free(&software->frame);
     ff.av_packet_free(&software->packet);
@@ -123,21 +122,21 @@ static bool start(struct software *software, const struct encoder_options *optio
     return open_codec(software, error);
 }
 
-static struct encoder *create(const struct encoder_options *options, struct error *error)
+static void *create(const struct encoder_options *options, struct error *error)
 {
     if (!ffmpeg_load(error))
         return NULL;
     struct software *software = NEW(struct software);
     if (start(software, options, error))
-        return &software->base;
-    destroy(&software->base);
+        return software;
+    destroy(software);
     return NULL;
 }
 
-static bool encode(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+static bool encode(void *encoder, const struct encode_job *job, struct packet *packet,
                    struct error *error)
 {
-    struct software *software = (struct software *)encoder;
+    struct software *software = encoder;
     AVPacket *made = software->packet;
     if (libavcodec_rate_update(&software->rate, job) && !open_codec(software, error))
         return false;
@@ -146,7 +145,7 @@ static bool encode(struct encoder *encoder, const struct encode_job *job, struct
     if (!libavcodec_encode(software->context, software->frame, job->keyframe, made, error))
         return false;
     *packet = (struct packet){made->data, made->size, made->flags & AV_PKT_FLAG_KEY};
-    libavcodec_rate_count(&software->rate, packet);
+    libavcodec_rate_count(&software->rate, job, packet);
     return true;
 }
 

@@ -5,8 +5,11 @@
 
 #include "encode/nvenc_codec.h"
 
+enum {
+    KEYFRAME_SHARES_MAX = 16
+};
+
 struct nvenc {
-    struct encoder base;
     struct nvenc_session session;
     bool initialised;
     bool sets_buffer; // the card lets the size of its rate buffer be chosen
@@ -19,14 +22,11 @@ struct nvenc {
     NV_ENC_OUTPUT_PTR bitstream;
     uint8_t *packet; // a copy, so that the driver's buffer is never left locked
     size_t packet_capacity;
-
-    int references; // 0 when they cannot be invalidated
-    uint64_t latest, latest_keyframe;
 };
 
-static void destroy(struct encoder *encoder)
+static void destroy(void *encoder)
 {
-    struct nvenc *nvenc = (struct nvenc *)encoder;
+    struct nvenc *nvenc = encoder;
     struct nvenc_session *session = &nvenc->session;
     if (nvenc->initialised) {
         NV_ENC_PIC_PARAMS end = {.version = NV_ENC_PIC_PARAMS_VER,
@@ -93,9 +93,7 @@ static bool initialise(struct nvenc *nvenc, const struct encoder_options *option
     nvenc->sets_buffer =
         nvenc_capability(&nvenc->session, codec, NV_ENC_CAPS_SUPPORT_CUSTOM_VBV_BUF_SIZE);
     set_rate(nvenc, options->bitrate, options->fps);
-    int references = nvenc_codec_configure(&nvenc->session, codec, options, config);
-    if (nvenc_capability(&nvenc->session, codec, NV_ENC_CAPS_SUPPORT_REF_PIC_INVALIDATION))
-        nvenc->references = references;
+    nvenc_codec_configure(options, config);
     nvenc->initialised = NVENC_CALL(error, &nvenc->session, nvEncInitializeEncoder, params);
     return nvenc->initialised;
 }
@@ -130,25 +128,32 @@ static bool attach(struct nvenc *nvenc, const struct encoder_options *options, s
     return true;
 }
 
-static struct encoder *create(const struct encoder_options *options, struct error *error)
+static void *create(const struct encoder_options *options, struct error *error)
 {
     struct nvenc *nvenc = NEW(struct nvenc);
     nvenc->layout = options->slots[0].layout;
     if (nvenc_session_init(&nvenc->session, options->cuda, error) &&
         initialise(nvenc, options, error) && attach(nvenc, options, error))
-        return &nvenc->base;
-    destroy(&nvenc->base);
+        return nvenc;
+    destroy(nvenc);
     return NULL;
 }
 
 static bool follow_rate(struct nvenc *nvenc, const struct encode_job *job, struct error *error)
 {
-    uint32_t bitrate = nvenc->config.rcParams.averageBitRate, frames = nvenc->params.frameRateNum;
-    // With a buffer of one frame, the only way to a larger frame is a lower rate.
-    double fps =
-        job->sharpen ? fmin(BITRATE_AIM * job->bitrate / (double)job->budget, job->fps) : job->fps;
-    set_rate(nvenc, job->bitrate, fmax(fps, 1));
-    if (bitrate == nvenc->config.rcParams.averageBitRate && frames == nvenc->params.frameRateNum)
+    NV_ENC_RC_PARAMS *rate = &nvenc->config.rcParams, before = *rate;
+    uint32_t frames_before = nvenc->params.frameRateNum;
+    // How many frames' shares of the bitrate the budget is.
+    double shares = (double)job->budget * job->fps / (BITRATE_AIM * job->bitrate);
+    // With a buffer of one frame, the only way to a larger P-frame is a lower rate.
+    set_rate(nvenc, job->bitrate, job->sharpen ? fmax(job->fps / fmax(shares, 1), 1) : job->fps);
+    // The tuning gives a keyframe one share, so each of a recording's would blur the screen.
+    if (job->keyframe)
+        rate->lowDelayKeyFrameScale = (uint8_t)clamp_int((int)shares, 1, KEYFRAME_SHARES_MAX);
+
+    if (rate->averageBitRate == before.averageBitRate &&
+        rate->lowDelayKeyFrameScale == before.lowDelayKeyFrameScale &&
+        nvenc->params.frameRateNum == frames_before)
         return true;
     NV_ENC_RECONFIGURE_PARAMS change = {.version = NV_ENC_RECONFIGURE_PARAMS_VER,
                                         .reInitEncodeParams = nvenc->params};
@@ -176,7 +181,8 @@ static bool submit(struct nvenc *nvenc, const struct encode_job *job,
 }
 
 // Locking blocks until the frame is encoded.
-static bool collect(struct nvenc *nvenc, struct packet *packet, struct error *error)
+static bool collect(struct nvenc *nvenc, const struct encode_job *job, struct packet *packet,
+                    struct error *error)
 {
     NV_ENC_LOCK_BITSTREAM output = {.version = NV_ENC_LOCK_BITSTREAM_VER,
                                     .outputBitstream = nvenc->bitstream};
@@ -190,42 +196,26 @@ static bool collect(struct nvenc *nvenc, struct packet *packet, struct error *er
     }
     *packet = (struct packet){memcpy(nvenc->packet, output.bitstreamBufferPtr, size), size,
                               .keyframe = output.pictureType == NV_ENC_PIC_TYPE_IDR};
+    packet->sharp = job->sharpen && output.frameAvgQP <= nvenc->config.rcParams.minQP.qpInterP;
     return NVENC_CALL(error, &nvenc->session, nvEncUnlockBitstream, nvenc->bitstream);
 }
 
 // The slot's `ready` is not waited for: NVENC reads it after what is on its input stream.
-static bool encode(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+static bool encode(void *encoder, const struct encode_job *job, struct packet *packet,
                    struct error *error)
 {
-    struct nvenc *nvenc = (struct nvenc *)encoder;
+    struct nvenc *nvenc = encoder;
     struct nvenc_session *session = &nvenc->session;
     NV_ENC_MAP_INPUT_RESOURCE input = {.version = NV_ENC_MAP_INPUT_RESOURCE_VER,
                                        .registeredResource = nvenc->registered[job->slot]};
     if (!follow_rate(nvenc, job, error) ||
         !NVENC_CALL(error, session, nvEncMapInputResource, &input))
         return false;
-    if (!submit(nvenc, job, &input, error) || !collect(nvenc, packet, error)) {
+    if (!submit(nvenc, job, &input, error) || !collect(nvenc, job, packet, error)) {
         session->api.nvEncUnmapInputResource(session->handle, input.mappedResource);
         return false;
     }
-    nvenc->latest = job->number;
-    if (packet->keyframe)
-        nvenc->latest_keyframe = job->number;
     return NVENC_CALL(error, session, nvEncUnmapInputResource, input.mappedResource);
-}
-
-static bool invalidate(struct encoder *encoder, uint64_t first)
-{
-    struct nvenc *nvenc = (struct nvenc *)encoder;
-    // The frame before the first lost one has to be among the references still.
-    if (first <= nvenc->latest_keyframe || first + nvenc->references <= nvenc->latest + 1)
-        return false;
-    struct error ignored;
-    for (uint64_t number = first; number <= nvenc->latest; number++) {
-        if (!NVENC_CALL(&ignored, &nvenc->session, nvEncInvalidateRefFrames, number))
-            return false;
-    }
-    return true;
 }
 
 const struct encoder_type nvenc_encoder = {
@@ -234,5 +224,4 @@ const struct encoder_type nvenc_encoder = {
     .create = create,
     .destroy = destroy,
     .encode = encode,
-    .invalidate = invalidate,
 };

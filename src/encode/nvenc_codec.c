@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "encode/colour_tags.h"
+#include "encode/quantiser.h"
 
 #define HAS_AV1 (NVENC_HEADERS >= 120)
 #define HAS_NAMED_DEPTHS (NVENC_HEADERS >= 122)
@@ -10,8 +11,9 @@
 
 enum {
     CODECS_MAX = 16,
-    REFERENCES = 5,
-    H264_LEVEL_5_1_DPB_MACROBLOCKS = 184320,
+    // More would gain nothing at this preset, and raise the level that decoders must have.
+    REFERENCES = 1,
+    AV1_SHARP_INDEX = 18, // with the step of QP_SHARP
     // Where the highest levels' main tiers end.
     HEVC_MAIN_TIER_BITRATE = 240 * 1000 * 1000,
     AV1_MAIN_TIER_BITRATE = 160 * 1000 * 1000,
@@ -95,8 +97,6 @@ struct plan {
     struct colour_tags tags;
     int bitrate;
     int chroma_idc;
-    int references;
-    NV_ENC_NUM_REF_FRAMES used_references;
 };
 
 static NV_ENC_CONFIG_H264_VUI_PARAMETERS vui_of(const struct plan *plan)
@@ -134,8 +134,7 @@ static void set_h264(NV_ENC_CONFIG *config, const struct plan *plan)
     h264->repeatSPSPPS = 1;
     h264->chromaFormatIDC = plan->chroma_idc;
     h264->enableFillerDataInsertion = 0;
-    h264->maxNumRefFrames = plan->references;
-    h264->numRefL0 = plan->used_references;
+    h264->maxNumRefFrames = REFERENCES;
     h264->h264VUIParameters = vui_of(plan);
 }
 
@@ -157,8 +156,7 @@ static void set_hevc(NV_ENC_CONFIG *config, const struct plan *plan)
     hevc->repeatSPSPPS = 1;
     hevc->chromaFormatIDC = plan->chroma_idc;
     hevc->enableFillerDataInsertion = 0;
-    hevc->maxNumRefFramesInDPB = plan->references;
-    hevc->numRefL0 = plan->used_references;
+    hevc->maxNumRefFramesInDPB = REFERENCES;
     hevc->hevcVUIParameters = vui_of(plan);
 }
 
@@ -179,8 +177,6 @@ static void set_av1(NV_ENC_CONFIG *config, const struct plan *plan)
     av1->outputAnnexBFormat = 0;
     av1->chromaFormatIDC = plan->chroma_idc;
     av1->enableBitstreamPadding = 0;
-    av1->maxNumRefFramesInDPB = plan->references;
-    av1->numFwdRefs = plan->used_references;
     av1->colorPrimaries = plan->tags.primaries;
     av1->transferCharacteristics = plan->tags.transfer;
     av1->matrixCoefficients = plan->tags.matrix;
@@ -189,30 +185,16 @@ static void set_av1(NV_ENC_CONFIG *config, const struct plan *plan)
 }
 #endif
 
-// Only the latest is used; the older ones are what an invalidation falls back on.
-static int references_for(const struct encoder_options *options)
+void nvenc_codec_configure(const struct encoder_options *options, NV_ENC_CONFIG *config)
 {
-    const struct slot_format *format = &options->slots->layout.format;
-    int macroblocks =
-        align_up(format->width, TILE) / TILE * (align_up(format->height, TILE) / TILE);
-    if (options->codec == CODEC_H264)
-        return clamp_int(H264_LEVEL_5_1_DPB_MACROBLOCKS / macroblocks, 1, REFERENCES);
-    return REFERENCES;
-}
+    // Without a floor, CBR spends the whole bitrate on ever finer copies of a quiet screen.
+    uint32_t finest = options->codec == CODEC_AV1 ? AV1_SHARP_INDEX : QP_SHARP;
+    config->rcParams.enableMinQP = 1;
+    config->rcParams.minQP = (NV_ENC_QP){finest, finest, finest};
 
-int nvenc_codec_configure(const struct nvenc_session *session, GUID codec,
-                          const struct encoder_options *options, NV_ENC_CONFIG *config)
-{
     const struct slot_format *format = &options->slots->layout.format;
-    bool several = nvenc_capability(session, codec, NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES);
-    struct plan plan = {
-        *format,
-        colour_tags_of(format->matrix),
-        options->bitrate,
-        .chroma_idc = format->full_chroma ? 3 : 1,
-        .references = several ? references_for(options) : 1,
-        .used_references = several ? NV_ENC_NUM_REF_FRAMES_1 : NV_ENC_NUM_REF_FRAMES_AUTOSELECT,
-    };
+    struct plan plan = {*format, colour_tags_of(format->matrix), options->bitrate,
+                        .chroma_idc = format->full_chroma ? 3 : 1};
     static void (*const setters[CODEC_COUNT])(NV_ENC_CONFIG *, const struct plan *) = {
         set_h264,
         set_hevc,
@@ -221,7 +203,6 @@ int nvenc_codec_configure(const struct nvenc_session *session, GUID codec,
 #endif
     };
     setters[options->codec](config, &plan);
-    return plan.references;
 }
 
 NV_ENC_BUFFER_FORMAT nvenc_buffer_format(const struct slot_format *format)

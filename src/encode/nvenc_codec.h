@@ -8,8 +8,7 @@
 bool nvenc_codec_find(const struct nvenc_session *session, const struct encoder_options *options,
                       GUID *codec, struct error *error);
 
-// Sets the profile and the codec's own part of `config`. Returns how many references it keeps.
-int nvenc_codec_configure(const struct nvenc_session *session, GUID codec,
-                          const struct encoder_options *options, NV_ENC_CONFIG *config);
+// Sets the profile, the finest quantiser and the codec's own part of `config`.
+void nvenc_codec_configure(const struct encoder_options *options, NV_ENC_CONFIG *config);
 
 NV_ENC_BUFFER_FORMAT nvenc_buffer_format(const struct slot_format *format);

@@ -2,9 +2,8 @@
 #include "encode/software.h"
 
 struct software {
-    struct encoder base;
     const struct encoder_type *back_end;
-    struct encoder *encoder;
+    void *encoder;
 };
 
 static const struct encoder_type *back_end_for(UNUSED enum codec codec)
@@ -20,7 +19,7 @@ static const struct encoder_type *back_end_for(UNUSED enum codec codec)
     return NULL;
 }
 
-static struct encoder *create(const struct encoder_options *options, struct error *error)
+static void *create(const struct encoder_options *options, struct error *error)
 {
     const struct encoder_type *back_end = back_end_for(options->codec);
     if (!back_end) {
@@ -28,25 +27,25 @@ static struct encoder *create(const struct encoder_options *options, struct erro
                   options->codec == CODEC_H264 ? "X264" : "FFMPEG", codec_title(options->codec));
         return NULL;
     }
-    struct encoder *encoder = back_end->create(options, error);
+    void *encoder = back_end->create(options, error);
     if (!encoder)
         return NULL;
     struct software *software = NEW(struct software);
     *software = (struct software){.back_end = back_end, .encoder = encoder};
-    return &software->base;
+    return software;
 }
 
-static void destroy(struct encoder *encoder)
+static void destroy(void *encoder)
 {
-    struct software *software = (struct software *)encoder;
+    struct software *software = encoder;
     software->back_end->destroy(software->encoder);
     free(software);
 }
 
-static bool encode(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+static bool encode(void *encoder, const struct encode_job *job, struct packet *packet,
                    struct error *error)
 {
-    struct software *software = (struct software *)encoder;
+    struct software *software = encoder;
     return software->back_end->encode(software->encoder, job, packet, error);
 }
 

@@ -14,7 +14,6 @@ enum {
 };
 
 struct vaapi {
-    struct encoder base;
     struct video_format format;
     struct vaapi_device device;
     const struct vaapi_mode *mode;
@@ -60,8 +59,27 @@ static bool open_codec(struct vaapi *vaapi, struct error *error)
            FFMPEG_CALL(error, avcodec_open2, codec, NULL, NULL);
 }
 
+// radeonsi pads HEVC to whole blocks of 64x16, and Mesa 22 crops only part of that off again.
+static void append_crop(const struct vaapi *vaapi, char *filter, size_t size)
+{
+    const AVPacket *keyframe = vaapi->packet;
+    const struct slot_format *picture = &vaapi->format.picture;
+    AVCodecParserContext *parser = ff.av_parser_init(AV_CODEC_ID_HEVC);
+    if (!parser)
+        return;
+    parser->flags |= PARSER_FLAG_COMPLETE_FRAMES;
+    AVCodecContext *scratch = or_abort(ff.avcodec_alloc_context3(vaapi->device.encoder));
+    ff.av_parser_parse2(parser, scratch, &(uint8_t *){NULL}, &(int){0}, keyframe->data,
+                        keyframe->size, 0, 0, 0);
+    if (parser->width > picture->width || parser->height > picture->height)
+        text_append(filter, size, ":crop_left=0:crop_top=0:crop_right=%d:crop_bottom=%d",
+                    parser->coded_width - picture->width, parser->coded_height - picture->height);
+    ff.av_parser_close(parser);
+    ff.avcodec_free_context(&scratch);
+}
+
 // Older Mesa writes its own parameter sets and leaves the colour tags out, so they are put in
-// afterwards, for every driver alike.
+// afterwards, for every driver alike. The packet holds a keyframe as the driver made it.
 static bool open_tagger(struct vaapi *vaapi, struct error *error)
 {
     const struct video_format *format = &vaapi->format;
@@ -75,6 +93,8 @@ static bool open_tagger(struct vaapi *vaapi, struct error *error)
              av1 ? "color_range=tv" : "video_full_range_flag=0");
     if (!av1 && !format->picture.full_chroma)
         text_append(filter, sizeof filter, ":chroma_sample_loc_type=%d", VUI_CHROMA_CENTRE);
+    if (format->codec == CODEC_HEVC)
+        append_crop(vaapi, filter, sizeof filter);
     if (!FFMPEG_CALL(error, av_bsf_list_parse_str, filter, &vaapi->tagger))
         return false;
     vaapi->tagger->par_in->codec_id = vaapi->device.encoder->id;
@@ -84,10 +104,13 @@ static bool open_tagger(struct vaapi *vaapi, struct error *error)
 static bool encode_surface(struct vaapi *vaapi, AVFrame *surface, bool keyframe,
                            struct error *error)
 {
-    AVPacket *packet = vaapi->packet;
     surface->pts = vaapi->frames++;
-    if (!libavcodec_encode(vaapi->codec, surface, keyframe, packet, error))
-        return false;
+    return libavcodec_encode(vaapi->codec, surface, keyframe, vaapi->packet, error);
+}
+
+static bool tag_keyframe(struct vaapi *vaapi, struct error *error)
+{
+    AVPacket *packet = vaapi->packet;
     return !(packet->flags & AV_PKT_FLAG_KEY) ||
            (FFMPEG_CALL(error, av_bsf_send_packet, vaapi->tagger, packet) &&
             FFMPEG_CALL(error, av_bsf_receive_packet, vaapi->tagger, packet));
@@ -143,9 +166,9 @@ static bool choose_mode(struct vaapi *vaapi, const struct encoder_options *optio
     return false;
 }
 
-static void destroy(struct encoder *encoder)
+static void destroy(void *encoder)
 {
-    struct vaapi *vaapi = (struct vaapi *)encoder;
+    struct vaapi *vaapi = encoder;
     // Without a device, FFmpeg may not even be loaded.
     if (vaapi->device.context) {
         ff.av_packet_free(&vaapi->packet);
@@ -157,40 +180,39 @@ static void destroy(struct encoder *encoder)
     free(vaapi);
 }
 
-static struct encoder *create(const struct encoder_options *options, struct error *error)
+static void *create(const struct encoder_options *options, struct error *error)
 {
     struct vaapi *vaapi = NEW(struct vaapi);
-    vaapi->base.type = &vaapi_encoder;
     vaapi->format = (struct video_format){options->codec, options->slots->layout.format};
     if (vaapi_surfaces_can_read(options->slots, error) &&
         vaapi_device_init(&vaapi->device, options->render_node, options_coding(options), error)) {
         vaapi->packet = or_abort(ff.av_packet_alloc());
-        if (open_tagger(vaapi, error) && choose_mode(vaapi, options, error))
-            return &vaapi->base;
+        if (choose_mode(vaapi, options, error) && open_tagger(vaapi, error))
+            return vaapi;
     }
-    destroy(&vaapi->base);
+    destroy(vaapi);
     return NULL;
 }
 
-static bool encode(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+static bool encode(void *encoder, const struct encode_job *job, struct packet *packet,
                    struct error *error)
 {
-    struct vaapi *vaapi = (struct vaapi *)encoder;
+    struct vaapi *vaapi = encoder;
     if (leaked > LEAK_MAX)
         return fail(error, "this FFmpeg leaks GPU memory at each change of size or rate, and only "
                            "a new engine gets it back: use another version than 7.1");
     if (libavcodec_rate_update(&vaapi->rate, job) && !open_codec(vaapi, error))
         return false;
     AVFrame *surface = vaapi_surfaces_read(&vaapi->surfaces, job, error);
-    if (!surface || !encode_surface(vaapi, surface, job->keyframe, error))
+    if (!surface || !encode_surface(vaapi, surface, job->keyframe, error) ||
+        !tag_keyframe(vaapi, error))
         return false;
     *packet = (struct packet){
         .data = vaapi->packet->data,
         .size = vaapi->packet->size,
         .keyframe = vaapi->packet->flags & AV_PKT_FLAG_KEY,
-        .sharp = vaapi->rate.settings.qp == QP_BEST || (vaapi->rate.settings.qp && job->sharpen),
     };
-    libavcodec_rate_count(&vaapi->rate, packet);
+    libavcodec_rate_count(&vaapi->rate, job, packet);
     return true;
 }
 

@@ -13,7 +13,6 @@
 #include "encode/repack.h"
 
 struct software {
-    struct encoder base;
     x264_t *x264;
     const struct slot *slots;
     struct repack repack; // for ten bits alone
@@ -87,9 +86,9 @@ static void set_params(x264_param_t *params, struct software *software,
     params->vui.i_chroma_loc = VUI_CHROMA_CENTRE;
 }
 
-static void destroy(struct encoder *encoder)
+static void destroy(void *encoder)
 {
-    struct software *software = (struct software *)encoder;
+    struct software *software = encoder;
     if (software->x264)
         x264_encoder_close(software->x264);
     repack_finish(&software->repack);
@@ -110,6 +109,8 @@ static bool open_x264(struct software *software, const struct encoder_options *o
     software->unchanged = allocate((size_t)software->columns * software->rows);
     quantiser_init(&software->quantiser, format);
 
+    // x264 logs every cause but this one.
+    text_copy(software->complaint, sizeof software->complaint, "out of memory");
     x264_param_t params;
     set_params(&params, software, options);
     software->x264 = x264_encoder_open(&params);
@@ -118,12 +119,12 @@ static bool open_x264(struct software *software, const struct encoder_options *o
                 text_trim(software->complaint));
 }
 
-static struct encoder *create(const struct encoder_options *options, struct error *error)
+static void *create(const struct encoder_options *options, struct error *error)
 {
     struct software *software = NEW(struct software);
     if (open_x264(software, options, error))
-        return &software->base;
-    destroy(&software->base);
+        return software;
+    destroy(software);
     return NULL;
 }
 
@@ -156,10 +157,10 @@ static x264_image_t read_image(struct software *software, const struct encode_jo
     return image;
 }
 
-static bool encode(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+static bool encode(void *encoder, const struct encode_job *job, struct packet *packet,
                    struct error *error)
 {
-    struct software *software = (struct software *)encoder;
+    struct software *software = encoder;
     int qp = quantiser_choose(&software->quantiser, job);
     mark_unchanged(software, job->changed);
 

@@ -141,8 +141,6 @@ bool chain_start_encoder(struct chain *chain, int bitrate, double fps, struct er
         options.slot_count = 1;
     }
     chain->encoder = chain->encoder_type->create(&options, error);
-    if (chain->encoder)
-        chain->encoder->type = chain->encoder_type;
     return chain->encoder != NULL;
 }
 

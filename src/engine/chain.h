@@ -20,7 +20,7 @@ struct chain {
     struct route_options options; // that it was opened with
 
     struct slot transfer; // its memory is 0 when the encoder reads the route's slots
-    struct encoder *encoder;
+    void *encoder;
 };
 
 // Finds the encoder's device.

@@ -13,7 +13,8 @@
 
 #define STILL_AFTER (250 * MILLISECOND)
 enum {
-    SHARPEN_FRAMES = 3
+    SHARPEN_FRAMES = 120, // at most: encoders say when they are done
+    SHARPEN_FRAMES_AT_ANY_COST = 3
 };
 
 // Debts, in seconds of the bitrate: what a sudden change may borrow, and where frames have to wait
@@ -111,7 +112,10 @@ void pacer_spend(struct pacer *pacer, size_t bytes, bool sharp)
 {
     pacer->debt += 8 * (double)bytes;
     pacer->sharp |= sharp;
-    if (sharp)
+    // Each step of sharpening costs more than the last. It ends where a change would have to wait.
+    bool too_dear = pacer->debt > WORST_DEBT * pacer->bitrate &&
+                    pacer->sharpen_frames <= SHARPEN_FRAMES - SHARPEN_FRAMES_AT_ANY_COST;
+    if (sharp || too_dear)
         pacer->sharpen_frames = 0;
 }
 

@@ -33,6 +33,7 @@
     X(avcodec_find_decoder) X(avcodec_send_packet) X(avcodec_receive_frame) X(av_new_packet) \
     X(av_bsf_list_parse_str) X(av_bsf_init) X(av_bsf_free) \
     X(av_bsf_send_packet) X(av_bsf_receive_packet) \
+    X(av_parser_init) X(av_parser_parse2) X(av_parser_close) \
     X(av_buffer_create) X(av_get_pix_fmt) X(av_pix_fmt_desc_get)
 // clang-format on
 

@@ -4,23 +4,22 @@
 #include "encode/encoder.h"
 
 struct sink {
-    struct encoder base;
     const struct slot *slots;
 };
 
-static struct encoder *create(const struct encoder_options *options, UNUSED struct error *error)
+static void *create(const struct encoder_options *options, UNUSED struct error *error)
 {
     struct sink *sink = NEW(struct sink);
     sink->slots = options->slots;
-    return &sink->base;
+    return sink;
 }
 
-static void destroy(struct encoder *encoder)
+static void destroy(void *encoder)
 {
     free(encoder);
 }
 
-static bool encode(struct encoder *encoder, const struct encode_job *job, struct packet *packet,
+static bool encode(void *encoder, const struct encode_job *job, struct packet *packet,
                    struct error *error)
 {
     static const uint8_t delimiter[] = {0, 0, 0, 1, 9, 0xf0};

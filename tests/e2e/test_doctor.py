@@ -62,13 +62,15 @@ def test_it_exits_1_when_the_forced_choice_cannot_work(doctor, key, value):
     assert re.search(f"punktd cannot stream with .*{key} = {value}", report.text)
 
 
-def test_nvenc_is_taken_through_a_new_bitrate_and_a_lost_frame(standins, doctor):
+def test_nvenc_is_taken_through_a_new_bitrate_and_sharpening(standins, doctor):
     drivers = standins()
     report = doctor(drivers.env, encoder="nvenc")
     assert report.code == 0
     assert report.ok["nvenc from upload"] == "Stand-in GPU 0"
     assert report.ok["nvenc from cpu"].endswith("through host memory")
-    assert drivers.calls("nvEncReconfigureEncoder") and drivers.calls("nvEncInvalidateRefFrames")
+    told = {(call.notes["bitrate"], call.notes["fps"])
+            for call in drivers.calls("nvEncReconfigureEncoder")}
+    assert told >= {("9000000", "30"), ("9000000", "3.375")}
 
 
 @pytest.mark.parametrize("codec, chroma, depth", [("hevc", 444, 10), ("av1", 420, 10)])
@@ -112,11 +114,9 @@ def test_it_makes_its_own_dmabuf_to_try_vulkan_with(doctor):
     ({"fail": "cuLaunchKernel=crash"}, "nvenc from upload", r"the driver crashed \(Aborted\)"),
     ({"fail": "cuLaunchKernel=719@3"}, "nvenc from upload",
      "the second frame: cuLaunchKernel: CUDA_ERROR_LAUNCH_FAILED"),
-    ({"fail": "nvEncReconfigureEncoder=8"}, "nvenc", "a new bitrate: nvEncReconfigureEncoder"),
+    ({"fail": "nvEncReconfigureEncoder=8@2"}, "nvenc", "a new bitrate: nvEncReconfigureEncoder"),
     ({"fail": "nvEncOpenEncodeSessionEx=2"}, "nvenc", "Stand-in GPU 0 has no NVENC"),
-    ({"fail": "nvEncOpenEncodeSessionEx=10"}, "nvenc", "out of NVENC sessions"),
-], ids=["wrong conversion", "wrong encode", "crash", "CUDA error", "NVENC error", "no NVENC",
-        "no session"])
+], ids=["wrong conversion", "wrong encode", "crash", "CUDA error", "NVENC error", "no NVENC"])
 def test_a_broken_driver_is_caught_and_the_rest_is_still_tried(standins, doctor, options, subject,
                                                                cause):
     report = doctor(standins(**options).env, encoder="nvenc", route="upload")

@@ -183,12 +183,25 @@ def test_the_stream_follows_a_source_that_turns_hdr_on(producer, record):
 @each([AV1, Coding("av1", 420, 10)])
 def test_libaom_leaves_no_wrong_block_on_a_still_screen(start_producer, record, coding):
     producer, recording = start_producer(), record(coding, **SOFTWARE)
-    for seed in range(4):
-        producer.send(tiles(seed, side=32))
-        recording.daemon.wait_for_count("encoded", 4 * (seed + 1))  # with three that sharpen it
+    screens = [tiles(seed, side=32) for seed in range(4)]
+    for screen in screens:
+        before = recording.daemon.status()["frames"]["encoded"]
+        producer.send(screen)
+        recording.daemon.wait_for_count("encoded", before + 4)  # with three that sharpen it
     recording.daemon.stop()
-    for number, picture in enumerate(recording.pictures(producer.size)):
-        assert formats.distance(picture, tiles(number // 4, side=32) / 255, coding) < 8
+    for picture in recording.pictures(producer.size):
+        assert min(formats.distance(picture, screen / 255, coding) for screen in screens) < 8
+
+
+@each([Coding("h264", 420, 8), HEVC, AV1])
+def test_a_still_screen_ends_sharp_at_a_low_bitrate(start_producer, record, coding):
+    """Three frames of sharpening leave this text at 30 dB or less."""
+    producer, recording = start_producer(), record(coding, bitrate="150k", **SOFTWARE)
+    for number in (1, 400):
+        producer.send(number, scene="motion")
+    wanted = formats.expected(producer.dump(400, "motion") / 255, coding).y
+    wait_until(lambda: any(video.psnr(picture.y, wanted) > 38
+                           for picture in recording.pictures(producer.size)[-1:]), "sharp text")
 
 
 @each([HEVC, AV1])

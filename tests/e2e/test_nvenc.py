@@ -131,8 +131,8 @@ def test_the_settings_are_for_low_latency(producer, start_nvenc):
     show(producer, daemon, 1)
     assert daemon.drivers.calls("nvEncInitializeEncoder")[-1].notes.items() >= {
         "preset": "1", "tuning": ULTRA_LOW_LATENCY, "cbr": "1", "bitrate": "5400000", "fps": "30",
-        "vbv": "180000", "gop": ENDLESS, "idr_period": ENDLESS, "references": "5",
-        "zero_reorder": "1", "restriction": "1"}.items()
+        "vbv": "180000", "gop": ENDLESS, "idr_period": ENDLESS, "references": "1",
+        "min_qp": "14", "zero_reorder": "1", "restriction": "1"}.items()
 
 
 @ROUTES
@@ -192,14 +192,13 @@ def test_the_bitrate_changes_without_a_keyframe(producer, start_nvenc):
     assert sum(video.keyframe_flags(daemon.recorded())) == 1
 
 
-@pytest.mark.parametrize("one_ref, references", [(0, "5"), (1, "1")], ids=["Turing", "Pascal"])
-def test_a_lost_frame_is_invalidated_if_an_older_reference_is_left(standins, bare_desktop, one_ref,
-                                                                   references):
-    drivers = standins(nvenc_one_ref=one_ref)
-    report = bare_desktop.run([bare_desktop.punktd, "doctor"], drivers.env, timeout=120).stdout
-    assert re.search(r"ok +nvenc from upload", report), report
-    assert drivers.calls("nvEncInitializeEncoder")[-1].notes["references"] == references
-    assert bool(drivers.calls("nvEncInvalidateRefFrames")) == (not one_ref)
+def test_keyframes_and_sharpening_get_more_than_a_frame_s_share(producer, start_nvenc):
+    daemon = start_nvenc(video={"bitrate": "6M", "fps": 60})
+    show(producer, daemon, 1)
+    daemon.wait_for_count("encoded", 2)
+    *_, keyframe, sharpening = daemon.drivers.calls("nvEncReconfigureEncoder")[:3]
+    assert (keyframe.notes["vbv"], keyframe.notes["keyframe_scale"]) == ("90000", "7")
+    assert int(sharpening.notes["vbv"]) > 4 * 90000
 
 
 @ROUTES

@@ -84,7 +84,6 @@ def test_a_fault_on_cue_strikes_one_process_only(bare_desktop, standins):
 
 @pytest.mark.parametrize("deed, levels", [
     ("nothing", [40, 60, 80, 100, 120, 140]),
-    ("invalidate", [40, 60, 100, 120, 140]),
     ("upload-on-other-stream", [0xA5] * 6),  # what fresh device memory holds
 ])
 def test_the_stream_shows_what_the_client_did(bare_desktop, standins, deed, levels):

@@ -301,9 +301,10 @@ def test_new_sizes_and_bitrates_leak_nothing(desktop, producer, start, gpus):
             producer.offer(size=size)
             producer.send(tiles(seed, size))
             daemon.wait_for_rgb(tiles(seed, size))
-            assert daemon.command("bitrate", f"{30 + seed}M").returncode == 0
-            producer.send(tiles(seed + 100, size))
-            wait_for_setting(drivers, "bitrate", lambda bitrate: bitrate == (30 + seed) * 1e6)
+            bitrate = [5, 30][seed % 2]
+            assert daemon.command("bitrate", f"{bitrate}M").returncode == 0
+            assert daemon.command("keyframe").returncode == 0
+            wait_for_setting(drivers, "bitrate", lambda told: told == bitrate * 1e6)
         return open_files(daemon.status()["engine_pid"])
 
     producer.wait_for_consumer()

@@ -18,7 +18,7 @@ int main(void)
     struct h264_rig rig;
     h264_rig_init(&rig, sides[0], sides[1], H264_SLICE_ROWS);
     struct error error;
-    struct encoder *encoder = cuda_encoder.create(&rig.options, &error);
+    void *encoder = cuda_encoder.create(&rig.options, &error);
     size_t size = (size_t)sides[0] * sides[1] * 3 / 2;
     uint8_t *picture = allocate(size);
     bool works = encoder;

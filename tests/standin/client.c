@@ -12,7 +12,6 @@ enum {
     ROWS = HEIGHT * 3 / 2,
     PITCH = 256,
     PICTURES = 6,
-    LOST_PICTURE = 2,
 };
 
 static const char *deed;
@@ -123,13 +122,12 @@ static void upload(int level)
     CHECK(cu->cuMemcpy2DAsync(&copy, does("upload-on-other-stream") ? other_stream : stream));
 }
 
-static void write_packet(bool lost)
+static void write_packet(void)
 {
     NV_ENC_LOCK_BITSTREAM lock = {.version = NV_ENC_LOCK_BITSTREAM_VER,
                                   .outputBitstream = bitstream};
     CHECK(nv.nvEncLockBitstream(session, &lock));
-    if (!lost)
-        fwrite(lock.bitstreamBufferPtr, 1, lock.bitstreamSizeInBytes, stdout);
+    fwrite(lock.bitstreamBufferPtr, 1, lock.bitstreamSizeInBytes, stdout);
     CHECK(nv.nvEncUnlockBitstream(session, bitstream));
 }
 
@@ -154,11 +152,8 @@ static void encode(int number)
         upload(0);
     if (does("unmap-early"))
         CHECK(nv.nvEncUnmapInputResource(session, map.mappedResource));
-    bool lost = does("invalidate") && number == LOST_PICTURE;
-    write_packet(lost);
+    write_packet();
     CHECK(nv.nvEncUnmapInputResource(session, map.mappedResource));
-    if (lost)
-        CHECK(nv.nvEncInvalidateRefFrames(session, picture.inputTimeStamp));
 }
 
 static void close_all(void)

@@ -91,13 +91,26 @@ TEST(stillness_brings_three_frames_and_then_none)
     pacer_take(&pacer, SECOND, FRAME_NEW);
     assert_int_equal(pacer_next_sharpening(&pacer), SECOND + 250 * MILLISECOND);
     int frames = 0;
-    for (; frames < 100 && pacer_next_sharpening(&pacer) != NEVER; frames++)
+    for (; frames < 1000 && pacer_next_sharpening(&pacer) != NEVER; frames++)
         pacer_take(&pacer, pacer_next_sharpening(&pacer), FRAME_SHARPENING);
-    assert_int_equal(frames, 3);
+    assert_int_equal(frames, 120);
 
     pacer_take(&pacer, 9 * SECOND, FRAME_NEW);
     pacer_spend(&pacer, 100, true);
     assert_int_equal(pacer_next_sharpening(&pacer), NEVER);
+}
+
+TEST(sharpening_ends_where_it_would_hold_up_a_change)
+{
+    struct pacer pacer;
+    pacer_init(&pacer, 60, BITRATE);
+    pacer_take(&pacer, SECOND, FRAME_NEW);
+    int frames = 0;
+    for (; pacer_next_sharpening(&pacer) != NEVER; frames++) {
+        pacer_take(&pacer, pacer_next_sharpening(&pacer), FRAME_SHARPENING);
+        pacer_spend(&pacer, BITRATE / 8, false);
+    }
+    assert_int_equal(frames, 3);
 }
 
 TEST(sharpening_waits_until_it_has_bits_to_spend)
@@ -148,6 +161,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_budget_follows_the_measured_rate),
         cmocka_unit_test(an_encoder_with_a_constant_rate_at_the_aim_loses_no_frame),
         cmocka_unit_test(frames_wait_when_even_the_smallest_break_the_ceiling),
+        cmocka_unit_test(sharpening_ends_where_it_would_hold_up_a_change),
         cmocka_unit_test(sharpening_waits_until_it_has_bits_to_spend),
         cmocka_unit_test(stillness_brings_three_frames_and_then_none),
         cmocka_unit_test(a_steady_rate_fills_the_ceiling_and_delays_no_frame),

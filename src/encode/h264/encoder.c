@@ -16,7 +16,6 @@ enum {
 };
 
 struct cuda_encoder {
-    struct encoder base;
     struct h264_coder *coder;
     struct quantiser quantiser;
     double bits_max; // of a frame
@@ -24,7 +23,7 @@ struct cuda_encoder {
     struct region rough; // worse than QP_MOVING: it is coded again whenever the quantiser falls
 };
 
-static struct encoder *create(const struct encoder_options *options, struct error *error)
+static void *create(const struct encoder_options *options, struct error *error)
 {
     struct coding coding = options_coding(options), only = {CODEC_H264, .depth = 8};
     if (!coding_equal(coding, only)) {
@@ -41,13 +40,13 @@ static struct encoder *create(const struct encoder_options *options, struct erro
     region_add(&encoder->whole,
                rect_align((struct rect){0, 0, format->width, format->height}, TILE));
     encoder->bits_max = (double)region_area(&encoder->whole) * H264_PIXEL_BITS_MAX;
-    return &encoder->base;
+    return encoder;
 }
 
-static void destroy(struct encoder *base)
+static void destroy(void *data)
 {
-    h264_coder_destroy(((struct cuda_encoder *)base)->coder);
-    free(base);
+    h264_coder_destroy(((struct cuda_encoder *)data)->coder);
+    free(data);
 }
 
 // Codes the frame more and more coarsely until it is small enough. `qp` is the estimate, and then
@@ -72,10 +71,10 @@ static bool code_to_fit(struct cuda_encoder *encoder, const struct encode_job *j
     return false;
 }
 
-static bool encode(struct encoder *base, const struct encode_job *asked, struct packet *packet,
+static bool encode(void *data, const struct encode_job *asked, struct packet *packet,
                    struct error *error)
 {
-    struct cuda_encoder *encoder = (struct cuda_encoder *)base;
+    struct cuda_encoder *encoder = data;
     struct encode_job job = *asked;
     job.keyframe |= job.number % KEYFRAME_INTERVAL_MAX == 0;
     int qp = quantiser_choose(&encoder->quantiser, &job);

@@ -1,5 +1,5 @@
 // NVENC's settings and pictures, carried out by x264. All but 8-bit 4:2:0 H.264 go to coder.c,
-// which ignores the bitrate and has to start anew when a reference is invalidated.
+// which ignores the bitrate.
 #include "nvenc.h"
 
 #include <math.h>
@@ -11,7 +11,6 @@
 #define BEST_QP 12
 #define WORST_QP 51
 #define WORST_DEBT 0.5
-#define REMEMBERED_PICTURES 256
 
 struct codec {
     struct coding coding;
@@ -23,9 +22,9 @@ struct codec {
     bool sets_at_start;
     bool keyframe_due;
     double bitrate, fps;
+    int best_qp;
     double debt;   // in seconds of the bitrate
-    int64_t count; // x264 knows a picture by its number, the client by its timestamp
-    uint64_t timestamps[REMEMBERED_PICTURES];
+    int64_t count; // of pictures
 };
 
 static void set_colours(x264_param_t *param, const NV_ENC_CONFIG_H264_VUI_PARAMETERS *vui)
@@ -107,26 +106,15 @@ void codec_destroy(struct codec *codec)
 
 void codec_set_rate(struct codec *codec, const NV_ENC_INITIALIZE_PARAMS *params)
 {
-    codec->bitrate = params->encodeConfig->rcParams.averageBitRate;
+    const NV_ENC_RC_PARAMS *rate = &params->encodeConfig->rcParams;
+    codec->bitrate = rate->averageBitRate;
+    codec->best_qp = rate->enableMinQP ? (int)rate->minQP.qpInterP : BEST_QP;
     codec->fps = (double)params->frameRateNum / params->frameRateDen;
 }
 
 void codec_force_keyframe(struct codec *codec)
 {
     codec->keyframe_due = true;
-}
-
-void codec_invalidate(struct codec *codec, uint64_t timestamp)
-{
-    int64_t oldest = codec->count > REMEMBERED_PICTURES ? codec->count - REMEMBERED_PICTURES : 0;
-    int64_t number = oldest;
-    while (number < codec->count && codec->timestamps[number % REMEMBERED_PICTURES] != timestamp)
-        number++;
-    REQUIRE(number < codec->count, "no recent picture has the timestamp %llu",
-            (unsigned long long)timestamp);
-    codec->keyframe_due |= codec->coder != NULL;
-    REQUIRE(codec->coder || x264_encoder_invalidate_reference(codec->x264, number) == 0,
-            "x264 cannot invalidate");
 }
 
 static int wanted_type(const struct codec *codec, uint32_t flags)
@@ -171,7 +159,8 @@ static const uint8_t *encode_with_x264(struct codec *codec, struct picture *pict
     x264_picture_init(&in);
     in.i_pts = codec->count;
     in.i_type = wanted_type(codec, picture->flags);
-    in.i_qpplus1 = 1 + BEST_QP + (int)((WORST_QP - BEST_QP) * fmin(codec->debt / WORST_DEBT, 1));
+    picture->qp += (int)((WORST_QP - picture->qp) * fmin(codec->debt / WORST_DEBT, 1));
+    in.i_qpplus1 = 1 + picture->qp;
     in.img = (x264_image_t){
         .i_csp = X264_CSP_NV12,
         .i_plane = 2,
@@ -189,6 +178,7 @@ static const uint8_t *encode_with_x264(struct codec *codec, struct picture *pict
 
 void codec_encode(struct codec *codec, struct picture *picture)
 {
+    picture->qp = codec->best_qp;
     size_t size;
     const uint8_t *packet =
         (codec->coder ? encode_with_coder : encode_with_x264)(codec, picture, &size);
@@ -200,7 +190,7 @@ void codec_encode(struct codec *codec, struct picture *picture)
     memcpy(picture->packet, codec->parameter_sets, sets_size);
     memcpy(picture->packet + sets_size, packet, size);
 
-    codec->timestamps[codec->count++ % REMEMBERED_PICTURES] = picture->timestamp;
+    codec->count++;
     codec->keyframe_due = false;
     codec->debt = fmax(codec->debt + 8.0 * (double)size / codec->bitrate - 1 / codec->fps, 0);
 }

@@ -3,7 +3,6 @@
 //
 //   STANDIN_NVENC_API       The newest API that it admits to, as major * 16 + minor.
 //   STANDIN_NVENC_MAX_SIZE  The largest width and height.
-//   STANDIN_NVENC_ONE_REF   1: like a card before Turing, it has one reference frame.
 //   STANDIN_NVENC_CODECS    How many of H.264, HEVC and AV1 it has, in that order.
 //   STANDIN_NVENC_PLAIN     1: it has neither 4:4:4 nor 10 bits.
 //   STANDIN_NVENC_BLANK     With 1, it encodes zeros in place of its input.
@@ -46,6 +45,7 @@ struct picture {
     uint8_t *packet;
     size_t packet_size;
     NV_ENC_PIC_TYPE type;
+    int qp;
 };
 
 // session.c
@@ -126,7 +126,6 @@ struct codec *codec_create(const NV_ENC_INITIALIZE_PARAMS *params, const struct 
 void codec_destroy(struct codec *codec);
 void codec_set_rate(struct codec *codec, const NV_ENC_INITIALIZE_PARAMS *params);
 void codec_force_keyframe(struct codec *codec);
-void codec_invalidate(struct codec *codec, uint64_t timestamp);
 void codec_encode(struct codec *codec, struct picture *picture);
 
 // libcuda.c

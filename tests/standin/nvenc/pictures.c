@@ -160,6 +160,7 @@ static NVENCSTATUS nvEncLockBitstream(void *handle, NV_ENC_LOCK_BITSTREAM *param
     params->bitstreamSizeInBytes = bitstream->picture.packet_size;
     params->outputTimeStamp = bitstream->picture.timestamp;
     params->pictureType = bitstream->picture.type;
+    params->frameAvgQP = bitstream->picture.qp;
     params->pictureStruct = NV_ENC_PIC_STRUCT_FRAME;
     params->frameIdx = bitstream->number;
     strict_note("size=%u type=%d", params->bitstreamSizeInBytes, params->pictureType);
@@ -178,15 +179,6 @@ static NVENCSTATUS nvEncUnlockBitstream(void *handle, NV_ENC_OUTPUT_PTR buffer)
     return session_result(session, fault, INJECTED);
 }
 
-static NVENCSTATUS nvEncInvalidateRefFrames(void *handle, uint64_t timestamp)
-{
-    SESSION_CALL(NEED_ENCODER);
-    NVENCSTATUS status = pictures_finish(session);
-    if (status == NV_ENC_SUCCESS)
-        codec_invalidate(session->codec, timestamp);
-    return status;
-}
-
 void add_picture_calls(NV_ENCODE_API_FUNCTION_LIST *list)
 {
     list->nvEncCreateBitstreamBuffer = nvEncCreateBitstreamBuffer;
@@ -194,5 +186,4 @@ void add_picture_calls(NV_ENCODE_API_FUNCTION_LIST *list)
     list->nvEncEncodePicture = nvEncEncodePicture;
     list->nvEncLockBitstream = nvEncLockBitstream;
     list->nvEncUnlockBitstream = nvEncUnlockBitstream;
-    list->nvEncInvalidateRefFrames = nvEncInvalidateRefFrames;
 }

@@ -61,13 +61,10 @@ static int capability(enum coder_codec codec, NV_ENC_CAPS which)
         return codings_have_10_bits(codec);
     case NV_ENC_CAPS_SUPPORTED_RATECONTROL_MODES:
         return NV_ENC_PARAMS_RC_VBR | NV_ENC_PARAMS_RC_CBR;
-    case NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES:
-        return !strict_setting("STANDIN_NVENC_ONE_REF", 0);
     case NV_ENC_CAPS_NUM_ENCODER_ENGINES:
     case NV_ENC_CAPS_SUPPORT_CABAC:
     case NV_ENC_CAPS_SUPPORT_CUSTOM_VBV_BUF_SIZE:
     case NV_ENC_CAPS_SUPPORT_DYN_BITRATE_CHANGE:
-    case NV_ENC_CAPS_SUPPORT_REF_PIC_INVALIDATION:
         return 1;
     default:
         return 0;
@@ -102,6 +99,8 @@ static NVENCSTATUS nvEncGetEncodePresetConfigEx(void *handle, GUID codec, GUID p
         .frameFieldMode = NV_ENC_PARAMS_FRAME_FIELD_MODE_FRAME,
         .rcParams = {.version = NV_ENC_RC_PARAMS_VER, .rateControlMode = NV_ENC_PARAMS_RC_VBR},
     };
+    answer->presetCfg.rcParams.lowDelayKeyFrameScale =
+        tuning == NV_ENC_TUNING_INFO_ULTRA_LOW_LATENCY ? 1 : 2;
     if (h264)
         answer->presetCfg.encodeCodecConfig.h264Config =
             (NV_ENC_CONFIG_H264){.idrPeriod = 250, .chromaFormatIDC = 1};
@@ -123,6 +122,13 @@ static void check_config(const NV_ENC_INITIALIZE_PARAMS *params)
     strict_note("cbr=%d bitrate=%u vbv=%u gop=%u idr_period=%u references=%u",
                 rate->rateControlMode == NV_ENC_PARAMS_RC_CBR, rate->averageBitRate,
                 rate->vbvBufferSize, config->gopLength, coding.idr_period, coding.references);
+    const NV_ENC_QP *least = &rate->minQP;
+    uint32_t coarsest = coding.format.codec == CODER_AV1 ? 255 : 51;
+    REQUIRE(!rate->enableMinQP || (least->qpIntra <= coarsest && least->qpInterP <= coarsest),
+            "minQP is beyond the codec's quantisers");
+    REQUIRE(rate->vbvInitialDelay <= rate->vbvBufferSize, "the buffer starts more than full");
+    strict_note("min_qp=%u keyframe_scale=%u", rate->enableMinQP ? least->qpInterP : 0,
+                rate->lowDelayKeyFrameScale);
     strict_note("zero_reorder=%d restriction=%u", rate->zeroReorderDelay, coding.restricted);
 }
 

@@ -1,6 +1,7 @@
-// The pictures. Like Mesa 22, it writes parameter sets with no colour tags. Like every driver, it
-// spreads the bitrate of H.264 over the frame rate that it was told, whatever the real one. The
-// other codecs go to coder.c, which ignores the bitrate.
+// The pictures. Like Mesa 22, it writes parameter sets with no colour tags, and as radeonsi it
+// leaves padding in HEVC's pictures. Like every driver, it spreads the bitrate of H.264 over the
+// frame rate that it was told, whatever the real one. The other codecs go to coder.c, which ignores
+// the bitrate.
 #include "driver.h"
 
 #include <stdlib.h>
@@ -44,7 +45,8 @@ static x264_t *open_x264(int width, int height, const struct rate *rate)
     return codec;
 }
 
-struct codec *codec_create(const struct parameters *parameters, const struct surface *surface)
+struct codec *codec_create(const struct parameters *parameters, const struct surface *surface,
+                           bool pads_hevc)
 {
     struct codec *codec = calloc(1, sizeof *codec);
     REQUIRE(codec, "out of memory");
@@ -55,8 +57,9 @@ struct codec *codec_create(const struct parameters *parameters, const struct sur
         return codec;
     }
     format->depth = surface->kind->depth;
-    format->width = surface->width;
-    format->height = surface->height;
+    bool padded = pads_hevc && format->codec == CODER_HEVC;
+    format->width = padded ? (surface->width + 63) & -64 : surface->width;
+    format->height = padded ? whole_blocks(surface->height) : surface->height;
     format->primaries = format->transfer = format->matrix = CODER_UNTAGGED;
     codec->coder = coder_create(format);
     return codec;

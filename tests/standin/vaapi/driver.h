@@ -124,7 +124,8 @@ bool surface_is_being_encoded(VASurfaceID surface);
 
 void parameters_read(struct parameters *parameters, const struct buffer *buffer);
 
-struct codec *codec_create(const struct parameters *parameters, const struct surface *surface);
+struct codec *codec_create(const struct parameters *parameters, const struct surface *surface,
+                           bool pads_hevc);
 void codec_destroy(struct codec *codec);
 void codec_encode(struct codec *codec, const struct surface *surface, bool keyframe,
                   struct buffer *coded);

@@ -159,7 +159,7 @@ static VAStatus finish(VADriverContextP driver, struct context *context, int fau
     const struct parameters *parameters = &context->parameters;
     const struct surface *input = object_find(driver, "surface", context->input);
     if (!context->codec)
-        context->codec = codec_create(parameters, input);
+        context->codec = codec_create(parameters, input, model_of(driver)->like_mesa);
     codec_encode(context->codec, input, parameters->keyframe,
                  object_find(driver, "buffer", parameters->coded));
     return VA_STATUS_SUCCESS;
