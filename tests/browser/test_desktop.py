@@ -170,6 +170,8 @@ def test_a_paste_keeps_an_image_that_was_copied_on_the_desktop(chromium, start_s
         page.press("ControlLeft+KeyV")
         page.hear("\x16")
     assert not page.sent("clipboard")
+    chromium.permit("clipboard-read")
+    assert chromium.evaluate("() => navigator.clipboard.readText()") == TEXT
 
 
 def test_typing_goes_on_through_a_resize(chromium, start_session):
