@@ -47,8 +47,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     try_file(bytes, size);
 
-    // Most changes to a file spoil a name. As the value of a key that takes any text, the first line
-    // also gets to the quotes and comments.
+    // Most changes to a file spoil a name. As the value of a key that takes any text, the first
+    // line also gets to the quotes and comments.
     char *value = take_line(&(struct input){bytes, size}), *text = NULL;
     REQUIRE(asprintf(&text, "[web]\nkey = %s", value) > 0);
     try_file(text, strlen(text));

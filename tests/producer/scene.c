@@ -20,7 +20,7 @@ enum {
 
 struct scene {
     int width, height;
-    int step; // rows by which the text scrolls; 0: there are bars instead
+    int step;       // rows by which the text scrolls; 0: there are bars instead
     uint32_t *page; // What is behind the stripes. Text scrolls through it and wraps around.
     int page_height;
     struct area changes[SCENE_MAX_CHANGES]; // Each begins with a stripe.
