@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from harness import sound, video
+from harness import sound, video, wait_until
 from harness.viewer import Frame, Sound, Viewer
 
 from . import COUNTS, Soak
@@ -36,8 +36,12 @@ class WatchedSoak(Soak):
         self.keep_playing()
         with self.join(sound=True) as viewer:
             viewer.wait_for(Sound)
-            while not viewer.frames or video.number(viewer.pictures()[-1]) != number:
-                viewer.wait_for(Frame)
+
+            def sees_it():
+                viewer.sync()
+                return viewer.frames and video.number(viewer.pictures()[-1]) == number
+
+            wait_until(sees_it, f"a viewer to see number {number}")
 
     def visit(self, index):
         """Viewers take turns in how they leave: with a close frame, without, and with a reset."""
