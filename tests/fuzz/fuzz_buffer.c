@@ -76,7 +76,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct spa_meta metas[] = {
         {SPA_META_VideoTransform}, {SPA_META_VideoCrop}, {SPA_META_VideoDamage}};
     for (size_t i = 0; i < ARRAY_SIZE(metas); i++) {
-        metas[i].size = take_number(&input) % META_MAX;
+        metas[i].size = 1 + take_number(&input) % META_MAX;
         metas[i].data = allocate(metas[i].size);
         take_block(&input, metas[i].data, metas[i].size);
     }

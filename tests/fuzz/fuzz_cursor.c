@@ -58,7 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     cursor_tracker_follow(&tracker, tracker.serial + 1, take_byte(&input) % 2);
     tracker.hotspot_x = tracker.hotspot_y = 0;
     for (int i = 0; i < 4 && input.left; i++) {
-        struct spa_meta meta = {SPA_META_Cursor, take_number(&input) % META_MAX};
+        struct spa_meta meta = {SPA_META_Cursor, 1 + take_number(&input) % META_MAX};
         meta.data = allocate(meta.size);
         take_update(&input, &meta);
         struct cursor before = tracker.cursor;
