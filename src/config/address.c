@@ -70,6 +70,7 @@ static bool parse_bare(struct address *address, const char *text)
         return parse_port(&address->port, text + (text[0] == ':')) ||
                address_parse(address, text, USUAL_PORT);
     // Of other IPv6 addresses without brackets, the last part might be meant as a port.
+    *address = (struct address){.port = USUAL_PORT};
     TEXT_COPY(address->host, text);
     return true;
 }
