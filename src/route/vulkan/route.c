@@ -194,16 +194,20 @@ static void record_release(const struct vulkan_route *route, const struct paint_
     VkImageMemoryBarrier image = vulkan_image_barrier(source);
     image.srcQueueFamilyIndex = route->vulkan.queue_family;
     image.dstQueueFamilyIndex = VK_QUEUE_FAMILY_FOREIGN_EXT;
-    // Without CUDA, what this pass writes is read by the next, and perhaps by the CPU.
-    VkMemoryBarrier memory = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT,
-                              SHADER_ACCESS | VK_ACCESS_HOST_READ_BIT};
-    VkPipelineStageFlags later =
-        route->cuda ? VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
-                    : VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_HOST_BIT;
     VkBufferMemoryBarrier slots[2];
     uint32_t count = hand_over_slots(route, job, false, slots);
-    vkCmdPipelineBarrier(route->vulkan.commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, later, 0,
-                         !route->cuda, &memory, count, slots, gives_back, &image);
+    VkCommandBuffer commands = route->vulkan.commands;
+    VkPipelineStageFlags pass = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+
+    // Without CUDA, what this pass writes is read by the next, and perhaps by the CPU. A barrier
+    // that names the host may not transfer ownership, so this is one of its own.
+    VkMemoryBarrier memory = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT,
+                              SHADER_ACCESS | VK_ACCESS_HOST_READ_BIT};
+    if (!route->cuda)
+        vkCmdPipelineBarrier(commands, pass, pass | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &memory, 0,
+                             NULL, 0, NULL);
+    vkCmdPipelineBarrier(commands, pass, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, 0, 0, NULL, count,
+                         slots, gives_back, &image);
 }
 
 static bool run_pass(struct vulkan_route *route, const struct paint_job *job,
