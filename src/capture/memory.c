@@ -80,7 +80,7 @@ const char *buffer_memory_planes(const struct buffer_memory *memory,
         planes[i] = (struct dmabuf_plane){(int)data->fd, data->mapoffset + data->chunk->offset,
                                           (uint32_t)data->chunk->stride};
     }
-    // Only the driver knows how much a tiled layout needs, and it checks that at the import.
+    // Only the driver knows how much a tiled layout needs, so that is checked at the import.
     int64_t size = memory->buffer.modifier == DRM_FORMAT_MOD_LINEAR
                        ? picture_size(&memory->buffer, (int32_t)planes[0].stride)
                        : 1;

@@ -260,6 +260,26 @@ static void software_egl_refuses_dmabuf_slots(UNUSED void **state)
     canvas_destroy(canvas);
 }
 
+static void vulkan_refuses_a_short_dmabuf(UNUSED void **state)
+{
+    enum source_kind kind;
+    if (!source_kind_for(&vulkan_route, &kind) || kind != SOURCE_MEMFD) {
+        print_message("needs TEST_DMABUFS=memfd\n");
+        skip();
+    }
+    struct route_options options = {SLOT_HOST, .allow_software = true};
+    struct error error;
+    struct canvas *canvas = canvas_create(&vulkan_route, &options, &error);
+    assert_non_null(canvas);
+    struct source source;
+    source_init(&source, kind, PIXEL_BGRx, 256, 256, &(uint64_t){1});
+    assert_int_equal(ftruncate(source.buffer.planes[0].fd, 65536), 0);
+    assert_false(canvas_import(canvas, &source.buffer, &error));
+    assert_non_null(strstr(error.text, "it has 65536 bytes"));
+    source_finish(&source);
+    canvas_destroy(canvas);
+}
+
 #define CASE(route, memory, name)                                                \
     {                                                                            \
 #route "_to_" name, matches_the_reference, NULL, NULL, &(struct subject) \
@@ -280,6 +300,7 @@ int main(int argc, char **argv)
         CASE(egl, SLOT_CUDA, "cuda"),
         CASE(egl, SLOT_DMABUF, "dmabuf"),
         cmocka_unit_test(software_egl_refuses_dmabuf_slots),
+        cmocka_unit_test(vulkan_refuses_a_short_dmabuf),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -43,7 +43,7 @@ def test_the_cuda_kernels_match_the_reference_on_the_stand_in():
              LD_LIBRARY_PATH=TOOLS / "standin" / "cuda")
 
 
-@pytest.mark.parametrize("case", ["vulkan_to_host", "egl_to_host",
+@pytest.mark.parametrize("case", ["vulkan_to_host", "egl_to_host", "vulkan_refuses_a_short_dmabuf",
                                   "software_egl_refuses_dmabuf_slots"])
 def test_the_shader_matches_the_reference_on_mesa_and_validation_is_silent(case):
     if not NEW_MESA.exists():

@@ -144,6 +144,19 @@ static bool bind_and_view(struct vulkan_image *image, const struct vulkan *vulka
            VK_CALL(error, vkCreateImageView, vulkan->device, &view, NULL, &image->view);
 }
 
+// Vulkan leaves this to the application. NVIDIA's driver is left to judge for itself, as what it
+// asks for may include padding that its GBM did not allocate.
+static bool check_size(const struct vulkan_image *image, const struct vulkan *vulkan, int dmabuf,
+                       struct error *error)
+{
+    VkMemoryRequirements needs;
+    vkGetImageMemoryRequirements(vulkan->device, image->image, &needs);
+    off_t size = lseek(dmabuf, 0, SEEK_END);
+    return vulkan->is_nvidia || size <= 0 || (VkDeviceSize)size >= needs.size ||
+           fail(error, "it has %lld bytes, and %s needs %llu", (long long)size, vulkan->name,
+                (unsigned long long)needs.size);
+}
+
 static bool import_memory(struct vulkan_image *image, const struct vulkan *vulkan, int dmabuf,
                           struct error *error)
 {
@@ -194,6 +207,7 @@ bool vulkan_image_import(struct vulkan_image *image, const struct vulkan *vulkan
     };
     return check_importable(vulkan, buffer, error) &&
            create_image(image, vulkan, buffer, &explicit, 0, error) &&
+           check_size(image, vulkan, buffer->planes[0].fd, error) &&
            import_memory(image, vulkan, buffer->planes[0].fd, error) &&
            bind_and_view(image, vulkan, buffer->format, error);
 }
