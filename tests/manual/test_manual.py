@@ -70,6 +70,13 @@ def test_source_files_that_are_named_exist(page):
     assert not [name for name in names if not (ROOT / name).exists() and not (SRC / name).exists()]
 
 
+def test_the_tests_that_are_named_exist():
+    table = section("docs/testing.md", "Known ways for a streaming host to go wrong")
+    names = [name for row in rows(table) for name in quoted(row[1]) if "test_" not in name]
+    code = "".join(path.read_text() for path in ROOT.glob("tests/*/test_*.*"))
+    assert names and not [name for name in names if name not in code]
+
+
 def test_the_source_has_each_message_that_troubleshooting_quotes():
     code = re.sub(r"(?m)^\s*//.*", "", "\n".join(path.read_text() for path in sources()))
     code = re.sub(r'"\s*\n\s*"', "", code)  # a string that goes on in the next line
