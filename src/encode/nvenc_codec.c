@@ -165,6 +165,7 @@ static void set_av1(NV_ENC_CONFIG *config, const struct plan *plan)
 {
     NV_ENC_CONFIG_AV1 *av1 = &config->encodeCodecConfig.av1Config;
     config->profileGUID = NV_ENC_AV1_PROFILE_MAIN_GUID;
+    config->rcParams.minQP = (NV_ENC_QP){AV1_SHARP_INDEX, AV1_SHARP_INDEX, AV1_SHARP_INDEX};
 #if HAS_NAMED_DEPTHS
     av1->inputBitDepth = av1->outputBitDepth = plan->format.depth;
 #else
@@ -188,9 +189,8 @@ static void set_av1(NV_ENC_CONFIG *config, const struct plan *plan)
 void nvenc_codec_configure(const struct encoder_options *options, NV_ENC_CONFIG *config)
 {
     // Without a floor, CBR spends the whole bitrate on ever finer copies of a quiet screen.
-    uint32_t finest = options->codec == CODEC_AV1 ? AV1_SHARP_INDEX : QP_SHARP;
     config->rcParams.enableMinQP = 1;
-    config->rcParams.minQP = (NV_ENC_QP){finest, finest, finest};
+    config->rcParams.minQP = (NV_ENC_QP){QP_SHARP, QP_SHARP, QP_SHARP};
 
     const struct slot_format *format = &options->slots->layout.format;
     struct plan plan = {*format, colour_tags_of(format->matrix), options->bitrate,

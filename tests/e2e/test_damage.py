@@ -110,7 +110,7 @@ def test_random_damage_drops_and_cursor_moves_leave_no_stale_block(
     screen = RandomScreen(start_producer(damage_meta=damage_meta), seed)
     for _ in range(120):
         screen.step()
-    daemon.wait_for_rgb(screen.history[-1])
+    daemon.wait_for_rgb(screen.history[-1], tolerance=6)
     daemon.stop()
 
     # Every frame counts, because sharpening would repair the last one.

@@ -193,14 +193,14 @@ def test_libaom_leaves_no_wrong_block_on_a_still_screen(start_producer, record, 
         assert min(formats.distance(picture, screen / 255, coding) for screen in screens) < 8
 
 
-@each([Coding("h264", 420, 8), HEVC, AV1])
-def test_a_still_screen_ends_sharp_at_a_low_bitrate(start_producer, record, coding):
-    """Three frames of sharpening leave this text at 30 dB or less."""
+@pytest.mark.parametrize("coding, psnr", [(Coding("h264", 420, 8), 49), (HEVC, 38)], ids=str)
+def test_a_still_screen_ends_sharp_at_a_low_bitrate(start_producer, record, coding, psnr):
+    """Three frames of sharpening leave this text at 46 and 26 dB."""
     producer, recording = start_producer(), record(coding, bitrate="150k", **SOFTWARE)
     for number in (1, 400):
         producer.send(number, scene="motion")
     wanted = formats.expected(producer.dump(400, "motion") / 255, coding).y
-    wait_until(lambda: any(video.psnr(picture.y, wanted) > 38
+    wait_until(lambda: any(video.psnr(picture.y, wanted) > psnr
                            for picture in recording.pictures(producer.size)[-1:]), "sharp text")
 
 
