@@ -1,7 +1,8 @@
 # `make test`, `make lint`, `make test-sanitized` and `make bench`. Each installs what it needs and
 # then starts make again, because the flags above come from packages that may be missing.
 
-PYTEST := /usr/bin/python3 -m pytest -q -n 2 --dist loadfile
+# Most tests wait more than they work, so there are more workers than a small machine has cores.
+PYTEST := /usr/bin/python3 -m pytest -q -n 4 --dist loadfile
 JOBS := $(shell nproc)
 REMAKE = $(MAKE) --no-print-directory -j$(JOBS)
 C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cu*' -o -name '*.cc') shaders/paint.h

@@ -195,14 +195,14 @@ void nvenc_codec_configure(const struct encoder_options *options, NV_ENC_CONFIG 
     const struct slot_format *format = &options->slots->layout.format;
     struct plan plan = {*format, colour_tags_of(format->matrix), options->bitrate,
                         .chroma_idc = format->full_chroma ? 3 : 1};
-    static void (*const setters[CODEC_COUNT])(NV_ENC_CONFIG *, const struct plan *) = {
-        set_h264,
-        set_hevc,
+    if (options->codec == CODEC_H264)
+        set_h264(config, &plan);
+    if (options->codec == CODEC_HEVC)
+        set_hevc(config, &plan);
 #if HAS_AV1
-        set_av1,
+    if (options->codec == CODEC_AV1)
+        set_av1(config, &plan);
 #endif
-    };
-    setters[options->codec](config, &plan);
 }
 
 NV_ENC_BUFFER_FORMAT nvenc_buffer_format(const struct slot_format *format)

@@ -178,7 +178,7 @@ TEST(from_20_to_3_to_20_the_delay_is_back_in_2_seconds_and_the_bitrate_in_10)
 TEST(a_stream_with_bits_to_spare_does_not_spend_them_after_a_hold)
 {
     struct world *world = create_world(20 * MBIT, 0);
-    world->appetite = CEILING / FPS / 2.0;
+    world->appetite = CEILING / 2.0 / FPS;
     run(world, 5);
     world->speed = 3 * MBIT;
     run(world, 0.15);
