@@ -139,8 +139,9 @@ static int add_options(const struct portal_plan *plan, enum portal_step step,
     int result = add_text(request, "handle_token", portal_methods[step]);
     if (result >= 0 && step == STEP_CREATE_SESSION)
         result = add_text(request, "session_handle_token", "punktd");
-    if (result >= 0 && step == STEP_SELECT_DEVICES) // not to mention them would mean all
-        result = sd_bus_message_append(request, "{sv}", "types", "u", plan->devices);
+    // KDE's back end refuses a session with no device, so one for the clipboard names a pointer.
+    if (result >= 0 && step == STEP_SELECT_DEVICES)
+        result = add_number(request, "types", plan->devices ? plan->devices : DEVICE_POINTER);
     if (result >= 0 && step == STEP_SELECT_SOURCES)
         result = add_number(request, "types", plan->sources);
     if (result >= 0 && step == STEP_SELECT_SOURCES)

@@ -10,7 +10,7 @@ from harness.daemon import Daemon
 from harness.viewer import Clipboard
 from standin.portal import Portal, Service, node_id
 
-KEYBOARD_AND_POINTER = 3
+POINTER, KEYBOARD_AND_POINTER = 2, 3
 SAMPLE = "naïve 日本 🙂"
 
 
@@ -157,8 +157,9 @@ def test_the_clipboard_both_ways(desktop, producer, start_portal, start_host, co
     portal = (start_portal() if "PUNKTD_PORTAL" in os.environ
               else Service(desktop, "front_end", node=node_id(desktop)))
     viewer = connect(start_host(input=allows_input))
-    viewer.wait_for_state(clipboard=True)
-    assert portal.wait_for("SelectDevices")["types"] == KEYBOARD_AND_POINTER * allows_input
+    assert viewer.wait_for_state(clipboard=True)["input"] == allows_input
+    devices = portal.wait_for("SelectDevices")["types"]
+    assert devices == (KEYBOARD_AND_POINTER if allows_input else POINTER)
 
     viewer.paste(SAMPLE)
     assert "text/plain;charset=utf-8" in portal.wait_for("SetSelection")["mime_types"]

@@ -145,6 +145,8 @@ class BackEnd(ScreenCast):
     @step("RemoteDesktop")
     def SelectDevices(self, request, path, app_id, options):
         sessions[path].devices = options.get("types", settings["devices"])
+        if not sessions[path].devices:  # as KDE's back end does
+            return 2, {}
         return select("SelectDevices", path, options)
 
     @step("RemoteDesktop", "oossa{sv}", async_callbacks=("reply", "fail"))

@@ -77,6 +77,7 @@ class FrontEnd(clipboard_class(PREFIX + "Clipboard")):
     @method(PREFIX + "RemoteDesktop", "oa{sv}")
     def SelectDevices(self, session, options, sender):
         take("SelectDevices", sender, **options)
+        self.devices = options.get("types", dbus.UInt32(7))
         if options.get("restore_token") not in tokens:
             note("dialog")
         tokens.discard(options.get("restore_token"))
@@ -94,7 +95,7 @@ class FrontEnd(clipboard_class(PREFIX + "Clipboard")):
         tokens.add(token := str(uuid.uuid4()))
         streams = dbus.Array([(settings["node"], {})], "(ua{sv})")
         return respond(sender, options, streams=streams, restore_token=token,
-                       clipboard_enabled=self.clipboard_session == session)
+                       devices=self.devices, clipboard_enabled=self.clipboard_session == session)
 
     @method(PREFIX + "ScreenCast", "oa{sv}", "h")
     def OpenPipeWireRemote(self, session, options, sender):
