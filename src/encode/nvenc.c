@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/log.h"
 #include "encode/nvenc_codec.h"
 
 enum {
@@ -13,6 +14,7 @@ struct nvenc {
     struct nvenc_session session;
     bool initialised;
     bool sets_buffer; // the card lets the size of its rate buffer be chosen
+    bool warned;      // of a refused change
     NV_ENC_INITIALIZE_PARAMS params;
     NV_ENC_CONFIG config;
     CUstream input_stream, output_stream; // the driver keeps pointers to these
@@ -139,6 +141,18 @@ static void *create(const struct encoder_options *options, struct error *error)
     return NULL;
 }
 
+// A reset makes the next frame a keyframe.
+static bool reconfigure(struct nvenc *nvenc, bool reset, struct error *error)
+{
+    NV_ENC_RECONFIGURE_PARAMS change = {.version = NV_ENC_RECONFIGURE_PARAMS_VER,
+                                        .reInitEncodeParams = nvenc->params,
+                                        .resetEncoder = reset,
+                                        .forceIDR = reset};
+    return NVENC_CALL(error, &nvenc->session, nvEncReconfigureEncoder, &change);
+}
+
+// NVIDIA does not say what may change without a reset. Where a driver refuses, a new bitrate or a
+// return to smaller frames is worth one. Larger frames are not: the stream does without.
 static bool follow_rate(struct nvenc *nvenc, const struct encode_job *job, struct error *error)
 {
     NV_ENC_RC_PARAMS *rate = &nvenc->config.rcParams, before = *rate;
@@ -155,9 +169,18 @@ static bool follow_rate(struct nvenc *nvenc, const struct encode_job *job, struc
         rate->lowDelayKeyFrameScale == before.lowDelayKeyFrameScale &&
         nvenc->params.frameRateNum == frames_before)
         return true;
-    NV_ENC_RECONFIGURE_PARAMS change = {.version = NV_ENC_RECONFIGURE_PARAMS_VER,
-                                        .reInitEncodeParams = nvenc->params};
-    return NVENC_CALL(error, &nvenc->session, nvEncReconfigureEncoder, &change);
+    struct error refusal;
+    if (reconfigure(nvenc, false, &refusal))
+        return true;
+    if (!nvenc->warned)
+        log_warning("nvenc: the driver refuses a change of rate, so the picture may be softer: %s",
+                    refusal.text);
+    nvenc->warned = true;
+    if (rate->averageBitRate != before.averageBitRate || nvenc->params.frameRateNum > frames_before)
+        return reconfigure(nvenc, true, error);
+    *rate = before;
+    nvenc->params.frameRateNum = frames_before;
+    return true;
 }
 
 static bool submit(struct nvenc *nvenc, const struct encode_job *job,

@@ -114,7 +114,7 @@ def test_it_makes_its_own_dmabuf_to_try_vulkan_with(doctor):
     ({"fail": "cuLaunchKernel=crash"}, "nvenc from upload", r"the driver crashed \(Aborted\)"),
     ({"fail": "cuLaunchKernel=719@3"}, "nvenc from upload",
      "the second frame: cuLaunchKernel: CUDA_ERROR_LAUNCH_FAILED"),
-    ({"fail": "nvEncReconfigureEncoder=8@2"}, "nvenc", "a new bitrate: nvEncReconfigureEncoder"),
+    ({"fail": "nvEncReconfigureEncoder=8@2+"}, "nvenc", "a new bitrate: nvEncReconfigureEncoder"),
     ({"fail": "nvEncOpenEncodeSessionEx=2"}, "nvenc", "Stand-in GPU 0 has no NVENC"),
 ], ids=["wrong conversion", "wrong encode", "crash", "CUDA error", "NVENC error", "no NVENC"])
 def test_a_broken_driver_is_caught_and_the_rest_is_still_tried(standins, doctor, options, subject,

@@ -192,6 +192,24 @@ def test_the_bitrate_changes_without_a_keyframe(producer, start_nvenc):
     assert sum(video.keyframe_flags(daemon.recorded())) == 1
 
 
+def test_a_driver_that_changes_nothing_without_a_reset_still_streams(producer, start_nvenc):
+    daemon = start_nvenc(nvenc_needs_reset=1)
+    show(producer, daemon, 1)
+    daemon.wait_for_count("encoded", 2)  # sharpening
+    assert sum(video.keyframe_flags(daemon.recorded())) == 1
+    assert daemon.command("bitrate", "3M").returncode == 0
+
+    def was_reset():
+        producer.send(2)
+        return sum(video.keyframe_flags(daemon.recorded())) == 2
+
+    wait_until(was_reset, "the new bitrate's keyframe")
+    show(producer, daemon, 3)
+    assert daemon.drivers.calls("nvEncReconfigureEncoder")[-1].notes["bitrate"] == "2700000"
+    assert daemon.status()["engine_restarts"] == 0
+    assert daemon.log.count("this change needs a reset") == 1
+
+
 def test_keyframes_and_sharpening_get_more_than_a_frame_s_share(producer, start_nvenc):
     daemon = start_nvenc(video={"bitrate": "6M", "fps": 60})
     show(producer, daemon, 1)

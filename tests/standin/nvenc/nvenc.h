@@ -6,6 +6,7 @@
 //   STANDIN_NVENC_CODECS    How many of H.264, HEVC and AV1 it has, in that order.
 //   STANDIN_NVENC_PLAIN     1: it has neither 4:4:4 nor 10 bits.
 //   STANDIN_NVENC_BLANK     With 1, it encodes zeros in place of its input.
+//   STANDIN_NVENC_NEEDS_RESET  With 1, it refuses a reconfiguration without resetEncoder.
 #pragma once
 
 #include "../coder.h"

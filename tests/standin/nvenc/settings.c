@@ -193,6 +193,8 @@ static NVENCSTATUS nvEncReconfigureEncoder(void *handle, NV_ENC_RECONFIGURE_PARA
     check_params(&change->reInitEncodeParams);
     check_only_rate_changes(&session->params, &change->reInitEncodeParams);
     REQUIRE(!change->resetEncoder || change->forceIDR, "resetEncoder needs an IDR picture");
+    if (!change->resetEncoder && strict_setting("STANDIN_NVENC_NEEDS_RESET", 0))
+        return session_result(session, NV_ENC_ERR_INVALID_PARAM, "this change needs a reset");
 
     NVENCSTATUS status = pictures_finish(session);
     if (status != NV_ENC_SUCCESS)
