@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import signal
 
 import pytest
 
@@ -10,6 +11,9 @@ pytest.register_assert_rewrite("harness")
 from harness.daemon import Daemon  # noqa: E402
 from harness.producer import Producer  # noqa: E402
 from harness.services import Desktop  # noqa: E402
+
+# A shell's background job ignores SIGINT, and so would every program that a test sends it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
