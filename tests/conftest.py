@@ -12,6 +12,8 @@ from harness.daemon import Daemon  # noqa: E402
 from harness.producer import Producer  # noqa: E402
 from harness.services import Desktop  # noqa: E402
 
+SLOW_FOLDERS = ["guest", "browser"]
+
 # A shell's background job ignores SIGINT, and so would every program that a test sends it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -52,6 +54,21 @@ def set_timeout(monkeypatch):
         for module in ("", ".daemon", ".producer", ".services"):
             monkeypatch.setattr(f"harness{module}.TIMEOUT", seconds)
     return change
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests go to one worker. So do a whole folder's where they share something that is
+    slow to start, and those begin first."""
+    def rank(item):
+        folder = item.path.parent.name
+        return SLOW_FOLDERS.index(folder) if folder in SLOW_FOLDERS else len(SLOW_FOLDERS)
+
+    items.sort(key=rank)
+    for item in items:
+        folder = item.path.parent.name
+        group = folder if folder in SLOW_FOLDERS else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.hookimpl(hookwrapper=True)

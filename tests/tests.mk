@@ -2,7 +2,7 @@
 # then starts make again, because the flags above come from packages that may be missing.
 
 # Most tests wait more than they work, so there are more workers than a small machine has cores.
-PYTEST := /usr/bin/python3 -m pytest -q -n 4 --dist loadfile
+PYTEST := /usr/bin/python3 -m pytest -q -n 4 --dist loadgroup
 JOBS := $(shell nproc)
 REMAKE = $(MAKE) --no-print-directory -j$(JOBS)
 C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cu*' -o -name '*.cc') shaders/paint.h
@@ -14,7 +14,7 @@ GUEST_IF_POSSIBLE = $(shell grep -qs bookworm /etc/os-release && [ `uname -m` = 
 BROWSERS_IF_POSSIBLE = $(shell grep -qsx ID=debian /etc/os-release && echo browser)
 NODE_TOOLS := tests/lint/node_modules
 
-.PHONY: test test-tools test-sanitized lint lint-page tidy bench
+.PHONY: test test-tools test-sanitized test-sanitized-short lint lint-page tidy bench
 test-tools: all unit-tests $(TEST_TOOLS)
 
 test:
@@ -23,12 +23,18 @@ test:
 	PUNKTD_BUILD=$(BUILD) $(PYTEST) $(TEST_FLAGS)
 
 # The daemon and the unit tests under ASan and UBSan, with the plain build's tools.
+SANITIZED ?= tests/unit tests/e2e tests/soak
 test-sanitized:
 	@scripts/packages install build run test
 	@$(REMAKE) test-tools $(GUEST_IF_POSSIBLE)
 	@$(REMAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' all unit-tests
-	PUNKTD_BUILD=$(BUILD)/sanitized PUNKTD_TOOLS=$(BUILD) $(PYTEST) tests/unit tests/e2e tests/soak \
-		$(TEST_FLAGS)
+	PUNKTD_BUILD=$(BUILD)/sanitized PUNKTD_TOOLS=$(BUILD) $(PYTEST) $(SANITIZED) $(TEST_FLAGS)
+
+# As much of that as CI has time for: what reads outside input, or hands memory between threads.
+SANITIZED_SHORT := tests/unit tests/soak $(wildcard tests/e2e/test_web_*.py) \
+	$(patsubst %,tests/e2e/test_%.py,config lies output push reload share sound portal_input)
+test-sanitized-short:
+	@$(MAKE) --no-print-directory test-sanitized SANITIZED="$(SANITIZED_SHORT) -k 'not test_muxer'"
 
 lint:
 	@scripts/packages install build test lint
@@ -45,9 +51,11 @@ lint-page: $(NODE_TOOLS)/.package-lock.json
 $(NODE_TOOLS)/.package-lock.json: tests/lint/package-lock.json
 	cd tests/lint && npm ci --ignore-scripts --no-audit --no-fund
 
+# Without a bound, a few functions with many paths take most of the analyser's time.
+TIDY_EFFORT := -Xclang -analyzer-config -Xclang max-nodes=40000
 tidy:
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | \
-		xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(SOURCE_FLAGS) $(LINT_FLAGS)
+		xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(SOURCE_FLAGS) $(LINT_FLAGS) $(TIDY_EFFORT)
 
 bench:
 	@for bench in $(BENCHES); do $(MAKE) --no-print-directory $$bench || exit; done

@@ -61,12 +61,23 @@ bool channel_count_message(struct channel *channel)
     return spend(channel, &channel->messages, 1, MESSAGES_A_SECOND);
 }
 
+// Or every viewer that has once pasted would keep the room for it.
+static void empty_inbox(struct channel *channel)
+{
+    channel->inbox_size = 0;
+    if (channel->inbox_capacity <= TEXT_MESSAGE_MAX)
+        return;
+    free(channel->inbox);
+    channel->inbox = NULL;
+    channel->inbox_capacity = 0;
+}
+
 // Browsers send a long message as many frames, so the room doubles.
 static void reserve(struct channel *channel, size_t size)
 {
     if (channel->inbox && size <= channel->inbox_capacity)
         return;
-    channel->inbox_capacity = size < TEXT_MESSAGE_MAX ? TEXT_MESSAGE_MAX : 2 * size;
+    channel->inbox_capacity = size <= TEXT_MESSAGE_MAX ? TEXT_MESSAGE_MAX : 2 * size;
     channel->inbox = realloc(channel->inbox, channel->inbox_capacity);
     if (!channel->inbox)
         abort();
@@ -95,7 +106,7 @@ bool channel_receive(struct channel *channel, const void *part, size_t size, boo
     channel->last_heard = clock_now();
     if (!channel->began) {
         channel->began = channel->last_heard;
-        channel->inbox_size = 0;
+        empty_inbox(channel);
         channel->is_binary = lws_frame_is_binary(channel->socket);
     }
     if (channel->is_binary && !is_trusted)

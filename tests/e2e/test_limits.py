@@ -146,7 +146,7 @@ def test_the_largest_cursor_is_drawn_and_a_larger_one_named(start_producer, star
 
 
 def test_32_viewers_may_each_paste_4_mib_and_no_more(start_cpu_daemon, join):
-    daemon = start_cpu_daemon(web={"listen": "127.0.0.1:0"}, wrapper=capped())
+    daemon = start_cpu_daemon(web={"listen": "127.0.0.1:0"}, wrapper=capped(192 * MIB))
     link = daemon.link()
     viewers = [join(link) for _ in range(32)]
     code, reason = join(link, admitted=False).receive()

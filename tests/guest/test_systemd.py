@@ -86,6 +86,8 @@ def test_the_service_streams_reloads_and_is_revived(desktop, manager):
     assert manager.show("MainPID") == daemon
 
     desktop.run(["kill", "-STOP", daemon])
+    # Only an idle guest's clock keeps up with the host's, so this wait asks seldom.
+    desktop.run(["tail", f"--pid={daemon}", "-f", "/dev/null"])
     wait_until(lambda: manager.show("NRestarts") == "1" and manager.show("SubState") == "running",
                "the watchdog")
     assert manager.control("stop", "punktd").returncode == 0
