@@ -177,9 +177,11 @@ def test_a_viewer_whose_decoder_failed_gets_a_keyframe(producer, server, join):
     viewer = join(server.link())
     server.send_over_new_link(producer, 3)
     wait_for_number(viewer, 3)
-    viewer.send("keyframe")
     viewer.sync()
-    assert viewer.wait_for(Frame).keyframe
+    viewer.send("keyframe")
+    while not viewer.wait_for(Frame).keyframe:
+        pass  # sharpening that was under way
+    assert video.number(viewer.pictures()[-1]) == 3
 
 
 def test_a_viewer_is_told_that_it_cannot_decode_the_stream(producer, server, join):
