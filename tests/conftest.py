@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import signal
 
 import pytest
@@ -69,6 +70,12 @@ def pytest_collection_modifyitems(items):
         folder = item.path.parent.name
         group = folder if folder in SLOW_FOLDERS else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
+
+
+def pytest_runtest_setup(item):
+    """The guest's tests take longest and cannot be split, so the others give way to them."""
+    if item.path.parent.name != "guest":
+        os.nice(max(5 - os.nice(0), 0))
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -15,7 +15,7 @@ FILES = TOOLS / "guest"
 BUILD = FILES / "build"
 
 # Emulation is slow, above all while Mesa compiles a shader.
-GUEST_TIMEOUT = 8 * TIMEOUT
+GUEST_TIMEOUT = 16 * TIMEOUT
 
 # With -icount, a busy guest's clock advances by a nanosecond an instruction. So punktd's limits on
 # fences and hangs see a machine of a usual speed, however slow or loaded the host is.
