@@ -207,6 +207,7 @@ def test_the_pointer_on_a_turned_and_scaled_monitor_between_black_bars(start_sce
 def test_resizes_one_by_one_and_in_a_burst(start_scene):
     scene = start_scene()
     assert scene.viewer.wait_for_state()["resize"]
+    scene.wait_for_pointer(0.5, 0.5, (240, 135))
     for step in range(6):
         scene.resize(320 + 32 * step, 400 - 16 * step)
     for step in range(60):
@@ -223,6 +224,8 @@ def test_a_dense_screen_gets_a_scaled_monitor(bare_desktop, start_scene, fractio
     scene = start_scene(arguments=beside, capture={"monitor": "virtual"},
                         env=with_fractional_scales(bare_desktop) if fractions else None)
     others = [1] if beside else []
+    if not beside:
+        scene.wait_for_pointer(0.5, 0.5, (240, 135))  # the window is up before its monitor changes
     scene.resize(1600, 960, 2)
     wait_until(lambda: scales(scene.bus) == [*others, 2], "a scale of 2")
     if not beside:
