@@ -36,11 +36,6 @@ void pacer_init(struct pacer *pacer, double fps, int bitrate)
     *pacer = (struct pacer){fps, bitrate, .interval = 1 / fps, .steady_fps = fps};
 }
 
-static int64_t later(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
 // When the debt will be down to this many seconds of the bitrate; 0 if it is already.
 static int64_t repaid_to(const struct pacer *pacer, double seconds)
 {

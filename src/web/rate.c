@@ -33,16 +33,6 @@ enum {
     OVERDRAFT_MAX = 4
 };
 
-static int64_t earlier(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static int64_t later(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
 void rate_init(struct rate *rate)
 {
     *rate = (struct rate){.estimate = BITRATE_MAX};
