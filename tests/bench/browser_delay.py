@@ -111,7 +111,8 @@ def measure_keys(browser, size, seconds):
     with new_desktop(browser, size) as desktop:
         PrivateDesktop(desktop, "--no-x11", "foot", "--fullscreen", "--override=pad=0x0",
                        "bash", "-c", ECHO)
-        host = start_host(desktop, wrapper=JOIN, capture={"source": None, "node": None})
+        host = start_host(desktop, wrapper=JOIN, capture={"source": None, "node": None,
+                                                          "size": "{}x{}".format(*size)})
         page = Page(browser, host.link())
         page.wait_for_colour((255, 0, 0), size)
         page.wait_for_control()

@@ -7,7 +7,7 @@ import pytest
 
 from harness import sound, wait_until
 from private_desktop import JOIN, PrivateDesktop
-from remote_desktop import Application, private_bus, without_key_repeat
+from remote_desktop import Application, keep_a_pointer, private_bus, without_key_repeat
 
 from .page import FRENCH, US, WATCH_MESSAGES, Page
 
@@ -52,9 +52,10 @@ class Session(Page):
         self.desktop = desktop
         PrivateDesktop(desktop, "--no-x11", *arguments, *TERMINAL, script,
                        env=without_key_repeat(desktop))
-        self.start_host = lambda **options: start_host(
-            wrapper=JOIN, capture={"source": None, "node": None, "size": "480x270"}, **options)
-        self.host = self.start_host()
+        self.start_host = lambda size, **options: start_host(
+            wrapper=JOIN, capture={"source": None, "node": None, "size": size}, **options)
+        # The page's own size: Mutter 43 does not resize a window that is still opening.
+        self.host = self.start_host("{}x{}".format(*SIZE))
         super().__init__(browser, self.host.link())
         self.wait_for_colour(RED, SIZE)
         self.wait_for_control()
@@ -219,11 +220,13 @@ def test_a_tone_is_heard_after_a_gesture(chromium, bare_desktop, start_session):
 def test_the_page_reconnects_after_a_restart(start_session):
     page = start_session(SHELL)
     address = re.search("//([^/]+)", page.host.link())[1]
-    page.host.stop()
-    page.wait_for_notice("reconnecting")
-    page.start_host(web={"listen": address})
-    page.wait_for_colour(RED, SIZE)
-    page.wait_for_control()
+    with private_bus(page.desktop) as bus:
+        keep_a_pointer(bus)
+        page.host.stop()
+        page.wait_for_notice("reconnecting")
+        page.start_host("480x270", web={"listen": address})
+        page.wait_for_colour(RED, SIZE)
+        page.wait_for_control()
     page.type("aqua\n")
     page.wait_for_colour(CYAN)
 

@@ -77,6 +77,12 @@ def remote_session(bus):
     return session
 
 
+def keep_a_pointer(bus):
+    """For as long as the bus is open. Mutter takes a session's pointer away with the session, and
+    foot 1.13 crashes if it loses the last one while it is changing its cursor."""
+    remote_session(bus).NotifyPointerMotionRelative(0.0, 0.0)
+
+
 def scales(bus):
     """Of the monitors that are on, from left to right."""
     return [each[2] for each in sorted(_interface(bus, DISPLAY_CONFIG).GetCurrentState()[2])]

@@ -11,8 +11,8 @@ import pytest
 from harness import wait_until
 from harness.viewer import Clipboard, Closed, Frame, Viewer
 from private_desktop import JOIN, PrivateDesktop
-from remote_desktop import (LISTENER, Application, Terminal, arrange, private_bus, scales,
-                            with_fractional_scales)
+from remote_desktop import (LISTENER, Application, Terminal, arrange, keep_a_pointer, private_bus,
+                            scales, with_fractional_scales)
 
 KEY_A, KEY_B, KEY_V, CONTROL, SHIFT = 30, 48, 47, 29, 42
 CAPS_LOCK, NUM_LOCK, KEYPAD_1 = 58, 69, 79
@@ -48,7 +48,8 @@ class Scene:
 
     def wait_for_pointer(self, x, y, place):
         """Clicks until the window has taken its place, and gets the click there. Returns all that
-        the terminal has got meanwhile."""
+        the terminal has got meanwhile. Change no monitor before that: Mutter 43 gives a window
+        that is still opening the size of the monitor as it was."""
         def arrived():
             self.click(x, y)
             self.viewer.sync()
@@ -181,6 +182,7 @@ def test_a_desktop_that_hangs_loses_no_key_and_stalls_nothing(start_scene):
 
 def test_a_reload_takes_input_away_and_lets_go(start_scene):
     scene = start_scene(arguments=["--monitor", "480x270"])
+    keep_a_pointer(scene.bus)
     scene.wait_for_pointer(0.5, 0.5, (240, 135))
     scene.viewer.send("key", code=CONTROL, down=True)
     scene.viewer.tap(KEY_A)
@@ -198,7 +200,9 @@ def test_a_reload_takes_input_away_and_lets_go(start_scene):
 
 def test_the_pointer_on_a_turned_and_scaled_monitor_between_black_bars(start_scene):
     scene = start_scene(arguments=["--monitor", "1600x960"], video={"size": "400x200"})
-    arrange(scene.bus, scale=2, transform=1)
+    keep_a_pointer(scene.bus)
+    scene.wait_for_pointer(0, 0.5, (0, 480))
+    arrange(scene.bus, scale=2, transform=1)  # which ends the daemon's session
     # 960x1600 is shown as 120x200, from 140 on.
     scene.wait_for_pointer(170 / 400, 0.75, (240, 1200))
     scene.wait_for_pointer(0.1, 0.5, (0, 800))
@@ -225,7 +229,7 @@ def test_a_dense_screen_gets_a_scaled_monitor(bare_desktop, start_scene, fractio
                         env=with_fractional_scales(bare_desktop) if fractions else None)
     others = [1] if beside else []
     if not beside:
-        scene.wait_for_pointer(0.5, 0.5, (240, 135))  # the window is up before its monitor changes
+        scene.wait_for_pointer(0.5, 0.5, (240, 135))
     scene.resize(1600, 960, 2)
     wait_until(lambda: scales(scene.bus) == [*others, 2], "a scale of 2")
     if not beside:
