@@ -3,13 +3,14 @@
 import argparse
 import contextlib
 import os
-import statistics
 import time
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 
 from cpu import MEGABITS, RATE, SIZE
-from cpu_measure import WARM_UP, cpu_seconds
+from cpu_measure import WARM_UP, cpu_seconds, own_cpu_seconds
 from harness import sound
 from harness.containers import Server
 from harness.daemon import Daemon
@@ -18,27 +19,52 @@ from harness.services import Desktop
 
 TARGET = 5  # per cent
 NOISE = np.random.default_rng(1).uniform(-0.1, 0.1, sound.RATE)
-SCHEMES = ["udp", "srt", "rtmp"]
 RECORD = "mkv"
-RUNS = [(RECORD,), *((RECORD, scheme) for scheme in SCHEMES), ("udp",)]
+# Not among the packages that `make bench` installs, since Debian would start a web server.
+NGINX_RTMP = Path("/usr/lib/nginx/modules/ngx_rtmp_module.so")
+PUSHES = {"udp": "UDP", "srt": "SRT", "rtmp": "RTMP to FFmpeg",
+          **({"nginx": "RTMP to nginx"} if NGINX_RTMP.exists() else {})}
+RUNS = [(RECORD,), *((RECORD, push) for push in PUSHES), ("udp",)]
+
+
+@contextlib.contextmanager
+def serving(desktop, push):
+    """Gives the URL. nginx asks for RTMP chunks of 4096 bytes, and FFmpeg for 128."""
+    server = Server(desktop, "rtmp" if push == "nginx" else push)
+    if push == "nginx":
+        (desktop.folder / "nginx.conf").write_text(
+            f"load_module {NGINX_RTMP}; daemon off; master_process off; pid nginx.pid; events {{}}"
+            f"rtmp {{ access_log off; server {{ listen {urlsplit(server.url).netloc};"
+            "application live { live on; } } }")
+        process = desktop.spawn(["/usr/sbin/nginx", "-p", ".", "-e", "stderr", "-c", "nginx.conf"])
+    else:
+        process = server.start().process
+    yield server.url
+    process.kill()
+    desktop.end(process)
+    if server.recording:
+        server.recording.unlink(missing_ok=True)
 
 
 def measure(desktop, daemon, common, outputs, seconds):
-    """Reloads the daemon with these outputs, and returns its CPU time a frame, in ms."""
-    servers = [Server(desktop, scheme).start() for scheme in outputs if scheme != RECORD]
-    daemon.config.write_text(common + "[record]\npath = take.mkv\n" * (RECORD in outputs)
-                             + "".join(f"[push]\nurl = {server.url}\n" for server in servers))
-    assert daemon.command("reload").returncode == 0
-    daemon.wait_for(lambda status: [output["state"] for output in status["outputs"]]
-                    == ["writing"] * len(outputs))
-    time.sleep(WARM_UP)
-    frames, cpu = daemon.status()["frames"]["encoded"], cpu_seconds(daemon.process.pid)
-    time.sleep(seconds)
-    cpu, status = cpu_seconds(daemon.process.pid) - cpu, daemon.status()
+    """Reloads the daemon with these outputs. Returns the CPU time a frame, in ms, of both processes
+    and of the daemon alone."""
+    def used():
+        return np.array([cpu_seconds(daemon.process.pid), own_cpu_seconds(daemon.process.pid)])
+
+    with contextlib.ExitStack() as servers:
+        sections = ["[record]\npath = take.mkv\n" if output == RECORD else
+                    f"[push]\nurl = {servers.enter_context(serving(desktop, output))}\n"
+                    for output in outputs]
+        daemon.config.write_text(common + "".join(sections))
+        assert daemon.command("reload").returncode == 0
+        daemon.wait_for(lambda status: [output["state"] for output in status["outputs"]]
+                        == ["writing"] * len(outputs))
+        time.sleep(WARM_UP)
+        frames, cpu = daemon.status()["frames"]["encoded"], used()
+        time.sleep(seconds)
+        cpu, status = used() - cpu, daemon.status()
     assert not any(output["dropped"] or output["error"] for output in status["outputs"]), status
-    for server in servers:
-        server.stop()
-        server.recording.unlink(missing_ok=True)
     return 1000 * cpu / (status["frames"]["encoded"] - frames)
 
 
@@ -75,13 +101,16 @@ def main():
     with contextlib.closing(Desktop()) as desktop:
         figures = run(desktop, options)
 
-    print(f"{'CPU a frame, ms':28}{'alone':>8}{'both':>8}{'added':>9}  target")
-    for first, scheme in [("udp", "udp"), *((RECORD, scheme) for scheme in SCHEMES)]:
-        label = f"{scheme.upper()} push beside an .mkv" if first == RECORD else ".mkv beside UDP"
-        alone, both = figures[(first,)], figures[(RECORD, scheme)]
-        added = statistics.median(100 * (two / one - 1) for one, two in zip(alone, both))
-        print(f"  {label:26}{statistics.median(alone):8.2f}{statistics.median(both):8.2f}"
-              f"{added:+7.1f} %  <= {TARGET} %  {'met' if added <= TARGET else 'MISSED'}")
+    # Outputs run in the daemon. The engine's time drifts by more than they add.
+    print(f"{'CPU a frame, ms':32}{'alone':>8}{'both':>8}{'added':>9}{'in the daemon':>15}  target")
+    for first, push in [("udp", "udp"), *((RECORD, push) for push in PUSHES)]:
+        label = f"{PUSHES[push]} beside an .mkv" if first == RECORD else ".mkv beside UDP"
+        alone, both = np.array(figures[(first,)]), np.array(figures[(RECORD, push)])
+        added, own = np.median(100 * (both - alone) / alone[:, :1], axis=0)
+        print(f"  {label:30}{np.median(alone[:, 0]):8.2f}{np.median(both[:, 0]):8.2f}"
+              f"{added:+7.1f} %{own:+13.1f} %  <= {TARGET} %")
+    if "nginx" not in PUSHES:
+        print("  RTMP to nginx: skipped, since libnginx-mod-rtmp is not installed")
 
 
 if __name__ == "__main__":
