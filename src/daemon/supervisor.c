@@ -12,6 +12,7 @@
 // An engine that has streamed this long was not failing again, but anew.
 #define BACK_OFF_ENDS_AFTER (10 * SECOND)
 #define STRIKES_END_AFTER (60 * SECOND)
+#define STALE_AFTER SECOND
 
 struct supervisor {
     sd_event *loop;
@@ -53,6 +54,12 @@ static void count(struct supervisor *supervisor, struct frame_counts counts)
     supervisor->counts = counts;
 }
 
+// A picture may have waited on hold for hours, and a recording that it opens must not begin then.
+static bool is_current(const struct frame_times *times, int64_t now)
+{
+    return times->drawn > 0 && times->drawn < now && times->taken <= times->drawn + STALE_AFTER;
+}
+
 static void pass_packet(struct supervisor *supervisor, const struct report *report)
 {
     int64_t now = clock_now();
@@ -67,7 +74,7 @@ static void pass_packet(struct supervisor *supervisor, const struct report *repo
     status_count_packet(supervisor->status, &packet.times);
 
     // A repeated picture is of now, and so may be later than the next that the desktop drew.
-    int64_t time = packet.times.drawn > 0 && packet.times.drawn < now ? packet.times.drawn : now;
+    int64_t time = is_current(&packet.times, now) ? packet.times.drawn : now;
     packet.time = time > supervisor->last_time ? time : supervisor->last_time + MICROSECOND;
     supervisor->last_time = packet.time;
     supervisor->events->packet(supervisor->data, &packet);

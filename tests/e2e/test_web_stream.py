@@ -173,6 +173,20 @@ def test_a_paused_viewer_gets_nothing_and_resumes_with_a_keyframe(producer, serv
     assert paused.wait_for(Frame).keyframe
 
 
+def test_a_picture_that_has_waited_on_hold_is_of_when_it_is_encoded(producer, server, join):
+    viewer = join(server.link())
+    server.send_over_new_link(producer, 1)
+    wait_for_number(viewer, 1)
+    viewer.send("pause", paused=True)
+    paused = viewer.sync()["host"]
+    wait_until(lambda: viewer.sync()["host"] > paused + 500, "the hold")
+    server.send_over_new_link(producer, 2)
+    drawn = viewer.sync()["host"]
+    resumed = wait_until(lambda: (now := viewer.sync()["host"]) > drawn + 1000 and now, "a second")
+    viewer.send("pause", paused=False)
+    assert viewer.wait_for(Frame).time >= resumed
+
+
 def test_a_viewer_whose_decoder_failed_gets_a_keyframe(producer, server, join):
     viewer = join(server.link())
     server.send_over_new_link(producer, 3)
