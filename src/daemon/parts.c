@@ -3,7 +3,6 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
-#include "daemon/demand.h"
 #include "desktop/desktop.h"
 #include "output/outputs.h"
 #include "share/share.h"
@@ -145,7 +144,6 @@ static void on_demand(void *data, const struct demand *demand)
     struct daemon *daemon = data;
     if (daemon->quitting)
         return;
-    daemon->demand = *demand;
     supervisor_set_demand(daemon->supervisor, demand);
     // An engine that has yet to make the monitor and prove the encoder goes on until it has.
     if (demand->frames || daemon->status.state == STATE_STREAMING)
@@ -160,7 +158,6 @@ static void on_consumers_ended(void *data, bool failed)
 json_t *parts_describe(struct daemon *daemon)
 {
     daemon->status.inhibited = inhibitor_granted(daemon->wake_lock.inhibitor);
-    daemon->status.bitrate_now = demand_pace(&daemon->demand, daemon->status.bitrate).bitrate;
     json_t *status = status_to_json(&daemon->status);
     consumers_describe(daemon->consumers, status);
     return status;

@@ -14,7 +14,6 @@ struct daemon {
     struct status status;
     struct supervisor *supervisor;
     struct consumers *consumers;
-    struct demand demand; // theirs, as the supervisor was last told
     struct desktop *desktop;
     struct reload reload;
     struct wake_lock wake_lock;

@@ -20,11 +20,8 @@ static bool forget_permission(struct daemon *daemon, struct error *error)
     return token_forget(daemon->origin->instance, error);
 }
 
-static bool obey(struct daemon *daemon, const json_t *request, struct error *error)
+static bool obey(struct daemon *daemon, const char *command, int bitrate, struct error *error)
 {
-    const char *command = "";
-    int bitrate = 0;
-    json_unpack((json_t *)request, "{ss s?i}", "command", &command, "bitrate", &bitrate);
     if (strcmp(command, "keyframe") == 0)
         supervisor_request_keyframe(daemon->supervisor);
     else if (strcmp(command, "bitrate") == 0 && bitrate >= BITRATE_MIN && bitrate <= BITRATE_MAX)
@@ -42,10 +39,10 @@ json_t *requests_answer(void *data, const json_t *request, struct error *error)
 {
     struct daemon *daemon = data;
     const char *command = "";
-    int view_only = false, rotate = false;
-    json_unpack((json_t *)request, "{ss s?b s?b}", "command", &command, "view_only", &view_only,
-                "rotate", &rotate);
+    int bitrate = 0, view_only = false, rotate = false;
+    json_unpack((json_t *)request, "{ss s?i s?b s?b}", "command", &command, "bitrate", &bitrate,
+                "view_only", &view_only, "rotate", &rotate);
     if (strcmp(command, "link") == 0)
         return web_link(consumers_find(daemon->consumers, &web_consumer), view_only, rotate, error);
-    return obey(daemon, request, error) ? parts_describe(daemon) : NULL;
+    return obey(daemon, command, bitrate, error) ? parts_describe(daemon) : NULL;
 }

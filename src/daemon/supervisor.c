@@ -235,6 +235,7 @@ static void follow_pace(struct supervisor *supervisor)
 {
     if (assignment_follow_pace(&supervisor->assignment, supervisor->status->bitrate))
         order(supervisor, (struct order){ORDER_PACE, .pace = supervisor->assignment.pace}, -1);
+    supervisor->status->bitrate_now = supervisor->assignment.pace.bitrate;
 }
 
 struct supervisor *supervisor_create(sd_event *loop, const struct config *config,

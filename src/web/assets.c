@@ -24,13 +24,12 @@ static const char *media_type(const char *path)
         {".css", "text/css; charset=utf-8"},
         {".js", "text/javascript; charset=utf-8"},
         {".svg", "image/svg+xml"},
-        {".png", "image/png"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
         if (strcmp(strrchr(path, '.'), types[i][0]) == 0)
             return types[i][1];
     }
-    return "application/manifest+json";
+    return "application/octet-stream";
 }
 
 struct asset asset_find(const char *path)
