@@ -50,6 +50,12 @@ int bus_call(sd_bus *bus, const struct bus_object *object, const char *method,
     return result < 0 ? result : sd_bus_call_async(bus, NULL, call, on_reply, data, 0);
 }
 
+const char *bus_refusal(sd_bus_message *reply)
+{
+    const sd_bus_error *error = sd_bus_message_get_error(reply);
+    return !error ? NULL : error->message ? error->message : error->name;
+}
+
 bool bus_find_key(sd_bus_message *message, const char *key, const char *type)
 {
     if (sd_bus_message_enter_container(message, 'a', "{sv}") <= 0)

@@ -19,6 +19,9 @@ int bus_new_call(sd_bus *bus, sd_bus_message **call, const struct bus_object *ob
 int bus_call(sd_bus *bus, const struct bus_object *object, const char *method,
              sd_bus_message_handler_t on_reply, void *data, const char *types, ...);
 
+// Why a call was refused, or NULL if it was not. An error need not come with a message.
+const char *bus_refusal(sd_bus_message *reply);
+
 // Reads on through an a{sv} to the value of `key`, if there is one of this type.
 bool bus_find_key(sd_bus_message *message, const char *key, const char *type);
 

@@ -57,9 +57,9 @@ static double nearest_scale(const struct monitor *monitor, double wish)
 // Mutter refuses if the monitors have changed meanwhile, and then there is another update.
 static int on_scaled(sd_bus_message *reply, UNUSED void *data, UNUSED sd_bus_error *error)
 {
-    const sd_bus_error *refusal = sd_bus_message_get_error(reply);
+    const char *refusal = bus_refusal(reply);
     if (refusal)
-        log_debug("Mutter did not take the monitor's scale: %s", refusal->message);
+        log_debug("Mutter did not take the monitor's scale: %s", refusal);
     return 0;
 }
 

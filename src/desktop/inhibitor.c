@@ -39,11 +39,11 @@ struct inhibitor {
 static int on_reply(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     struct claim *claim = data;
-    const sd_bus_error *refusal = sd_bus_message_get_error(reply);
+    const char *refusal = bus_refusal(reply);
     int fd = -1;
     claim->granted = !refusal;
     if (refusal)
-        log_debug("Inhibit: %s", refusal->message ? refusal->message : refusal->name);
+        log_debug("Inhibit: %s", refusal);
     else if (sd_bus_message_read(reply, "h", &fd) > 0)
         claim->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return 0;
@@ -81,7 +81,9 @@ struct inhibitor *inhibitor_create(sd_event *loop, const char *folder)
     struct inhibitor *inhibitor = NEW(struct inhibitor);
     if (bus_connect(&inhibitor->session, loop, folder) >= 0)
         ask_session(inhibitor);
+    // Closing on exit flushes, and so would wait for a bus that does not answer.
     if (sd_bus_open_system(&inhibitor->system) >= 0 &&
+        sd_bus_set_close_on_exit(inhibitor->system, false) >= 0 &&
         sd_bus_attach_event(inhibitor->system, loop, SD_EVENT_PRIORITY_NORMAL) >= 0)
         ask_logind(inhibitor);
     return inhibitor;

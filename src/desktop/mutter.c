@@ -55,16 +55,16 @@ static bool went_well(struct mutter *mutter, const char *step, int result)
 
 static bool replied_well(struct mutter *mutter, const char *step, sd_bus_message *reply)
 {
-    const sd_bus_error *error = sd_bus_message_get_error(reply);
-    if (!error)
+    const char *refusal = bus_refusal(reply);
+    if (!refusal)
         return true;
     struct error reason;
     const char *those_on = mutter->display.monitors.all;
     if (strcmp(step, "RecordMonitor") == 0)
         error_set(&reason, "waiting for monitor %s: %s (those that are on: %s)",
-                  mutter->display.connector, error->message, those_on[0] ? those_on : "none");
+                  mutter->display.connector, refusal, those_on[0] ? those_on : "none");
     else
-        error_set(&reason, "waiting for Mutter: %s: %s", step, error->message);
+        error_set(&reason, "waiting for Mutter: %s: %s", step, refusal);
     end(mutter, reason.text);
     return false;
 }
@@ -99,9 +99,9 @@ static void follow_display(struct mutter *mutter)
 static int on_clipboard(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     struct mutter *mutter = data;
-    const sd_bus_error *refusal = sd_bus_message_get_error(reply);
+    const char *refusal = bus_refusal(reply);
     if (refusal)
-        log_warning("viewers have no clipboard: EnableClipboard: %s", refusal->message);
+        log_warning("viewers have no clipboard: EnableClipboard: %s", refusal);
     else
         controls_grant_clipboard(mutter->setup.controls);
     return 0;

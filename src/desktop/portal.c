@@ -51,10 +51,10 @@ static bool went_well(struct portal *portal, const char *step, int result)
 
 static bool replied_well(struct portal *portal, const char *step, sd_bus_message *reply)
 {
-    const sd_bus_error *error = sd_bus_message_get_error(reply);
-    if (error)
-        end_in_failure(portal, step, error->message ? error->message : error->name);
-    return !error;
+    const char *refusal = bus_refusal(reply);
+    if (refusal)
+        end_in_failure(portal, step, refusal);
+    return !refusal;
 }
 
 // An empty token removes the old one, which is spent.
