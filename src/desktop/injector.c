@@ -10,8 +10,7 @@
 enum {
     HELD_MAX = CALL_QUEUE_RESERVE,
     KEYSYM_UNICODE = 0x1000000, // plus a code point
-    KEYSYM_MAX = 0x1fffffff,
-    STEPS_MAX = 100, // the compositor makes an event of each
+    STEPS_MAX = 100,            // the compositor makes an event of each
     AXIS_VERTICAL = 0,
     AXIS_HORIZONTAL = 1,
     MUTTER_AXIS_FINISH = 1,
@@ -38,16 +37,6 @@ static sd_bus_message *new_call(const struct injector *injector, const char *met
 static bool push(struct injector *injector, sd_bus_message *call, int result, enum call_kind kind)
 {
     return call_queue_push(injector->queue, result < 0 ? sd_bus_message_unref(call) : call, kind);
-}
-
-static bool is_known(const struct input_event *event)
-{
-    uint32_t code = event->code;
-    if (event->kind == INPUT_BUTTON)
-        return code >= BTN_LEFT && code <= BTN_TASK;
-    if (event->kind == INPUT_KEYSYM)
-        return code > 0 && code <= KEYSYM_MAX;
-    return (code >= KEY_ESC && code < BTN_MISC) || (code >= KEY_OK && code <= KEY_MAX);
 }
 
 // Layouts have older keysyms for Cyrillic, Greek, the euro sign and more, and desktops look for the
@@ -85,7 +74,8 @@ static void send_switch(struct injector *injector, const struct input_event *eve
         push_switch(injector, event, false);
         *held = injector->held[--injector->held_count];
     } else if (held == end && event->pressed && injector->held_count < HELD_MAX &&
-               is_known(event) && push_switch(injector, event, true)) {
+               input_code_is_valid(event->kind, event->code) &&
+               push_switch(injector, event, true)) {
         injector->held[injector->held_count++] = *event;
     }
 }

@@ -25,6 +25,9 @@ struct input_event {
     double x, y;
 };
 
+// Whether `code` is one that its kind can have. Keys' and buttons' are below KEY_CNT.
+bool input_code_is_valid(enum input_kind kind, int64_t code);
+
 // Of the session that there is now. Each is also subject to its key under [web].
 struct desktop_abilities {
     bool input, clipboard;

@@ -1,7 +1,5 @@
 #include "web/controls.h"
 
-#include <linux/input-event-codes.h>
-
 static bool post(struct hub *hub, enum letter_kind kind, const struct input_event *event)
 {
     struct letter *letter = letter_create(kind, 0, NULL, 0);
@@ -47,8 +45,8 @@ void controls_send(struct controls *controls, struct hub *hub, const struct inpu
 void controls_release_all(struct controls *controls, struct hub *hub)
 {
     release_keysym(controls, hub);
-    for (uint32_t code = 0; controls->held_count && code < INPUT_CODE_COUNT; code++) {
-        bool is_button = code >= BTN_LEFT && code <= BTN_TASK;
+    for (uint32_t code = 0; controls->held_count && code < KEY_CNT; code++) {
+        bool is_button = input_code_is_valid(INPUT_BUTTON, code);
         send_press(controls, hub,
                    &(struct input_event){is_button ? INPUT_BUTTON : INPUT_KEY, code});
     }

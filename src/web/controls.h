@@ -2,11 +2,13 @@
 // server's thread.
 #pragma once
 
+#include <linux/input-event-codes.h>
+
 #include "web/hub.h"
 
 // Starts zeroed.
 struct controls {
-    bool held[INPUT_CODE_COUNT]; // evdev gives keys and buttons different codes
+    bool held[KEY_CNT]; // evdev gives keys and buttons different codes
     int held_count;
     uint32_t keysym; // one at a time; 0: none
 };

@@ -1,14 +1,12 @@
 #include "web/message.h"
 
 #include <jansson.h>
-#include <linux/input-event-codes.h>
 #include <math.h>
 
 #include "base/clock.h"
 
 #define NOTCH 120.0
 #define PIXELS_A_NOTCH 10.0
-#define KEYSYM_MAX 0x0110ffff
 #define HELD_MAX_MS 60000.0
 
 // What hardware encoders and decoders of H.264 take.
@@ -106,35 +104,31 @@ static bool read_sound(struct message *message, json_t *object)
     return read_flag(&message->on, object, "on");
 }
 
-static bool read_press(struct input_event *input, json_t *object, enum input_kind kind,
-                       json_int_t first, json_int_t last)
+static bool read_press(struct message *message, json_t *object, enum input_kind kind)
 {
     json_int_t code = json_integer_value(json_object_get(object, "code"));
-    *input = (struct input_event){kind, (uint32_t)code};
-    return read_flag(&input->pressed, object, "down") && code >= first && code <= last;
+    message->input = (struct input_event){kind, (uint32_t)code};
+    return read_flag(&message->input.pressed, object, "down") && input_code_is_valid(kind, code);
 }
 
-// Evdev's buttons lie between its two ranges of keys.
 static bool read_key(struct message *message, json_t *object)
 {
-    return read_press(&message->input, object, INPUT_KEY, KEY_ESC, BTN_MISC - 1) ||
-           read_press(&message->input, object, INPUT_KEY, KEY_OK, INPUT_CODE_COUNT - 1);
+    return read_press(message, object, INPUT_KEY);
 }
 
 static bool read_keysym(struct message *message, json_t *object)
 {
-    return read_press(&message->input, object, INPUT_KEYSYM, 1, KEYSYM_MAX);
+    return read_press(message, object, INPUT_KEYSYM);
 }
 
 static bool read_lock(struct message *message, json_t *object)
 {
-    return read_press(&message->input, object, INPUT_LOCK, KEY_CAPSLOCK, KEY_CAPSLOCK) ||
-           read_press(&message->input, object, INPUT_LOCK, KEY_NUMLOCK, KEY_NUMLOCK);
+    return read_press(message, object, INPUT_LOCK);
 }
 
 static bool read_button(struct message *message, json_t *object)
 {
-    return read_press(&message->input, object, INPUT_BUTTON, BTN_LEFT, BTN_TASK);
+    return read_press(message, object, INPUT_BUTTON);
 }
 
 static bool read_pointer(struct message *message, json_t *object)

@@ -6,8 +6,7 @@
 
 enum {
     TEXT_MESSAGE_MAX = 4096,
-    DECODES_MAX = 16,
-    INPUT_CODE_COUNT = 768
+    DECODES_MAX = 16
 };
 
 // The first byte of a binary message.

@@ -1,4 +1,5 @@
 // A viewer's message is refused with a reason, or holds only what the daemon can act on.
+#include <linux/input-event-codes.h>
 #include <math.h>
 
 #include "fuzz.h"
@@ -27,7 +28,7 @@ static void try_message(const uint8_t *bytes, size_t size, bool is_binary)
     REQUIRE(IS_STRING(message.token.text) && message.decodes.count <= DECODES_MAX);
     REQUIRE(message.held >= 0 && isfinite(message.time));
     REQUIRE(isfinite(message.input.x) && isfinite(message.input.y));
-    REQUIRE(message.input.kind == INPUT_KEYSYM || message.input.code < INPUT_CODE_COUNT);
+    REQUIRE(message.input.kind == INPUT_KEYSYM || message.input.code < KEY_CNT);
     if (message.type == MESSAGE_CLIPBOARD)
         REQUIRE(message.text + message.text_size == (const char *)bytes + size);
 }
