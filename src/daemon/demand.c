@@ -24,8 +24,10 @@ struct demand demand_merge(const struct demand *demands, int count)
             all.thrifty &= one->thrifty;
             all.bitrate = max_int(all.bitrate, one->bitrate ? one->bitrate : BITRATE_MAX);
         }
-        if (one->monitor_size.width)
+        if (one->monitor_size.width) {
             all.monitor_size = one->monitor_size;
+            all.monitor_scale = one->monitor_scale;
+        }
         if (one->coding.depth)
             all.coding = one->coding;
     }

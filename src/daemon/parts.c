@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "desktop/desktop.h"
+#include "desktop/input.h"
 #include "output/outputs.h"
 #include "share/share.h"
 #include "web/web.h"
@@ -144,6 +145,7 @@ static void on_demand(void *data, const struct demand *demand)
     struct daemon *daemon = data;
     if (daemon->quitting)
         return;
+    desktop_wish_scale(daemon->desktop, demand->monitor_size, demand->monitor_scale);
     supervisor_set_demand(daemon->supervisor, demand);
     // An engine that has yet to make the monitor and prove the encoder goes on until it has.
     if (demand->frames || daemon->status.state == STATE_STREAMING)

@@ -44,7 +44,6 @@ struct viewer_facts {
 // What the server asks of the daemon. The counts only rise.
 struct wishes {
     struct demand demand;
-    double scale; // goes with the demand's monitor size
     bool clipboard;
     unsigned first_keyframes, later_keyframes, statuses;
     uint64_t drops;

@@ -53,7 +53,7 @@ static bool wishes_equal(const struct wishes *a, const struct wishes *b)
            x->thrifty == y->thrifty && x->bitrate == y->bitrate &&
            x->monitor_size.width == y->monitor_size.width &&
            x->monitor_size.height == y->monitor_size.height && coding_equal(x->coding, y->coding) &&
-           a->scale == b->scale && a->clipboard == b->clipboard &&
+           x->monitor_scale == y->monitor_scale && a->clipboard == b->clipboard &&
            a->first_keyframes == b->first_keyframes && a->later_keyframes == b->later_keyframes &&
            a->statuses == b->statuses && a->drops == b->drops;
 }

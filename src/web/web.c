@@ -74,10 +74,6 @@ static void grant(struct web *web, const struct wishes *wishes)
     web->granted = *wishes;
     host->demand_changed(host->data);
     desktop_watch_clipboard(host->desktop, wishes->clipboard);
-    struct size size = wishes->demand.monitor_size, old_size = before.demand.monitor_size;
-    if (size.width && (size.width != old_size.width || size.height != old_size.height ||
-                       wishes->scale != before.scale))
-        desktop_wish_scale(host->desktop, size, wishes->scale);
     if (wishes->first_keyframes > before.first_keyframes) {
         host->want_keyframe(host->data, true);
         timer_start(&web->refresh, 0);

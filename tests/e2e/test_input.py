@@ -24,12 +24,13 @@ SAMPLE = "naïve 日本 🙂"
 class Scene:
     """A desktop with the listening terminal, a daemon and a viewer that has control."""
 
-    def __init__(self, desktop, start_daemon, stack, arguments=(), env=None, capture=(), video=()):
+    def __init__(self, desktop, start_daemon, stack, arguments=(), env=None, capture=(), video=(),
+                 record=None):
         self.private = PrivateDesktop(desktop, "--no-x11", *arguments, *LISTENER, env=env)
         self._stack = stack
         self.bus = stack.enter_context(private_bus(desktop))
         self.daemon = start_daemon(
-            wrapper=JOIN, record={"path": None}, web={"listen": "127.0.0.1:0"}, video=dict(video),
+            wrapper=JOIN, record={"path": record}, web={"listen": "127.0.0.1:0"}, video=dict(video),
             capture={"source": None, "node": None, "size": "480x270", **dict(capture)})
         self.viewer = self.join()
         self.viewer.wait_for_state(input=True, clipboard=True, state="streaming")
@@ -236,6 +237,17 @@ def test_a_dense_screen_gets_a_scaled_monitor(bare_desktop, start_scene, fractio
         scene.wait_for_pointer(0.25, 0.75, (400, 720))
     scene.viewer.send("resize", width=1600, height=960, scale=1.25)
     wait_until(lambda: scales(scene.bus) == [*others, 1.25 if fractions else 1], "another scale")
+
+
+def test_a_recording_keeps_the_monitors_scale(bare_desktop, start_scene):
+    scene = start_scene(capture={"size": "1600x960"}, record=bare_desktop.folder / "take.h264")
+    scene.wait_for_pointer(0.5, 0.5, (800, 480))
+    scene.viewer.send("resize", width=1600, height=960, scale=2)
+    scene.wait_for_pointer(0.25, 0.75, (400, 720))
+    assert scales(scene.bus) == [1]
+    scene.daemon.config.write_text(re.sub("path = .*", "", scene.daemon.config.read_text()))
+    assert scene.daemon.command("reload").returncode == 0
+    wait_until(lambda: scales(scene.bus) == [2], "the viewer's scale")
 
 
 def test_the_clipboard_both_ways(start_scene):
