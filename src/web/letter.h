@@ -39,6 +39,7 @@ struct letter {
         } video;
         int fd; // a connection's; closed with the letter unless it is set to -1
         struct input_event input;
+        unsigned author; // of clipboard text: a viewer's id, or 0 for the desktop
     };
 };
 

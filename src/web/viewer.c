@@ -42,6 +42,13 @@ struct desktop_abilities viewer_abilities(const struct viewer *viewer)
                                               : (struct desktop_abilities){0};
 }
 
+static void paste(struct viewer *viewer, const struct message *message)
+{
+    struct letter *letter = letter_create(LETTER_PASTED, 0, message->text, message->text_size);
+    letter->author = viewer->facts.id;
+    hub_post(viewer->hub, letter);
+}
+
 static void obey(struct viewer *viewer, const struct message *message, int64_t now)
 {
     struct hub *hub = viewer->hub;
@@ -78,7 +85,7 @@ static void obey(struct viewer *viewer, const struct message *message, int64_t n
         break;
     case MESSAGE_CLIPBOARD:
         if (viewer_abilities(viewer).clipboard)
-            hub_post(hub, letter_create(LETTER_PASTED, 0, message->text, message->text_size));
+            paste(viewer, message);
         break;
     }
 }
@@ -159,14 +166,20 @@ static bool can_take_sound(const struct viewer *viewer, int64_t now)
            !rate_must_skip(&viewer->rate, now);
 }
 
+static void offer_clipboard(struct viewer *viewer, struct letter *letter)
+{
+    if (viewer_abilities(viewer).clipboard && letter->author != viewer->facts.id)
+        channel_replace(viewer->channel, letter);
+}
+
 void viewer_offer(struct viewer *viewer, struct letter *letter, int64_t now)
 {
     if (letter->kind == LETTER_VIDEO)
         offer_video(viewer, letter, now);
     else if (letter->kind == LETTER_SOUND && can_take_sound(viewer, now))
         channel_send(viewer->channel, letter);
-    else if (letter->kind == LETTER_COPIED && viewer_abilities(viewer).clipboard)
-        channel_replace(viewer->channel, letter);
+    else if (letter->kind == LETTER_COPIED)
+        offer_clipboard(viewer, letter);
 }
 
 void viewer_tell_state(struct viewer *viewer, int viewers)

@@ -263,6 +263,19 @@ def test_the_clipboard_both_ways(start_scene):
     assert "日" not in scene.daemon.log
 
 
+def test_viewers_hear_of_each_others_pastes(start_scene):
+    scene = start_scene()
+    viewers, watcher = [scene.viewer, scene.join()], scene.join("--view-only")
+    for viewer in [*viewers, watcher]:
+        viewer.wait_for_state(state="streaming")
+    for author, other, text in [(*viewers, "one"), (*viewers[::-1], "two")]:
+        author.paste(text)
+        assert other.wait_for(Clipboard).text == text
+    watcher.send("ping", time=1)
+    while (message := watcher.receive()) != watcher.latest.get("pong"):
+        assert not isinstance(message, (Clipboard, Closed))
+
+
 def test_the_clipboards_limit_and_applications_that_hang(start_scene):
     scene = start_scene()
     viewer, daemon, application = scene.viewer, scene.daemon, Application(scene.bus)
