@@ -6,7 +6,8 @@
 
 enum {
     // With more messages than this waiting, sound would only come too late.
-    SOUND_BACKLOG_MAX = 32
+    SOUND_BACKLOG_MAX = 32,
+    BULKY = 256 << 10
 };
 
 struct viewer *viewer_create(struct hub *hub, struct channel *channel,
@@ -168,8 +169,12 @@ static bool can_take_sound(const struct viewer *viewer, int64_t now)
 
 static void offer_clipboard(struct viewer *viewer, struct letter *letter)
 {
-    if (viewer_abilities(viewer).clipboard && letter->author != viewer->facts.id)
-        channel_replace(viewer->channel, letter);
+    if (!viewer_abilities(viewer).clipboard || letter->author == viewer->facts.id)
+        return;
+    // A page sees nothing of a message until it is whole, and would take a slow link for dead.
+    if (letter->size > BULKY)
+        channel_send_json(viewer->channel, json_pack("{ss}", "type", "bulk"));
+    channel_replace(viewer->channel, letter);
 }
 
 void viewer_offer(struct viewer *viewer, struct letter *letter, int64_t now)

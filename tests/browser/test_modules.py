@@ -45,6 +45,28 @@ TYPE = """async (events, kind = "key") => {
     return sent;
 }"""
 
+# For each list of messages from the host, how many pings a Connection then waits for another.
+WAIT = """async lists => {
+    let tick, socket, isClosed;
+    window.setInterval = callback => { tick = callback; };
+    window.WebSocket = class {
+        constructor() { socket = this; }
+        send() {}
+        close() {}
+    };
+    const listener = {clipboard() {}, closed() { isClosed = true; }};
+    const connection = new (await import("./connection.js")).Connection(listener);
+    return lists.map(messages => {
+        connection.open();
+        for (const each of messages)
+            socket.onmessage({data: each.type ? JSON.stringify(each) : Uint8Array.of(each).buffer});
+        let pings = 0;
+        for (isClosed = false; !isClosed; pings++)
+            tick();
+        return pings - 1;
+    });
+}"""
+
 
 @pytest.fixture
 def open_page(chromium, page_files):
@@ -106,3 +128,8 @@ def test_the_locks_are_sent_with_the_first_key_after_each_absence(open_page):
               ("down", "KeyA", "A", {"modifierCapsLock": True}), ("blur",),
               ("down", "CapsLock", "CapsLock")]
     assert open_page().evaluate(TYPE, events, "lock") == [-58, 69, 58, -69, -69]
+
+
+def test_a_large_clipboard_may_take_a_minute_to_come(open_page):
+    bulk, clipboard = {"type": "bulk"}, 3
+    assert open_page().evaluate(WAIT, [[bulk], [], [bulk, clipboard]]) == [120, 20, 20]

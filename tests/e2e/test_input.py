@@ -284,8 +284,9 @@ def test_the_clipboards_limit_and_applications_that_hang(start_scene):
         application.copy(data)
         daemon.wait_for_log(cause)
         assert viewer.wait_for(Clipboard).text == ""
+    assert "bulk" not in viewer.latest
     application.copy(largest.encode())
-    assert viewer.wait_for(Clipboard).text == largest
+    assert viewer.wait_for(Clipboard).text == largest and "bulk" in viewer.latest
 
     application.offer("UTF8_STRING")
     with application.next_reader() as pipe:

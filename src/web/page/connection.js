@@ -18,7 +18,7 @@ import {CLOSED, KIND, readClipboard, readVideo} from "./protocol.js";
 
 const PING_MS = 500;
 // A link that has died sends no close. Counted in pings, because a hidden tab's timers slow down.
-const SILENT_PINGS = 20;
+const SILENT_PINGS = {usually: 20, inBulk: 120};
 const RETRY_MS = {first: 250, most: 3000, full: 10000};
 const CLOCK_SAMPLES = 20;
 const LOST = 1006;
@@ -29,6 +29,7 @@ export class Connection {
     /** @type {WebSocket | null} */
     #socket = null;
     #silence = 0;
+    #patience = SILENT_PINGS.usually;
     #retryMs = RETRY_MS.first;
     #retryTimer = 0;
     /** @type {{trip: number, offset: number}[]} */
@@ -83,6 +84,7 @@ export class Connection {
         }
         this.#socket = null;
         this.#silence = 0;
+        this.#patience = SILENT_PINGS.usually;
         this.#clockSamples = [];
         this.clockOffset = NaN;
     }
@@ -102,7 +104,7 @@ export class Connection {
         // Browsers hold back a new socket after failures, so one that is still opening is left.
         if (this.#socket?.readyState !== WebSocket.OPEN)
             return;
-        if (++this.#silence > SILENT_PINGS)
+        if (++this.#silence > this.#patience)
             this.#closed(LOST);
         else
             this.#ping();
@@ -130,6 +132,7 @@ export class Connection {
         case "format": return this.#listener.format(message);
         case "stats": return this.#listener.stats(message);
         case "pong": return this.#setClock(message);
+        case "bulk": this.#patience = SILENT_PINGS.inBulk;
         }
     }
 
@@ -138,7 +141,9 @@ export class Connection {
         switch (new DataView(message).getUint8(0)) {
         case KIND.video: return this.#listener.video(readVideo(message));
         case KIND.sound: return this.#listener.sound(message);
-        case KIND.clipboard: return this.#listener.clipboard(readClipboard(message));
+        case KIND.clipboard:
+            this.#patience = SILENT_PINGS.usually;
+            return this.#listener.clipboard(readClipboard(message));
         }
     }
 }
