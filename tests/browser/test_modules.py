@@ -67,6 +67,25 @@ WAIT = """async lists => {
     });
 }"""
 
+# Opens a decoder, fails it with each error in turn, and gives what each new one is asked to use.
+FAIL = """async names => {
+    const asked = [];
+    let fail;
+    Object.defineProperty(document, "hidden", {value: true});
+    window.VideoDecoder = class {
+        constructor({error}) { fail = error; }
+        configure({hardwareAcceleration}) { asked.push(hardwareAcceleration); }
+        decode() {}
+    };
+    const video = new (await import("./video.js")).Video(() => {}, {failed() {}});
+    video.setFormat({codec: "avc1.64002a"});
+    for (const name of names) {
+        video.decode({keyframe: true, seq: 1, data: new Uint8Array(1)});
+        fail(new DOMException("", name));
+    }
+    return asked;
+}"""
+
 
 @pytest.fixture
 def open_page(chromium, page_files):
@@ -133,3 +152,8 @@ def test_the_locks_are_sent_with_the_first_key_after_each_absence(open_page):
 def test_a_large_clipboard_may_take_a_minute_to_come(open_page):
     bulk, clipboard = {"type": "bulk"}, 3
     assert open_page().evaluate(WAIT, [[bulk], [], [bulk, clipboard]]) == [120, 20, 20]
+
+
+def test_a_decoder_that_the_browser_takes_back_has_not_failed(open_page):
+    errors = [*["QuotaExceededError"] * 3, "EncodingError", "EncodingError"]
+    assert open_page().evaluate(FAIL, errors) == [*["no-preference"] * 4, "prefer-software"]

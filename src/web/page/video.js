@@ -143,7 +143,9 @@ export class Video {
     #fail(error) {
         console.warn("The video decoder has failed:", error);
         this.#close();
-        if (++this.#failures < MOST_FAILURES) {
+        // Browsers take back the idle decoder of a hidden tab, which says nothing of the format.
+        const wasReclaimed = error instanceof DOMException && error.name === "QuotaExceededError";
+        if (wasReclaimed && document.hidden || ++this.#failures < MOST_FAILURES) {
             this.#send({type: "keyframe"});
         } else {
             this.#format = null;
