@@ -243,6 +243,7 @@ def test_a_phone(chromium, start_session):
     page.hear_mouse(0, 200, 340, pressed=False)
     page.touch([(100, 300), (160, 300)], [(100, 280), (160, 280)], [(100, 200), (160, 200)])
     page.hear(r"(\x1b\[<65;[\d;]+M)+")
+    wait_until(lambda: page.sent("wheel")[-1]["dy"] == 0, "the end of the gesture")
 
     page.touch([(300, 300), (340, 300)], [(280, 300), (360, 300)])
     chromium.wait_for("() => document.getElementById('picture').clientWidth === 2 * innerWidth")

@@ -63,6 +63,7 @@ def test_each_kind_of_input(desktop, start_portal, start_host, connect):
         ("wheel", {"dx": 0, "dy": -240}, ["PointerAxisDiscrete", 0, -2]),
         ("wheel", {"dx": 120, "dy": 0}, ["PointerAxisDiscrete", 1, 1]),
         ("wheel", {"dx": 0, "dy": 60}, ["PointerAxis", 0, 5, {"finish": 0}]),
+        ("wheel", {"dx": 0, "dy": 0}, ["PointerAxis", 0, 0, {"finish": 1}]),
         ("button", {"code": 273, "down": True}, ["PointerButton", 273, 1]),
         ("release", {}, ["PointerButton", 273, 0]),
     ]

@@ -12,6 +12,8 @@ const BUTTON_COUNT = 5;
 // 120ths of a notch for each unit of WheelEvent.deltaMode: pixels, lines and pages.
 const WHEEL_UNITS = [1.2, 40, 120];
 const NOTCH = 120;
+// Applications wait to hear that the fingers have left a touchpad, and browsers do not say.
+const SCROLL_ENDS_MS = 200;
 
 /**
  * Systems scroll by different amounts for a notch, but agree on the older wheelDelta.
@@ -30,6 +32,7 @@ export class Pointer {
     #stage;
     #buttons = BUTTON.none;
     #unscrolled = {x: 0, y: 0};
+    #scrollTimer = 0;
 
     enabled = false;
 
@@ -91,6 +94,11 @@ export class Pointer {
         this.#unscrolled = {x: total.x - dx, y: total.y - dy};
         if (dx || dy)
             this.#send({type: "wheel", dx, dy});
+        if (dx % NOTCH || dy % NOTCH) {
+            clearTimeout(this.#scrollTimer);
+            this.#scrollTimer =
+                setTimeout(() => this.#send({type: "wheel", dx: 0, dy: 0}), SCROLL_ENDS_MS);
+        }
     }
 
     /** To go with `release`, which lets go of the buttons on the host. */
