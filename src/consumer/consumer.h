@@ -39,7 +39,7 @@ struct consumer_host {
     void *data;
 
     void (*demand_changed)(void *data);
-    // For a consumer that is new, or has fallen behind: that one gets at most one a second.
+    // Those that are new get five a second between them, and those that have fallen behind one.
     void (*want_keyframe)(void *data, bool is_new);
     void (*count_drop)(void *data);
     // The consumer has lost its last output and said why. Unless another consumer is configured,

@@ -7,10 +7,18 @@
 #include "sound/sound.h"
 
 // Keyframes are large, and every consumer gets them.
+#define NEWCOMER_INTERVAL (200 * MILLISECOND)
 #define CATCH_UP_INTERVAL SECOND
 
 enum {
     CONSUMERS_MAX = 4
+};
+
+// Passes wishes for a keyframe on, no more often than its interval.
+struct keyframe_gate {
+    const struct consumers_setup *setup;
+    int64_t interval, last;
+    struct timer timer;
 };
 
 struct consumers {
@@ -26,8 +34,7 @@ struct consumers {
 
     // These wait for the loop's next turn, so that no consumer is called from within its own call.
     struct timer new_demand, new_state;
-    struct timer catch_up;
-    int64_t last_catch_up;
+    struct keyframe_gate newcomers, stragglers;
 };
 
 #define FOR_EACH(consumer, consumers)                           \
@@ -64,11 +71,19 @@ static void tell_state(void *data)
     }
 }
 
-static void catch_up(void *data)
+static void open_gate(void *data)
 {
-    struct consumers *consumers = data;
-    consumers->last_catch_up = clock_now();
-    consumers->setup.events->want_keyframe(consumers->setup.data);
+    struct keyframe_gate *gate = data;
+    gate->last = clock_now();
+    timer_stop(&gate->timer);
+    gate->setup->events->want_keyframe(gate->setup->data);
+}
+
+static void gate_init(struct keyframe_gate *gate, const struct consumers_setup *setup,
+                      int64_t interval)
+{
+    *gate = (struct keyframe_gate){setup, .interval = interval};
+    timer_init(&gate->timer, setup->loop, open_gate, gate);
 }
 
 static void on_demand_changed(void *data)
@@ -79,11 +94,12 @@ static void on_demand_changed(void *data)
 static void on_keyframe_wanted(void *data, bool is_new)
 {
     struct consumers *consumers = data;
-    int64_t wait = consumers->last_catch_up + CATCH_UP_INTERVAL - clock_now();
-    if (is_new)
-        consumers->setup.events->want_keyframe(consumers->setup.data);
+    struct keyframe_gate *gate = is_new ? &consumers->newcomers : &consumers->stragglers;
+    int64_t wait = gate->last + gate->interval - clock_now();
+    if (wait > 0)
+        timer_start(&gate->timer, wait);
     else
-        timer_start(&consumers->catch_up, wait > 0 ? wait : 0);
+        open_gate(gate);
 }
 
 static void on_drop(void *data)
@@ -124,7 +140,8 @@ struct consumers *consumers_create(const struct consumers_setup *setup)
     consumers->sound = sound_create(setup->loop, on_sound, consumers);
     timer_init(&consumers->new_demand, setup->loop, tell_demand, consumers);
     timer_init(&consumers->new_state, setup->loop, tell_state, consumers);
-    timer_init(&consumers->catch_up, setup->loop, catch_up, consumers);
+    gate_init(&consumers->newcomers, &consumers->setup, NEWCOMER_INTERVAL);
+    gate_init(&consumers->stragglers, &consumers->setup, CATCH_UP_INTERVAL);
     for (int i = 0; i < CONSUMERS_MAX && setup->types[i]; i++) {
         consumers->list[i] = setup->types[i]->create(&consumers->host);
         consumers->count++;
@@ -143,7 +160,8 @@ void consumers_destroy(struct consumers *consumers)
     sound_destroy(consumers->sound);
     timer_finish(&consumers->new_demand);
     timer_finish(&consumers->new_state);
-    timer_finish(&consumers->catch_up);
+    timer_finish(&consumers->newcomers.timer);
+    timer_finish(&consumers->stragglers.timer);
     free(consumers);
 }
 

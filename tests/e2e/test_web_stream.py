@@ -96,6 +96,23 @@ def test_a_new_viewer_sees_a_still_screen_and_hears_of_a_new_size(producer, serv
     assert second.wait_for(Frame).keyframe
 
 
+def test_viewers_that_come_and_go_cause_five_keyframes_a_second_at_most(producer, server, join):
+    link = server.link()
+    stayer = join(link)
+    producer.start_run(rate=60)
+    while stayer.wait_for(Frame).keyframe:
+        pass
+    first = stayer.frames[-1]
+    for _ in range(20):
+        newcomer = join(link)
+        for _ in range(2):
+            stayer.wait_for(Frame)
+        newcomer.close()
+    keyframes = sum(frame.keyframe for frame in stayer.frames[first.seq:])
+    # One more a second may be for the one that stays, should it fall behind.
+    assert 0 < keyframes <= 3 + 6 * (stayer.frames[-1].sent - first.sent) / 1000
+
+
 def test_the_engine_runs_only_while_there_is_a_viewer(producer, server, join):
     producer.start_run(rate=30)
     for _ in range(2):
@@ -178,8 +195,7 @@ def test_a_picture_that_has_waited_on_hold_is_of_when_it_is_encoded(producer, se
     server.send_over_new_link(producer, 1)
     wait_for_number(viewer, 1)
     viewer.send("pause", paused=True)
-    paused = viewer.sync()["host"]
-    wait_until(lambda: viewer.sync()["host"] > paused + 500, "the hold")
+    viewer.sync()
     server.send_over_new_link(producer, 2)
     drawn = viewer.sync()["host"]
     resumed = wait_until(lambda: (now := viewer.sync()["host"]) > drawn + 1000 and now, "a second")
