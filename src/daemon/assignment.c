@@ -14,6 +14,12 @@ void assignment_finish(struct assignment *assignment)
     close_fd(&assignment->cursor);
 }
 
+void assignment_set_demand(struct assignment *assignment, const struct demand *demand)
+{
+    assignment->coding_refused &= coding_equal(demand->coding, assignment->demand.coding);
+    assignment->demand = *demand;
+}
+
 void assignment_set_target(struct assignment *assignment, const struct capture_target *target)
 {
     close_fd(&assignment->cursor);
@@ -48,8 +54,8 @@ bool assignment_follow_monitor_size(struct assignment *assignment)
 
 static struct coding wanted_coding(const struct assignment *assignment)
 {
-    return assignment->demand.coding.depth ? assignment->demand.coding
-                                           : config_coding(assignment->configured);
+    bool is_granted = assignment->demand.coding.depth && !assignment->coding_refused;
+    return is_granted ? assignment->demand.coding : config_coding(assignment->configured);
 }
 
 bool assignment_wants_another_coding(const struct assignment *assignment)
@@ -59,6 +65,16 @@ bool assignment_wants_another_coding(const struct assignment *assignment)
 
 void assignment_follow_config(struct assignment *assignment)
 {
+    assignment->coding_refused = false;
     assignment->config = *assignment->configured;
     config_set_coding(&assignment->config, wanted_coding(assignment));
+}
+
+bool assignment_refuse_coding(struct assignment *assignment)
+{
+    if (coding_equal(config_coding(&assignment->config), config_coding(assignment->configured)))
+        return false;
+    assignment->coding_refused = true;
+    assignment->config = *assignment->configured;
+    return true;
 }

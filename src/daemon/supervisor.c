@@ -155,6 +155,9 @@ static void on_ended(void *data, const struct engine_end *end)
 
     if (supervisor->asked_to_stop || supervisor->outdated || !supervisor->wanted) {
         timer_start(&supervisor->next_step, 0);
+    } else if (supervisor->fatal && assignment_refuse_coding(&supervisor->assignment)) {
+        log_warning("cannot change to a format that the viewers decode: %s", last_words);
+        timer_start(&supervisor->next_step, 0);
     } else if (supervisor->fatal && !supervisor->has_streamed) {
         supervisor->events->fatal(supervisor->data, last_words);
     } else {
@@ -290,7 +293,7 @@ void supervisor_set_bitrate(struct supervisor *supervisor, int bitrate)
 void supervisor_set_demand(struct supervisor *supervisor, const struct demand *demand)
 {
     struct assignment *assignment = &supervisor->assignment;
-    assignment->demand = *demand;
+    assignment_set_demand(assignment, demand);
     follow_pace(supervisor);
     if (assignment_follow_monitor_size(assignment))
         order(supervisor, (struct order){ORDER_RESIZE, .target = assignment->target}, -1);

@@ -317,3 +317,16 @@ def test_trouble_in_mid_stream_is_logged_and_outlived(producer, start_nvenc, fai
     daemon.stop()
     numbers = video.numbers(video.decode(daemon.recording))
     assert numbers == sorted(numbers)
+
+
+def test_a_viewers_wish_for_a_format_that_cannot_be_made_is_refused(
+        start_producer, standins, start_server, join):
+    producer = start_producer(size=(4160, 160))  # too wide for its H.264
+    daemon = start_server(env=standins().env, video={"encoder": "nvenc", "codec": "hevc"})
+    viewer = join(daemon.link(), decodes=[{"codec": "h264"}])
+    producer.start_run(rate=5)
+    daemon.wait_for_log("cannot change to a format that the viewers decode: .*nvenc")
+    daemon.wait_for(lambda status: status["state"] == "streaming")
+    viewer.sync()
+    told = viewer.latest.get("format") or viewer.wait_for("format")
+    assert (told["name"], told["decodable"]) == ("hevc", False)
