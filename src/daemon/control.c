@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 
+#include "base/accept.h"
 #include "base/local_socket.h"
 #include "daemon/control_socket.h"
 #include "daemon/status.h"
@@ -41,10 +42,11 @@ static int on_request(sd_event_source *client, int socket, UNUSED uint32_t event
     return 0;
 }
 
-static int on_client(sd_event_source *listener, int socket, UNUSED uint32_t events, void *data)
+static int on_client(sd_event_source *listener, UNUSED int socket, UNUSED uint32_t events,
+                     void *data)
 {
     struct control *control = data;
-    int fd = accept4(socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int fd = accept_from(listener);
     if (fd < 0)
         return 0;
     sd_event_source **client = &control->clients[control->accepted++ % CLIENTS_MAX];

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "base/accept.h"
 #include "base/json.h"
 #include "base/local_socket.h"
 #include "base/log.h"
@@ -52,12 +53,12 @@ static bool may_read(const struct share *share, int fd, struct error *error)
            fail(error, "there are %d readers already, which is the limit", SHARE_READERS_MAX);
 }
 
-static int on_reader(UNUSED sd_event_source *listener, int socket, UNUSED uint32_t events,
+static int on_reader(sd_event_source *listener, UNUSED int socket, UNUSED uint32_t events,
                      void *data)
 {
     struct share *share = data;
     struct error error;
-    int fd = accept4(socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int fd = accept_from(listener);
     if (fd < 0)
         return 0;
     if (!may_read(share, fd, &error) ||

@@ -6,6 +6,7 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 
+#include "base/accept.h"
 #include "base/text.h"
 #include "config/address.h"
 
@@ -14,11 +15,11 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof value);
 }
 
-static int on_connection(UNUSED sd_event_source *source, int socket, UNUSED uint32_t events,
+static int on_connection(sd_event_source *source, UNUSED int socket, UNUSED uint32_t events,
                          void *data)
 {
     struct listener *listener = data;
-    int fd = accept4(socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int fd = accept_from(source);
     if (fd >= 0) {
         set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
         listener->accepted(listener->data, fd);

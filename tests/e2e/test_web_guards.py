@@ -4,7 +4,9 @@ import contextlib
 import http.client
 import json
 import re
+import resource
 import struct
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -206,3 +208,14 @@ def test_strangers_make_way_and_the_33rd_viewer_is_told(server, join):
     finally:
         for connection in crowd:
             connection.close()
+
+
+def test_a_daemon_with_no_descriptor_to_spare_rests_and_then_serves(server):
+    link, pid = server.link(), server.process.pid
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    with connect(link):
+        server.wait_for_log("cannot take a connection for now: Too many open files")
+        wait_until(lambda: ") S " in Path(f"/proc/{pid}/stat").read_text(), "the daemon to sleep")
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        assert fetch(link, "/").status == 200
