@@ -69,6 +69,8 @@ struct consumer_type {
     void (*describe)(struct consumer *consumer, json_t *status);
 
     // The rest are optional. Packets come whether or not this consumer has demanded them.
+    // `check` refuses, before any consumer is touched, a reload that `configure` would refuse.
+    bool (*check)(struct consumer *consumer, const struct config *config, struct error *error);
     void (*video)(struct consumer *consumer, const struct video_packet *packet);
     void (*sound)(struct consumer *consumer, const struct sound_packet *packet);
     void (*engine_started)(struct consumer *consumer);

@@ -1,6 +1,7 @@
 #include "daemon/consumers.h"
 
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/timer.h"
 #include "daemon/demand.h"
@@ -165,16 +166,31 @@ void consumers_destroy(struct consumers *consumers)
     free(consumers);
 }
 
+static bool all_accept(struct consumers *consumers, const struct config *config,
+                       struct error *error)
+{
+    FOR_EACH (consumer, consumers) {
+        if (consumer->type->check && !consumer->type->check(consumer, config, error))
+            return false;
+    }
+    return true;
+}
+
 bool consumers_configure(struct consumers *consumers, const struct config *config,
                          const struct config *before, struct error *error)
 {
+    if (before && !all_accept(consumers, config, error))
+        return false;
     struct consumer **list = consumers->list;
     int done = 0;
     while (done < consumers->count && list[done]->type->configure(list[done], config, error))
         done++;
     bool configured = done == consumers->count;
-    for (int i = 0; !configured && before && i < done; i++)
-        list[i]->type->configure(list[i], before, &(struct error){0});
+    for (int i = 0; !configured && before && i < done; i++) {
+        struct error trouble;
+        if (!list[i]->type->configure(list[i], before, &trouble))
+            log_error("cannot go back to the old settings: %s", trouble.text);
+    }
     if (configured)
         TEXT_COPY(consumers->sound_source, config->audio_source);
     on_demand_changed(consumers);

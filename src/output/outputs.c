@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "output/output.h"
+#include "output/recording_file.h"
 
 #define CHECK_INTERVAL (100 * MILLISECOND)
 // For a call that was interrupted at the end of DRAIN_TIME to return.
@@ -154,6 +155,18 @@ static bool choose(struct outputs *outputs, const struct config *config, int ind
     return true;
 }
 
+static bool can_record(struct consumer *consumer, const struct config *config, struct error *error)
+{
+    struct sink_settings settings = settings_for(config, RECORDING);
+    if (!settings.container || strcmp(settings.destination, "-") == 0 ||
+        fits(((struct outputs *)consumer)->current[RECORDING], &settings))
+        return true;
+    struct recording_file trial;
+    bool created = recording_file_create(&trial, settings.destination, error);
+    recording_file_close(&trial);
+    return created;
+}
+
 static bool configure(struct consumer *consumer, const struct config *config, struct error *error)
 {
     struct outputs *outputs = (struct outputs *)consumer;
@@ -222,5 +235,14 @@ static void sound(struct consumer *consumer, const struct sound_packet *packet)
     }
 }
 
-const struct consumer_type outputs_consumer = {create, destroy,  configure, is_configured,
-                                               demand, describe, video,     sound};
+const struct consumer_type outputs_consumer = {
+    .create = create,
+    .destroy = destroy,
+    .configure = configure,
+    .is_configured = is_configured,
+    .demand = demand,
+    .describe = describe,
+    .check = can_record,
+    .video = video,
+    .sound = sound,
+};

@@ -274,3 +274,12 @@ def test_without_a_home_variable_the_accounts_folder_is_used(start_server, bare_
                           certificate="~/no such folder/desk.crt")
     assert server.wait_for_exit() == 1
     assert f"{pwd.getpwuid(os.getuid()).pw_dir}/no such folder/desk.crt" in server.log
+
+
+def test_a_reload_that_cannot_record_leaves_the_viewers_alone(server, join):
+    link = server.link()
+    viewer = join(link)
+    result = server.reload(**sections(f"127.0.0.1:{free_port()}", record={"path": "no/such.mkv"}))
+    assert result.returncode == 2 and "its folder does not exist" in result.stderr
+    viewer.sync()
+    assert server.link() == link
