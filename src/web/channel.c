@@ -147,17 +147,17 @@ void channel_send_json(struct channel *channel, json_t *message)
     letter_release(letter);
 }
 
-void channel_replace(struct channel *channel, struct letter *letter)
+void channel_withdraw(struct channel *channel, enum letter_kind kind)
 {
+    unsigned kept = channel->written;
     for (unsigned i = channel->written; i != channel->queued; i++) {
-        struct letter **waiting = &channel->outbox[i % OUTBOX_MAX];
-        if ((*waiting)->kind == letter->kind) {
-            letter_release(*waiting);
-            *waiting = letter_hold(letter);
-            return;
-        }
+        struct letter *waiting = channel->outbox[i % OUTBOX_MAX];
+        if (waiting->kind == kind)
+            letter_release(waiting);
+        else
+            channel->outbox[kept++ % OUTBOX_MAX] = waiting;
     }
-    channel_send(channel, letter);
+    channel->queued = kept;
 }
 
 // All viewers share the letter's bytes. That is safe because they are written by one thread, and
@@ -165,7 +165,8 @@ void channel_replace(struct channel *channel, struct letter *letter)
 static bool write_letter(struct channel *channel, struct letter *letter, struct exchange *exchange)
 {
     bool is_video = letter->kind == LETTER_VIDEO;
-    enum lws_write_protocol opcode = letter->kind == LETTER_TEXT    ? LWS_WRITE_TEXT
+    bool is_text = letter->kind == LETTER_TEXT || letter->kind == LETTER_CLIPBOARD_NOTE;
+    enum lws_write_protocol opcode = is_text                        ? LWS_WRITE_TEXT
                                      : letter->kind == LETTER_PROBE ? LWS_WRITE_PING
                                                                     : LWS_WRITE_BINARY;
     if (is_video)

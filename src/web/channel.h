@@ -49,8 +49,8 @@ void channel_check_patience(struct channel *channel, int64_t now);
 void channel_send(struct channel *channel, struct letter *letter);
 void channel_send_json(struct channel *channel, json_t *message); // takes the reference
 
-// Sends it in place of one of its kind that still waits, so that large ones do not pile up.
-void channel_replace(struct channel *channel, struct letter *letter);
+// Takes back the letters of this kind that still wait.
+void channel_withdraw(struct channel *channel, enum letter_kind kind);
 
 static inline unsigned channel_backlog(const struct channel *channel)
 {

@@ -6,7 +6,7 @@
 static const int room[LETTER_KIND_COUNT] = {
     [LETTER_VIDEO] = 64,
     [LETTER_SOUND] = 100,
-    [LETTER_COPIED] = 16,
+    [LETTER_COPIED] = 4,
     [LETTER_CONNECTION] = 256,
     [LETTER_STATUS] = 16,
     [LETTER_INPUT] = 8192,

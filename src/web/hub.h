@@ -8,6 +8,7 @@ struct hub {
     struct notice notice; // a copy of the daemon's
     struct census census; // published after each turn of the thread's loop
     bool has_posted;      // the daemon has to be woken for a letter
+    unsigned pastes;      // by all viewers so far
     int64_t last_refusal_logged;
 };
 

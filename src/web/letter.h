@@ -8,10 +8,11 @@
 #include "web/codec_string.h"
 
 enum letter_kind {
-    // To the server. The bytes of the first five are a message for viewers.
+    // To the server. The bytes of the first six are a message for viewers.
     LETTER_VIDEO,
     LETTER_SOUND,
     LETTER_COPIED,
+    LETTER_CLIPBOARD_NOTE, // text
     LETTER_TEXT,
     LETTER_PROBE, // a WebSocket ping
     LETTER_CONNECTION,
@@ -39,7 +40,6 @@ struct letter {
         } video;
         int fd; // a connection's; closed with the letter unless it is set to -1
         struct input_event input;
-        unsigned author; // of clipboard text: a viewer's id, or 0 for the desktop
     };
 };
 

@@ -54,8 +54,7 @@ bool site_matches(const struct site *site, const struct address *address,
 bool site_post(struct site *site, struct letter *letter)
 {
     bool is_posted = exchange_post(site->exchange, TO_SERVER, letter);
-    if (site->server) // the last letters are read after site_close
-        server_wake(site->server);
+    server_wake(site->server);
     return is_posted;
 }
 

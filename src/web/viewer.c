@@ -24,7 +24,8 @@ struct viewer *viewer_create(struct hub *hub, struct channel *channel,
                               .wants_sound = hello->on,
                               .needs_keyframe = true,
                               .keyframe_asked = facts->joined,
-                              .last_stats = facts->joined};
+                              .last_stats = facts->joined,
+                              .pastes_known = hub->pastes};
     rate_init(&viewer->rate);
     hub->census.wishes.first_keyframes++;
     return viewer;
@@ -43,11 +44,35 @@ struct desktop_abilities viewer_abilities(const struct viewer *viewer)
                                               : (struct desktop_abilities){0};
 }
 
+// Only the last news of the clipboard counts, so none piles up on a slow link.
+static void withdraw_clipboard_news(struct viewer *viewer)
+{
+    channel_withdraw(viewer->channel, LETTER_COPIED);
+    channel_withdraw(viewer->channel, LETTER_CLIPBOARD_NOTE);
+}
+
+static void send_clipboard_note(struct viewer *viewer, const char *type)
+{
+    struct letter *note = letter_from_json(LETTER_CLIPBOARD_NOTE, json_pack("{ss}", "type", type));
+    channel_send(viewer->channel, note);
+    letter_release(note);
+}
+
+// A page sends no text that it believes the desktop to hold. What another viewer has put there may
+// be private to that one's device, so it is only told that its belief is out of date.
+static void tell_of_pastes(struct viewer *viewer)
+{
+    if (viewer->pastes_known != viewer->hub->pastes && viewer_abilities(viewer).clipboard) {
+        withdraw_clipboard_news(viewer);
+        send_clipboard_note(viewer, "stale");
+    }
+    viewer->pastes_known = viewer->hub->pastes;
+}
+
 static void paste(struct viewer *viewer, const struct message *message)
 {
-    struct letter *letter = letter_create(LETTER_PASTED, 0, message->text, message->text_size);
-    letter->author = viewer->facts.id;
-    hub_post(viewer->hub, letter);
+    hub_post(viewer->hub, letter_create(LETTER_PASTED, 0, message->text, message->text_size));
+    viewer->pastes_known = ++viewer->hub->pastes;
 }
 
 static void obey(struct viewer *viewer, const struct message *message, int64_t now)
@@ -169,12 +194,11 @@ static bool can_take_sound(const struct viewer *viewer, int64_t now)
 
 static void offer_clipboard(struct viewer *viewer, struct letter *letter)
 {
-    if (!viewer_abilities(viewer).clipboard || letter->author == viewer->facts.id)
-        return;
+    withdraw_clipboard_news(viewer);
     // A page sees nothing of a message until it is whole, and would take a slow link for dead.
     if (letter->size > BULKY)
-        channel_send_json(viewer->channel, json_pack("{ss}", "type", "bulk"));
-    channel_replace(viewer->channel, letter);
+        send_clipboard_note(viewer, "bulk");
+    channel_send(viewer->channel, letter);
 }
 
 void viewer_offer(struct viewer *viewer, struct letter *letter, int64_t now)
@@ -183,7 +207,7 @@ void viewer_offer(struct viewer *viewer, struct letter *letter, int64_t now)
         offer_video(viewer, letter, now);
     else if (letter->kind == LETTER_SOUND && can_take_sound(viewer, now))
         channel_send(viewer->channel, letter);
-    else if (letter->kind == LETTER_COPIED)
+    else if (letter->kind == LETTER_COPIED && viewer_abilities(viewer).clipboard)
         offer_clipboard(viewer, letter);
 }
 
@@ -228,6 +252,7 @@ void viewer_tend(struct viewer *viewer, int64_t now)
     channel_check_patience(viewer->channel, now);
     probe(viewer, now);
     ask_for_keyframe(viewer, now);
+    tell_of_pastes(viewer);
 
     viewer->facts.round_trip = viewer->rate.round_trip;
     viewer->facts.estimate = min_int(viewer->rate.estimate, notice->ceiling);

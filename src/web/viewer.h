@@ -23,6 +23,7 @@ struct viewer {
     bool needs_keyframe;
     int64_t keyframe_asked; // 0: not since the last one came
     int64_t last_stats;
+    unsigned pastes_known; // of the hub's
 };
 
 // `hub` and `channel` outlive it.

@@ -52,26 +52,17 @@ static void on_copied(void *data, const char *text, size_t size)
 {
     struct web *web = data;
     if (web->site)
-        site_post(web->site, wire_clipboard(text, size, 0));
-}
-
-// The other viewers are told, or they would paste this text in the belief that it is their own.
-static void paste(struct web *web, const struct letter *letter)
-{
-    const char *text = (const char *)letter->bytes;
-    if (desktop_set_clipboard(web->host->desktop, text, letter->size))
-        site_post(web->site, wire_clipboard(text, letter->size, letter->author));
-    else
-        log_debug("a viewer's clipboard is left out: it is not UTF-8 text");
+        site_post(web->site, wire_clipboard(text, size));
 }
 
 static void read_letters(struct web *web)
 {
+    struct desktop *desktop = web->host->desktop;
     for (struct letter *letter; (letter = exchange_take(web->site->exchange, TO_DAEMON));) {
-        if (letter->kind == LETTER_PASTED)
-            paste(web, letter);
-        else
-            desktop_send_input(web->host->desktop, &letter->input);
+        if (letter->kind != LETTER_PASTED)
+            desktop_send_input(desktop, &letter->input);
+        else if (!desktop_set_clipboard(desktop, (const char *)letter->bytes, letter->size))
+            log_debug("a viewer's clipboard is left out: it is not UTF-8 text");
         letter_release(letter);
     }
 }

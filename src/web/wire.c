@@ -58,10 +58,9 @@ struct letter *wire_sound(const struct sound_packet *packet)
     return letter;
 }
 
-struct letter *wire_clipboard(const char *text, size_t size, unsigned author)
+struct letter *wire_clipboard(const char *text, size_t size)
 {
     struct letter *letter = letter_create(LETTER_COPIED, 1, text, size);
-    letter->author = author;
     letter->bytes[0] = BINARY_CLIPBOARD;
     return letter;
 }

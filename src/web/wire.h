@@ -17,7 +17,7 @@ enum close_code {
 // These make the one copy that all viewers share.
 struct letter *wire_video(const struct video_packet *packet);
 struct letter *wire_sound(const struct sound_packet *packet);
-struct letter *wire_clipboard(const char *text, size_t size, unsigned author);
+struct letter *wire_clipboard(const char *text, size_t size);
 
 // Fills in what differs between viewers, just before a write.
 void wire_stamp_video(struct letter *video, uint32_t sequence, int64_t now);

@@ -1,11 +1,13 @@
 """Chromium uses a real headless Mutter. A terminal on it shows what arrives."""
 
 import base64
+import contextlib
 import re
 
 import pytest
 
 from harness import sound, wait_until
+from harness.viewer import Viewer
 from private_desktop import JOIN, PrivateDesktop
 from remote_desktop import Application, keep_a_pointer, private_bus, without_key_repeat
 
@@ -160,6 +162,19 @@ def test_the_clipboard_works_both_ways_without_permission_to_read(chromium, star
     page.click_on("#clipboard-panel .close")
     page.press("ControlLeft+ShiftLeft+KeyV")
     page.hear("by the panel")
+
+
+def test_a_paste_gives_ones_own_text_after_another_viewers(chromium, start_session):
+    page = start_session(LISTENER)
+    page.copy_here(TEXT)
+    page.press("ControlLeft+ShiftLeft+KeyV")
+    page.hear(TEXT)
+    with contextlib.closing(Viewer(page.host.link())) as other:
+        other.wait_for_state(clipboard=True)
+        other.paste("another's")
+        chromium.wait_for("() => !document.getElementById('clipboard-text').value")
+    page.press("ControlLeft+ShiftLeft+KeyV")
+    page.hear(TEXT)
 
 
 def test_a_paste_keeps_an_image_that_was_copied_on_the_desktop(chromium, start_session):

@@ -263,17 +263,25 @@ def test_the_clipboard_both_ways(start_scene):
     assert "日" not in scene.daemon.log
 
 
-def test_viewers_hear_of_each_others_pastes(start_scene):
+def test_viewers_hear_of_each_others_pastes_but_not_the_text(start_scene):
+    def news(viewer):
+        """Of the clipboard, up to a turn of the server's loop that begins after this call."""
+        heard = []
+        for time in [1, 2]:
+            viewer.send("ping", time=time)
+            while (message := viewer.receive()) is not viewer.latest.get("pong"):
+                assert not isinstance(message, Closed)
+                if isinstance(message, Clipboard) or message == {"type": "stale"}:
+                    heard.append(message)
+        return heard
+
     scene = start_scene()
     viewers, watcher = [scene.viewer, scene.join()], scene.join("--view-only")
     for viewer in [*viewers, watcher]:
         viewer.wait_for_state(state="streaming")
-    for author, other, text in [(*viewers, "one"), (*viewers[::-1], "two")]:
-        author.paste(text)
-        assert other.wait_for(Clipboard).text == text
-    watcher.send("ping", time=1)
-    while (message := watcher.receive()) != watcher.latest.get("pong"):
-        assert not isinstance(message, (Clipboard, Closed))
+    for author, other in [viewers, viewers[::-1]]:
+        author.paste("private")
+        assert [news(author), news(other), news(watcher)] == [[], [{"type": "stale"}], []]
 
 
 def test_the_clipboards_limit_and_applications_that_hang(start_scene):

@@ -71,6 +71,12 @@ export class SharedClipboard {
             this.#write();
     }
 
+    /** The desktop holds something else now, and the next paste replaces that. */
+    forgetRemote() {
+        this.#setRemote("");
+        this.#owed = false;
+    }
+
     /**
      * Takes what this device's clipboard holds. False if the desktop cannot have it.
      * @param {string} text

@@ -13,6 +13,7 @@ import {CLOSED, KIND, readClipboard, readVideo} from "./protocol.js";
  * @property {(packet: VideoPacket) => void} video
  * @property {(message: ArrayBuffer) => void} sound
  * @property {(text: string) => void} clipboard
+ * @property {() => void} stale another viewer has changed the desktop's clipboard
  * @property {(code: number) => void} closed it tries again by itself, unless the token was refused
  */
 
@@ -132,6 +133,9 @@ export class Connection {
         case "format": return this.#listener.format(message);
         case "stats": return this.#listener.stats(message);
         case "pong": return this.#setClock(message);
+        case "stale":
+            this.#patience = SILENT_PINGS.usually;
+            return this.#listener.stale();
         case "bulk": this.#patience = SILENT_PINGS.inBulk;
         }
     }

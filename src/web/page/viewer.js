@@ -32,6 +32,7 @@ export class Viewer {
         video: packet => this.#video.decode(packet),
         sound: message => this.#sound.play(message),
         clipboard: text => this.#input.clipboard.receive(text),
+        stale: () => this.#input.clipboard.forgetRemote(),
         closed: code => this.#disconnected(REFUSALS[code] ?? "reconnecting"),
     });
     #send = this.#connection.send;
