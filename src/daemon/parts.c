@@ -140,12 +140,22 @@ static void on_sharing(void *data, const char *trouble)
                        trouble);
 }
 
+// An output undoes a viewer's scale, but leaves alone one that only the user can have set.
+static void follow_scale(struct daemon *daemon, const struct demand *demand)
+{
+    daemon->was_scaled |= demand->monitor_size.width && demand->monitor_scale > 1;
+    if (demand->as_configured && daemon->was_scaled)
+        desktop_wish_scale(daemon->desktop, daemon->config.monitor_size, 1);
+    else
+        desktop_wish_scale(daemon->desktop, demand->monitor_size, demand->monitor_scale);
+}
+
 static void on_demand(void *data, const struct demand *demand)
 {
     struct daemon *daemon = data;
     if (daemon->quitting)
         return;
-    desktop_wish_scale(daemon->desktop, demand->monitor_size, demand->monitor_scale);
+    follow_scale(daemon, demand);
     supervisor_set_demand(daemon->supervisor, demand);
     // An engine that has yet to make the monitor and prove the encoder goes on until it has.
     if (demand->frames || daemon->status.state == STATE_STREAMING)

@@ -17,6 +17,7 @@ struct daemon {
     struct desktop *desktop;
     struct reload reload;
     struct wake_lock wake_lock;
+    bool was_scaled; // a viewer has wished for a scale above 1
     bool quitting;
     int exit_code;
 };

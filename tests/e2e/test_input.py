@@ -245,9 +245,11 @@ def test_a_recording_keeps_the_monitors_scale(bare_desktop, start_scene):
     scene.viewer.send("resize", width=1600, height=960, scale=2)
     scene.wait_for_pointer(0.25, 0.75, (400, 720))
     assert scales(scene.bus) == [1]
-    scene.daemon.config.write_text(re.sub("path = .*", "", scene.daemon.config.read_text()))
-    assert scene.daemon.command("reload").returncode == 0
-    wait_until(lambda: scales(scene.bus) == [2], "the viewer's scale")
+    recording = scene.daemon.config.read_text()
+    for config, scale in [(re.sub("path = .*", "", recording), 2), (recording, 1)]:
+        scene.daemon.config.write_text(config)
+        assert scene.daemon.command("reload").returncode == 0
+        wait_until(lambda: scales(scene.bus) == [scale], f"a scale of {scale}")
 
 
 def test_the_clipboard_both_ways(start_scene):
