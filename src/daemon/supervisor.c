@@ -5,6 +5,7 @@
 #include "daemon/assignment.h"
 #include "daemon/blame.h"
 #include "daemon/scout.h"
+#include "daemon/size_wait.h"
 #include "share/protocol.h"
 
 #define FIRST_BACK_OFF (100 * MILLISECOND)
@@ -26,6 +27,7 @@ struct supervisor {
     int64_t last_time; // of a packet
     bool wanted, has_streamed;
     struct timer next_step;
+    struct size_wait size_wait;
 
     struct engine_process *engine;
     int64_t first_packet; // 0: none yet
@@ -69,7 +71,7 @@ static void pass_packet(struct supervisor *supervisor, const struct report *repo
     struct video_packet packet = report_video_packet(report);
     // A keyframe of an engine that is being replaced would start a new file in the old format.
     supervisor->muted |= supervisor->outdated && packet.keyframe;
-    if (supervisor->muted)
+    if (supervisor->muted || !size_wait_passes(&supervisor->size_wait, &packet))
         return;
     status_count_packet(supervisor->status, &packet.times);
 
@@ -241,6 +243,19 @@ static void follow_pace(struct supervisor *supervisor)
     supervisor->status->bitrate_now = supervisor->assignment.pace.bitrate;
 }
 
+static void on_keyframe_wanted(void *data)
+{
+    supervisor_request_keyframe(data);
+}
+
+static void resize_monitor(struct supervisor *supervisor)
+{
+    const struct assignment *assignment = &supervisor->assignment;
+    order(supervisor, (struct order){ORDER_RESIZE, .target = assignment->target}, -1);
+    if (assignment->demand.as_configured && !supervisor->config->size.width)
+        size_wait_start(&supervisor->size_wait, supervisor->config->monitor_size);
+}
+
 struct supervisor *supervisor_create(sd_event *loop, const struct config *config,
                                      const char *instance, struct status *status,
                                      const struct supervisor_events *events, void *data)
@@ -251,6 +266,8 @@ struct supervisor *supervisor_create(sd_event *loop, const struct config *config
     supervisor->scout = (struct scout){&supervisor->assignment.config, instance, status,
                                        on_better_pick, .data = supervisor};
     scout_init(&supervisor->scout, loop);
+    supervisor->size_wait = (struct size_wait){on_keyframe_wanted, .data = supervisor};
+    size_wait_init(&supervisor->size_wait, loop);
     timer_init(&supervisor->next_step, loop, take_next_step, supervisor);
     supervisor_set_bitrate(supervisor, config->bitrate);
     return supervisor;
@@ -262,6 +279,7 @@ void supervisor_destroy(struct supervisor *supervisor)
         return;
     engine_process_destroy(supervisor->engine);
     scout_finish(&supervisor->scout);
+    size_wait_finish(&supervisor->size_wait);
     timer_finish(&supervisor->next_step);
     assignment_finish(&supervisor->assignment);
     free(supervisor);
@@ -296,7 +314,7 @@ void supervisor_set_demand(struct supervisor *supervisor, const struct demand *d
     assignment_set_demand(assignment, demand);
     follow_pace(supervisor);
     if (assignment_follow_monitor_size(assignment))
-        order(supervisor, (struct order){ORDER_RESIZE, .target = assignment->target}, -1);
+        resize_monitor(supervisor);
     if (assignment_wants_another_coding(assignment))
         supervisor_restart(supervisor);
 }

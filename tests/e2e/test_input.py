@@ -5,10 +5,11 @@ import contextlib
 import os
 import re
 import signal
+from time import monotonic
 
 import pytest
 
-from harness import wait_until
+from harness import video, wait_until
 from harness.viewer import Clipboard, Closed, Frame, Viewer
 from private_desktop import JOIN, PrivateDesktop
 from remote_desktop import (LISTENER, Application, Terminal, arrange, keep_a_pointer, private_bus,
@@ -250,6 +251,22 @@ def test_a_recording_keeps_the_monitors_scale(bare_desktop, start_scene):
         scene.daemon.config.write_text(config)
         assert scene.daemon.command("reload").returncode == 0
         wait_until(lambda: scales(scene.bus) == [scale], f"a scale of {scale}")
+
+
+def test_a_recording_begins_at_the_configured_size(bare_desktop, start_scene):
+    scene = start_scene()
+    daemon = scene.daemon
+    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    scene.resize(320, 200)
+    config = daemon.config.read_text()
+    daemon.config.write_text(config.replace("[record]", f"[record]\npath = {daemon.recording}"))
+    start = monotonic()
+    assert daemon.command("reload").returncode == 0
+    daemon.wait_for_picture(lambda picture: picture.size == (480, 270))
+    was_in_time = monotonic() - start < 2  # a desktop is given no longer
+    daemon.stop()
+    sizes = {picture.size for picture in video.decode(daemon.recording)}
+    assert sizes == {(480, 270)} or not was_in_time
 
 
 def test_the_clipboard_both_ways(start_scene):
