@@ -24,7 +24,7 @@ struct demand {
     bool thrifty;             // its link may be slow; while all say so, small keyframes alone
     int bitrate;              // less than the configured one will do; 0: no wish
     struct size monitor_size; // for a virtual monitor; 0x0: no wish
-    double monitor_scale;     // goes with that size
+    float monitor_scale;      // goes with that size
     struct coding coding;     // granted while it is the only consumer; depth 0: no wish
 };
 

@@ -152,6 +152,6 @@ void audience_tend(struct audience *audience, int64_t now)
     const struct viewer *leader = find_leader(audience);
     if (leader) {
         wishes->demand.monitor_size = leader->window.size;
-        wishes->demand.monitor_scale = leader->window.scale;
+        wishes->demand.monitor_scale = (float)leader->window.scale;
     }
 }
