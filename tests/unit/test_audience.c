@@ -201,6 +201,24 @@ TEST(a_new_level_is_told_like_a_new_format)
     assert_non_null(memmem(told->bytes, told->size, "avc1.64002A", 11));
 }
 
+TEST(only_the_last_clipboard_waits_and_a_large_one_is_announced_first)
+{
+    static const char text[1 << 20];
+    hub.notice.abilities.clipboard = true;
+    write_all_that_waits(&first);
+    for (size_t size = 1; size <= sizeof text; size *= 32) {
+        struct letter *copied = wire_clipboard(text, size);
+        viewer_offer(first.viewer, copied, clock_now());
+        letter_release(copied);
+        say(&first, "{\"type\": \"ping\", \"time\": 1}");
+    }
+    // Four pongs, the announcement, the text, and the fifth pong.
+    struct letter **waiting = &first.channel.outbox[first.channel.written];
+    assert_int_equal(channel_backlog(&first.channel), 7);
+    assert_non_null(memmem(waiting[4]->bytes, waiting[4]->size, "bulk", 4));
+    assert_int_equal(waiting[5]->size, 1 + sizeof text);
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(int argc, char **argv)
@@ -213,6 +231,7 @@ int main(int argc, char **argv)
         CASE(a_frame_that_has_not_been_written_cannot_be_acknowledged),
         CASE(a_link_that_has_died_does_not_set_the_bitrate_for_one_that_lives),
         CASE(a_new_level_is_told_like_a_new_format),
+        CASE(only_the_last_clipboard_waits_and_a_large_one_is_announced_first),
     };
     return RUN_TESTS(tests, argc, argv);
 }
