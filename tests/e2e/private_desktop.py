@@ -1,7 +1,7 @@
 """Runs scripts/punktd-desktop, and with it a real Mutter."""
 
 from harness import ROOT, wait_until
-from processes import descendants, is_alive, name
+from harness.processes import descendants, is_alive, name
 
 SCRIPT = ROOT / "scripts/punktd-desktop"
 JOIN = [SCRIPT, "--join"]

@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from harness import PUNKTD, video, wait_until
+from harness.processes import descendants, is_alive
 from harness.producer import arrow
 from patterns import SIZE
-from processes import descendants, is_alive
 
 # Commands fall back to folders that a real daemon of this user may be in.
 UNUSED_NAME = f"test-{os.getpid()}"

@@ -9,9 +9,9 @@ import signal
 import pytest
 
 from harness import PUNKTD, ROOT, TIMEOUT, video, wait_until
+from harness.processes import cpu_share, descendants, is_alive, name
 from harness.viewer import Frame
 from private_desktop import JOIN, SCRIPT, PrivateDesktop
-from processes import cpu_share, descendants, is_alive, name
 
 MONITOR = ["--monitor", "320x240"]
 

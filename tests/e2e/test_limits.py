@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from harness import PUNKTD, video
+from harness.processes import is_sanitized
 from patterns import SIZE, tiles
-from processes import is_sanitized
 
 MIB = 1 << 20
 PATH_MAX = 4096  # with its NUL

@@ -3,8 +3,8 @@
 import time
 
 from harness import video, wait_until
+from harness.processes import cpu_share
 from patterns import noise, tiles
-from processes import cpu_share
 
 
 def recorded_numbers(daemon, last, scene="numbered"):

@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from harness import video, wait_until
+from harness.processes import cpu_share, is_alive, open_files
 from harness.producer import Producer
 from patterns import SIZE, tiles
-from processes import cpu_share, is_alive, open_files
 
 
 def assert_one_recording(daemon, numbers):

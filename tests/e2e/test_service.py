@@ -8,7 +8,7 @@ import socket
 import pytest
 
 from harness import ROOT, TIMEOUT, wait_until
-from processes import open_files
+from harness.processes import open_files
 from standin.portal import Service, node_id
 from standin.units import write_units
 

@@ -10,10 +10,10 @@ import time
 import pytest
 
 from harness import BUILD, formats, video, wait_until
+from harness.processes import open_files
 from harness.producer import arrow
 from harness.reader import HEADER, Reader
 from patterns import tiles
-from processes import open_files
 from test_cuda_loader import NO_DRIVER
 
 pytest_plugins = ["standin.fixtures"]

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from harness import TIMEOUT, containers, sound, wait_until
+from harness.processes import cpu_share
 from harness.producer import Producer
 from harness.sound import RATE, add_sink, play, tone
 from private_desktop import JOIN, PrivateDesktop
-from processes import cpu_share
 
 
 @pytest.fixture

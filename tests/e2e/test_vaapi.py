@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from harness import video, wait_until
+from harness.processes import open_files
 from harness.producer import arrow
 from patterns import SIZE, tiles
-from processes import open_files
 from standin.vaapi import DRIVERS, with_gpus
 
 pytest_plugins = ["standin.fixtures"]

@@ -5,8 +5,7 @@ import signal
 import time
 from collections import namedtuple
 
-import processes
-from harness import PUNKTD, wait_until
+from harness import PUNKTD, processes, wait_until
 
 Counts = namedtuple("Counts", "reconnects sizes viewers kills")
 
