@@ -1,21 +1,20 @@
 """Which frames are encoded, when, and with how many bits."""
 
+import itertools
 import time
 
-from harness import video, wait_until
+from harness import video
 from harness.processes import cpu_share
+from harness.stalls import retried, spoilable
 from patterns import noise, tiles
+
+# A stall of a few hundredths of a second spoils a paced run.
+PACED_TRIES = 30
 
 
 def recorded_numbers(daemon, last, scene="numbered"):
     daemon.wait_for_number(last, scene)
     return video.numbers(video.pictures(daemon.recorded(), strict=False), scene)
-
-
-def attempt(condition, what):
-    """A busy machine can spoil a paced run, but a wrong pacer spoils them all."""
-    firsts = iter(range(1, 60000, 1000))
-    wait_until(lambda: condition(next(firsts)), what, timeout=60)
 
 
 def test_every_frame_comes_out_before_the_next_goes_in(producer, daemon):
@@ -37,26 +36,36 @@ def test_a_fast_source_with_two_buffers_is_never_torn_or_reordered(start_produce
 
 def test_a_faster_source_is_delivered_at_the_cap(producer, start_cpu_daemon):
     daemon = start_cpu_daemon(video={"fps": 25})
+    firsts = itertools.count(1, 1000)
 
-    def keeps_the_rate(first):
+    @retried(PACED_TRIES)
+    def keep_the_rate():
+        first = next(firsts)
         times = {frame.number: frame.time / 1e9
                  for frame in producer.run(140, rate=70, first=first, patience=30)["frames"]}
         # The first few may go out early, and the last one late.
         shown = [times[n] for n in recorded_numbers(daemon, first + 139) if n in times][5:-1]
-        return len(shown) > 1 and abs((len(shown) - 1) / (shown[-1] - shown[0]) / 25 - 1) <= 0.05
+        with spoilable():
+            assert len(shown) > 1
+            assert abs((len(shown) - 1) / (shown[-1] - shown[0]) / 25 - 1) <= 0.05
 
-    attempt(keeps_the_rate, "a run at 25 frames a second")
+    keep_the_rate()
     daemon.wait_for_count("dropped", 50)
 
 
 def test_a_jittery_source_at_the_cap_loses_no_frame(producer, start_cpu_daemon):
     daemon = start_cpu_daemon(video={"fps": 30})
+    firsts = itertools.count(1, 1000)
 
-    def loses_none(first):
+    @retried(PACED_TRIES)
+    def lose_none():
+        first = next(firsts)
         producer.run(45, rate=29.97, jitter=0.008, first=first, patience=30)
-        return recorded_numbers(daemon, first + 44)[-45:] == list(range(first, first + 45))
+        numbers = recorded_numbers(daemon, first + 44)
+        with spoilable():
+            assert numbers[-45:] == list(range(first, first + 45))
 
-    attempt(loses_none, "a run with every frame")
+    lose_none()
 
 
 def test_the_last_frame_of_a_capped_burst_is_not_lost(producer, start_cpu_daemon):
@@ -96,10 +105,18 @@ def bits_a_second(producer, daemon):
 
 def test_noise_stays_under_the_ceiling_which_a_command_moves(producer, start_cpu_daemon):
     daemon = start_cpu_daemon(video={"bitrate": "4M"})
-    producer.send(tiles())
-    daemon.wait_for_rgb(tiles())
-    # Beyond the rate, an encoder may spend what its buffer holds.
-    assert 1e6 * 1.1 < bits_a_second(producer, daemon) < 4e6 * 1.1
+
+    @retried()
+    def exceed_the_next_ceiling():
+        producer.send(tiles())
+        daemon.wait_for_rgb(tiles())
+        rate = bits_a_second(producer, daemon)
+        # Beyond the rate, an encoder may spend what its buffer holds.
+        assert rate < 4e6 * 1.1
+        with spoilable():
+            assert rate > 1e6 * 1.1
+
+    exceed_the_next_ceiling()
     assert daemon.command("bitrate", "1M").returncode == 0
     daemon.wait_for(lambda status: status["bitrate"] == 1000000)
     assert bits_a_second(producer, daemon) < 1e6 * 1.1

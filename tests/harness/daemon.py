@@ -1,6 +1,7 @@
 """Runs punktd on a private desktop."""
 
 import json
+import os
 import re
 import signal
 import time
@@ -8,6 +9,8 @@ import time
 from . import TIMEOUT, video, wait_until
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
+# Seconds after which an engine that was told to stop is killed, as in engine_process.c.
+STOP_LIMIT = 1.2
 
 
 class Daemon:
@@ -23,6 +26,7 @@ class Daemon:
         self.desktop = desktop
         self.env = env
         self.restarts_expected = False
+        self.stopped_slowly = False
         self.recording = desktop.new_path("recording", ".h264")
         self.config = desktop.new_path("host", ".conf")
         self.config.write_text(self._config_text(sections) if config is None else config)
@@ -149,11 +153,17 @@ class Daemon:
             lambda picture: video.worst_block(picture, wanted) <= tolerance,
             lambda picture: f"{picture}, which is {video.worst_block(picture, wanted)} levels off")
 
-    def stop(self, how=signal.SIGTERM):
-        """Ends the daemon, which must exit with 0."""
+    def stop(self, how=signal.SIGTERM, engine_too=False):
+        """Ends the daemon, which must exit with 0. Sets `stopped_slowly` if that took so long that
+        the engine may have been killed before it was done."""
         self.status()
-        self.process.send_signal(how)
+        start = time.monotonic()
+        if engine_too:
+            os.killpg(self.process.pid, how)
+        else:
+            self.process.send_signal(how)
         assert self.wait_for_exit() == 0
+        self.stopped_slowly = time.monotonic() - start >= STOP_LIMIT
 
     def close(self):
         """Stops the daemon if it runs, and fails the test for what went wrong out of its sight."""
