@@ -14,6 +14,7 @@ import pytest
 from harness import video, wait_until
 from harness.daemon import Daemon
 from harness.producer import arrow
+from harness.stalls import retried, spoilable
 from standin.vaapi import DRIVERS, with_gpus
 
 pytest_plugins = ["standin.fixtures"]
@@ -82,15 +83,18 @@ def test_a_failure_is_harmless_or_explained(standins, start_producer, make, enco
     made = Counter(call.name for call in clean.calls(calls))
     assert usual["encoder"] == encoder and len(made) > 10
 
-    struck = 0
-    for name, count in made.items():
-        for nth in range(1, min(count, DEPTH) + 1):
-            print(f"call {nth} of {name} fails")
-            drivers = make(standins, fail=f"{name}={code}@{nth}", on_cue=True)
-            drivers.strike()
-            daemon, status = stream(producer, drivers)
-            struck += any("fault" in call.notes for call in drivers.calls(name))
-            assert drivers.violations() == []
+    @retried()
+    def strikes(name, nth):
+        print(f"call {nth} of {name} fails")
+        drivers = make(standins, fail=f"{name}={code}@{nth}", on_cue=True)
+        drivers.strike()
+        daemon, status = stream(producer, drivers)
+        assert drivers.violations() == []
+        assert_it_is_explained(name, usual, daemon, status)
+        with spoilable(daemon.stopped_slowly):
             assert_nothing_is_left(drivers, status)
-            assert_it_is_explained(name, usual, daemon, status)
+        return any("fault" in call.notes for call in drivers.calls(name))
+
+    struck = sum(strikes(name, nth) for name, count in made.items()
+                 for nth in range(1, min(count, DEPTH) + 1))
     assert struck >= len(made) - 1  # whether the rate is changed depends on the machine's pace

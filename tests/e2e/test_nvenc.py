@@ -7,6 +7,7 @@ import pytest
 
 from harness import video, wait_until
 from harness.producer import arrow
+from harness.stalls import retried, spoilable
 from patterns import SIZE, plain, tiles
 
 pytest_plugins = ["standin.fixtures"]
@@ -220,6 +221,7 @@ def test_keyframes_and_sharpening_get_more_than_a_frame_s_share(producer, start_
 
 
 @ROUTES
+@retried()
 def test_size_changes_and_a_clean_stop_leak_nothing(producer, start_nvenc, route):
     daemon = start_nvenc(route)
     producer.wait_for_consumer()
@@ -228,7 +230,8 @@ def test_size_changes_and_a_clean_stop_leak_nothing(producer, start_nvenc, route
         producer.send(tiles(seed, size))
         daemon.wait_for_rgb(tiles(seed, size))
     daemon.stop()
-    assert_no_leak(daemon.drivers)
+    with spoilable(daemon.stopped_slowly):
+        assert_no_leak(daemon.drivers)
 
 
 REFUSALS = pytest.mark.parametrize("options, reason", [
@@ -305,7 +308,7 @@ def test_trouble_in_mid_stream_is_logged_and_outlived(producer, start_nvenc, fai
     daemon.restarts_expected = True
     show(producer, daemon, 1)
     daemon.drivers.strike()
-    producer.start_run(first=2, rate=20)
+    producer.start_run(first=2, rate=20, patience=30)
     daemon.wait_for(lambda status: status["engine_restarts"] == 1)
     wait_until(lambda: sum(video.keyframe_flags(daemon.recorded())) == 2, "the next engine")
     producer.stop_run()

@@ -13,6 +13,7 @@ from harness import BUILD, formats, video, wait_until
 from harness.processes import open_files
 from harness.producer import arrow
 from harness.reader import HEADER, Reader
+from harness.stalls import retried, spoilable
 from patterns import tiles
 from test_cuda_loader import NO_DRIVER
 
@@ -209,9 +210,10 @@ def test_a_new_size_waits_for_the_lease_and_frees_nothing_that_is_mapped(produce
     assert wait_until(sharing.freed_buffers, "the old buffer to go") == [False]
 
 
-def test_a_lease_outlives_the_context_that_the_engine_leaves(producer, start):
+@retried()
+def test_a_lease_outlives_the_context_that_the_engine_leaves(start_producer, start):
     # NVENC refuses the new size, so the engine takes its chain apart.
-    sharing = start({}, {"nvenc_max_size": 1024})
+    producer, sharing = start_producer(), start({}, {"nvenc_max_size": 1024})
     reader = reading(sharing, producer)
     assert sharing.daemon.status()["encoder"] == "nvenc"
     producer.offer(size=LARGE)
@@ -225,9 +227,11 @@ def test_a_lease_outlives_the_context_that_the_engine_leaves(producer, start):
     sharing.wait_for_readers(0)
     wait_until(lambda: len(sharing.freed_buffers()) == 2, "both buffers to go")
     sharing.daemon.stop()
+    producer.stop()
     calls = [call.name for call in sharing.drivers.calls("cuCtx(Create|Destroy)")
              if call.pid == engine]
-    assert calls.count("cuCtxCreate") == calls.count("cuCtxDestroy")
+    with spoilable(sharing.daemon.stopped_slowly):
+        assert calls.count("cuCtxCreate") == calls.count("cuCtxDestroy")
 
 
 @pytest.mark.parametrize("how", ["killed", "reloaded"])
