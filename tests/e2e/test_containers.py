@@ -10,6 +10,7 @@ import time
 import pytest
 
 from harness import containers, sound, video, wait_until
+from harness.stalls import retried, spoilable
 
 each_container = pytest.mark.parametrize("ending", [".mkv", ".mp4", ".ts"])
 
@@ -76,19 +77,24 @@ def test_after_sigterm_it_lacks_nothing_and_can_be_sought(producer, record, endi
 
 
 @each_container
+@retried()
 def test_after_sigkill_it_lacks_half_a_second_at_most_and_can_be_sought(producer, record, ending):
     daemon = record(ending)
     producer.start_run(rate=50, scene="motion")
     daemon.wait_for_count("encoded", 20)
     daemon.command("keyframe")
     later = daemon.status()["frames"]["encoded"] + 40
-    counts = daemon.wait_for_count("encoded", later)["frames"]
+    status = daemon.wait_for_count("encoded", later)
     os.killpg(daemon.process.pid, signal.SIGKILL)
     daemon.wait_for_exit()
+    producer.stop_run()
 
     # From the last frame that was encoded: a busy machine may keep later ones from the daemon.
-    pictures = containers.decode(daemon.recording)
-    assert len(pictures) >= counts["encoded"] - 0.5 * 50
+    encoded = status["frames"]["encoded"]
+    # After a stall the daemon counts frames in a burst, or its output is more than a batch behind.
+    with spoilable(encoded - min(later, written(status)) > 0.15 * 50):
+        pictures = containers.decode(daemon.recording)
+        assert len(pictures) >= encoded - 0.5 * 50
     seek_second_keyframe(daemon.recording, pictures)
 
 

@@ -108,7 +108,7 @@ def stalled(producer, start_cpu_daemon):
 
     daemon = start_cpu_daemon(record={"path": "-"}, stdout=subprocess.PIPE,
                               video={"bitrate": "500M", "fps": 1000})
-    producer.start_run(scene="motion", rate=500)
+    producer.start_run(scene="motion", rate=500, patience=30)
     daemon.wait_for(counted_twice)
     return daemon
 

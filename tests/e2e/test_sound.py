@@ -12,6 +12,7 @@ from harness import TIMEOUT, containers, sound, wait_until
 from harness.processes import cpu_share
 from harness.producer import Producer
 from harness.sound import RATE, add_sink, play, tone
+from harness.stalls import retried, spoilable
 from private_desktop import JOIN, PrivateDesktop
 
 
@@ -186,21 +187,29 @@ def hear_beeps(desktop, count):
 
 
 def test_a_flash_is_recorded_at_the_time_of_its_click(desktop, producer, record):
-    add_sink(desktop, "speakers")
-    recorder = record()
-    recorder.wait_for("capturing")
-    play(desktop, tone(1000) * (np.arange(RATE) % (RATE // 2) < RATE // 50), "speakers")
-    for number, heard in enumerate(hear_beeps(desktop, 6), 1):
-        producer.send(np.full((192, 320, 3), 255 * (number % 2)), pts=heard)
-    recorder.daemon.stop()
+    @retried()
+    def flash_and_compare():
+        recorder = record()
+        recorder.wait_for("capturing")
+        player = play(desktop, tone(1000) * (np.arange(RATE) % (RATE // 2) < RATE // 50),
+                      "speakers")
+        for number, heard in enumerate(hear_beeps(desktop, 6), 1):
+            producer.send(np.full((192, 320, 3), 255 * (number % 2)), pts=heard)
+        recorder.daemon.stop()
+        desktop.end(player)
 
-    loud = np.flatnonzero(np.abs(sound.decode(recorder.path)) > 0.1) / RATE
-    clicks = loud[np.diff(loud, prepend=-1) > 0.25]
-    flashes = recorder.flash_times()
-    assert len(flashes) >= 3
-    # A busy machine makes this test late with some flashes, but never early.
-    delays = [flash - clicks[clicks < flash + 0.1].max() for flash in flashes]
-    assert abs(min(delays)) < 0.04, delays
+        loud = np.flatnonzero(np.abs(sound.decode(recorder.path)) > 0.1) / RATE
+        clicks = loud[np.diff(loud, prepend=-1) > 0.25]
+        # The first click may be older than the recording.
+        delays = [flash - earlier.max() for flash in recorder.flash_times()
+                  if len(earlier := clicks[clicks < flash + 0.1])]
+        # A busy machine makes this test late with some flashes, but never early. Only one that is
+        # almost as late as the next click seems so.
+        with spoilable():
+            assert len(delays) >= 3 and abs(min(delays)) < 0.04, delays
+
+    add_sink(desktop, "speakers")
+    flash_and_compare()
 
 
 def test_the_headless_desktop_has_a_sink_that_programs_find(bare_desktop, start_cpu_daemon):

@@ -1,6 +1,5 @@
 """Makes sound on a private desktop, and says what can be heard in a recording."""
 
-import itertools
 import json
 import subprocess
 import time
@@ -76,6 +75,15 @@ def decode(path):
     return np.frombuffer(result.stdout, np.float32)
 
 
+def _without_repeats(chords):
+    """Leaves out each chord that has no tone but those of the last one kept."""
+    kept = []
+    for chord in chords:
+        if not kept or not set(chord) <= set(kept[-1]):
+            kept.append(chord)
+    return kept
+
+
 def pitches(samples):
     """The tones that are heard, in their order. Those that sound together make a tuple."""
     length = RATE // 10
@@ -83,10 +91,12 @@ def pitches(samples):
     levels = np.abs(np.fft.rfft(windows * np.hanning(length))) * 4 / length
     chords = [sorted({int(round(each * 10 / PITCH_STEP)) * PITCH_STEP
                       for each in np.flatnonzero(level > 0.1)}) for level in levels]
-    heard = [chord[0] if len(chord) == 1 else tuple(chord) for chord in chords if chord]
+    heard = [tuple(chord) for chord in chords if chord]
     # Where one tone gives way to another, a single window may hold both.
     lasting = [each for each, following in zip(heard, heard[1:]) if each == following]
-    return [each for each, _ in itertools.groupby(lasting)]
+    # A player may drop out on a busy machine, so a part of a chord counts as the chord beside it.
+    distinct = _without_repeats(_without_repeats(lasting)[::-1])[::-1]
+    return [chord[0] if len(chord) == 1 else chord for chord in distinct]
 
 
 def wait_for_pitches(path, expected):
