@@ -1,5 +1,6 @@
 """The screen through the real xdg-desktop-portal."""
 
+import contextlib
 import os
 import signal
 import uuid
@@ -7,6 +8,7 @@ import uuid
 import pytest
 
 from harness import ROOT, video, wait_until
+from harness.stalls import retried, spoilable
 from standin.portal import Portal, Service, node_id
 
 MONITOR, VIRTUAL = 1, 4
@@ -136,20 +138,25 @@ def test_the_stream_outlives_its_session_its_portal_and_its_engine(desktop, prod
     assert len(portal.events("dialog")) == 1
 
 
+@retried()
+def outlive(producer, portal, start_capture, trouble, words, remedy):
+    """A back end that takes a second to say no is taken for a person, and is not asked again."""
+    portal.set(**trouble)
+    with contextlib.closing(start_capture()) as daemon:
+        with spoilable(lambda: "dialog is open" in daemon.log):
+            daemon.wait_for_detail(words)
+            portal.set(**remedy)
+            show(producer, daemon, 1)
+
+
 def test_a_back_end_that_fails_is_tried_again(producer, start_portal, start_capture):
-    portal = start_portal(broken=True)
-    daemon = start_capture()
-    daemon.wait_for_detail("back end failed")
-    portal.set(broken=False)
-    show(producer, daemon, 1)
+    outlive(producer, start_portal(), start_capture,
+            {"broken": True}, "back end failed", {"broken": False})
 
 
 def test_a_missing_output_is_no_denial(producer, start_portal, start_capture):
-    portal = start_portal(outputs=False)
-    daemon = start_capture()
-    daemon.wait_for_detail("no monitor to share")
-    portal.set(outputs=True)
-    show(producer, daemon, 1)
+    outlive(producer, start_portal(), start_capture,
+            {"outputs": False}, "no monitor to share", {"outputs": True})
 
 
 def test_an_unplugged_monitor_does_not_cost_the_permission(desktop, producer, start_producer,

@@ -1,17 +1,22 @@
 """A viewer's input and clipboard through the real xdg-desktop-portal."""
 
+import contextlib
 import os
 import signal
+import time
 
 import pytest
 
 from harness import wait_until
 from harness.daemon import Daemon
+from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard
 from standin.portal import Portal, Service, node_id
 
 POINTER, KEYBOARD_AND_POINTER = 2, 3
 SAMPLE = "naïve 日本 🙂"
+# Seconds for which the end of a session waits for the portal, as in call_queue.c.
+DRAIN_LIMIT = 0.5
 
 
 @pytest.fixture
@@ -86,14 +91,24 @@ def test_a_burst_of_keys_keeps_its_order(start_portal, start_host, connect):
 @pytest.mark.parametrize("end", [lambda daemon: daemon.command("forget"), Daemon.stop],
                          ids=["a new session", "the daemon stops"])
 def test_the_end_of_a_session_releases_what_is_held(start_portal, start_host, connect, end):
-    portal, daemon = start_portal(), start_host()
-    viewer = connect(daemon)
-    viewer.wait_for_state(input=True)
-    for code in [29, 42]:
-        viewer.send("key", code=code, down=True)
-    calls(portal, 2)
-    end(daemon)
-    assert sorted(calls(portal, 4)[2:]) == [["KeyboardKeycode", code, 0] for code in [29, 42]]
+    @retried()
+    def hold_and_end():
+        with contextlib.closing(start_host()) as daemon:
+            viewer = connect(daemon)
+            viewer.wait_for_state(input=True)
+            before, closed = len(portal.events("input")), len(portal.events("closed"))
+            for code in [29, 42]:
+                viewer.send("key", code=code, down=True)
+            calls(portal, before + 2)
+            start = time.monotonic()
+            end(daemon)
+            portal.wait_for("closed", closed + 1)
+            with spoilable(time.monotonic() - start >= DRAIN_LIMIT):
+                assert sorted(calls(portal, before + 4)[before + 2:]) == [
+                    ["KeyboardKeycode", code, 0] for code in [29, 42]]
+
+    portal = start_portal()
+    hold_and_end()
 
 
 def test_a_portal_that_hangs_is_given_up_with_a_key_held(start_portal, start_host, connect):
