@@ -2,11 +2,14 @@
 
 import base64
 import contextlib
+import itertools
 import re
+import time
 
 import pytest
 
 from harness import sound, wait_until
+from harness.stalls import retried, spoilable
 from harness.viewer import Viewer
 from private_desktop import JOIN, PrivateDesktop
 from remote_desktop import Application, keep_a_pointer, private_bus, without_key_repeat
@@ -16,6 +19,8 @@ from .page import FRENCH, US, WATCH_MESSAGES, Page
 SIZE = (640, 480)
 RED, CYAN = (255, 0, 0), (0, 255, 255)
 TEXT = "naïve 日本 🙂"
+# Seconds of silence after which the keys of a viewer are released, as in viewer.c.
+RELEASE_AFTER = 2
 
 TERMINAL = ["foot", "--fullscreen", "--log-level=error", "--override=pad=0x0", "sh", "-c"]
 # A blinking cursor keeps frames coming: on a busy machine Mutter can lose the last of a burst.
@@ -192,20 +197,28 @@ def test_a_paste_keeps_an_image_that_was_copied_on_the_desktop(chromium, start_s
 
 def test_typing_goes_on_through_a_resize(chromium, start_session):
     page = start_session(LISTENER)
-    page.key("ShiftLeft", True)
-    chromium.resize(500, 320)
-    typed = 0
+    widths = itertools.count(500, -20)
 
-    def type_and_look():
-        nonlocal typed
-        page.press("KeyA")
-        typed += 1
-        return chromium.evaluate("() => document.getElementById('picture').width") == 500
+    @retried()
+    def type_through_a_resize():
+        width, typed, start = next(widths), 0, time.monotonic()
+        page.key("ShiftLeft", True)
+        chromium.resize(width, 320)
 
-    wait_until(type_and_look, "the new size")
-    page.key("ShiftLeft", False)
-    page.press("KeyB")
-    page.hear(f"A{{{typed}}}b")
+        def type_and_look():
+            nonlocal typed
+            page.press("KeyA")
+            typed += 1
+            return chromium.evaluate("() => document.getElementById('picture').width") == width
+
+        wait_until(type_and_look, "the new size")
+        page.key("ShiftLeft", False)
+        page.press("KeyB")
+        heard = page.hear(f"[Aa]{{{typed}}}b")[0]
+        with spoilable(time.monotonic() - start > RELEASE_AFTER):
+            assert "a" not in heard
+
+    type_through_a_resize()
 
 
 def test_the_monitor_follows_the_window(chromium, start_session):

@@ -97,11 +97,12 @@ def arrange(bus, scale, transform):
 
 
 def _with_setting(desktop, files, override):
+    """Settings add up: a desktop keeps all of them in one folder."""
     folder = desktop.folder / "schemas"
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     for name in files:
         shutil.copy(f"/usr/share/glib-2.0/schemas/org.gnome.{name}.xml", folder)
-    (folder / "test.gschema.override").write_text(override)
+    (folder / f"{files[-1]}.override").write_text(override)
     assert desktop.run(["glib-compile-schemas", "--strict", folder]).returncode == 0
     return {"GSETTINGS_SCHEMA_DIR": folder}
 

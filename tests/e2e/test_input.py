@@ -13,7 +13,7 @@ from harness import video, wait_until
 from harness.viewer import Clipboard, Closed, Frame, Viewer
 from private_desktop import JOIN, PrivateDesktop
 from remote_desktop import (LISTENER, Application, Terminal, arrange, keep_a_pointer, private_bus,
-                            scales, with_fractional_scales)
+                            scales, with_fractional_scales, without_key_repeat)
 
 KEY_A, KEY_B, KEY_V, CONTROL, SHIFT = 30, 48, 47, 29, 42
 CAPS_LOCK, NUM_LOCK, KEYPAD_1 = 58, 69, 79
@@ -26,7 +26,8 @@ class Scene:
     """A desktop with the listening terminal, a daemon and a viewer that has control."""
 
     def __init__(self, desktop, start_daemon, stack, arguments=(), env=None, capture=(), video=(),
-                 record=None):
+                 record=None, key_repeat=False):
+        env = {**({} if key_repeat else without_key_repeat(desktop)), **(env or {})}
         self.private = PrivateDesktop(desktop, "--no-x11", *arguments, *LISTENER, env=env)
         self._stack = stack
         self.bus = stack.enter_context(private_bus(desktop))
@@ -48,7 +49,7 @@ class Scene:
         for down in [True, False]:
             self.viewer.send("button", code=button, down=down)
 
-    def wait_for_pointer(self, x, y, place):
+    def wait_for_pointer(self, x, y, place, within=2):
         """Clicks until the window has taken its place, and gets the click there. Returns all that
         the terminal has got meanwhile. Change no monitor before that: Mutter 43 gives a window
         that is still opening the size of the monitor as it was."""
@@ -56,11 +57,16 @@ class Scene:
             self.click(x, y)
             self.viewer.sync()
             clicks = re.findall(rb"<0;(\d+);(\d+)m", self.terminal.unread())
-            return clicks and [int(each) - 1 for each in clicks[-1]] == pytest.approx(place, abs=2)
+            last = clicks and [int(each) - 1 for each in clicks[-1]]
+            return last == pytest.approx(place, abs=within)
 
         wait_until(arrived, lambda: f"a click at {place}, not {self.terminal.unread()[-40:]}")
         self.viewer.tap(KEY_B)
         return self.terminal.take(".*b")[0]
+
+    def wait_for_the_window_to_rest(self):
+        """As it opens it grows from its middle, and a click anywhere else is off by some pixels."""
+        self.wait_for_pointer(0.25, 0.2, (120, 54), within=0)
 
     def resize(self, width, height, scale=1):
         self.viewer.send("resize", width=width, height=height, scale=scale)
@@ -78,7 +84,7 @@ def test_keys_buttons_and_the_wheel(start_scene):
     # With a monitor of its own, the terminal is there before the keyboard is.
     scene = start_scene(arguments=["--monitor", "480x270"])
     viewer, terminal = scene.viewer, scene.terminal
-    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    scene.wait_for_the_window_to_rest()
     for keysym in "Hi!":
         for down in [True, False]:
             viewer.send("keysym", code=ord(keysym), down=down)
@@ -98,8 +104,13 @@ def test_keys_buttons_and_the_wheel(start_scene):
         viewer.tap(KEY_A)
         terminal.take(rf"(\x1b\[<{number};[\d;]+[Mm])+a")
 
-    viewer.send("key", code=KEY_A, down=True)
-    terminal.take("aaa")
+
+def test_a_key_that_is_held_repeats(start_scene):
+    scene = start_scene(arguments=["--monitor", "480x270"], key_repeat=True)
+    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    scene.viewer.send("key", code=KEY_A, down=True)
+    # The key of a viewer that falls silent would be released.
+    wait_until(lambda: scene.viewer.sync() and b"aaa" in scene.terminal.unread(), "a repeat")
 
 
 def test_the_locks_follow_the_viewer(start_scene):
@@ -164,7 +175,7 @@ def test_the_view_only_link_reaches_nothing(start_scene):
 
 def test_a_desktop_that_hangs_loses_no_key_and_stalls_nothing(start_scene):
     scene = start_scene()
-    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    scene.wait_for_the_window_to_rest()
     mutter = scene.private.find("mutter")
     os.kill(mutter, signal.SIGSTOP)
     try:
