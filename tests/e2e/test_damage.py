@@ -3,19 +3,26 @@
 import numpy as np
 import pytest
 
-from harness import video
+from harness import video, wait_until
 from harness.producer import arrow
 from patterns import SIZE, tiles
 
 
 @pytest.mark.parametrize("empty", ["both", "corrupted"], ids=["as on Mutter", "as on KWin"])
-def test_only_the_damage_is_read_also_after_a_cursor_move(producer, daemon, empty):
-    # Each slot is filled whole once; from then on this lie about what changed goes unnoticed.
+def test_only_the_damage_is_read_also_after_a_cursor_move(producer, start_cpu_daemon, empty):
+    # Each slot is filled whole once; from then on this lie about what changed goes unnoticed. The
+    # second one is taken only while the first is in demand, as when the cap holds a frame back.
+    daemon = start_cpu_daemon(video={"fps": 5})
     screen = tiles().copy()
-    for step in range(8):
-        screen[:16, :16] = step * 30
-        producer.send(screen, damage=[(0, 0, 16, 16)])
-        daemon.wait_for_rgb(screen)
+
+    def overtakes_a_frame():
+        for step in range(8):
+            screen[:16, :16] = step * 30
+            producer.send(screen, damage=[(0, 0, 16, 16)])
+        return daemon.status()["frames"]["dropped"]
+
+    wait_until(overtakes_a_frame, "both slots to be used")
+    daemon.wait_for_rgb(screen)
     screen[:16, :16] = 255
     unannounced = screen.copy()
     unannounced[128:, 192:] ^= 0x80

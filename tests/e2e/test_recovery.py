@@ -60,7 +60,7 @@ def test_a_failed_engine_is_replaced_in_the_same_file(producer, daemon, fault):
     before = daemon.wait_for_count("captured", 5)
     os.kill(before["engine_pid"], fault)
     daemon.wait_for_detail("first picture", state="waiting")
-    producer.send(6)
+    daemon.send_over_new_link(producer, 6)
     daemon.wait_for_number(6)
 
     assert daemon.wait_for_count("captured", 6)["engine_restarts"] == 1

@@ -82,7 +82,7 @@ def test_idle_and_sleep_are_inhibited_while_streaming(desktop, producer, start_c
 
     os.kill(daemon.status()["engine_pid"], signal.SIGKILL)
     daemon.wait_for_detail("first picture")
-    producer.send(2)
+    daemon.send_over_new_link(producer, 2)
     daemon.wait_for_number(2)
     assert (asked("inhibit"), asked("release")) == (everyone, [])
 
@@ -107,7 +107,7 @@ def test_a_locked_screen_is_named_and_outlived(desktop, producer, mutter, start_
     mutter.set(inhibited=False)
     session.set(locked=False)
     daemon.wait_for_detail("first picture")
-    producer.send(1)
+    daemon.send_over_new_link(producer, 1)
     daemon.wait_for_number(1)
 
 

@@ -78,8 +78,10 @@ def test_the_first_frame_is_small_and_the_next_waits_for_its_ack(start_producer,
     server.wait_for_count("captured", server.status()["frames"]["captured"] + 10)
     viewer.sync()
     assert all(frame.keyframe for frame in viewer.frames)
+    viewer.acks = True
     viewer.send("ack", seq=viewer.frames[-1].seq)
-    assert not viewer.wait_for(Frame).keyframe
+    # A keyframe that was asked for as the viewer joined may come first.
+    wait_until(lambda: not viewer.wait_for(Frame).keyframe, "a frame that is no keyframe")
 
 
 def test_a_new_viewer_sees_a_still_screen_and_hears_of_a_new_size(producer, server, join):

@@ -49,7 +49,7 @@ class WatchedSoak(Soak):
             viewer.wait_for("state")
             self.number += 1
             self.producer.send(self.number)
-            # Joiners share one keyframe a second, so most leave while they wait for theirs.
+            # Joiners share five keyframes a second, so many leave while they wait for theirs.
             if index % 8 == 0:
                 viewer.wait_for(Frame)
             if index % 3 == 0:
