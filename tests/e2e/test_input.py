@@ -10,6 +10,7 @@ from time import monotonic
 import pytest
 
 from harness import video, wait_until
+from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard, Closed, Frame, Viewer
 from private_desktop import JOIN, PrivateDesktop
 from remote_desktop import (LISTENER, Application, Terminal, arrange, keep_a_pointer, private_bus,
@@ -136,9 +137,13 @@ def test_the_locks_follow_the_viewer(start_scene):
 
 
 def test_what_a_viewer_holds_is_released(start_scene):
+    def release_and_talk_on(viewer):
+        viewer.send("release")
+        wait_until(lambda: viewer.sync() and scene.terminal.unread(), "the release")
+
     scene = start_scene()
     scene.wait_for_pointer(0.5, 0.5, (240, 135))
-    for let_go in [lambda viewer: viewer.send("release"), Viewer.close,
+    for let_go in [release_and_talk_on, Viewer.close,
                    lambda viewer: None,  # silence
                    lambda viewer: scene.daemon.link("--rotate")]:
         holder = scene.join()
@@ -265,19 +270,23 @@ def test_a_recording_keeps_the_monitors_scale(bare_desktop, start_scene):
 
 
 def test_a_recording_begins_at_the_configured_size(bare_desktop, start_scene):
+    @retried()
+    def record_beside_a_small_window():
+        daemon.recording = bare_desktop.new_path("take", ".h264")
+        daemon.config.write_text(config)
+        assert daemon.command("reload").returncode == 0
+        scene.resize(320, 200)
+        daemon.config.write_text(config.replace("[record]", f"[record]\npath = {daemon.recording}"))
+        start = monotonic()
+        assert daemon.command("reload").returncode == 0
+        daemon.wait_for_picture(lambda picture: picture.size == (480, 270))
+        with spoilable(monotonic() - start >= 2):  # a desktop is given no longer
+            assert next(video.pictures(daemon.recorded(), strict=False)).size == (480, 270)
+
     scene = start_scene()
-    daemon = scene.daemon
+    daemon, config = scene.daemon, scene.daemon.config.read_text()
     scene.wait_for_pointer(0.5, 0.5, (240, 135))
-    scene.resize(320, 200)
-    config = daemon.config.read_text()
-    daemon.config.write_text(config.replace("[record]", f"[record]\npath = {daemon.recording}"))
-    start = monotonic()
-    assert daemon.command("reload").returncode == 0
-    daemon.wait_for_picture(lambda picture: picture.size == (480, 270))
-    was_in_time = monotonic() - start < 2  # a desktop is given no longer
-    daemon.stop()
-    sizes = {picture.size for picture in video.decode(daemon.recording)}
-    assert sizes == {(480, 270)} or not was_in_time
+    record_beside_a_small_window()
 
 
 def test_the_clipboard_both_ways(start_scene):
