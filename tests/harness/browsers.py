@@ -37,9 +37,14 @@ class Browser:
 
     def _spawn(self, command):
         """Returns the address on which the browser says that it listens."""
-        log = self.home.spawn(command, {"TMPDIR": self.home.folder}).log
-        return wait_until(lambda: re.search(r"listening on (ws://\S+)\n", log.read_text()),
-                          lambda: f"{command[0]} to start:\n{log.read_text()}", 4 * TIMEOUT)[1]
+        def announcement():
+            assert process.poll() is None, f"{command[0]} has ended:\n{log.read_text()}"
+            return re.search(r"listening on (ws://\S+)\n", log.read_text())
+
+        process = self.home.spawn(command, {"TMPDIR": self.home.folder})
+        log = process.log
+        return wait_until(announcement, lambda: f"{command[0]} to start:\n{log.read_text()}",
+                          4 * TIMEOUT)[1]
 
     def _call(self, method, params, **envelope):
         self._calls += 1
