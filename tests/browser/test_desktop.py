@@ -12,7 +12,7 @@ from harness import sound, wait_until
 from harness.stalls import retried, spoilable
 from harness.viewer import Viewer
 from private_desktop import JOIN, PrivateDesktop
-from remote_desktop import Application, keep_a_pointer, private_bus, without_key_repeat
+from remote_desktop import Application, keep_devices, private_bus, without_key_repeat
 
 from .page import FRENCH, US, WATCH_MESSAGES, Page
 
@@ -249,7 +249,7 @@ def test_the_page_reconnects_after_a_restart(start_session):
     page = start_session(SHELL)
     address = re.search("//([^/]+)", page.host.link())[1]
     with private_bus(page.desktop) as bus:
-        keep_a_pointer(bus)
+        keep_devices(bus)
         page.host.stop()
         page.wait_for_notice("reconnecting")
         page.start_host("480x270", web={"listen": address})

@@ -12,6 +12,7 @@ from private_desktop import JOIN
 REMOTE_DESKTOP = "org.gnome.Mutter.RemoteDesktop"
 DISPLAY_CONFIG = "org.gnome.Mutter.DisplayConfig"
 TEXT = "text/plain;charset=utf-8"
+KEY_UNKNOWN = 240
 
 # A terminal that fills the monitor, and writes its input to the file `typed`, with each button and
 # the pixel at which it was pressed. It shows what is appended to the file `shown`.
@@ -77,10 +78,14 @@ def remote_session(bus):
     return session
 
 
-def keep_a_pointer(bus):
-    """For as long as the bus is open. Mutter takes a session's pointer away with the session, and
-    foot 1.13 crashes if it loses the last one while it is changing its cursor."""
-    remote_session(bus).NotifyPointerMotionRelative(0.0, 0.0)
+def keep_devices(bus):
+    """A keyboard and a pointer, for as long as the bus is open. Mutter takes a session's away with
+    the session. foot 1.13 crashes if it loses the last pointer while it is changing its cursor,
+    and misses the keys that come before it has bound a new keyboard."""
+    session, key = remote_session(bus), pytest.importorskip("dbus").UInt32(KEY_UNKNOWN)
+    for down in [True, False]:
+        session.NotifyKeyboardKeycode(key, down)
+    session.NotifyPointerMotionRelative(0.0, 0.0)
 
 
 def scales(bus):

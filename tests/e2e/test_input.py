@@ -13,7 +13,7 @@ from harness import video, wait_until
 from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard, Closed, Frame, Viewer
 from private_desktop import JOIN, PrivateDesktop
-from remote_desktop import (LISTENER, Application, Terminal, arrange, keep_a_pointer, private_bus,
+from remote_desktop import (LISTENER, Application, Terminal, arrange, keep_devices, private_bus,
                             scales, with_fractional_scales, without_key_repeat)
 
 KEY_A, KEY_B, KEY_V, CONTROL, SHIFT = 30, 48, 47, 29, 42
@@ -200,7 +200,7 @@ def test_a_desktop_that_hangs_loses_no_key_and_stalls_nothing(start_scene):
 
 def test_a_reload_takes_input_away_and_lets_go(start_scene):
     scene = start_scene(arguments=["--monitor", "480x270"])
-    keep_a_pointer(scene.bus)
+    keep_devices(scene.bus)
     scene.wait_for_pointer(0.5, 0.5, (240, 135))
     scene.viewer.send("key", code=CONTROL, down=True)
     scene.viewer.tap(KEY_A)
@@ -218,7 +218,7 @@ def test_a_reload_takes_input_away_and_lets_go(start_scene):
 
 def test_the_pointer_on_a_turned_and_scaled_monitor_between_black_bars(start_scene):
     scene = start_scene(arguments=["--monitor", "1600x960"], video={"size": "400x200"})
-    keep_a_pointer(scene.bus)
+    keep_devices(scene.bus)
     scene.wait_for_pointer(0, 0.5, (0, 480))
     arrange(scene.bus, scale=2, transform=1)  # which ends the daemon's session
     # 960x1600 is shown as 120x200, from 140 on.
