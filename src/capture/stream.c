@@ -17,7 +17,7 @@ struct stream {
     struct pw_stream *pw;
     struct spa_hook listener;
     struct spa_source *arrival, *pool_timer;
-    int pool_size;
+    int pool_size; // not counting hollow buffers
     int sync_device;
     struct stream_format format; // its width is 0 until there is one
     bool muted;
@@ -31,7 +31,7 @@ struct stream {
 struct pooled {
     struct buffer_memory memory;
     struct buffer_sync sync;
-    bool sync_usable;
+    bool sync_usable, is_hollow;
 };
 
 // Returns true when there was nothing to refuse.
@@ -42,8 +42,9 @@ static bool passes(struct stream *stream, const char *refusal)
     return !refusal;
 }
 
-// When a desktop fixates a modifier while the link is still being made, PipeWire can start that
-// link without buffers. It says nothing, and no picture ever comes.
+// PipeWire can start a link without buffers, when a desktop fixates a modifier while it is being
+// made, or with buffers that have no memory, when it closely follows another. No picture ever
+// comes.
 static void expect_pool(struct stream *stream)
 {
     struct timespec when = clock_timespec(POOL_TIMEOUT);
@@ -104,8 +105,9 @@ static void on_add_buffer(void *data, struct pw_buffer *buffer)
     struct pooled *pooled = NEW(struct pooled);
     buffer_memory_init(&pooled->memory, buffer->buffer, &stream->format);
     pooled->sync_usable = buffer_sync_init(&pooled->sync, stream->sync_device, buffer->buffer);
+    pooled->is_hollow = buffer->buffer->n_datas && buffer->buffer->datas[0].type == SPA_ID_INVALID;
     buffer->user_data = pooled;
-    stream->pool_size++;
+    stream->pool_size += !pooled->is_hollow;
 }
 
 static void on_remove_buffer(void *data, struct pw_buffer *buffer)
@@ -117,9 +119,10 @@ static void on_remove_buffer(void *data, struct pw_buffer *buffer)
     stream->setup.events->forget(stream->setup.data, &pooled->memory.buffer);
     buffer_sync_finish(&pooled->sync, stream->sync_device);
     buffer_memory_finish(&pooled->memory);
+    stream->pool_size -= !pooled->is_hollow;
     free(pooled);
     buffer->user_data = NULL;
-    if (--stream->pool_size == 0)
+    if (stream->pool_size == 0)
         expect_pool(stream);
 }
 

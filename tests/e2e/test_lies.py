@@ -62,6 +62,13 @@ def test_memory_that_is_smaller_than_it_claims_is_not_read(start_producer, daemo
     daemon.wait_for_number(1)
 
 
+def test_a_link_whose_buffers_have_no_memory_is_replaced(start_producer, daemon):
+    producer = start_producer(hollow=True)
+    daemon.send_over_new_link(producer, 1)
+    daemon.wait_for_number(1)
+    assert producer.state()["negotiations"] > 1
+
+
 def test_memory_that_shrinks_costs_an_engine_and_nothing_else(start_producer, start_cpu_daemon):
     producer = start_producer(unsealed=True)
     daemon = start_cpu_daemon(env={"ASAN_OPTIONS": "handle_sigbus=0"})

@@ -41,6 +41,7 @@ class Producer:
       explicit_sync=False    offers timelines with them (PipeWire 1.2)
       stride, offset=0, mapoffset=0    in bytes; the padding is junk
       maxsize           a size to claim for the memfd instead of the true one
+      hollow=False      the first pool reaches the consumer with no memory
       unsealed=False    memfds that can be shrunk
       buffers=8         2 to 8; GStreamer's pipewiresrc insists on 8
       hdr=False         says that the pixels are BT.2020 PQ

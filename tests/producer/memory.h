@@ -15,6 +15,7 @@ struct layout {
     int width, height;
     uint32_t stride, offset, mapoffset;
     uint32_t maxsize; // What to claim. 0 tells the truth.
+    bool hollow;      // The first pool reaches the consumer with no memory.
     uint64_t modifier;
     bool unsealed; // A memfd that can be shrunk.
 };

@@ -32,6 +32,7 @@ static struct layout read_layout(struct request *request)
         .offset = request_integer(request, "offset", 0),
         .mapoffset = request_integer(request, "mapoffset", 0),
         .maxsize = request_integer(request, "maxsize", 0),
+        .hollow = request_integer(request, "hollow", false),
         .unsealed = request_integer(request, "unsealed", false),
     };
     if (layout.stride < size[0] * 4)

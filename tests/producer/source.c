@@ -56,6 +56,8 @@ static void on_add_buffer(void *data, struct pw_buffer *added)
     added->user_data = buffer;
     buffer->memory->add(buffer);
     sync_add(buffer);
+    if (buffer->layout.hollow && source->negotiations == 1)
+        added->buffer->datas->type = SPA_ID_INVALID;
 }
 
 // A pool is always removed as a whole.
