@@ -10,6 +10,7 @@ from time import monotonic
 import pytest
 
 from harness import video, wait_until
+from harness.processes import freeze
 from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard, Closed, Frame, Viewer
 from private_desktop import JOIN, PrivateDesktop
@@ -182,7 +183,7 @@ def test_a_desktop_that_hangs_loses_no_key_and_stalls_nothing(start_scene):
     scene = start_scene()
     scene.wait_for_the_window_to_rest()
     mutter = scene.private.find("mutter")
-    os.kill(mutter, signal.SIGSTOP)
+    freeze(mutter)
     try:
         for _ in range(100):
             scene.viewer.tap(KEY_A)

@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import signal
 import time
 
 import pytest
 
 from harness import wait_until
 from harness.daemon import Daemon
+from harness.processes import freeze
 from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard
 from standin.portal import Portal, Service, node_id
@@ -117,7 +117,7 @@ def test_a_portal_that_hangs_is_given_up_with_a_key_held(start_portal, start_hos
     viewer.wait_for_state(input=True)
     viewer.send("key", code=29, down=True)
     calls(portal, 1)
-    portal.front_end.send_signal(signal.SIGSTOP)
+    freeze(portal.front_end.pid)
     assert daemon.command("forget").returncode == 0
     viewer.wait_for_state(input=False)
     daemon.stop()

@@ -10,6 +10,7 @@ import pytest
 
 from harness import containers, sound, wait_until
 from harness.containers import Server
+from harness.processes import freeze
 from harness.stalls import retried, spoilable
 
 SECRET = Server.SECRET
@@ -135,7 +136,7 @@ def test_a_frozen_server_costs_the_recording_nothing(desktop, producer, push):
     daemon = push(server.url, path, video={"bitrate": "500M", "fps": 1000})
     producer.start_run(scene="motion", rate=300)
     wait_for_output(daemon, "push", state="writing")
-    server.process.send_signal(signal.SIGSTOP)
+    freeze(server.process.pid)
     dropped = wait_for_output(daemon, "push", dropped=lambda count: count > 20)["dropped"]
     assert daemon.status()["frames"]["dropped"] >= dropped
     producer.stop_run()

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness import video, wait_until
-from harness.processes import cpu_share, is_alive, open_files
+from harness.processes import cpu_share, freeze, is_alive, open_files
 from harness.producer import Producer
 from patterns import SIZE, tiles
 
@@ -78,7 +78,7 @@ def test_the_engine_never_outlives_the_daemon(producer, daemon, how, code, stopp
     producer.send(1)
     engine = daemon.wait_for_count("encoded", 1)["engine_pid"]
     if stopped:
-        os.kill(engine, signal.SIGSTOP)
+        freeze(engine)
     daemon.process.send_signal(how)
     assert daemon.wait_for_exit() == code
     wait_until(lambda: not is_alive(engine), "the engine's end")

@@ -3,8 +3,11 @@
 import functools
 import os
 import re
+import signal
 import time
 from pathlib import Path
+
+from . import wait_until
 
 
 def _read(pid, name):
@@ -21,6 +24,16 @@ def _stat(pid):
 
 def is_alive(pid):
     return _stat(pid)[:1] not in ([], ["Z"])
+
+
+def freeze(pid):
+    """Sends SIGSTOP and waits for its effect: until then, other threads of the process run on."""
+    def is_frozen():
+        return all(_stat(f"{pid}/task/{thread}")[:1] in ([], ["T"], ["Z"])
+                   for thread in os.listdir(f"/proc/{pid}/task"))
+
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(is_frozen, f"process {pid} to stop")
 
 
 def name(pid):
