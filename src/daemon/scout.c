@@ -26,7 +26,7 @@ static void on_time(void *data)
         return;
     }
     int64_t longer = 3 * scout->interval;
-    scout->interval = longer < LONGEST_INTERVAL ? longer : LONGEST_INTERVAL;
+    scout->interval = earlier(longer, LONGEST_INTERVAL);
     probe_start(&scout->probe, scout->config, scout->instance, &scout->offered);
 }
 

@@ -143,7 +143,7 @@ static void replace_engine(struct supervisor *supervisor, const char *culprit, c
 
     timer_start(&supervisor->next_step, supervisor->back_off);
     int64_t longer = supervisor->back_off ? 2 * supervisor->back_off : FIRST_BACK_OFF;
-    supervisor->back_off = longer < LONGEST_BACK_OFF ? longer : LONGEST_BACK_OFF;
+    supervisor->back_off = earlier(longer, LONGEST_BACK_OFF);
 }
 
 static void on_ended(void *data, const struct engine_end *end)

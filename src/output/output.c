@@ -118,7 +118,7 @@ static bool rest(struct output *output, int64_t duration)
 
 static void run_with_retries(struct output *output)
 {
-    for (int64_t pause = FIRST_RETRY;; pause = 2 * pause < LAST_RETRY ? 2 * pause : LAST_RETRY) {
+    for (int64_t pause = FIRST_RETRY;; pause = earlier(2 * pause, LAST_RETRY)) {
         int64_t start = clock_now();
         uint64_t written = output->written;
         struct error error;

@@ -6,13 +6,13 @@ import json
 import re
 import resource
 import struct
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 import websocket
 
 from harness import ROOT, wait_until
+from harness.processes import is_asleep
 from harness.viewer import Closed, connect, fetch, token_of
 
 STRANGERS_MAX = 128
@@ -216,6 +216,6 @@ def test_a_daemon_with_no_descriptor_to_spare_rests_and_then_serves(server):
     resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
     with connect(link):
         server.wait_for_log("cannot take a connection for now: Too many open files")
-        wait_until(lambda: ") S " in Path(f"/proc/{pid}/stat").read_text(), "the daemon to sleep")
+        wait_until(lambda: is_asleep(pid), "the daemon to sleep")
         resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
         assert fetch(link, "/").status == 200

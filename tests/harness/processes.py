@@ -26,6 +26,10 @@ def is_alive(pid):
     return _stat(pid)[:1] not in ([], ["Z"])
 
 
+def is_asleep(pid):
+    return _stat(pid)[:1] == ["S"]
+
+
 def freeze(pid):
     """Sends SIGSTOP and waits for its effect: until then, other threads of the process run on."""
     def is_frozen():

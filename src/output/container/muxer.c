@@ -47,7 +47,7 @@ static bool write_packet(struct muxer *muxer, const AVStream *stream, AVPacket *
                          struct error *error)
 {
     int64_t time = muxer->origin + ff.av_rescale_q(packet->pts, stream->time_base, nanoseconds);
-    muxer->unflushed = time < muxer->unflushed ? time : muxer->unflushed;
+    muxer->unflushed = earlier(time, muxer->unflushed);
     packet->stream_index = stream->index;
     bool written = FFMPEG_CALL(error, av_write_frame, muxer->context, packet);
     ff.av_packet_unref(packet);
