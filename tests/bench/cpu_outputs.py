@@ -108,7 +108,8 @@ def main():
         alone, both = np.array(figures[(first,)]), np.array(figures[(RECORD, push)])
         added, own = np.median(100 * (both - alone) / alone[:, :1], axis=0)
         print(f"  {label:30}{np.median(alone[:, 0]):8.2f}{np.median(both[:, 0]):8.2f}"
-              f"{added:+7.1f} %{own:+13.1f} %  <= {TARGET} %")
+              f"{added:+7.1f} %{own:+13.1f} %  <= {TARGET} %  "
+              f"{'met' if max(added, own) <= TARGET else 'MISSED'}")
     if "nginx" not in PUSHES:
         print("  RTMP to nginx: skipped, since libnginx-mod-rtmp is not installed")
 
