@@ -4,7 +4,6 @@ import base64
 import contextlib
 import itertools
 import re
-import time
 
 import pytest
 
@@ -199,9 +198,9 @@ def test_typing_goes_on_through_a_resize(chromium, start_session):
     page = start_session(LISTENER)
     widths = itertools.count(500, -20)
 
-    @retried()
+    @retried
     def type_through_a_resize():
-        width, typed, start = next(widths), 0, time.monotonic()
+        width, typed = next(widths), 0
         page.key("ShiftLeft", True)
         chromium.resize(width, 320)
 
@@ -215,7 +214,7 @@ def test_typing_goes_on_through_a_resize(chromium, start_session):
         page.key("ShiftLeft", False)
         page.press("KeyB")
         heard = page.hear(f"[Aa]{{{typed}}}b")[0]
-        with spoilable(time.monotonic() - start > RELEASE_AFTER):
+        with spoilable(RELEASE_AFTER / 2):
             assert "a" not in heard
 
     type_through_a_resize()

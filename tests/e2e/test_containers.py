@@ -78,7 +78,7 @@ def test_after_sigterm_it_lacks_nothing_and_can_be_sought(producer, record, endi
 
 
 @each_container
-@retried()
+@retried
 def test_after_sigkill_it_lacks_half_a_second_at_most_and_can_be_sought(producer, record, ending):
     daemon = record(ending)
     producer.start_run(rate=50, scene="motion")
@@ -92,8 +92,7 @@ def test_after_sigkill_it_lacks_half_a_second_at_most_and_can_be_sought(producer
 
     # From the last frame that was encoded: a busy machine may keep later ones from the daemon.
     encoded = status["frames"]["encoded"]
-    # After a stall the daemon counts frames in a burst, or its output is more than a batch behind.
-    with spoilable(encoded - min(later, written(status)) > 0.15 * 50):
+    with spoilable(0.1):
         pictures = containers.decode(daemon.recording)
         assert len(pictures) >= encoded - 0.5 * 50
     seek_second_keyframe(daemon.recording, pictures)

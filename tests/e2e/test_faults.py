@@ -12,7 +12,7 @@ from collections import Counter
 import pytest
 
 from harness import video, wait_until
-from harness.daemon import Daemon
+from harness.daemon import STOP_LIMIT, Daemon
 from harness.producer import arrow
 from harness.stalls import retried, spoilable
 from standin.vaapi import DRIVERS, with_gpus
@@ -83,7 +83,7 @@ def test_a_failure_is_harmless_or_explained(standins, start_producer, make, enco
     made = Counter(call.name for call in clean.calls(calls))
     assert usual["encoder"] == encoder and len(made) > 10
 
-    @retried()
+    @retried
     def strikes(name, nth):
         print(f"call {nth} of {name} fails")
         drivers = make(standins, fail=f"{name}={code}@{nth}", on_cue=True)
@@ -91,7 +91,7 @@ def test_a_failure_is_harmless_or_explained(standins, start_producer, make, enco
         daemon, status = stream(producer, drivers)
         assert drivers.violations() == []
         assert_it_is_explained(name, usual, daemon, status)
-        with spoilable(daemon.stopped_slowly):
+        with spoilable(STOP_LIMIT / 2):
             assert_nothing_is_left(drivers, status)
         return any("fault" in call.notes for call in drivers.calls(name))
 

@@ -5,7 +5,6 @@ import contextlib
 import os
 import re
 import signal
-from time import monotonic
 
 import pytest
 
@@ -271,17 +270,16 @@ def test_a_recording_keeps_the_monitors_scale(bare_desktop, start_scene):
 
 
 def test_a_recording_begins_at_the_configured_size(bare_desktop, start_scene):
-    @retried()
+    @retried
     def record_beside_a_small_window():
         daemon.recording = bare_desktop.new_path("take", ".h264")
         daemon.config.write_text(config)
         assert daemon.command("reload").returncode == 0
         scene.resize(320, 200)
         daemon.config.write_text(config.replace("[record]", f"[record]\npath = {daemon.recording}"))
-        start = monotonic()
         assert daemon.command("reload").returncode == 0
         daemon.wait_for_picture(lambda picture: picture.size == (480, 270))
-        with spoilable(monotonic() - start >= 2):  # a desktop is given no longer
+        with spoilable(1):  # a desktop is given 2 s
             assert next(video.pictures(daemon.recorded(), strict=False)).size == (480, 270)
 
     scene = start_scene()

@@ -7,6 +7,7 @@ import pytest
 
 from harness import video, wait_until
 from harness.producer import arrow
+from harness.daemon import STOP_LIMIT
 from harness.stalls import retried, spoilable
 from patterns import SIZE, plain, tiles
 
@@ -221,7 +222,7 @@ def test_keyframes_and_sharpening_get_more_than_a_frame_s_share(producer, start_
 
 
 @ROUTES
-@retried()
+@retried
 def test_size_changes_and_a_clean_stop_leak_nothing(producer, start_nvenc, route):
     daemon = start_nvenc(route)
     producer.wait_for_consumer()
@@ -230,7 +231,7 @@ def test_size_changes_and_a_clean_stop_leak_nothing(producer, start_nvenc, route
         producer.send(tiles(seed, size))
         daemon.wait_for_rgb(tiles(seed, size))
     daemon.stop()
-    with spoilable(daemon.stopped_slowly):
+    with spoilable(STOP_LIMIT / 2):
         assert_no_leak(daemon.drivers)
 
 

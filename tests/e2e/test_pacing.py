@@ -8,9 +8,6 @@ from harness.processes import cpu_share
 from harness.stalls import retried, spoilable
 from patterns import noise, tiles
 
-# A stall of a few hundredths of a second spoils a paced run.
-PACED_TRIES = 30
-
 
 def recorded_numbers(daemon, last, scene="numbered"):
     daemon.wait_for_number(last, scene)
@@ -38,14 +35,14 @@ def test_a_faster_source_is_delivered_at_the_cap(producer, start_cpu_daemon):
     daemon = start_cpu_daemon(video={"fps": 25})
     firsts = itertools.count(1, 1000)
 
-    @retried(PACED_TRIES)
+    @retried
     def keep_the_rate():
         first = next(firsts)
         times = {frame.number: frame.time / 1e9
                  for frame in producer.run(140, rate=70, first=first, patience=30)["frames"]}
         # The first few may go out early, and the last one late.
         shown = [times[n] for n in recorded_numbers(daemon, first + 139) if n in times][5:-1]
-        with spoilable():
+        with spoilable(0.005):
             assert len(shown) > 1
             assert abs((len(shown) - 1) / (shown[-1] - shown[0]) / 25 - 1) <= 0.05
 
@@ -57,12 +54,12 @@ def test_a_jittery_source_at_the_cap_loses_no_frame(producer, start_cpu_daemon):
     daemon = start_cpu_daemon(video={"fps": 30})
     firsts = itertools.count(1, 1000)
 
-    @retried(PACED_TRIES)
+    @retried
     def lose_none():
         first = next(firsts)
         producer.run(45, rate=29.97, jitter=0.008, first=first, patience=30)
         numbers = recorded_numbers(daemon, first + 44)
-        with spoilable():
+        with spoilable(0.005):
             assert numbers[-45:] == list(range(first, first + 45))
 
     lose_none()
@@ -106,14 +103,14 @@ def bits_a_second(producer, daemon):
 def test_noise_stays_under_the_ceiling_which_a_command_moves(producer, start_cpu_daemon):
     daemon = start_cpu_daemon(video={"bitrate": "4M"})
 
-    @retried()
+    @retried
     def exceed_the_next_ceiling():
         producer.send(tiles())
         daemon.wait_for_rgb(tiles())
         rate = bits_a_second(producer, daemon)
         # Beyond the rate, an encoder may spend what its buffer holds.
         assert rate < 4e6 * 1.1
-        with spoilable():
+        with spoilable(0.005):
             assert rate > 1e6 * 1.1
 
     exceed_the_next_ceiling()

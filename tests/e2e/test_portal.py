@@ -138,12 +138,12 @@ def test_the_stream_outlives_its_session_its_portal_and_its_engine(desktop, prod
     assert len(portal.events("dialog")) == 1
 
 
-@retried()
+@retried
 def outlive(producer, portal, start_capture, trouble, words, remedy):
     """A back end that takes a second to say no is taken for a person, and is not asked again."""
     portal.set(**trouble)
     with contextlib.closing(start_capture()) as daemon:
-        with spoilable(lambda: "dialog is open" in daemon.log):
+        with spoilable(0.5):
             daemon.wait_for_detail(words)
             portal.set(**remedy)
             show(producer, daemon, 1)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import time
 
 import pytest
 
@@ -91,7 +90,7 @@ def test_a_burst_of_keys_keeps_its_order(start_portal, start_host, connect):
 @pytest.mark.parametrize("end", [lambda daemon: daemon.command("forget"), Daemon.stop],
                          ids=["a new session", "the daemon stops"])
 def test_the_end_of_a_session_releases_what_is_held(start_portal, start_host, connect, end):
-    @retried()
+    @retried
     def hold_and_end():
         with contextlib.closing(start_host()) as daemon:
             viewer = connect(daemon)
@@ -100,10 +99,9 @@ def test_the_end_of_a_session_releases_what_is_held(start_portal, start_host, co
             for code in [29, 42]:
                 viewer.send("key", code=code, down=True)
             calls(portal, before + 2)
-            start = time.monotonic()
             end(daemon)
             portal.wait_for("closed", closed + 1)
-            with spoilable(time.monotonic() - start >= DRAIN_LIMIT):
+            with spoilable(DRAIN_LIMIT / 2):
                 assert sorted(calls(portal, before + 4)[before + 2:]) == [
                     ["KeyboardKeycode", code, 0] for code in [29, 42]]
 

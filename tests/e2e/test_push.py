@@ -118,18 +118,18 @@ def test_a_server_that_hangs_up_is_called_less_and_less_often(push):
     assert_discreet(daemon)
 
 
-@retried()
+@retried
 def test_a_server_that_never_answers_does_not_hold_up_the_exit(push):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         daemon = push("rtmp://127.0.0.1:%d/live/key" % listener.getsockname()[1])
         listener.settimeout(30)
         with listener.accept()[0]:
             daemon.stop()
-    with spoilable("does not take the rest" in daemon.log):
+    with spoilable(0.5):
         assert "warning" not in daemon.log
 
 
-@retried()
+@retried
 def test_a_frozen_server_costs_the_recording_nothing(desktop, producer, push):
     server = Server(desktop, "rtmp").start()
     path = desktop.new_path("take", ".mkv")
@@ -144,7 +144,7 @@ def test_a_frozen_server_costs_the_recording_nothing(desktop, producer, push):
     assert wait_for_output(daemon, "record", state="writing")["dropped"] == 0
     daemon.stop()
     server.stop()
-    with spoilable():  # an interrupted write has a quarter of a second to return
+    with spoilable(0.125):  # an interrupted write has a quarter of a second to return
         assert "does not take the rest" not in daemon.log, "the write was not interrupted"
     assert len(containers.frame_times(path)) >= encoded
 

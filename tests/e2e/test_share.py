@@ -13,6 +13,7 @@ from harness import BUILD, formats, video, wait_until
 from harness.processes import freeze, open_files
 from harness.producer import arrow
 from harness.reader import HEADER, Reader
+from harness.daemon import STOP_LIMIT
 from harness.stalls import retried, spoilable
 from patterns import tiles
 from test_cuda_loader import NO_DRIVER
@@ -210,7 +211,7 @@ def test_a_new_size_waits_for_the_lease_and_frees_nothing_that_is_mapped(produce
     assert wait_until(sharing.freed_buffers, "the old buffer to go") == [False]
 
 
-@retried()
+@retried
 def test_a_lease_outlives_the_context_that_the_engine_leaves(start_producer, start):
     # NVENC refuses the new size, so the engine takes its chain apart.
     producer, sharing = start_producer(), start({}, {"nvenc_max_size": 1024})
@@ -230,7 +231,7 @@ def test_a_lease_outlives_the_context_that_the_engine_leaves(start_producer, sta
     producer.stop()
     calls = [call.name for call in sharing.drivers.calls("cuCtx(Create|Destroy)")
              if call.pid == engine]
-    with spoilable(sharing.daemon.stopped_slowly):
+    with spoilable(STOP_LIMIT / 2):
         assert calls.count("cuCtxCreate") == calls.count("cuCtxDestroy")
 
 

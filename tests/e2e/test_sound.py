@@ -187,7 +187,7 @@ def hear_beeps(desktop, count):
 
 
 def test_a_flash_is_recorded_at_the_time_of_its_click(desktop, producer, record):
-    @retried()
+    @retried
     def flash_and_compare():
         recorder = record()
         recorder.wait_for("capturing")
@@ -205,7 +205,7 @@ def test_a_flash_is_recorded_at_the_time_of_its_click(desktop, producer, record)
                   if len(earlier := clicks[clicks < flash + 0.1])]
         # A busy machine makes this test late with some flashes, but never early. Only one that is
         # almost as late as the next click seems so.
-        with spoilable():
+        with spoilable(0.02):
             assert len(delays) >= 3 and abs(min(delays)) < 0.04, delays
 
     add_sink(desktop, "speakers")

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from harness import TOOLS, video, wait_until
+from harness.daemon import STOP_LIMIT
 from harness.stalls import retried, spoilable
 
 pytest_plugins = ["standin.fixtures"]
@@ -127,7 +128,7 @@ def test_probes_that_are_given_up_leave_nothing_behind(producer, start_auto):
     wait_until(lambda: open_files() <= before, "the probes' descriptors to be closed")
 
 
-@retried()
+@retried
 def test_sigterm_for_every_process_costs_no_frame(producer, start_cpu_daemon):
     # The rate cap holds the last frame back.
     daemon = start_cpu_daemon(video={"fps": 1})
@@ -135,5 +136,5 @@ def test_sigterm_for_every_process_costs_no_frame(producer, start_cpu_daemon):
     daemon.wait_for_count("captured", 4)
     daemon.stop(engine_too=True)
     assert "replacing" not in daemon.log
-    with spoilable(daemon.stopped_slowly):
+    with spoilable(STOP_LIMIT / 2):
         assert video.numbers(video.decode(daemon.recording))[-1] == 4

@@ -26,7 +26,6 @@ class Daemon:
         self.desktop = desktop
         self.env = env
         self.restarts_expected = False
-        self.stopped_slowly = False
         self.recording = desktop.new_path("recording", ".h264")
         self.config = desktop.new_path("host", ".conf")
         self.config.write_text(self._config_text(sections) if config is None else config)
@@ -154,16 +153,13 @@ class Daemon:
             lambda picture: f"{picture}, which is {video.worst_block(picture, wanted)} levels off")
 
     def stop(self, how=signal.SIGTERM, engine_too=False):
-        """Ends the daemon, which must exit with 0. Sets `stopped_slowly` if that took so long that
-        the engine may have been killed before it was done."""
+        """Ends the daemon, which must exit with 0."""
         self.status()
-        start = time.monotonic()
         if engine_too:
             os.killpg(self.process.pid, how)
         else:
             self.process.send_signal(how)
         assert self.wait_for_exit() == 0
-        self.stopped_slowly = time.monotonic() - start >= STOP_LIMIT
 
     def close(self):
         """Stops the daemon if it runs, and fails the test for what went wrong out of its sight."""
