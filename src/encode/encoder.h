@@ -62,6 +62,11 @@ struct encoder_type {
     // Has finished reading the slot when it returns.
     bool (*encode)(void *encoder, const struct encode_job *job, struct packet *packet,
                    struct error *error);
+
+    // Optional. The frames from number `first` on have not reached the decoder, so no later frame
+    // may be predicted from them. The next job has all of its picture changed. False: no older
+    // reference is left, and that job has to be a keyframe.
+    bool (*invalidate)(void *encoder, uint64_t first);
 };
 
 extern const struct encoder_type nvenc_encoder, vaapi_encoder, cuda_encoder, software_encoder;

@@ -21,17 +21,19 @@ enum slot_memory {
 };
 
 enum colour_matrix {
-    MATRIX_BT709, // with BT.709's primaries and transfer
-    MATRIX_BT2020 // with BT.2020's primaries, and PQ
+    MATRIX_BT709,  // with BT.709's primaries and transfer
+    MATRIX_BT2020, // with BT.2020's primaries, and PQ
+    MATRIX_BT601   // with BT.709's primaries and transfer, which are the screen's
 };
 
-// Limited-range YCbCr. 4:2:0 is a luma plane and a plane of Cb, Cr pairs (NV12, P010), each pair
-// the mean of its four pixels; 4:4:4 is three planes. Ten-bit samples fill the top of 16 bits.
+// YCbCr. 4:2:0 is a luma plane and a plane of Cb, Cr pairs (NV12, P010), each pair the
+// mean of its four pixels; 4:4:4 is three planes. Ten-bit samples fill the top of 16 bits.
 struct slot_format {
     int width, height; // both even
     int depth;
     bool full_chroma;
     enum colour_matrix matrix;
+    bool full_range;
 };
 
 // Plane n starts n * rows * pitch bytes in.

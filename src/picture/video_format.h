@@ -31,7 +31,8 @@ static inline bool video_format_equal(const struct video_format *a, const struct
 {
     const struct slot_format *x = &a->picture, *y = &b->picture;
     return a->codec == b->codec && x->width == y->width && x->height == y->height &&
-           x->depth == y->depth && x->full_chroma == y->full_chroma && x->matrix == y->matrix;
+           x->depth == y->depth && x->full_chroma == y->full_chroma && x->matrix == y->matrix &&
+           x->full_range == y->full_range;
 }
 
 // The part of a format that can be chosen. The source decides the rest.
