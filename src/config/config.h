@@ -25,6 +25,19 @@ struct address {
 // One of a key's fixed choices, in lower case.
 typedef char keyword[16];
 
+// What a recording or a push is encoded with.
+struct video_settings {
+    int bitrate;
+    struct size size; // 0x0: the source's
+    struct fraction fps;
+    enum codec codec;
+};
+
+// The keys that replace [video]'s for one destination, as text; empty: as [video].
+struct video_overrides {
+    char bitrate[24], size[24], fps[24], codec[24];
+};
+
 // Holds no pointers: the daemon hands it to the engine as it is.
 struct config {
     keyword source;
@@ -46,6 +59,7 @@ struct config {
     char audio_source[256];     // auto, none, or a node's name
     char record_path[PATH_MAX]; // as typed; empty: no recording
     char push_url[PATH_MAX];    // holds secrets; empty: no push
+    struct video_overrides record_video, push_video;
     bool share_cuda;
 
     struct address listen;
@@ -79,6 +93,10 @@ static inline bool choice_allows(const char *choice, const char *name)
 
 struct coding config_coding(const struct config *config);
 void config_set_coding(struct config *config, struct coding coding);
+
+// The settings in effect: the section's own keys, and [video]'s for those that it leaves unset.
+struct video_settings config_record_video(const struct config *config);
+struct video_settings config_push_video(const struct config *config);
 
 void config_defaults(struct config *config);
 

@@ -136,9 +136,9 @@ static int line_of(const struct parser *parser, const char *section, const char 
 }
 
 static int check_destination(const struct parser *parser, const char *section, const char *name,
-                             const char *destination)
+                             const char *destination, enum codec codec)
 {
-    if (destination_check(destination, config_coding(parser->config).codec, parser->error))
+    if (destination_check(destination, codec, parser->error))
         return 0;
     error_set(parser->error, "%s: %s", name, parser->error->text);
     return line_of(parser, section, name);
@@ -156,10 +156,12 @@ static int check_combination(const struct parser *parser)
     if (!from_node && config->node[0])
         log_warning("%s:%d: node has no effect without source = pipewire", parser->name,
                     line_of(parser, "capture", "node"));
-    int line = check_destination(parser, "push", "url", config->push_url);
+    int line =
+        check_destination(parser, "push", "url", config->push_url, config_push_video(config).codec);
     if (line || parser->path_is_replaced)
         return line;
-    return check_destination(parser, "record", "path", config->record_path);
+    return check_destination(parser, "record", "path", config->record_path,
+                             config_record_video(config).codec);
 }
 
 static bool parse(struct config *config, const char *name, const char *text, size_t length,
@@ -221,7 +223,7 @@ bool config_load(struct config *config, const struct config_origin *origin, stru
         return false;
     return !origin->record_path ||
            (config_set(config, "record", "path", origin->record_path, error) &&
-            destination_check(config->record_path, config_coding(config).codec, error)) ||
+            destination_check(config->record_path, config_record_video(config).codec, error)) ||
            fail(error, "--record: %s", error->text);
 }
 

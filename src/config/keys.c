@@ -12,6 +12,22 @@
 
 #define FIELD(name) offsetof(struct config, name), sizeof(((struct config *)NULL)->name)
 
+// Takes what the key of the same name under [video] takes, or nothing.
+static bool parse_override(const struct key *key, const char *text, void *field,
+                           struct error *error)
+{
+    const struct key *video = key_find("video", key->name, error);
+    struct config scratch;
+    void *value = (char *)&scratch + video->offset;
+    if (*text && !video->type->parse(video, text, value, error))
+        return false;
+    memset(field, 0, key->size);
+    if (*text)
+        video->type->format(value, field, key->size);
+    return true;
+}
+static const struct value_type override_value = {parse_override, format_text};
+
 const struct key config_keys[] = {
     {"capture", "source", "auto", &keyword_value, "auto mutter portal pipewire", FIELD(source),
      EFFECT_SESSION},
@@ -32,7 +48,15 @@ const struct key config_keys[] = {
     {"video", "size", "source", &size_value, "source", FIELD(size), EFFECT_ENGINE},
     {"audio", "source", "auto", &text_value, "auto none", FIELD(audio_source), 0},
     {"record", "path", "", &recording_value, "", FIELD(record_path), 0},
+    {"record", "bitrate", "", &override_value, "", FIELD(record_video.bitrate), 0},
+    {"record", "size", "", &override_value, "", FIELD(record_video.size), 0},
+    {"record", "fps", "", &override_value, "", FIELD(record_video.fps), 0},
+    {"record", "codec", "", &override_value, "", FIELD(record_video.codec), 0},
     {"push", "url", "", &url_value, "", FIELD(push_url), 0},
+    {"push", "bitrate", "", &override_value, "", FIELD(push_video.bitrate), 0},
+    {"push", "size", "", &override_value, "", FIELD(push_video.size), 0},
+    {"push", "fps", "", &override_value, "", FIELD(push_video.fps), 0},
+    {"push", "codec", "", &override_value, "", FIELD(push_video.codec), 0},
     {"share", "cuda", "no", &boolean_value, "", FIELD(share_cuda), 0},
     {"web", "listen", "", &address_value, "", FIELD(listen), 0},
     {"web", "input", "yes", &boolean_value, "", FIELD(input), EFFECT_SESSION},
@@ -138,6 +162,37 @@ void config_set_coding(struct config *config, struct coding coding)
     TEXT_COPY(config->codec, codec_name(coding.codec));
     TEXT_COPY(config->depth, coding.depth == 10 ? "10" : "8");
     TEXT_COPY(config->chroma, coding.full_chroma ? "444" : "420");
+}
+
+static void override(struct config *config, const char *name, const char *value)
+{
+    struct error error;
+    if (*value && !config_set(config, "video", name, value, &error))
+        abort(); // parse_override() has checked it
+}
+
+static struct video_settings video_with(const struct config *config,
+                                        const struct video_overrides *own)
+{
+    struct config merged = *config;
+    override(&merged, "bitrate", own->bitrate);
+    override(&merged, "size", own->size);
+    override(&merged, "fps", own->fps);
+    override(&merged, "codec", own->codec);
+    return (struct video_settings){.bitrate = merged.bitrate,
+                                   .size = merged.size,
+                                   .fps = merged.fps,
+                                   .codec = config_coding(&merged).codec};
+}
+
+struct video_settings config_record_video(const struct config *config)
+{
+    return video_with(config, &config->record_video);
+}
+
+struct video_settings config_push_video(const struct config *config)
+{
+    return video_with(config, &config->push_video);
 }
 
 void config_defaults(struct config *config)

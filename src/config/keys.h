@@ -22,7 +22,7 @@ struct key {
 };
 
 enum {
-    KEY_LIMIT = 32
+    KEY_LIMIT = 64
 };
 extern const struct key config_keys[];
 extern const size_t config_key_count;

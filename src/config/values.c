@@ -57,15 +57,41 @@ void format_text(const void *field, char *text, size_t size)
     text_copy(text, size, field);
 }
 
+// Other names in common use. One counts for a key that takes its word.
+static const struct {
+    const char *word, *aliases;
+} aliases[] = {
+    {"h264", "h.264 x264 avc avc1"},
+    {"hevc", "h265 h.265 x265 hvc1"},
+    {"av1", "av01"},
+    {"420", "4:2:0 yuv420 yuv420p"},
+    {"444", "4:4:4 yuv444 yuv444p"},
+    {"8", "8bit 8-bit"},
+    {"10", "10bit 10-bit"},
+    {"software", "cpu x264 libx264"},
+    {"vaapi", "va-api"},
+    {"mutter", "gnome"},
+};
+
+static const char *resolve_alias(const struct key *key, const char *text)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(aliases); i++) {
+        if (is_one_of(aliases[i].aliases, text) && is_one_of(key->words, aliases[i].word))
+            return aliases[i].word;
+    }
+    return text;
+}
+
 static bool parse_keyword(const struct key *key, const char *text, void *field, struct error *error)
 {
     keyword nearest = "";
-    int distance = nearest_word(key->words, text, nearest);
+    int distance = nearest_word(key->words, resolve_alias(key, text), nearest);
     if (distance == 0) {
         strncpy(field, nearest, key->size);
         return true;
     }
-    if (distance <= 2)
+    // Another number is another thing, not a slip: h266 is no misspelling of h264.
+    if (distance <= 2 && !strpbrk(text, "0123456789"))
         return fail(error, "expected one of: %s; did you mean %s?", key->words, nearest);
     return fail(error, "expected one of: %s", key->words);
 }
@@ -73,7 +99,7 @@ const struct value_type keyword_value = {parse_keyword, format_text};
 
 bool parse_text(const struct key *key, const char *text, void *field, struct error *error)
 {
-    if (is_one_of(key->words, text))
+    if (is_one_of(key->words, resolve_alias(key, text)))
         return parse_keyword(key, text, field, error);
     if (!*text && *key->words)
         return fail(error, "expected a name, or one of: %s", key->words);

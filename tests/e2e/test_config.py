@@ -151,3 +151,34 @@ def test_the_codec_must_fit_the_path_that_is_used(check):
     assert check(text, ["check", "--record", "b.mkv"]).returncode == 0
     result = check(text, ["check", "--record", "b.h264"])
     assert result.returncode == 2 and "--record: .h264 cannot hold" in result.stderr
+
+
+@pytest.mark.parametrize("section", ["record", "push"])
+def test_a_destination_has_video_keys_of_its_own(check, section):
+    typed = f"[{section}]\nbitrate = 2.5 Mbps\nsize = SOURCE\nfps = 60000/1001\ncodec = H265"
+    own = {"bitrate": "2.5M", "size": "source", "fps": "60000/1001", "codec": "hevc"}
+    printed, unset = check(typed).stdout, settings(check("").stdout)
+    assert settings(printed) == {**unset, section: {**unset[section], **own}}
+    assert check(printed).stdout == printed
+    assert not any(unset[section].values())
+    assert "my.conf:2: fps" in check(f"[{section}]\nfps = 1001").stderr
+
+
+@pytest.mark.parametrize("destination", ["[record]\npath = a.h264", "[push]\nurl = rtmp://a/b/c"])
+def test_a_destination_must_hold_its_own_codec(check, destination):
+    assert check(f"[video]\ncodec = hevc\n{destination}\ncodec = h264").returncode == 0
+    assert "cannot hold codec = hevc" in check(f"{destination}\ncodec = hevc").stderr
+
+
+@pytest.mark.parametrize("key, typed, meant", [
+    ("codec", "h265", "hevc"), ("codec", "H.265", "hevc"), ("codec", "x265", "hevc"),
+    ("codec", "AVC", "h264"), ("codec", "x264", "h264"), ("encoder", "x264", "software"),
+    ("chroma", "4:4:4", "444"), ("depth", "10-bit", "10")])
+def test_other_common_names_are_understood(check, key, typed, meant):
+    assert settings(check(f"[video]\n{key} = {typed}").stdout)["video"][key] == meant
+
+
+@pytest.mark.parametrize("line", ["codec = h266", "chroma = 422", "depth = 12"])
+def test_another_number_is_not_taken_for_a_slip(check, line):
+    said = check(f"[video]\n{line}").stderr
+    assert "expected one of" in said and "did you mean" not in said
