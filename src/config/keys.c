@@ -46,7 +46,7 @@ const struct key config_keys[] = {
     {"video", "bitrate", "20M", &bitrate_value, "", FIELD(bitrate), 0},
     {"video", "fps", "60", &fps_value, "", FIELD(fps), EFFECT_ENGINE},
     {"video", "size", "source", &size_value, "source", FIELD(size), EFFECT_ENGINE},
-    {"audio", "source", "auto", &text_value, "auto none", FIELD(audio_source), 0},
+    {"audio", "source", "auto", &audio_value, "auto none", FIELD(audio_source), 0},
     {"record", "path", "", &recording_value, "", FIELD(record_path), 0},
     {"record", "bitrate", "", &override_value, "", FIELD(record_video.bitrate), 0},
     {"record", "size", "", &override_value, "", FIELD(record_video.size), 0},

@@ -126,6 +126,34 @@ static void format_boolean(const void *field, char *text, size_t size)
 }
 const struct value_type boolean_value = {parse_boolean, format_boolean};
 
+// Takes the words of a switch, and what PulseAudio, ALSA and WirePlumber call the default devices.
+static bool parse_audio(const struct key *key, const char *text, void *field, struct error *error)
+{
+    static const struct {
+        const char *spelling, *meaning;
+    } aliases[] = {{"default", "auto"},
+                   {"default.monitor", "auto"},
+                   {"@DEFAULT_MONITOR@", "auto"},
+                   {"@DEFAULT_SINK@", "auto"},
+                   {"@DEFAULT_SINK@.monitor", "auto"},
+                   {"@DEFAULT_AUDIO_SINK@", "auto"},
+                   {"@DEFAULT_SOURCE@", "@DEFAULT_SOURCE@"},
+                   {"@DEFAULT_AUDIO_SOURCE@", "@DEFAULT_SOURCE@"},
+                   {"disable", "none"},
+                   {"disabled", "none"}};
+    bool on;
+    if (parse_boolean(key, text, &on, error))
+        text = on ? "auto" : "none";
+    for (size_t i = 0; i < ARRAY_SIZE(aliases); i++) {
+        if (strcasecmp(text, aliases[i].spelling) == 0)
+            text = aliases[i].meaning;
+    }
+    if (text[0] == '@' && strcmp(text, "@DEFAULT_SOURCE@") != 0)
+        return fail(error, "expected auto, none, @DEFAULT_SOURCE@ or a node's name");
+    return parse_text(key, text, field, error);
+}
+const struct value_type audio_value = {parse_audio, format_text};
+
 static bool parse_size(const struct key *key, const char *text, void *field, struct error *error)
 {
     double width = 0, height = 0;

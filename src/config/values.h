@@ -6,6 +6,7 @@
 extern const struct value_type keyword_value; // keyword: one of the key's words
 extern const struct value_type text_value;    // char[]: one of the key's words, or any text
 extern const struct value_type boolean_value; // bool
+extern const struct value_type audio_value;   // char[]: auto, none, or a PipeWire node's name
 extern const struct value_type size_value;    // struct size; the key's word stands for 0x0
 extern const struct value_type bitrate_value; // int, in bits a second
 extern const struct value_type fps_value;     // struct fraction
