@@ -131,22 +131,22 @@ static bool parse_audio(const struct key *key, const char *text, void *field, st
 {
     static const struct {
         const char *spelling, *meaning;
-    } aliases[] = {{"default", "auto"},
-                   {"default.monitor", "auto"},
-                   {"@DEFAULT_MONITOR@", "auto"},
-                   {"@DEFAULT_SINK@", "auto"},
-                   {"@DEFAULT_SINK@.monitor", "auto"},
-                   {"@DEFAULT_AUDIO_SINK@", "auto"},
-                   {"@DEFAULT_SOURCE@", "@DEFAULT_SOURCE@"},
-                   {"@DEFAULT_AUDIO_SOURCE@", "@DEFAULT_SOURCE@"},
-                   {"disable", "none"},
-                   {"disabled", "none"}};
+    } names[] = {{"default", "auto"},
+                 {"default.monitor", "auto"},
+                 {"@DEFAULT_MONITOR@", "auto"},
+                 {"@DEFAULT_SINK@", "auto"},
+                 {"@DEFAULT_SINK@.monitor", "auto"},
+                 {"@DEFAULT_AUDIO_SINK@", "auto"},
+                 {"@DEFAULT_SOURCE@", "@DEFAULT_SOURCE@"},
+                 {"@DEFAULT_AUDIO_SOURCE@", "@DEFAULT_SOURCE@"},
+                 {"disable", "none"},
+                 {"disabled", "none"}};
     bool on;
     if (parse_boolean(key, text, &on, error))
         text = on ? "auto" : "none";
-    for (size_t i = 0; i < ARRAY_SIZE(aliases); i++) {
-        if (strcasecmp(text, aliases[i].spelling) == 0)
-            text = aliases[i].meaning;
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        if (strcasecmp(text, names[i].spelling) == 0)
+            text = names[i].meaning;
     }
     if (text[0] == '@' && strcmp(text, "@DEFAULT_SOURCE@") != 0)
         return fail(error, "expected auto, none, @DEFAULT_SOURCE@ or a node's name");
