@@ -11,10 +11,12 @@ enum {
     BYTE_LIMIT = 32 << 20
 };
 
-void backlog_init(struct backlog *backlog, int frame_limit, bool batches)
+void backlog_init(struct backlog *backlog, size_t max_packets, bool batches)
 {
-    *backlog = (struct backlog){frame_limit, batches, .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .wake = PTHREAD_COND_INITIALIZER};
+    *backlog = (struct backlog){.batches = batches,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .wake = PTHREAD_COND_INITIALIZER,
+                                .queue = {.max_count = max_packets, .max_bytes = BYTE_LIMIT}};
 }
 
 void backlog_finish(struct backlog *backlog)
@@ -55,15 +57,11 @@ enum flow backlog_flow(struct backlog *backlog)
 // Adds a parcel with room for `size` bytes, or returns NULL. The lock is held.
 static struct parcel *append(struct backlog *backlog, bool is_video, size_t size)
 {
-    bool has_room = backlog->frames < backlog->frame_limit && backlog->bytes < BYTE_LIMIT;
-    struct parcel *parcel = has_room ? malloc(sizeof *parcel + size) : NULL;
+    struct parcel *parcel = queue_is_full(&backlog->queue) ? NULL : malloc(sizeof *parcel + size);
     if (!parcel)
         return NULL;
-    *parcel = (struct parcel){.size = size, .is_video = is_video};
-    *(backlog->first ? &backlog->last->next : &backlog->first) = parcel;
-    backlog->last = parcel;
-    backlog->frames += is_video;
-    backlog->bytes += size;
+    *parcel = (struct parcel){.is_video = is_video};
+    queue_push(&backlog->queue, &parcel->item, size);
     return parcel;
 }
 
@@ -80,7 +78,7 @@ bool backlog_put_video(struct backlog *backlog, const struct video_packet *packe
     }
     bool dropped = backlog->flow == FLOW_SKIPPING;
     bool can_wait = backlog->batches && packet->time - backlog->last_time < BATCH_TIME &&
-                    backlog->bytes < BYTE_LIMIT / 8;
+                    backlog->queue.bytes < BYTE_LIMIT / 8;
     bool wakes = backlog->flow == FLOW_OPEN && !can_wait;
     backlog->last_time = packet->time;
     pthread_mutex_unlock(&backlog->lock);
@@ -106,8 +104,9 @@ void backlog_put_sound(struct backlog *backlog, const struct sound_packet *packe
 bool backlog_wants_keyframe(struct backlog *backlog)
 {
     pthread_mutex_lock(&backlog->lock);
-    bool wants = backlog->flow == FLOW_STARTING ? !backlog->keyframe_asked
-                                                : backlog->flow == FLOW_SKIPPING && !backlog->first;
+    bool wants = backlog->flow == FLOW_STARTING
+                     ? !backlog->keyframe_asked
+                     : backlog->flow == FLOW_SKIPPING && !backlog->queue.first;
     backlog->keyframe_asked = true;
     pthread_mutex_unlock(&backlog->lock);
     return wants;
@@ -124,12 +123,7 @@ void backlog_end(struct backlog *backlog)
 struct parcel *backlog_take(struct backlog *backlog)
 {
     pthread_mutex_lock(&backlog->lock);
-    struct parcel *parcel = backlog->first;
-    if (parcel) {
-        backlog->first = parcel->next;
-        backlog->frames -= parcel->is_video;
-        backlog->bytes -= parcel->size;
-    }
+    struct parcel *parcel = queue_pop(&backlog->queue);
     pthread_mutex_unlock(&backlog->lock);
     return parcel;
 }
@@ -138,9 +132,9 @@ bool backlog_wait(struct backlog *backlog, int64_t until)
 {
     struct timespec limit = clock_timespec(until);
     pthread_mutex_lock(&backlog->lock);
-    if (!backlog->first && !backlog->ended)
+    if (!backlog->queue.first && !backlog->ended)
         pthread_cond_clockwait(&backlog->wake, &backlog->lock, CLOCK_MONOTONIC, &limit);
-    bool goes_on = backlog->first || !backlog->ended;
+    bool goes_on = backlog->queue.first || !backlog->ended;
     pthread_mutex_unlock(&backlog->lock);
     return goes_on;
 }

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "base/queue.h"
 #include "consumer/packets.h"
 
 enum flow {
@@ -15,8 +16,7 @@ enum flow {
 
 // A packet with a copy of its bytes. Free it.
 struct parcel {
-    struct parcel *next;
-    size_t size;
+    struct queue_item item;
     bool is_video;
     union {
         struct video_packet video;
@@ -26,21 +26,18 @@ struct parcel {
 };
 
 struct backlog {
-    int frame_limit;
     bool batches; // the thread is not woken for a frame that closely follows another
 
     pthread_mutex_t lock; // for all below
     pthread_cond_t wake;
-    struct parcel *first, *last;
-    int frames;
-    size_t bytes;
+    struct queue queue;
     int64_t last_time; // of a frame
     enum flow flow;
     bool keyframe_asked, ended;
 };
 
 // It starts shut.
-void backlog_init(struct backlog *backlog, int frame_limit, bool batches);
+void backlog_init(struct backlog *backlog, size_t max_packets, bool batches);
 void backlog_finish(struct backlog *backlog);
 
 void backlog_open(struct backlog *backlog);

@@ -10,10 +10,10 @@
 #define FIRST_RETRY (500 * MILLISECOND)
 #define LAST_RETRY (8 * SECOND)
 
-// How many frames may wait. To a live reader old ones are of no use; a file wants them all.
+// How many packets may wait. To a live reader old ones are of no use; a file wants them all.
 enum {
-    LIVE_FRAMES = 256,
-    BATCHED_FRAMES = 4096
+    LIVE_PACKETS = 512,
+    BATCHED_PACKETS = 16384
 };
 
 struct output {
@@ -163,7 +163,7 @@ bool output_create(struct output **made, const struct sink_settings *settings, s
     sink->type = type;
     sink->settings = *settings;
     pthread_mutex_init(&output->lock, NULL);
-    backlog_init(&output->backlog, type->batches ? BATCHED_FRAMES : LIVE_FRAMES, type->batches);
+    backlog_init(&output->backlog, type->batches ? BATCHED_PACKETS : LIVE_PACKETS, type->batches);
     if (!type->reconnects)
         backlog_open(&output->backlog);
 
