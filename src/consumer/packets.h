@@ -1,6 +1,7 @@
 // What consumers are given. Both kinds are timed by the one clock, and are valid during the call.
 #pragma once
 
+#include "audio/packet.h"
 #include "picture/video_format.h"
 
 // When a frame passed each stage. All 0 for one that repeats the retained picture.
@@ -15,20 +16,4 @@ struct video_packet {
     int64_t time;               // of its capture; rises with each packet, across engines too
     struct video_format format; // changes only with a keyframe
     struct frame_times times;
-};
-
-enum {
-    SOUND_RATE = 48000,
-    SOUND_CHANNELS = 2,
-    SOUND_FRAMES = 480,  // in a packet: 10 ms
-    SOUND_PRE_SKIP = 120 // by how many frames Opus's output lags its input
-};
-
-// Each packet starts exactly where the last one ended, unless there was no sound to be had for a
-// while: then `time` jumps ahead.
-struct sound_packet {
-    int64_t time;         // of its first frame
-    const float *samples; // SOUND_FRAMES of them for each channel, interleaved
-    const uint8_t *opus;  // the same, encoded
-    size_t opus_size;
 };

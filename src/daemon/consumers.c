@@ -1,11 +1,11 @@
 #include "daemon/consumers.h"
 
+#include "audio/audio.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/timer.h"
 #include "daemon/demand.h"
-#include "sound/sound.h"
 
 // Keyframes are large, and every consumer gets them.
 #define NEWCOMER_INTERVAL (200 * MILLISECOND)
@@ -28,7 +28,8 @@ struct consumers {
     struct consumer *list[CONSUMERS_MAX];
     int count;
 
-    struct sound *sound;
+    struct audio *audio;
+    struct audio_subscriber *sound;
     char sound_source[sizeof((struct config){0}.audio_source)];
     struct capture_target target;
     bool has_target;
@@ -52,8 +53,14 @@ static void on_sound(void *data, const struct sound_packet *packet)
 
 static void follow_sound(struct consumers *consumers, bool demanded)
 {
-    sound_follow(consumers->sound, demanded ? consumers->sound_source : NULL,
-                 consumers->has_target ? consumers->target.socket : NULL);
+    audio_set_source(consumers->audio, consumers->sound_source,
+                     consumers->has_target ? consumers->target.socket : NULL);
+    if (!demanded) {
+        audio_unsubscribe(consumers->sound);
+        consumers->sound = NULL;
+    } else if (!consumers->sound) {
+        consumers->sound = audio_subscribe(consumers->audio, &AUDIO_STEREO, on_sound, consumers);
+    }
 }
 
 static void tell_demand(void *data)
@@ -138,7 +145,7 @@ struct consumers *consumers_create(const struct consumers_setup *setup)
     consumers->host = (struct consumer_host){
         setup->loop,        setup->instance, setup->desktop, consumers, on_demand_changed,
         on_keyframe_wanted, on_drop,         on_ended,       on_status, on_reader};
-    consumers->sound = sound_create(setup->loop, on_sound, consumers);
+    consumers->audio = audio_create(setup->loop);
     timer_init(&consumers->new_demand, setup->loop, tell_demand, consumers);
     timer_init(&consumers->new_state, setup->loop, tell_state, consumers);
     gate_init(&consumers->newcomers, &consumers->setup, NEWCOMER_INTERVAL);
@@ -158,7 +165,7 @@ void consumers_destroy(struct consumers *consumers)
         struct consumer *last = consumers->list[--consumers->count];
         last->type->destroy(last);
     }
-    sound_destroy(consumers->sound);
+    audio_destroy(consumers->audio);
     timer_finish(&consumers->new_demand);
     timer_finish(&consumers->new_state);
     timer_finish(&consumers->newcomers.timer);
@@ -218,7 +225,7 @@ void consumers_describe(struct consumers *consumers, json_t *status)
 {
     FOR_EACH (consumer, consumers)
         consumer->type->describe(consumer, status);
-    json_object_set_new(status, "sound", json_from_text(sound_detail(consumers->sound)));
+    json_object_set_new(status, "sound", json_from_text(audio_detail(consumers->audio)));
 }
 
 void consumers_set_target(struct consumers *consumers, const struct capture_target *target)

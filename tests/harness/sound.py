@@ -52,16 +52,18 @@ def tone(pitch, rate=RATE):
     return 0.3 * np.sin(2 * np.pi * pitch * np.arange(rate) / rate)
 
 
-def play(desktop, second, target=None, name="player", wrapper=()):
+def play(desktop, second, target=None, name="player", wrapper=(), channels=None):
     """Plays one second's samples over and over, for longer than a test waits. Returns the process.
 
-    `target` is a sink's name, None for the default one, or 0 to link nothing.
+    `target` is a sink's name, None for the default one, or 0 to link nothing. With
+    `channels`, such as "FL FR", the samples have a column for each.
     """
     path = desktop.new_path("sound", ".wav")
     with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, len(second), 0, "NONE", ""))
+        file.setparams((len(channels.split()) if channels else 1, 2, len(second), 0, "NONE", ""))
         file.writeframes((second * 32767).astype("<i2").tobytes() * int(4 * TIMEOUT))
     aim = [] if target is None else [f"--target={target}"]
+    aim += [f"--channel-map={channels.replace(' ', ',')}"] if channels else []
     return desktop.spawn([*wrapper, "pw-cat", "--playback", *aim,
                           f"--properties={{ node.name={name} node.dont-reconnect=true }}", path])
 

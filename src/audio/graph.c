@@ -1,12 +1,12 @@
-#include "sound/graph.h"
+#include "audio/graph.h"
 
 #include <errno.h>
 #include <jansson.h>
 #include <pipewire/extensions/metadata.h>
 
+#include "audio/tap.h"
 #include "base/properties.h"
 #include "base/text.h"
-#include "sound/tap.h"
 
 struct graph {
     const struct graph_events *events;
@@ -22,11 +22,11 @@ struct graph {
     int awaited; // the round trip after which all that has changed is known
 
     struct nodes nodes;
-    struct sound_node tapped; // a copy, as the node may go
+    struct audio_node tapped; // a copy, as the node may go
     struct tap *tap;
-    struct pw_proxy *stranger; // another node that the tap was linked to; NULL: none
-    uint32_t stranger_id;
-    struct spa_hook stranger_listener;
+    struct pw_proxy *filter; // another node that the tap was linked to, which must be one; or NULL
+    uint32_t filter_id;
+    struct spa_hook filter_listener;
 };
 
 static void give_up(struct graph *graph, const char *subject, const char *reason)
@@ -36,15 +36,17 @@ static void give_up(struct graph *graph, const char *subject, const char *reason
     graph->broken = true;
     struct error detail;
     error_set(&detail, "%s: %s", subject, reason);
+    text_make_printable(detail.text);
     graph->events->broken(graph->data, detail.text);
 }
 
-static void tell(struct graph *graph, const char *words, const char *name)
+static void tell(struct graph *graph, const char *words, const char *name, const char *advice)
 {
     struct error detail;
     error_set(&detail, "%s \"%s\"", words, name);
+    text_make_printable(detail.text);
     if (!graph->broken)
-        graph->events->state(graph->data, name[0] ? detail.text : words);
+        graph->events->state(graph->data, name[0] ? detail.text : words, advice);
 }
 
 static void on_linked(void *data)
@@ -53,7 +55,7 @@ static void on_linked(void *data)
                                         [NODE_SOURCE] = "capturing the source",
                                         [NODE_PROGRAM] = "capturing the program"};
     struct graph *graph = data;
-    tell(graph, words[graph->tapped.kind], graph->tapped.name);
+    tell(graph, words[graph->tapped.kind], graph->tapped.name, NULL);
 }
 
 static void on_chunk(void *data, const struct chunk *chunk)
@@ -70,10 +72,10 @@ static void on_tap_broken(void *data, const char *reason)
 
 static const struct tap_events tap_events = {on_linked, on_chunk, on_tap_broken};
 
-static void open_tap(struct graph *graph, const struct sound_node *node)
+static void open_tap(struct graph *graph, const struct audio_node *node)
 {
     graph->tapped = *node;
-    tell(graph, "waiting for the session manager to link", node->name);
+    tell(graph, "waiting for the session manager to link", node->name, NULL);
     struct error error;
     graph->tap = tap_create(graph->core, node, &tap_events, graph, &error);
     if (!graph->tap)
@@ -82,25 +84,34 @@ static void open_tap(struct graph *graph, const struct sound_node *node)
 
 static void close_tap(struct graph *graph)
 {
-    if (graph->stranger)
-        pw_proxy_destroy(graph->stranger);
-    graph->stranger = NULL;
+    if (graph->filter)
+        pw_proxy_destroy(graph->filter);
+    graph->filter = NULL;
     tap_destroy(graph->tap);
     graph->tap = NULL;
 }
 
+static void report_missing(struct graph *graph)
+{
+    if (strcmp(graph->name, "auto") == 0) {
+        tell(graph, "waiting for the default sink", graph->nodes.default_sink, NULL);
+        return;
+    }
+    char advice[1024] = "until it appears there is no sound. [audio] source can now be auto, none";
+    nodes_list(&graph->nodes, advice, sizeof(advice));
+    tell(graph, "waiting for a PipeWire audio node named", graph->name, advice);
+}
+
 static void choose(struct graph *graph)
 {
-    const struct sound_node *node = nodes_find(&graph->nodes, graph->name);
+    const struct audio_node *node = nodes_find(&graph->nodes, graph->name);
     if (node && graph->tap && node->serial == graph->tapped.serial)
         return;
     close_tap(graph);
     if (node)
         open_tap(graph, node);
-    else if (graph->name[0])
-        tell(graph, "waiting for a PipeWire audio node named", graph->name);
     else
-        tell(graph, "waiting for the default sink", graph->nodes.default_sink);
+        report_missing(graph);
 }
 
 // News comes in bursts, and half of one can point at the wrong node.
@@ -114,11 +125,14 @@ static int on_default(void *data, uint32_t subject, const char *key, UNUSED cons
                       const char *value)
 {
     struct graph *graph = data;
-    if (subject != PW_ID_CORE || (key && strcmp(key, "default.audio.sink") != 0))
+    if (subject != PW_ID_CORE)
         return 0;
-    json_auto_t *sink = value ? json_loads(value, 0, NULL) : NULL;
-    const char *name = json_string_value(json_object_get(sink, "name"));
-    TEXT_COPY(graph->nodes.default_sink, name ? name : "");
+    json_auto_t *node = value ? json_loads(value, 0, NULL) : NULL;
+    const char *name = json_string_value(json_object_get(node, "name"));
+    if (!key || strcmp(key, "default.audio.sink") == 0)
+        TEXT_COPY(graph->nodes.default_sink, name ? name : "");
+    if (!key || strcmp(key, "default.audio.source") == 0)
+        TEXT_COPY(graph->nodes.default_source, name ? name : "");
     choose_soon(graph);
     return 0;
 }
@@ -141,7 +155,7 @@ static void forget_defaults(struct graph *graph)
     if (graph->defaults)
         pw_proxy_destroy((struct pw_proxy *)graph->defaults);
     graph->defaults = NULL;
-    graph->nodes.default_sink[0] = '\0';
+    graph->nodes.default_sink[0] = graph->nodes.default_source[0] = '\0';
 }
 
 static void refuse_link(struct graph *graph)
@@ -149,14 +163,14 @@ static void refuse_link(struct graph *graph)
     give_up(graph, "the stream was dropped", "it had been linked to another node");
 }
 
-static void on_stranger(void *data, const struct pw_node_info *info)
+static void on_filter(void *data, const struct pw_node_info *info)
 {
     if (info->change_mask & PW_NODE_CHANGE_MASK_PROPS &&
         !property_text(info->props, PW_KEY_NODE_LINK_GROUP)[0])
         refuse_link(data);
 }
 
-static const struct pw_node_events stranger_events = {PW_VERSION_NODE_EVENTS, .info = on_stranger};
+static const struct pw_node_events filter_events = {PW_VERSION_NODE_EVENTS, .info = on_filter};
 
 // Whatever the session manager or the user does, no other device is ever recorded. But WirePlumber
 // 0.5 links all streams to a device's filter, such as an equaliser, in its place. Whether a node is
@@ -166,19 +180,17 @@ static void check_link(struct graph *graph, const struct spa_dict *properties)
     uint32_t from = property_number(properties, PW_KEY_LINK_OUTPUT_NODE);
     if (!graph->tap || from == graph->tapped.id ||
         property_number(properties, PW_KEY_LINK_INPUT_NODE) != tap_node_id(graph->tap) ||
-        (graph->stranger && from == graph->stranger_id))
+        (graph->filter && from == graph->filter_id))
         return;
-    const struct sound_node *node = nodes_get(&graph->nodes, from);
-    if (graph->stranger || !node || node->kind != graph->tapped.kind ||
-        node->kind == NODE_PROGRAM ||
-        !(graph->stranger = pw_registry_bind(graph->registry, from, PW_TYPE_INTERFACE_Node,
-                                             PW_VERSION_NODE, 0))) {
+    const struct audio_node *node = nodes_get(&graph->nodes, from);
+    if (graph->filter || !node || node->kind != graph->tapped.kind || node->kind == NODE_PROGRAM ||
+        !(graph->filter = pw_registry_bind(graph->registry, from, PW_TYPE_INTERFACE_Node,
+                                           PW_VERSION_NODE, 0))) {
         refuse_link(graph);
         return;
     }
-    graph->stranger_id = from;
-    pw_proxy_add_object_listener(graph->stranger, &graph->stranger_listener, &stranger_events,
-                                 graph);
+    graph->filter_id = from;
+    pw_proxy_add_object_listener(graph->filter, &graph->filter_listener, &filter_events, graph);
 }
 
 static void on_global(void *data, uint32_t id, UNUSED uint32_t permissions, const char *type,
@@ -203,7 +215,7 @@ static void on_global_remove(void *data, uint32_t id)
     if (graph->defaults && id == graph->defaults_id)
         forget_defaults(graph);
     // At once, before the session manager makes a failure of it.
-    if (id == graph->tapped.id || (graph->stranger && id == graph->stranger_id))
+    if (id == graph->tapped.id || (graph->filter && id == graph->filter_id))
         close_tap(graph);
     nodes_remove(&graph->nodes, id);
     choose_soon(graph);
@@ -233,7 +245,7 @@ struct graph *graph_create(struct pw_context *context, const char *socket, const
                            const struct graph_events *events, void *data, struct error *error)
 {
     struct graph *graph = NEW(struct graph);
-    *graph = (struct graph){events, data};
+    *graph = (struct graph){.events = events, .data = data};
     TEXT_COPY(graph->name, name);
     nodes_init(&graph->nodes);
     graph->core = pw_context_connect(

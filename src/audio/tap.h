@@ -4,9 +4,9 @@
 
 #include <pipewire/pipewire.h>
 
+#include "audio/mixer.h"
+#include "audio/nodes.h"
 #include "base/error.h"
-#include "sound/chunk.h"
-#include "sound/nodes.h"
 
 // None may destroy the tap.
 struct tap_events {
@@ -17,7 +17,7 @@ struct tap_events {
 
 struct tap;
 
-struct tap *tap_create(struct pw_core *core, const struct sound_node *node,
+struct tap *tap_create(struct pw_core *core, const struct audio_node *node,
                        const struct tap_events *events, void *data, struct error *error);
 void tap_destroy(struct tap *tap);
 

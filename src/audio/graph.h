@@ -4,20 +4,21 @@
 
 #include <pipewire/pipewire.h>
 
+#include "audio/mixer.h"
 #include "base/error.h"
-#include "sound/chunk.h"
 
 // On the context's loop. None may destroy the graph.
 struct graph_events {
     void (*chunk)(void *data, const struct chunk *chunk);
-    void (*state)(void *data, const char *detail);
+    // With `advice`, the user may have made a mistake.
+    void (*state)(void *data, const char *detail, const char *advice);
     // The last event: this connection is of no more use.
     void (*broken)(void *data, const char *detail);
 };
 
 struct graph;
 
-// `name` is the node's, or empty for the default sink. It is copied.
+// `name` is as for nodes_find(), and is copied.
 struct graph *graph_create(struct pw_context *context, const char *socket, const char *name,
                            const struct graph_events *events, void *data, struct error *error);
 void graph_destroy(struct graph *graph);

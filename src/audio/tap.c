@@ -1,4 +1,4 @@
-#include "sound/tap.h"
+#include "audio/tap.h"
 
 #include <errno.h>
 #include <spa/param/audio/format-utils.h>
@@ -8,8 +8,7 @@
 #include "base/clock.h"
 
 enum {
-    QUEUE_SIZE = 1 << 19, // 1.3 s
-    FRAME_SIZE = SOUND_CHANNELS * sizeof(float),
+    QUEUE_SIZE = 1 << 20, // 2.7 s of stereo, 0.7 s of surround
     HEADER_SIZE = offsetof(struct chunk, samples)
 };
 
@@ -22,6 +21,7 @@ struct tap {
     struct pw_stream *stream;
     struct spa_hook listener;
     bool closing;
+    struct mixer mixer; // from the node's channels; changes only while the stream is paused
 
     // Chunks, each cut to its length. The data thread writes and the loop reads.
     struct spa_ringbuffer queue;
@@ -35,7 +35,7 @@ static int64_t duration_of(int64_t frames)
 
 static uint32_t size_of(const struct chunk *chunk)
 {
-    return HEADER_SIZE + chunk->frames * FRAME_SIZE;
+    return HEADER_SIZE + sizeof(float) * chunk->frames * chunk->channels;
 }
 
 // What does not fit is lost, and the next chunk's time shows the gap.
@@ -74,18 +74,21 @@ static int64_t time_of_first(struct tap *tap, int frames)
 
 static void read_buffer(struct tap *tap, const struct spa_data *block)
 {
-    if (!block->data)
+    const struct mixer *mixer = &tap->mixer;
+    if (!block->data || !mixer->inputs)
         return;
     uint32_t offset = SPA_MIN(block->chunk->offset, block->maxsize);
-    int frames = (int)(SPA_MIN(block->chunk->size, block->maxsize - offset) / FRAME_SIZE);
+    int frames =
+        (int)(SPA_MIN(block->chunk->size, block->maxsize - offset) / sizeof(float)) / mixer->inputs;
+    const float *samples = SPA_PTROFF(block->data, offset, const float);
     int64_t time = time_of_first(tap, frames);
 
     struct chunk chunk;
     for (int done = 0; done < frames; done += chunk.frames) {
         chunk.time = time + duration_of(done);
         chunk.frames = min_int(frames - done, CHUNK_FRAMES_MAX);
-        memcpy(chunk.samples, (const uint8_t *)block->data + offset + (size_t)done * FRAME_SIZE,
-               (size_t)chunk.frames * FRAME_SIZE);
+        chunk.channels = mixer->outputs;
+        mixer_run(mixer, &samples[done * mixer->inputs], chunk.frames, chunk.samples);
         enqueue(tap, &chunk);
     }
 }
@@ -120,10 +123,24 @@ static void on_state_changed(void *data, UNUSED enum pw_stream_state old,
         tap->events->broken(tap->data, error ? error : "PipeWire has removed it");
 }
 
-static const struct pw_stream_events stream_events = {
-    PW_VERSION_STREAM_EVENTS, .state_changed = on_state_changed, .process = on_process};
+static void on_param_changed(void *data, uint32_t id, const struct spa_pod *param)
+{
+    struct tap *tap = data;
+    struct spa_audio_info_raw raw = {0};
+    if (id != SPA_PARAM_Format || !param || spa_format_audio_raw_parse(param, &raw) < 0)
+        return;
+    if (raw.channels > MIXER_INPUTS_MAX)
+        tap->events->broken(tap->data, "the node has too many channels");
+    else
+        mixer_init(&tap->mixer, (int)raw.channels, raw.position,
+                   raw.channels > 2 ? SOUND_CHANNELS_MAX : 2);
+}
 
-static struct pw_properties *properties_for(const struct sound_node *node)
+static const struct pw_stream_events stream_events = {
+    PW_VERSION_STREAM_EVENTS, .state_changed = on_state_changed, .param_changed = on_param_changed,
+    .process = on_process};
+
+static struct pw_properties *properties_for(const struct audio_node *node)
 {
     // Without the last three, a session manager that misses the node links a microphone instead.
     struct pw_properties *properties = pw_properties_new(
@@ -136,15 +153,13 @@ static struct pw_properties *properties_for(const struct sound_node *node)
     return properties;
 }
 
-// PipeWire converts from whatever rate and channels the node has.
+// PipeWire converts the rate. The channels stay the node's own, so that subscribers with any layout
+// come and go without a new link.
 static int connect_stream(struct pw_stream *stream)
 {
     uint8_t bytes[1024];
     struct spa_pod_builder builder = SPA_POD_BUILDER_INIT(bytes, sizeof(bytes));
-    struct spa_audio_info_raw raw = {.format = SPA_AUDIO_FORMAT_F32,
-                                     .rate = SOUND_RATE,
-                                     .channels = SOUND_CHANNELS,
-                                     .position = {SPA_AUDIO_CHANNEL_FL, SPA_AUDIO_CHANNEL_FR}};
+    struct spa_audio_info_raw raw = {.format = SPA_AUDIO_FORMAT_F32, .rate = SOUND_RATE};
     const struct spa_pod *format = spa_format_audio_raw_build(&builder, SPA_PARAM_EnumFormat, &raw);
     return pw_stream_connect(stream, PW_DIRECTION_INPUT, PW_ID_ANY,
                              PW_STREAM_FLAG_AUTOCONNECT | PW_STREAM_FLAG_DONT_RECONNECT |
@@ -152,7 +167,7 @@ static int connect_stream(struct pw_stream *stream)
                              &format, 1);
 }
 
-struct tap *tap_create(struct pw_core *core, const struct sound_node *node,
+struct tap *tap_create(struct pw_core *core, const struct audio_node *node,
                        const struct tap_events *events, void *data, struct error *error)
 {
     struct tap *tap = NEW(struct tap);

@@ -1,4 +1,4 @@
-#include "sound/nodes.h"
+#include "audio/nodes.h"
 
 #include <pipewire/keys.h>
 
@@ -22,7 +22,7 @@ void nodes_init(struct nodes *nodes)
     spa_list_init(&nodes->all);
 }
 
-static void forget(struct sound_node *node)
+static void forget(struct audio_node *node)
 {
     spa_list_remove(&node->link);
     free(node);
@@ -30,7 +30,7 @@ static void forget(struct sound_node *node)
 
 void nodes_finish(struct nodes *nodes)
 {
-    struct sound_node *node, *next;
+    struct audio_node *node, *next;
     spa_list_for_each_safe (node, next, &nodes->all, link)
         forget(node);
 }
@@ -40,7 +40,7 @@ void nodes_add(struct nodes *nodes, uint32_t id, const struct spa_dict *properti
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
         if (strcmp(property_text(properties, PW_KEY_MEDIA_CLASS), kinds[i].class) != 0)
             continue;
-        struct sound_node *node = NEW(struct sound_node);
+        struct audio_node *node = NEW(struct audio_node);
         node->id = id;
         node->serial = property_number(properties, PW_KEY_OBJECT_SERIAL);
         node->kind = kinds[i].kind;
@@ -50,9 +50,9 @@ void nodes_add(struct nodes *nodes, uint32_t id, const struct spa_dict *properti
     }
 }
 
-struct sound_node *nodes_get(const struct nodes *nodes, uint32_t id)
+struct audio_node *nodes_get(const struct nodes *nodes, uint32_t id)
 {
-    struct sound_node *node;
+    struct audio_node *node;
     spa_list_for_each (node, &nodes->all, link)
         if (node->id == id)
             return node;
@@ -61,16 +61,22 @@ struct sound_node *nodes_get(const struct nodes *nodes, uint32_t id)
 
 void nodes_remove(struct nodes *nodes, uint32_t id)
 {
-    struct sound_node *node = nodes_get(nodes, id);
+    struct audio_node *node = nodes_get(nodes, id);
     if (node)
         forget(node);
 }
 
-static bool is_meant(const struct nodes *nodes, const struct sound_node *node, const char *name)
+static bool may_be_default(const struct audio_node *node, const char *default_name)
 {
-    if (!name[0])
-        return node->kind == NODE_SINK &&
-               (!nodes->default_sink[0] || strcmp(node->name, nodes->default_sink) == 0);
+    return !default_name[0] || strcmp(node->name, default_name) == 0;
+}
+
+static bool is_meant(const struct nodes *nodes, const struct audio_node *node, const char *name)
+{
+    if (strcmp(name, "auto") == 0)
+        return node->kind == NODE_SINK && may_be_default(node, nodes->default_sink);
+    if (strcmp(name, "@DEFAULT_SOURCE@") == 0)
+        return node->kind == NODE_SOURCE && may_be_default(node, nodes->default_source);
     // PulseAudio's tools list what a sink plays as NAME.monitor.
     size_t length = strlen(node->name);
     return strncmp(name, node->name, length) == 0 &&
@@ -78,18 +84,25 @@ static bool is_meant(const struct nodes *nodes, const struct sound_node *node, c
 }
 
 // As a session manager chooses.
-static bool is_better(const struct sound_node *node, const struct sound_node *other)
+static bool is_better(const struct audio_node *node, const struct audio_node *other)
 {
     if (node->priority != other->priority)
         return node->priority > other->priority;
     return node->serial > other->serial;
 }
 
-const struct sound_node *nodes_find(const struct nodes *nodes, const char *name)
+const struct audio_node *nodes_find(const struct nodes *nodes, const char *name)
 {
-    const struct sound_node *node, *best = NULL;
+    const struct audio_node *node, *best = NULL;
     spa_list_for_each (node, &nodes->all, link)
         if (is_meant(nodes, node, name) && (!best || is_better(node, best)))
             best = node;
     return best;
+}
+
+void nodes_list(const struct nodes *nodes, char *text, size_t size)
+{
+    const struct audio_node *node;
+    spa_list_for_each (node, &nodes->all, link)
+        text_append(text, size, ", \"%s\"", node->name);
 }

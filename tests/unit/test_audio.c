@@ -1,11 +1,11 @@
 // Sound against a simulated card: its place on the picture's clock, its purity, and its source.
 #include <math.h>
-#include <opus.h>
+#include <opus_multistream.h>
 #include <pipewire/keys.h>
 
-#include "sound/drift.h"
-#include "sound/nodes.h"
-#include "sound/packer.h"
+#include "audio/encoder.h"
+#include "audio/nodes.h"
+#include "audio/resampler.h"
 #include "unit.h"
 
 #define START (1000 * SECOND)
@@ -44,16 +44,16 @@ static int64_t worst_click_in_half_an_hour(struct card card)
     int64_t worst = 0, last_time = 0;
     for (int second = 1; second <= 30 * 60;) {
         bool first = card.frames == 0;
-        struct mend mend = drift_add(&drift, next_cycle(&card), card.quantum);
-        assert_true(mend.restart == first && !mend.silence && !mend.skip);
+        struct correction fix = drift_add(&drift, next_cycle(&card), card.quantum);
+        assert_true(fix.restart == first && !fix.silence && !fix.skip);
 
-        for (struct stretch stretch; drift_take(&drift, 0, &stretch); last_time = stretch.time) {
-            assert_true(!last_time || stretch.time == last_time + PACKET_TIME);
+        for (struct span span; drift_take(&drift, SOUND_FRAMES, &span); last_time = span.time) {
+            assert_true(!last_time || span.time == last_time + PACKET_TIME);
             double click = second * card_rate(&card);
-            double place = (click - ((double)card.frames - stretch.start)) / stretch.step;
+            double place = (click - ((double)card.frames - span.start)) / span.step;
             if (place >= SOUND_FRAMES)
                 continue;
-            int64_t heard = stretch.time + (int64_t)(place * SECOND / SOUND_RATE);
+            int64_t heard = span.time + (int64_t)(place * SECOND / SOUND_RATE);
             int64_t apart = llabs(heard - (START + second++ * SECOND));
             worst = apart > worst ? apart : worst;
         }
@@ -83,9 +83,9 @@ enum {
     HEARD_MAX = 12 * SOUND_RATE
 };
 
-// The left channel of what a packer gives, laid out by the packets' times.
+// The left channel of what an encoder gives, laid out by the packets' times.
 struct listener {
-    struct packer *packer;
+    struct audio_encoder *encoder;
     OpusDecoder *decoder;
     float raw[HEARD_MAX], decoded[HEARD_MAX];
     int64_t next_time;
@@ -116,13 +116,14 @@ static struct listener *listener_create(void)
 {
     struct listener *listener = NEW(struct listener);
     listener->decoder = opus_decoder_create(SOUND_RATE, SOUND_CHANNELS, NULL);
-    assert_works(listener->packer = packer_create(on_packet, listener, &error));
+    assert_works(listener->encoder =
+                     audio_encoder_create(&AUDIO_STEREO, on_packet, listener, &error));
     return listener;
 }
 
 static void listener_destroy(struct listener *listener)
 {
-    packer_destroy(listener->packer);
+    audio_encoder_destroy(listener->encoder);
     opus_decoder_destroy(listener->decoder);
     free(listener);
 }
@@ -132,13 +133,13 @@ static void play(struct listener *listener, struct card *card, double until,
                  double (*signal)(double seconds))
 {
     while ((double)card->frames < until * card_rate(card)) {
-        struct chunk chunk = {.frames = card->quantum};
+        struct chunk chunk = {.frames = card->quantum, .channels = 2};
         for (int i = 0; i < chunk.frames; i++) {
             chunk.samples[2 * i] = (float)signal((double)(card->frames + i) / card_rate(card));
             chunk.samples[2 * i + 1] = -chunk.samples[2 * i];
         }
         chunk.time = next_cycle(card);
-        packer_add(listener->packer, &chunk);
+        audio_encoder_add(listener->encoder, &chunk);
     }
 }
 
@@ -249,6 +250,74 @@ TEST(samples_that_are_no_sound_become_silence)
     listener_destroy(listener);
 }
 
+static double burst(double seconds)
+{
+    return (seconds < 0.2 ? 3 : 1) * tone(seconds);
+}
+
+TEST(after_a_peak_the_level_comes_back)
+{
+    struct listener *listener = listener_create();
+    play(listener, &(struct card){0, 512, 0, 1}, 2, burst);
+    for (int i = 0; i < listener->end; i++) {
+        assert_true(fabsf(listener->raw[i]) < 1);
+        assert_true(i < 1.2 * SOUND_RATE ||
+                    fabs(listener->raw[i] - tone((double)i / SOUND_RATE)) < 0.01);
+    }
+    listener_destroy(listener);
+}
+
+struct constant {
+    struct audio_params params;
+    OpusMSDecoder *decoder;
+    int64_t next_time;
+    float last_peak, peak;
+};
+
+static void on_constant(void *data, const struct sound_packet *packet)
+{
+    struct constant *heard = data;
+    const struct audio_params *params = &heard->params;
+    assert_int_equal(packet->opus_size, params->bitrate / 8000 * params->packet_ms);
+    assert_int_equal(packet->time, heard->next_time);
+    heard->next_time += params->packet_ms * MILLISECOND;
+
+    float decoded[SOUND_FRAMES_MAX * SOUND_CHANNELS_MAX];
+    int frames = opus_multistream_decode_float(heard->decoder, packet->opus, (int)packet->opus_size,
+                                               decoded, SOUND_FRAMES_MAX, 0);
+    assert_int_equal(frames, params->packet_ms * SOUND_RATE / 1000);
+    heard->last_peak = 0;
+    for (int i = 0; i < frames * params->channels; i++)
+        heard->last_peak = fmaxf(heard->last_peak, fabsf(decoded[i]));
+    heard->peak = fmaxf(heard->peak, heard->last_peak);
+}
+
+TEST(at_a_constant_rate_silence_has_the_size_of_sound)
+{
+    static const struct audio_params cases[] = {
+        {2, 5, true, 96000}, {2, 20, true, 512000},       {6, 10, true, 256000},
+        {8, 5, true, 64000}, {6, 5, true, 1536000, true}, {8, 20, true, 2048000, true}};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct opus_layout layout = audio_opus_layout(&cases[i]);
+        struct constant heard = {cases[i],
+                                 opus_multistream_decoder_create(SOUND_RATE, cases[i].channels,
+                                                                 layout.streams, layout.coupled,
+                                                                 layout.mapping, NULL),
+                                 START};
+        struct audio_encoder *encoder;
+        assert_works(encoder = audio_encoder_create(&cases[i], on_constant, &heard, &error));
+        for (int number = 0; number < 30; number++) {
+            struct chunk chunk = {START + number * PACKET_TIME, SOUND_FRAMES, 2};
+            for (int frame = 0; number / 10 == 1 && frame < chunk.frames; frame++)
+                chunk.samples[2 * frame] = (float)beeps((double)frame / SOUND_RATE);
+            audio_encoder_add(encoder, &chunk);
+        }
+        assert_true(heard.peak > 0.2 && heard.last_peak < 1e-4);
+        audio_encoder_destroy(encoder);
+        opus_multistream_decoder_destroy(heard.decoder);
+    }
+}
+
 static void add_node(struct nodes *nodes, const char *id, const char *class, const char *name,
                      const char *priority)
 {
@@ -261,7 +330,7 @@ static void add_node(struct nodes *nodes, const char *id, const char *class, con
 
 static uint32_t found(const struct nodes *nodes, const char *name)
 {
-    const struct sound_node *node = nodes_find(nodes, name);
+    const struct audio_node *node = nodes_find(nodes, name);
     return node ? node->id : 0;
 }
 
@@ -271,14 +340,14 @@ TEST(auto_is_the_default_sink_or_the_best_one_and_never_a_microphone)
     nodes_init(&nodes);
     add_node(&nodes, "1", "Audio/Source", "microphone", "2000");
     add_node(&nodes, "2", "Audio/Duplex", "headset", "2000");
-    assert_int_equal(found(&nodes, ""), 0);
+    assert_int_equal(found(&nodes, "auto"), 0);
     add_node(&nodes, "3", "Audio/Sink", "speakers", "1000");
     add_node(&nodes, "4", "Audio/Sink", "hdmi", "600");
-    assert_int_equal(found(&nodes, ""), 3);
+    assert_int_equal(found(&nodes, "auto"), 3);
     strcpy(nodes.default_sink, "hdmi");
-    assert_int_equal(found(&nodes, ""), 4);
+    assert_int_equal(found(&nodes, "auto"), 4);
     strcpy(nodes.default_sink, "headset");
-    assert_int_equal(found(&nodes, ""), 0);
+    assert_int_equal(found(&nodes, "auto"), 0);
     nodes_finish(&nodes);
 }
 
@@ -310,6 +379,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(lost_and_repeated_cycles_do_not_move_what_follows),
         cmocka_unit_test(sound_starts_and_ends_whole_around_the_silence_that_is_not_encoded),
         cmocka_unit_test(samples_that_are_no_sound_become_silence),
+        cmocka_unit_test(after_a_peak_the_level_comes_back),
+        cmocka_unit_test(at_a_constant_rate_silence_has_the_size_of_sound),
         cmocka_unit_test(auto_is_the_default_sink_or_the_best_one_and_never_a_microphone),
         cmocka_unit_test(a_name_means_the_newest_node_that_gives_sound),
     };

@@ -12,7 +12,7 @@ enum node_kind {
     NODE_PROGRAM
 };
 
-struct sound_node {
+struct audio_node {
     struct spa_list link;
     uint32_t id;
     uint64_t serial; // unlike the id, never used again
@@ -23,7 +23,7 @@ struct sound_node {
 
 struct nodes {
     struct spa_list all;
-    char default_sink[256]; // empty: the session manager names none
+    char default_sink[256], default_source[256]; // empty: the session manager names none
 };
 
 void nodes_init(struct nodes *nodes);
@@ -33,7 +33,9 @@ void nodes_finish(struct nodes *nodes);
 void nodes_add(struct nodes *nodes, uint32_t id, const struct spa_dict *properties);
 void nodes_remove(struct nodes *nodes, uint32_t id);
 // NULL if it is no audio node.
-struct sound_node *nodes_get(const struct nodes *nodes, uint32_t id);
+struct audio_node *nodes_get(const struct nodes *nodes, uint32_t id);
 
-// The node with that name, or the default sink for an empty one. NULL: it is not there.
-const struct sound_node *nodes_find(const struct nodes *nodes, const char *name);
+// The node that `name` means, which may be `auto` or `@DEFAULT_SOURCE@`. NULL: it is not there.
+const struct audio_node *nodes_find(const struct nodes *nodes, const char *name);
+// Appends the names that could be asked for.
+void nodes_list(const struct nodes *nodes, char *text, size_t size);
