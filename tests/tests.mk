@@ -14,18 +14,19 @@ GUEST_IF_POSSIBLE = $(shell grep -qs bookworm /etc/os-release && [ `uname -m` = 
 BROWSERS_IF_POSSIBLE = $(shell grep -qsx ID=debian /etc/os-release && echo browser)
 NODE_TOOLS := tests/lint/node_modules
 
-.PHONY: test test-tools test-sanitized test-sanitized-short lint lint-page tidy bench
+.PHONY: test test-tools test-sanitized test-sanitized-short test-debian13 test-debian13-short
+.PHONY: lint lint-page tidy bench
 test-tools: all unit-tests $(TEST_TOOLS)
 
 test:
-	@scripts/packages install build run test $(BROWSERS_IF_POSSIBLE)
+	@scripts/packages install build run test $(BROWSERS_IF_POSSIBLE) $(GUEST_IF_POSSIBLE)
 	@$(REMAKE) test-tools $(GUEST_IF_POSSIBLE)
 	PUNKTD_BUILD=$(BUILD) $(PYTEST) $(TEST_FLAGS)
 
 # The daemon and the unit tests under ASan and UBSan, with the plain build's tools.
 SANITIZED ?= tests/unit tests/e2e tests/soak
 test-sanitized:
-	@scripts/packages install build run test
+	@scripts/packages install build run test $(GUEST_IF_POSSIBLE)
 	@$(REMAKE) test-tools $(GUEST_IF_POSSIBLE)
 	@$(REMAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' all unit-tests
 	PUNKTD_BUILD=$(BUILD)/sanitized PUNKTD_TOOLS=$(BUILD) $(PYTEST) $(SANITIZED) $(TEST_FLAGS)
@@ -35,6 +36,15 @@ SANITIZED_SHORT := tests/unit tests/soak $(wildcard tests/e2e/test_web_*.py) \
 	$(patsubst %,tests/e2e/test_%.py,config lies output push reload share sound portal_input)
 test-sanitized-short:
 	@$(MAKE) --no-print-directory test-sanitized SANITIZED="$(SANITIZED_SHORT) -k 'not test_muxer'"
+
+# `make test` with a later Mutter, PipeWire and FFmpeg. It needs root.
+test-debian13:
+	@scripts/debian13 make test BUILD=$(BUILD)/debian13
+
+# As much of that as CI has time for: what talks to a real desktop or browser.
+DEBIAN13_SHORT := tests/browser $(patsubst %,tests/e2e/test_%.py,desktop input mutter)
+test-debian13-short:
+	@$(MAKE) --no-print-directory test-debian13 TEST_FLAGS="$(DEBIAN13_SHORT)"
 
 lint:
 	@scripts/packages install build test lint
