@@ -125,7 +125,7 @@ static void on_ended(void *data, enum session_end how, const char *reason)
     if (!has_session(desktop))
         return;
     struct error detail;
-    if (how == SESSION_FAILED) {
+    if (how == SESSION_FAILED || how == SESSION_CLOSED) {
         desktop_retry(desktop);
         error_set(&detail, "%s", reason);
     } else {
@@ -146,9 +146,9 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
     desktop->type = type;
     desktop->asked_for = controls_wanted(desktop->config);
     if (bus_connect(&desktop->bus, desktop->loop, desktop->folder) >= 0)
-        desktop->session = type->create(
-            &(struct session_setup){desktop->bus, desktop->config, desktop->instance, &events,
-                                    desktop, desktop->controls, &desktop->scale_wish});
+        desktop->session = type->create(&(struct session_setup){
+            desktop->bus, desktop->config, desktop->instance, &events, desktop, desktop->controls,
+            &desktop->scale_wish, desktop->asked_for});
     else
         on_ended(desktop, SESSION_FAILED, "the session bus takes no connection");
 }

@@ -9,6 +9,7 @@
 
 enum session_end {
     SESSION_FAILED,    // nobody was bothered, so trying again does no harm
+    SESSION_CLOSED,    // by the desktop, which does not say whether the user asked for that
     SESSION_DISMISSED, // a dialog went away, and the portal does not say why
     SESSION_DENIED,
 };
@@ -36,6 +37,7 @@ struct session_setup {
     void *data;
     struct controls *controls;
     const struct scale_wish *scale_wish;
+    struct desktop_abilities wanted;
 };
 
 struct session_type {
