@@ -21,6 +21,8 @@ struct encoder_options {
     int bitrate;             // the ceiling, in bits a second
     double fps;              // the ceiling
     enum codec codec;        // the slots' format says the rest
+    int slices;              // the least in a picture, where the codec allows; 0 for any number
+    int references;          // the most frames that the decoder keeps; `invalidate` needs several
 };
 
 static inline struct coding options_coding(const struct encoder_options *options)
