@@ -203,6 +203,7 @@ void encode_loop_publish(struct encode_loop *loop, const struct region *changed,
     loop->claimed = NO_SLOT;
     loop->waiting = true;
     loop->times = *times;
+    pacer_note_arrival(&loop->pacer, times->painted);
     region_merge(&loop->changed, changed);
     unlock_and_wake(loop);
 }

@@ -7,6 +7,8 @@
 // How early a frame may be. A fixed tick would drop frames of a source that jitters or runs at
 // 59.94; this drops only what exceeds the ceiling in the long run.
 #define JITTER (25 * MILLISECOND)
+// By what part the rate may differ from the ceiling, to keep in step with the source.
+#define MOST_LEAN 0.01
 
 // A container learns how long a picture lasted only from the next, and may be cut off at any time.
 #define TICK (200 * MILLISECOND)
@@ -43,9 +45,32 @@ static int64_t repaid_to(const struct pacer *pacer, double seconds)
     return excess > 0 ? pacer->last + (int64_t)(excess / BITRATE_AIM * SECOND) : 0;
 }
 
+void pacer_note_arrival(struct pacer *pacer, int64_t now)
+{
+    int64_t gap =
+        earlier(now - pacer->arrived, earlier((int64_t)(SECOND / pacer->fps), 2 * JITTER));
+    pacer->arrival_gap += (gap - pacer->arrival_gap) / 4;
+    pacer->arrived = now;
+}
+
+// A faster source soon is as early as it may be, and stays so: that is its beat. A frame that comes
+// too soon for the beat is taken only if no other follows.
 int64_t pacer_next_frame(const struct pacer *pacer)
 {
-    return later(repaid_to(pacer, WORST_DEBT), pacer->due - JITTER);
+    int64_t beat = pacer->due - JITTER, leeway = pacer->arrival_gap / 2;
+    return later(repaid_to(pacer, WORST_DEBT),
+                 pacer->arrived >= beat - leeway ? beat - leeway : beat + leeway);
+}
+
+// The time that a frame counts for, if it is taken now.
+static int64_t turn_at(const struct pacer *pacer, int64_t now)
+{
+    // The beat leans towards the source. Otherwise one at 60.05 or 119.88 would drift through it.
+    int64_t offset = now - (pacer->due - JITTER), most = (int64_t)(MOST_LEAN * SECOND / pacer->fps);
+    if (llabs(offset) < pacer->arrival_gap / 2)
+        return pacer->due + later(earlier(offset / 8, most), -most);
+    // At a steady rate a late frame still takes its own turn, so that none goes unused.
+    return later(pacer->due, pacer->steady ? now - 2 * JITTER : now);
 }
 
 int64_t pacer_next_sharpening(const struct pacer *pacer)
@@ -82,10 +107,8 @@ int64_t pacer_take(struct pacer *pacer, int64_t now, enum frame_kind kind)
         measure_rate(pacer, elapsed);
     pacer->debt = fmax(pacer->debt - elapsed * BITRATE_AIM * pacer->bitrate, 0);
     pacer->last = now;
-    // At a steady rate a late frame still takes its own turn, so that none goes unused.
-    int64_t turn = later(pacer->due, pacer->steady ? now - 2 * JITTER : now);
     if (kind != FRAME_REPEAT || pacer->steady)
-        pacer->due = turn + (int64_t)(SECOND / pacer->fps);
+        pacer->due = turn_at(pacer, now) + (int64_t)(SECOND / pacer->fps);
     if (kind == FRAME_NEW) {
         pacer->sharp = false;
         pacer->sharpen_frames = SHARPEN_FRAMES;

@@ -11,6 +11,9 @@ struct pacer {
     bool ticking; // it is repeated a few times a second
     bool thrifty; // budgets are small
 
+    int64_t arrived;     // when the source's newest frame came
+    int64_t arrival_gap; // between its frames of late
+
     int64_t due;        // when the next frame would be on time, had all come at the ceiling
     int64_t last;       // when the last was taken
     double debt;        // bits spent beyond the bitrate, as of then
@@ -32,6 +35,10 @@ void pacer_set_bitrate(struct pacer *pacer, int bitrate);
 // would cause the next. After a long hold the link is in doubt, and for a while frames borrow
 // nothing.
 void pacer_set_hold(struct pacer *pacer, bool hold, int64_t now);
+
+// The source has a new frame. Of one that is faster than the ceiling, those nearest to an even beat
+// are then taken as they come.
+void pacer_note_arrival(struct pacer *pacer, int64_t now);
 
 // The earliest time for a frame; it may be long past.
 int64_t pacer_next_frame(const struct pacer *pacer);

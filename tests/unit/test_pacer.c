@@ -19,6 +19,8 @@ struct source {
 struct outcome {
     int sent, encoded;
     double bits, fps;
+    // Once the first two seconds are over: from one frame's arrival to the next's, and to its turn.
+    int64_t shortest_gap, longest_gap, longest_wait;
 };
 
 // Each frame spends all of its budget. One that has to wait is replaced by the next.
@@ -26,18 +28,25 @@ static struct outcome simulate(double ceiling, struct source source)
 {
     struct pacer pacer;
     pacer_init(&pacer, ceiling, BITRATE);
-    struct outcome outcome = {.sent = (int)(SECONDS * source.fps)};
+    struct outcome outcome = {.sent = (int)(SECONDS * source.fps), .shortest_gap = NEVER};
     uint64_t seed = 1;
-    int64_t arrival = SECOND;
+    int64_t arrival = SECOND, shown = 0;
     for (int i = 1; i <= outcome.sent; i++) {
         int64_t next = SECOND + (int64_t)(i / source.fps * SECOND) +
                        random_int(&seed, -100, 100) * source.jitter / 100;
-        int64_t due = pacer_next_frame(&pacer) > arrival ? pacer_next_frame(&pacer) : arrival;
+        pacer_note_arrival(&pacer, arrival);
+        int64_t due = later(pacer_next_frame(&pacer), arrival);
         if (due < next) {
             double bits = fmax((double)pacer_take(&pacer, due, FRAME_NEW), source.least_bits);
             pacer_spend(&pacer, (size_t)bits / 8, false);
             outcome.bits += bits;
             outcome.encoded++;
+            if (arrival > 3 * SECOND) {
+                outcome.shortest_gap = earlier(outcome.shortest_gap, arrival - shown);
+                outcome.longest_gap = later(outcome.longest_gap, arrival - shown);
+                outcome.longest_wait = later(outcome.longest_wait, due - arrival);
+            }
+            shown = arrival;
         }
         arrival = next;
     }
@@ -62,6 +71,32 @@ TEST(a_faster_source_comes_out_at_the_ceiling)
         assert_in_range(simulate(60, (struct source){rates[i]}).encoded, 59 * SECONDS,
                         61 * SECONDS);
         assert_in_range(simulate(1, (struct source){rates[i]}).encoded, SECONDS, SECONDS + 1);
+    }
+}
+
+TEST(of_a_multiple_of_the_ceiling_every_nth_frame_is_taken_at_once)
+{
+    const struct {
+        double ceiling, source;
+    } cases[] = {{60, 60.2}, {60, 120},   {60, 119.88}, {60, 120.3},
+                 {60, 240},  {30, 59.94}, {30, 60}};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct outcome outcome =
+            simulate(cases[i].ceiling, (struct source){cases[i].source, MILLISECOND / 2});
+        int64_t period = (int64_t)(SECOND / cases[i].ceiling);
+        assert_in_range(outcome.shortest_gap, period - 2 * MILLISECOND, period);
+        assert_in_range(outcome.longest_gap, period, period + 2 * MILLISECOND);
+        assert_int_equal(outcome.longest_wait, 0);
+    }
+}
+
+TEST(of_any_faster_source_the_nearest_frames_are_taken_at_once)
+{
+    const double rates[] = {75, 90, 100, 144, 165};
+    for (size_t i = 0; i < ARRAY_SIZE(rates); i++) {
+        struct outcome outcome = simulate(60, (struct source){rates[i]});
+        assert_in_range(outcome.longest_gap - outcome.shortest_gap, 0, SECOND / rates[i] + 10);
+        assert_int_equal(outcome.longest_wait, 0);
     }
 }
 
@@ -135,6 +170,7 @@ TEST(a_steady_rate_fills_the_ceiling_and_delays_no_frame)
             int64_t arrival = SECOND + (int64_t)(frame / rates[i] * SECOND);
             for (; frame && pacer_next_repeat(&pacer) < arrival; taken++)
                 pacer_take(&pacer, pacer_next_repeat(&pacer), FRAME_REPEAT);
+            pacer_note_arrival(&pacer, arrival);
             assert_true(pacer_next_frame(&pacer) <= arrival);
             pacer_take(&pacer, arrival, FRAME_NEW);
         }
@@ -158,6 +194,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_source_at_or_below_the_ceiling_loses_no_frame),
         cmocka_unit_test(a_faster_source_comes_out_at_the_ceiling),
+        cmocka_unit_test(of_a_multiple_of_the_ceiling_every_nth_frame_is_taken_at_once),
+        cmocka_unit_test(of_any_faster_source_the_nearest_frames_are_taken_at_once),
         cmocka_unit_test(the_budget_follows_the_measured_rate),
         cmocka_unit_test(an_encoder_with_a_constant_rate_at_the_aim_loses_no_frame),
         cmocka_unit_test(frames_wait_when_even_the_smallest_break_the_ceiling),
