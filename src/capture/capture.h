@@ -1,5 +1,5 @@
-// Gets frames from one PipeWire node, and keeps trying while it or PipeWire is missing. Everything
-// runs on the thread of the loop it is given: the capture thread.
+// Gets frames from one target, and keeps trying while it is missing. Everything runs on the thread
+// of the loop it is given: the capture thread.
 #pragma once
 
 #include <pipewire/pipewire.h>
@@ -11,7 +11,7 @@
 struct capture_options {
     struct capture_target target;
     bool cursor;
-    struct spa_fraction fps; // a hint to the desktop
+    struct spa_fraction fps; // a virtual monitor's refresh rate; others may send more
     bool deep;               // ten bits a channel, and HDR, are preferred
 };
 
@@ -43,9 +43,10 @@ struct capture_events {
 
 struct capture;
 
-// `cursor_fd` is as for cursor_tracker_create.
+// `history_fd` is an empty memfd, or the one that earlier captures of this target were given. It
+// stays the caller's.
 struct capture *capture_create(struct pw_loop *loop, const struct capture_options *options,
-                               int cursor_fd, const struct capture_events *events, void *data,
+                               int history_fd, const struct capture_events *events, void *data,
                                struct error *error);
 void capture_destroy(struct capture *capture);
 
@@ -57,3 +58,7 @@ void capture_renegotiate(struct capture *capture);
 
 // Asks a virtual monitor for another size.
 void capture_resize(struct capture *capture, int width, int height);
+
+// Asks for another rate, with no event. Mutter's virtual monitor has to change its size and back
+// for that, so pictures pause and windows are laid out again. On all others it costs nothing.
+void capture_set_rate(struct capture *capture, struct spa_fraction fps);

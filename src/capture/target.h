@@ -1,10 +1,17 @@
-// Which PipeWire node to capture. Holds no pointers: the daemon hands it to the engine as it is.
+// What to capture. Holds no pointers: the daemon hands it to the engine as it is.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+enum source_kind {
+    SOURCE_KIND_PIPEWIRE,
+    SOURCE_KIND_COUNT
+};
+
 struct capture_target {
+    enum source_kind kind;
+
     // A node with a name is waited for whenever it is missing.
     char name[256];
     // One without was made for us, and is lost for good when it goes. PipeWire uses ids again, so

@@ -1,8 +1,8 @@
 // Whatever a buffer's chunk and metadata say, a frame that is let through lies within its memory.
 #include <drm_fourcc.h>
 
-#include "capture/memory.h"
-#include "capture/metadata.h"
+#include "capture/pipewire/memory.h"
+#include "capture/pipewire/metadata.h"
 #include "fuzz.h"
 #include "picture/view.h"
 

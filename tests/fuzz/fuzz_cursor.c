@@ -2,7 +2,7 @@
 // placed and drawn in any view.
 #include <spa/param/video/raw.h>
 
-#include "capture/metadata.h"
+#include "capture/pipewire/metadata.h"
 #include "fuzz.h"
 #include "picture/sprite.h"
 
@@ -55,14 +55,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     static struct cursor_tracker tracker;
     struct input input = {bytes, size};
-    cursor_tracker_follow(&tracker, tracker.serial + 1, take_byte(&input) % 2);
+    bool id_zero_hides = take_byte(&input) % 2;
+    tracker.cursor = (struct cursor){.pixels = tracker.pixels};
     tracker.hotspot_x = tracker.hotspot_y = 0;
     for (int i = 0; i < 4 && input.left; i++) {
         struct spa_meta meta = {SPA_META_Cursor, 1 + take_number(&input) % META_MAX};
         meta.data = allocate(meta.size);
         take_update(&input, &meta);
         struct cursor before = tracker.cursor;
-        if (metadata_read_cursor(&(struct spa_buffer){1, .metas = &meta}, &tracker))
+        if (metadata_read_cursor(&(struct spa_buffer){1, .metas = &meta}, id_zero_hides, &tracker))
             REQUIRE(is_same(&before, &tracker.cursor));
         else if (tracker.cursor.visible)
             draw(&tracker.cursor, &input);

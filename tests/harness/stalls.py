@@ -13,20 +13,23 @@ import warnings
 
 TRIES = 4
 
-# Sleeps in short steps on one processor. Answers each line with its longest delay so far.
+# Sleeps in short steps on one processor. Answers each line with its longest delay so far, and with
+# the sum of those that were longer than a wake-up takes.
 WITNESS = """
 import os, select, sys, time
 os.sched_setaffinity(0, [int(sys.argv[1])])
-longest, last, step = 0, time.monotonic(), 0.004
+longest, total, last, step = 0, 0, time.monotonic(), 0.002
 print(flush=True)
 while True:
     asked = select.select([0], [], [], step)[0]
     now = time.monotonic()
-    longest, last = max(longest, now - last - step), now
+    delay, last = now - last - step, now
+    longest = max(longest, delay)
+    total += delay if delay > 0.002 else 0
     if asked:
         if not os.read(0, 1):
             break
-        print(longest, flush=True)
+        print(longest, total, flush=True)
 """
 
 _witnesses = []
@@ -49,20 +52,21 @@ def _witnessed():
         yield
 
 
-def _longest_stall():
+def _stall(in_all):
     for witness in _witnesses:
         witness.stdin.write(b"\n")
-    return max(float(witness.stdout.readline()) for witness in _witnesses)
+    return max(float(witness.stdout.readline().split()[in_all]) for witness in _witnesses)
 
 
 @contextlib.contextmanager
-def spoilable(seconds):
+def spoilable(seconds, in_all=False):
     """Around assertions that a stall of this length can break, inside a function that is retried.
-    Without such a stall, their failure is final."""
+    Without such a stall, their failure is final. With `in_all`, short stalls add up, as they do
+    for a rate."""
     try:
         yield
     except AssertionError as failure:
-        stall = _longest_stall()
+        stall = _stall(in_all)
         if stall >= seconds:
             raise Spoiled(f"the machine stalled for {stall:.3f} s: {failure}") from failure
         raise

@@ -2,7 +2,7 @@
 #include <spa/param/video/format-utils.h>
 #include <string.h>
 
-#include "capture/format.h"
+#include "capture/pipewire/format.h"
 #include "encode/levels.h"
 #include "picture/pq.h"
 #include "unit.h"
@@ -41,8 +41,8 @@ static void assert_offer(bool deep, const char *wanted)
     static uint64_t memory[FORMAT_PARAMS_SIZE / 8];
     struct spa_pod_builder builder = SPA_POD_BUILDER_INIT(memory, sizeof memory);
     const struct spa_pod *params[FORMAT_PARAMS_MAX];
-    int count =
-        format_build_offer(&builder, params, &(struct capture_options){.deep = deep}, &dmabufs);
+    int count = format_build_offer(&builder, params,
+                                   &(struct format_offer){.deep = deep, .dmabufs = &dmabufs});
 
     char letters[FORMAT_PARAMS_MAX + 1] = "";
     for (int i = 0; i < count; i++) {

@@ -1,4 +1,4 @@
-#include "capture/memory.h"
+#include "capture/pipewire/memory.h"
 
 #include <drm_fourcc.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-#include "capture/metadata.h"
+#include "capture/pipewire/metadata.h"
 
 #include <spa/param/video/raw.h>
 #include <string.h>
@@ -140,7 +140,8 @@ static const char *read_bitmap(const struct spa_meta *meta, const struct spa_met
     return NULL;
 }
 
-const char *metadata_read_cursor(const struct spa_buffer *buffer, struct cursor_tracker *tracker)
+const char *metadata_read_cursor(const struct spa_buffer *buffer, bool id_zero_hides,
+                                 struct cursor_tracker *tracker)
 {
     const struct spa_meta *meta = spa_buffer_find_meta(buffer, SPA_META_Cursor);
     struct spa_meta_cursor update;
@@ -150,7 +151,7 @@ const char *metadata_read_cursor(const struct spa_buffer *buffer, struct cursor_
 
     struct cursor *cursor = &tracker->cursor;
     if (update.id == 0) {
-        cursor->visible &= !tracker->id_zero_hides;
+        cursor->visible &= !id_zero_hides;
         return NULL;
     }
     const char *refusal = update.bitmap_offset ? read_bitmap(meta, &update, tracker) : NULL;

@@ -1,9 +1,9 @@
-#include "capture/format.h"
+#include "capture/pipewire/format.h"
 
 #include <spa/param/video/format-utils.h>
 
 #include "base/limits.h"
-#include "capture/sync.h"
+#include "capture/pipewire/sync.h"
 
 // Sizes beyond our limit are offered too, so that the user hears of the limit instead of a link
 // that fails with no reason.
@@ -77,9 +77,36 @@ static void add_all_but_hdr(struct spa_pod_builder *builder)
     spa_pod_builder_pop(builder, &choice);
 }
 
+static void add_size(struct spa_pod_builder *builder, const struct format_offer *offer)
+{
+    struct spa_rectangle size = {1920, 1080}, least = {1, 1},
+                         most = {OFFERED_SIZE_MAX, OFFERED_SIZE_MAX};
+    if (offer->mode.width)
+        size = SPA_RECTANGLE(offer->mode.width, offer->mode.height);
+    if (offer->dictated)
+        spa_pod_builder_add(builder, SPA_FORMAT_VIDEO_size, SPA_POD_Rectangle(&size), 0);
+    else
+        spa_pod_builder_add(builder, SPA_FORMAT_VIDEO_size,
+                            SPA_POD_CHOICE_RANGE_Rectangle(&size, &least, &most), 0);
+}
+
+// A desktop that is held to a rate keeps it unevenly, so we take all that it has and choose.
+//
+// A highest rate of 0 means none. Mutter obeys that, but offers no less than 1. PipeWire before 1.6
+// settles two such ranges on 0, and later versions go on to the next format.
+static void add_rates(struct spa_pod_builder *builder, const struct format_offer *offer)
+{
+    struct spa_fraction none = {0, 1}, any = {10 * FPS_MAX, 1};
+    struct spa_fraction most = offer->dictated ? offer->mode.rate : offer->uncapped ? none : any;
+    struct spa_fraction least = offer->dictated ? most : none;
+    spa_pod_builder_add(builder, SPA_FORMAT_VIDEO_framerate,
+                        SPA_POD_CHOICE_RANGE_Fraction(&offer->mode.rate, &none, &any),
+                        SPA_FORMAT_VIDEO_maxFramerate,
+                        SPA_POD_CHOICE_RANGE_Fraction(&most, &least, &most), 0);
+}
+
 static const struct spa_pod *build_format(struct spa_pod_builder *builder, enum pixel_format format,
-                                          enum colours colours,
-                                          const struct capture_options *options,
+                                          enum colours colours, const struct format_offer *offer,
                                           const struct modifiers *modifiers)
 {
     struct spa_pod_frame object;
@@ -93,54 +120,38 @@ static const struct spa_pod *build_format(struct spa_pod_builder *builder, enum 
         add_hdr(builder);
     else if (colours == COLOURS_10_BIT)
         add_all_but_hdr(builder);
-
-    struct spa_rectangle size = {options->target.width, options->target.height};
-    struct spa_rectangle usual = {1920, 1080}, least = {1, 1},
-                         most = {OFFERED_SIZE_MAX, OFFERED_SIZE_MAX};
-    bool dictated = size.width && !options->target.restricted;
-    if (size.width)
-        usual = size;
-    if (dictated)
-        spa_pod_builder_add(builder, SPA_FORMAT_VIDEO_size, SPA_POD_Rectangle(&size), 0);
-    else
-        spa_pod_builder_add(builder, SPA_FORMAT_VIDEO_size,
-                            SPA_POD_CHOICE_RANGE_Rectangle(&usual, &least, &most), 0);
-
-    // A virtual monitor refreshes at the agreed highest rate. Of a real one, Mutter leaves out each
-    // refresh that comes too soon for that rate, which can halve it. From PipeWire 1.6 on it is our
-    // default that is agreed.
-    struct spa_fraction fps = options->fps, none = {0, 1}, any = {10 * FPS_MAX, 1};
-    struct spa_fraction highest = {size.width ? fps.num : 2 * fps.num, fps.denom};
-    spa_pod_builder_add(
-        builder, SPA_FORMAT_VIDEO_framerate, SPA_POD_CHOICE_RANGE_Fraction(&fps, &none, &any),
-        SPA_FORMAT_VIDEO_maxFramerate,
-        SPA_POD_CHOICE_RANGE_Fraction(&highest, dictated ? &fps : &none, dictated ? &fps : &any),
-        0);
+    add_size(builder, offer);
+    add_rates(builder, offer);
     return spa_pod_builder_pop(builder, &object);
 }
 
-// Without `dmabufs`, the formats in shared memory.
+// In dmabufs, or else in shared memory.
 static int build_formats(struct spa_pod_builder *builder, const struct spa_pod **params,
-                         const struct capture_options *options, const struct dmabuf_kinds *dmabufs)
+                         const struct format_offer *offer, bool dmabuf)
 {
+    struct format_offer capped = *offer;
+    capped.uncapped = false;
     int count = 0;
     for (int rank = 0; rank < COLOURS_COUNT; rank++) {
-        enum colours colours = preferences[options->deep][dmabufs != NULL][rank];
+        enum colours colours = preferences[offer->deep][dmabuf][rank];
         for (int format = 0; format < PIXEL_FORMAT_COUNT; format++) {
-            const struct modifiers *modifiers = dmabufs ? &dmabufs->formats[format] : NULL;
-            if ((pixel_formats[format].bits == 8) == (colours == COLOURS_8_BIT) &&
-                (!modifiers || modifiers->count))
-                params[count++] = build_format(builder, format, colours, options, modifiers);
+            const struct modifiers *modifiers = dmabuf ? &offer->dmabufs->formats[format] : NULL;
+            if ((pixel_formats[format].bits == 8) != (colours == COLOURS_8_BIT) ||
+                (modifiers && !modifiers->count))
+                continue;
+            if (offer->uncapped)
+                params[count++] = build_format(builder, format, colours, offer, modifiers);
+            params[count++] = build_format(builder, format, colours, &capped, modifiers);
         }
     }
     return count;
 }
 
 int format_build_offer(struct spa_pod_builder *builder, const struct spa_pod **params,
-                       const struct capture_options *options, const struct dmabuf_kinds *dmabufs)
+                       const struct format_offer *offer)
 {
-    int count = build_formats(builder, params, options, dmabufs);
-    return count + build_formats(builder, params + count, options, NULL);
+    int count = build_formats(builder, params, offer, true);
+    return count + build_formats(builder, params + count, offer, false);
 }
 
 static const struct spa_pod *build_buffers(struct spa_pod_builder *builder, bool dmabuf,
@@ -236,6 +247,14 @@ void format_collect_dmabufs(const struct spa_pod *param, struct dmabuf_kinds *ki
         for (uint32_t j = 0; format >= 0 && j < modifier_count; j++)
             modifiers_add(&kinds->formats[format], modifiers[j]);
     }
+}
+
+bool format_has_size_range(const struct spa_pod *param)
+{
+    uint32_t count = 0;
+    const struct spa_rectangle *sizes =
+        values_of(param, SPA_FORMAT_VIDEO_size, SPA_TYPE_Rectangle, sizeof *sizes, &count);
+    return count >= 3 && sizes[1].width < sizes[2].width; // after the default
 }
 
 bool format_parse(const struct spa_pod *param, struct stream_format *format)

@@ -1,7 +1,7 @@
 // Finds a buffer's pixels, and checks that they lie within its memory.
 #pragma once
 
-#include "capture/format.h"
+#include "capture/pipewire/format.h"
 
 struct buffer_memory {
     struct buffer buffer;

@@ -3,7 +3,7 @@
 
 #include <spa/pod/builder.h>
 
-#include "capture/capture.h"
+#include "capture/source.h"
 
 struct stream_format {
     enum pixel_format format;
@@ -13,18 +13,27 @@ struct stream_format {
     enum colour_matrix matrix;
 };
 
+struct format_offer {
+    struct monitor_mode mode; // a wish; the size may be 0
+    bool dictated;            // nothing but that size will do, and that highest rate
+    bool uncapped;            // no highest rate at all is preferred
+    bool deep;
+    const struct dmabuf_kinds *dmabufs;
+};
+
 enum {
-    FORMAT_PARAMS_MAX = 4 * PIXEL_FORMAT_COUNT,
-    FORMAT_PARAMS_SIZE = 32768
+    FORMAT_PARAMS_MAX = 8 * PIXEL_FORMAT_COUNT,
+    FORMAT_PARAMS_SIZE = 65536
 };
 
 // Both return how many params they wrote.
 int format_build_offer(struct spa_pod_builder *builder, const struct spa_pod **params,
-                       const struct capture_options *options, const struct dmabuf_kinds *dmabufs);
+                       const struct format_offer *offer);
 int format_build_buffers(struct spa_pod_builder *builder, const struct spa_pod **params,
                          const struct stream_format *format, bool cursor, bool explicit_sync);
 
 // Adds the dmabufs in one of a node's EnumFormat params.
 void format_collect_dmabufs(const struct spa_pod *param, struct dmabuf_kinds *kinds);
+bool format_has_size_range(const struct spa_pod *param);
 
 bool format_parse(const struct spa_pod *param, struct stream_format *format);

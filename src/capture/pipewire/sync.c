@@ -1,4 +1,4 @@
-#include "capture/sync.h"
+#include "capture/pipewire/sync.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 
 #include <spa/buffer/buffer.h>
 
-#include "capture/cursor_tracker.h"
+#include "capture/source.h"
 
 // Sets the frame's crop and transform; `frame->buffer` gives the size.
 const char *metadata_read_geometry(const struct spa_buffer *buffer, struct frame *frame);
@@ -15,4 +15,5 @@ const char *metadata_read_damage(const struct spa_buffer *buffer, struct frame *
 bool metadata_has_damage(const struct spa_buffer *buffer);
 
 // A refused update changes nothing.
-const char *metadata_read_cursor(const struct spa_buffer *buffer, struct cursor_tracker *tracker);
+const char *metadata_read_cursor(const struct spa_buffer *buffer, bool id_zero_hides,
+                                 struct cursor_tracker *tracker);
