@@ -22,6 +22,12 @@ BUS_CONFIG = """<busconfig>
   </policy>
 </busconfig>
 """
+# WirePlumber has such a profile of its own only from 0.5.6 on.
+POLICY_PROFILE = """wireplumber.profiles = { tests = {
+  support.settings = required  metadata.sm-settings = required
+  metadata.sm-objects = required  policy.standard = required
+} }
+"""
 HOST_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "PIPEWIRE_REMOTE", "PIPEWIRE_RUNTIME_DIR",
                   "NOTIFY_SOCKET", "JOURNAL_STREAM", "XDG_CONFIG_HOME", "XDG_STATE_HOME",
                   "XDG_DATA_HOME", "XDG_CURRENT_DESKTOP")
@@ -65,7 +71,7 @@ def accepts(path):
 def policy_only():
     """The arguments with which WirePlumber links nodes but looks for no devices."""
     version = subprocess.check_output(["wireplumber", "--version"], text=True)
-    return ["-c", "policy.conf"] if "libwireplumber 0.4" in version else ["-p", "policy"]
+    return ["-c", "policy.conf"] if "libwireplumber 0.4" in version else ["-p", "tests"]
 
 
 class Desktop:
@@ -135,6 +141,9 @@ class Desktop:
     def start_pipewire(self):
         self._pipewire.append(self.spawn(["pipewire"]))
         wait_until(lambda: accepts(self.runtime / "pipewire-0"), "PipeWire")
+        fragments = self.folder / ".config/wireplumber/wireplumber.conf.d"
+        fragments.mkdir(parents=True, exist_ok=True)
+        (fragments / "tests.conf").write_text(POLICY_PROFILE)
         self._pipewire.append(self.spawn(["wireplumber", *policy_only()]))
 
     def stop_pipewire(self):
