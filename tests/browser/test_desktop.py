@@ -10,7 +10,7 @@ import pytest
 from harness import sound, wait_until
 from harness.stalls import retried, spoilable
 from harness.viewer import Viewer
-from private_desktop import JOIN, PrivateDesktop
+from private_desktop import FOOT, JOIN, PrivateDesktop
 from remote_desktop import Application, keep_devices, private_bus, without_key_repeat
 
 from .page import FRENCH, US, WATCH_MESSAGES, Page
@@ -21,7 +21,7 @@ TEXT = "naïve 日本 🙂"
 # Seconds of silence after which the keys of a viewer are released, as in viewer.c.
 RELEASE_AFTER = 2
 
-TERMINAL = ["foot", "--fullscreen", "--log-level=error", "--override=pad=0x0", "sh", "-c"]
+TERMINAL = [*FOOT, "--fullscreen", "sh", "-c"]
 # A blinking cursor keeps frames coming: on a busy machine Mutter can lose the last of a burst.
 TURN_RED = r"printf '\033]11;#ff0000\033\\\033[1 q'"
 SHELL = rf"""{TURN_RED}

@@ -5,6 +5,10 @@ from harness.processes import descendants, is_alive, name
 
 SCRIPT = ROOT / "scripts/punktd-desktop"
 JOIN = [SCRIPT, "--join"]
+# Its cells, of 5x10, fill the tests' monitors exactly. A newer foot centres them in the window,
+# and counts the pointer's pixels from the first.
+FOOT = ["foot", "--log-level=error", "--override=pad=0x0", "--font=monospace:pixelsize=8",
+        "--override=line-height=10px"]
 
 # A full-screen terminal: red, with a green block in its top left corner. On a busy machine Mutter
 # can lose the last frame of the window's animation, so it is redrawn until the file `still` exists.
@@ -16,7 +20,7 @@ done
 rm still
 read -r _
 """
-TEST_CARD = ["foot", "--fullscreen", "--log-level=error", "--override=pad=0x0", "sh", "-c", PAINT]
+TEST_CARD = [*FOOT, "--fullscreen", "sh", "-c", PAINT]
 
 
 class PrivateDesktop:

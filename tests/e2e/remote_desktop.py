@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness import wait_until
-from private_desktop import JOIN
+from private_desktop import FOOT, JOIN
 
 REMOTE_DESKTOP = "org.gnome.Mutter.RemoteDesktop"
 DISPLAY_CONFIG = "org.gnome.Mutter.DisplayConfig"
@@ -24,8 +24,7 @@ tail -f shown &
 cat >typed
 """
 # Not full-screen: Mutter 43 can leave such a window off centre when its monitor changes.
-LISTENER = ["foot", "--maximized", "--log-level=error", "--override=pad=0x0",
-            "--override=csd.preferred=none", "sh", "-c", LISTEN]
+LISTENER = [*FOOT, "--maximized", "--override=csd.preferred=none", "sh", "-c", LISTEN]
 
 
 class Terminal:
