@@ -54,7 +54,7 @@ AVCodecContext *libavcodec_context(const AVCodec *encoder, const struct video_fo
     context->color_primaries = tags.primaries;
     context->color_trc = tags.transfer;
     context->colorspace = tags.matrix;
-    context->color_range = AVCOL_RANGE_MPEG;
+    context->color_range = format->picture.full_range ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
     if (!format->picture.full_chroma)
         context->chroma_sample_location = AVCHROMA_LOC_CENTER;
     return context;

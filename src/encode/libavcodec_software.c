@@ -1,12 +1,15 @@
 // HEVC and AV1 for encoder `software`: x265 and libaom, through libavcodec. The other AV1 encoders
 // there hold frames back.
+#include <stdatomic.h>
+
 #include "encode/libavcodec.h"
 #include "encode/repack.h"
 #include "encode/software.h"
 
 enum {
     ENDLESS_GOP = 1 << 30,
-    INDICES_PER_AOM_STEP = 4 // libaom's quantisers go up to 63
+    INDICES_PER_AOM_STEP = 4, // libaom's quantisers go up to 63
+    X265_BLOCK = 32,          // libavcodec halves it for a smaller picture
 };
 
 static const struct library {
@@ -15,7 +18,7 @@ static const struct library {
 } libraries[CODEC_COUNT] = {
     // A steady quality under the ceiling, as with x264. `psy-rd` would make the chroma of 4:4:4
     // coarser, and without `sao` x265 3.5 leaks that filter's memory. What does not conform is a
-    // picture under 32 pixels at a rate that needs level 5.
+    // picture under 32 pixels at a rate that needs level 5. With slices it would hold a frame back.
     [CODEC_HEVC] = {"libx265",
                     {{"preset", "ultrafast"},
                      {"tune", "zerolatency"},
@@ -31,6 +34,7 @@ static const struct library {
 struct software {
     struct video_format format;
     const struct slot *slots;
+    int x265_vote; // what it has added to `x265_votes`
     const AVCodec *encoder;
     struct libavcodec_rate rate;
     AVCodecContext *context;
@@ -38,6 +42,24 @@ struct software {
     AVFrame *frame; // of the repack's memory
     AVPacket *packet;
 };
+
+// x265 keeps tables for the size of its blocks in globals, so all of a process's encoders must
+// agree on that. This counts those with the usual blocks, or downwards those with the small ones.
+static atomic_int x265_votes;
+
+static bool agree_on_x265_blocks(struct software *software, struct error *error)
+{
+    const struct slot_format *picture = &software->format.picture;
+    int vote = min_int(picture->width, picture->height) < X265_BLOCK ? -1 : 1;
+    int votes = x265_votes;
+    do {
+        if (votes * vote < 0)
+            return fail(error, "x265 cannot encode a picture under %d pixels beside a larger one",
+                        X265_BLOCK);
+    } while (!atomic_compare_exchange_weak(&x265_votes, &votes, votes + vote));
+    software->x265_vote = vote;
+    return true;
+}
 
 static bool set_for_libaom(AVCodecContext *context, int depth, struct error *error)
 {
@@ -98,6 +120,7 @@ static void destroy(void *encoder)
 {
     struct software *software = encoder;
     ff.avcodec_free_context(&software->context);
+    x265_votes -= software->x265_vote;
     ff.av_frame_free(&software->frame);
     ff.av_packet_free(&software->packet);
     repack_finish(&software->repack);
@@ -110,6 +133,8 @@ static bool start(struct software *software, const struct encoder_options *optio
     const char *name = libraries[options->codec].name;
     software->format = (struct video_format){options->codec, options->slots->layout.format};
     software->slots = options->slots;
+    if (options->codec == CODEC_HEVC && !agree_on_x265_blocks(software, error))
+        return false;
     software->encoder = ff.avcodec_find_encoder_by_name(name);
     if (!software->encoder)
         return fail(error, "libavcodec has no %s, and so no %s: install an FFmpeg built with it",
@@ -144,7 +169,8 @@ static bool encode(void *encoder, const struct encode_job *job, struct packet *p
     software->frame->pts = (int64_t)job->number;
     if (!libavcodec_encode(software->context, software->frame, job->keyframe, made, error))
         return false;
-    *packet = (struct packet){made->data, made->size, made->flags & AV_PKT_FLAG_KEY};
+    *packet = (struct packet){
+        .data = made->data, .size = made->size, .keyframe = made->flags & AV_PKT_FLAG_KEY};
     libavcodec_rate_count(&software->rate, job, packet);
     return true;
 }

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "encode/nvenc_codec.h"
+#include "encode/references.h"
 
 enum {
     KEYFRAME_SHARES_MAX = 16
@@ -17,7 +18,10 @@ struct nvenc {
     bool warned;      // of a refused change
     NV_ENC_INITIALIZE_PARAMS params;
     NV_ENC_CONFIG config;
-    CUstream input_stream, output_stream; // the driver keeps pointers to these
+    struct references references;
+    // The driver keeps pointers to these. The output stream is this session's own, so that it never
+    // queues behind another encoder.
+    CUstream input_stream, output_stream;
 
     struct slot_layout layout;
     NV_ENC_REGISTERED_PTR registered[SLOT_COUNT];
@@ -42,6 +46,8 @@ static void destroy(void *encoder)
     if (nvenc->bitstream)
         session->api.nvEncDestroyBitstreamBuffer(session->handle, nvenc->bitstream);
     nvenc_session_finish(session);
+    if (nvenc->output_stream)
+        cu.cuStreamDestroy(nvenc->output_stream);
     free(nvenc->packet);
     free(nvenc);
 }
@@ -95,7 +101,11 @@ static bool initialise(struct nvenc *nvenc, const struct encoder_options *option
     nvenc->sets_buffer =
         nvenc_capability(&nvenc->session, codec, NV_ENC_CAPS_SUPPORT_CUSTOM_VBV_BUF_SIZE);
     set_rate(nvenc, options->bitrate, options->fps);
-    nvenc_codec_configure(options, config);
+    references_init(&nvenc->references, options);
+    if (!nvenc_capability(&nvenc->session, codec, NV_ENC_CAPS_SUPPORT_REF_PIC_INVALIDATION) ||
+        !nvenc_capability(&nvenc->session, codec, NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES))
+        nvenc->references.count = 1;
+    nvenc_codec_configure(options, nvenc->references.count, config);
     nvenc->initialised = NVENC_CALL(error, &nvenc->session, nvEncInitializeEncoder, params);
     return nvenc->initialised;
 }
@@ -104,9 +114,12 @@ static bool attach(struct nvenc *nvenc, const struct encoder_options *options, s
 {
     struct nvenc_session *session = &nvenc->session;
     nvenc->input_stream = options->cuda->stream;
-    nvenc->output_stream = options->cuda->output_stream;
+    int lowest, highest;
     NV_ENC_CREATE_BITSTREAM_BUFFER output = {.version = NV_ENC_CREATE_BITSTREAM_BUFFER_VER};
-    if (!NVENC_CALL(error, session, nvEncSetIOCudaStreams, &nvenc->input_stream,
+    if (!CUDA_CALL(error, cuCtxGetStreamPriorityRange, &lowest, &highest) ||
+        !CUDA_CALL(error, cuStreamCreateWithPriority, &nvenc->output_stream, CU_STREAM_NON_BLOCKING,
+                   highest) ||
+        !NVENC_CALL(error, session, nvEncSetIOCudaStreams, &nvenc->input_stream,
                     &nvenc->output_stream) ||
         !NVENC_CALL(error, session, nvEncCreateBitstreamBuffer, &output))
         return false;
@@ -217,9 +230,13 @@ static bool collect(struct nvenc *nvenc, const struct encode_job *job, struct pa
         nvenc->packet_capacity = 2 * size + 1;
         nvenc->packet = allocate(nvenc->packet_capacity);
     }
-    *packet = (struct packet){memcpy(nvenc->packet, output.bitstreamBufferPtr, size), size,
-                              .keyframe = output.pictureType == NV_ENC_PIC_TYPE_IDR};
-    packet->sharp = job->sharpen && output.frameAvgQP <= nvenc->config.rcParams.minQP.qpInterP;
+    *packet = (struct packet){
+        .data = memcpy(nvenc->packet, output.bitstreamBufferPtr, size),
+        .size = size,
+        .keyframe = output.pictureType == NV_ENC_PIC_TYPE_IDR,
+        .sharp = job->sharpen && output.frameAvgQP <= nvenc->config.rcParams.minQP.qpInterP,
+    };
+    references_add(&nvenc->references, job->number, packet);
     return NVENC_CALL(error, &nvenc->session, nvEncUnlockBitstream, nvenc->bitstream);
 }
 
@@ -241,10 +258,27 @@ static bool encode(void *encoder, const struct encode_job *job, struct packet *p
     return NVENC_CALL(error, session, nvEncUnmapInputResource, input.mappedResource);
 }
 
+// NVENC knows a frame by its timestamp, which is its number.
+static bool invalidate(void *encoder, uint64_t first)
+{
+    struct nvenc *nvenc = encoder;
+    if (!references_invalidate(&nvenc->references, first))
+        return false;
+    for (uint64_t number = first; number < nvenc->references.next; number++) {
+        struct error error;
+        if (!NVENC_CALL(&error, &nvenc->session, nvEncInvalidateRefFrames, number)) {
+            log_debug("nvenc: a keyframe follows, after %s", error.text);
+            return false;
+        }
+    }
+    return true;
+}
+
 const struct encoder_type nvenc_encoder = {
     .name = "nvenc",
     .reads = SLOT_CUDA,
     .create = create,
     .destroy = destroy,
     .encode = encode,
+    .invalidate = invalidate,
 };

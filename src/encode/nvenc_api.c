@@ -94,9 +94,11 @@ bool nvenc_session_init(struct nvenc_session *session, const struct cuda *cuda, 
         return true;
     if (status == NV_ENC_ERR_UNSUPPORTED_DEVICE || status == NV_ENC_ERR_NO_ENCODE_DEVICE)
         return fail(error, "%s has no NVENC (%s)", cuda->name, error->text);
+    // Older drivers give the first code at the session limit, and newer ones the second.
     if (status == NV_ENC_ERR_OUT_OF_MEMORY || status == NV_ENC_ERR_INCOMPATIBLE_CLIENT_KEY)
         return fail(error,
-                    "%s is out of NVENC sessions or memory: close other programs that encode (%s)",
+                    "%s is out of NVENC sessions or memory: a GeForce's session limit counts "
+                    "each stream of every program (%s)",
                     cuda->name, error->text);
     return false;
 }

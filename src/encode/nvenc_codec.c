@@ -11,8 +11,9 @@
 
 enum {
     CODECS_MAX = 16,
-    // More would gain nothing at this preset, and raise the level that decoders must have.
-    REFERENCES = 1,
+    SLICES_BY_COUNT = 3, // as `sliceMode`
+    SLICES_MAX = 16,
+    SLICE_HEIGHT_MIN = 32,
     AV1_SHARP_INDEX = 18, // with the step of QP_SHARP
     // Where the highest levels' main tiers end.
     HEVC_MAIN_TIER_BITRATE = 240 * 1000 * 1000,
@@ -97,6 +98,9 @@ struct plan {
     struct colour_tags tags;
     int bitrate;
     int chroma_idc;
+    int slices;
+    int references;
+    NV_ENC_NUM_REF_FRAMES searched; // of the references
 };
 
 static NV_ENC_CONFIG_H264_VUI_PARAMETERS vui_of(const struct plan *plan)
@@ -105,6 +109,7 @@ static NV_ENC_CONFIG_H264_VUI_PARAMETERS vui_of(const struct plan *plan)
     return (NV_ENC_CONFIG_H264_VUI_PARAMETERS){
         .videoSignalTypePresentFlag = 1,
         .videoFormat = (int)VUI_VIDEO_FORMAT_UNSPECIFIED,
+        .videoFullRangeFlag = plan->format.full_range,
         .colourDescriptionPresentFlag = 1,
         .colourPrimaries = plan->tags.primaries,
         .transferCharacteristics = plan->tags.transfer,
@@ -134,7 +139,10 @@ static void set_h264(NV_ENC_CONFIG *config, const struct plan *plan)
     h264->repeatSPSPPS = 1;
     h264->chromaFormatIDC = plan->chroma_idc;
     h264->enableFillerDataInsertion = 0;
-    h264->maxNumRefFrames = REFERENCES;
+    h264->sliceMode = SLICES_BY_COUNT;
+    h264->sliceModeData = plan->slices;
+    h264->maxNumRefFrames = plan->references;
+    h264->numRefL0 = plan->searched;
     h264->h264VUIParameters = vui_of(plan);
 }
 
@@ -156,7 +164,10 @@ static void set_hevc(NV_ENC_CONFIG *config, const struct plan *plan)
     hevc->repeatSPSPPS = 1;
     hevc->chromaFormatIDC = plan->chroma_idc;
     hevc->enableFillerDataInsertion = 0;
-    hevc->maxNumRefFramesInDPB = REFERENCES;
+    hevc->sliceMode = SLICES_BY_COUNT;
+    hevc->sliceModeData = plan->slices;
+    hevc->maxNumRefFramesInDPB = plan->references;
+    hevc->numRefL0 = plan->searched;
     hevc->hevcVUIParameters = vui_of(plan);
 }
 
@@ -178,23 +189,35 @@ static void set_av1(NV_ENC_CONFIG *config, const struct plan *plan)
     av1->outputAnnexBFormat = 0;
     av1->chromaFormatIDC = plan->chroma_idc;
     av1->enableBitstreamPadding = 0;
+    av1->maxNumRefFramesInDPB = plan->references > 1 ? plan->references : 0; // 0: the driver's
+    av1->numFwdRefs = plan->searched;
     av1->colorPrimaries = plan->tags.primaries;
     av1->transferCharacteristics = plan->tags.transfer;
     av1->matrixCoefficients = plan->tags.matrix;
-    av1->colorRange = 0;
+    av1->colorRange = plan->format.full_range;
     av1->chromaSamplePosition = 0; // unknown: AV1 has no number for the centre
 }
 #endif
 
-void nvenc_codec_configure(const struct encoder_options *options, NV_ENC_CONFIG *config)
+void nvenc_codec_configure(const struct encoder_options *options, int references,
+                           NV_ENC_CONFIG *config)
 {
     // Without a floor, CBR spends the whole bitrate on ever finer copies of a quiet screen.
     config->rcParams.enableMinQP = 1;
     config->rcParams.minQP = (NV_ENC_QP){QP_SHARP, QP_SHARP, QP_SHARP};
 
     const struct slot_format *format = &options->slots->layout.format;
-    struct plan plan = {*format, colour_tags_of(format->matrix), options->bitrate,
-                        .chroma_idc = format->full_chroma ? 3 : 1};
+    struct plan plan = {
+        .format = *format,
+        .tags = colour_tags_of(format->matrix),
+        .bitrate = options->bitrate,
+        .chroma_idc = format->full_chroma ? 3 : 1,
+        .slices =
+            clamp_int(min_int(options->slices, format->height / SLICE_HEIGHT_MIN), 1, SLICES_MAX),
+        .references = references,
+        // The older ones are only there to fall back on: searching them would take time.
+        .searched = references > 1 ? NV_ENC_NUM_REF_FRAMES_1 : NV_ENC_NUM_REF_FRAMES_AUTOSELECT,
+    };
     if (options->codec == CODEC_H264)
         set_h264(config, &plan);
     if (options->codec == CODEC_HEVC)

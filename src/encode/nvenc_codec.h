@@ -9,6 +9,7 @@ bool nvenc_codec_find(const struct nvenc_session *session, const struct encoder_
                       GUID *codec, struct error *error);
 
 // Sets the profile, the finest quantiser and the codec's own part of `config`.
-void nvenc_codec_configure(const struct encoder_options *options, NV_ENC_CONFIG *config);
+void nvenc_codec_configure(const struct encoder_options *options, int references,
+                           NV_ENC_CONFIG *config);
 
 NV_ENC_BUFFER_FORMAT nvenc_buffer_format(const struct slot_format *format);

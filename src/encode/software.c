@@ -49,10 +49,18 @@ static bool encode(void *encoder, const struct encode_job *job, struct packet *p
     return software->back_end->encode(software->encoder, job, packet, error);
 }
 
+static bool invalidate(void *encoder, uint64_t first)
+{
+    struct software *software = encoder;
+    return software->back_end->invalidate &&
+           software->back_end->invalidate(software->encoder, first);
+}
+
 const struct encoder_type software_encoder = {
     .name = "software",
     .reads = SLOT_HOST,
     .create = create,
     .destroy = destroy,
     .encode = encode,
+    .invalidate = invalidate,
 };

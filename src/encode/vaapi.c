@@ -15,6 +15,7 @@ enum {
 
 struct vaapi {
     struct video_format format;
+    int slices;
     struct vaapi_device device;
     const struct vaapi_mode *mode;
     struct vaapi_surfaces surfaces;
@@ -51,6 +52,7 @@ static bool open_codec(struct vaapi *vaapi, struct error *error)
     codec->gop_size = GOP;
 
     const struct vaapi_mode *mode = vaapi->mode;
+    codec->slices = min_int(vaapi->slices, mode->max_slices);
     return libavcodec_set(codec, "async_depth", "1", error) &&
            (vaapi->format.codec == CODEC_AV1 || libavcodec_set(codec, "sei", "0", error)) &&
            libavcodec_set(codec, "profile", mode->profile, error) &&
@@ -87,10 +89,10 @@ static bool open_tagger(struct vaapi *vaapi, struct error *error)
     bool av1 = format->codec == CODEC_AV1;
     char filter[256];
     snprintf(filter, sizeof filter,
-             "%s_metadata=%s=%d:transfer_characteristics=%d:matrix_coefficients=%d:%s",
+             "%s_metadata=%s=%d:transfer_characteristics=%d:matrix_coefficients=%d:%s=%d",
              codec_name(format->codec), av1 ? "color_primaries" : "colour_primaries",
              tags.primaries, tags.transfer, tags.matrix,
-             av1 ? "color_range=tv" : "video_full_range_flag=0");
+             av1 ? "color_range" : "video_full_range_flag", format->picture.full_range);
     if (!av1 && !format->picture.full_chroma)
         text_append(filter, sizeof filter, ":chroma_sample_loc_type=%d", VUI_CHROMA_CENTRE);
     if (format->codec == CODEC_HEVC)
@@ -184,6 +186,7 @@ static void *create(const struct encoder_options *options, struct error *error)
 {
     struct vaapi *vaapi = NEW(struct vaapi);
     vaapi->format = (struct video_format){options->codec, options->slots->layout.format};
+    vaapi->slices = options->slices;
     if (vaapi_surfaces_can_read(options->slots, error) &&
         vaapi_device_init(&vaapi->device, options->render_node, options_coding(options), error)) {
         vaapi->packet = or_abort(ff.av_packet_alloc());

@@ -94,13 +94,24 @@ static bool has_entry_point(VADisplay display, VAProfile profile, VAEntrypoint w
 }
 
 // `usual` is what a driver has that does not say.
-static bool has_attribute(VADisplay display, VAProfile profile, VAEntrypoint entry,
-                          VAConfigAttrib wanted, unsigned usual)
+static unsigned attribute(VADisplay display, VAProfile profile, VAEntrypoint entry,
+                          VAConfigAttribType type, unsigned usual)
 {
-    VAConfigAttrib offered = {wanted.type, 0};
+    VAConfigAttrib offered = {.type = type};
     if (vaGetConfigAttributes(display, profile, entry, &offered, 1) != VA_STATUS_SUCCESS)
-        return false;
-    return (offered.value == VA_ATTRIB_NOT_SUPPORTED ? usual : offered.value) & wanted.value;
+        return 0;
+    return offered.value == VA_ATTRIB_NOT_SUPPORTED ? usual : offered.value;
+}
+
+// Where a slice's rows must be a power of two, libavcodec makes up to twice as many as asked for.
+static int max_slices(VADisplay display, VAProfile profile, VAEntrypoint entry)
+{
+    int most = (int)attribute(display, profile, entry, VAConfigAttribEncMaxSlices, 0);
+    unsigned shapes = attribute(display, profile, entry, VAConfigAttribEncSliceStructure, 0);
+    if (shapes &
+        (VA_ENC_SLICE_STRUCTURE_ARBITRARY_ROWS | VA_ENC_SLICE_STRUCTURE_ARBITRARY_MACROBLOCKS))
+        return most;
+    return shapes & VA_ENC_SLICE_STRUCTURE_POWER_OF_TWO_ROWS ? most / 2 : 0;
 }
 
 // Limits that the driver does not tell are left for it to enforce.
@@ -109,6 +120,7 @@ static void read_limits(const struct vaapi_device *device, VAProfile profile, VA
 {
     mode->max_width = mode->max_height = INT_MAX;
     VADisplay display = display_of(device);
+    mode->max_slices = max_slices(display, profile, entry);
     AVVAAPIHWConfig config;
     if (vaCreateConfig(display, profile, entry, NULL, 0, &config.config_id) != VA_STATUS_SUCCESS)
         return;
@@ -130,12 +142,12 @@ static void add_mode(struct vaapi_device *device, struct coding coding, bool con
 {
     VADisplay display = display_of(device);
     VAEntrypoint entry = low_power ? VAEntrypointEncSliceLP : VAEntrypointEncSlice;
-    VAConfigAttrib rate = {VAConfigAttribRateControl, controls_rate ? VA_RC_VBR : VA_RC_CQP};
+    unsigned rate = controls_rate ? VA_RC_VBR : VA_RC_CQP;
     for (const struct profile *each = profiles; each < profiles + ARRAY_SIZE(profiles); each++) {
-        VAConfigAttrib surfaces = {VAConfigAttribRTFormat, each->surfaces};
         if (!coding_equal(each->coding, coding) || !has_entry_point(display, each->va, entry) ||
-            !has_attribute(display, each->va, entry, surfaces, VA_RT_FORMAT_YUV420) ||
-            !has_attribute(display, each->va, entry, rate, VA_RC_CQP))
+            !(attribute(display, each->va, entry, VAConfigAttribRTFormat, VA_RT_FORMAT_YUV420) &
+              each->surfaces) ||
+            !(attribute(display, each->va, entry, VAConfigAttribRateControl, VA_RC_CQP) & rate))
             continue;
         struct vaapi_mode *mode = &device->modes[device->mode_count++];
         *mode = (struct vaapi_mode){

@@ -8,6 +8,7 @@ struct vaapi_mode {
     bool controls_rate;  // else the driver has only a fixed quantiser
     const char *profile; // by FFmpeg's name
     int min_width, min_height, max_width, max_height;
+    int max_slices; // that libavcodec may be asked for; 0 where a picture cannot be divided
 };
 
 struct vaapi_device {

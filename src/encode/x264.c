@@ -9,7 +9,9 @@
 
 #include "base/text.h"
 #include "encode/colour_tags.h"
+#include "encode/frame_num.h"
 #include "encode/quantiser.h"
+#include "encode/references.h"
 #include "encode/repack.h"
 
 struct software {
@@ -17,6 +19,8 @@ struct software {
     const struct slot *slots;
     struct repack repack; // for ten bits alone
     struct quantiser quantiser;
+    struct references references;
+    struct frame_num_widener widener; // x264's own count wraps every 16 frames
     int columns, rows;
     uint8_t *unchanged; // one for each macroblock
     char complaint[200];
@@ -30,7 +34,7 @@ PRINTF(3, 0) static void on_log(void *data, UNUSED int level, const char *format
 
 // Slices share one frame among the cores, and add no delay. Each costs some bits and a wake-up, so
 // a small picture gets few.
-static int slice_count(int macroblocks)
+static int thread_count(int macroblocks)
 {
     cpu_set_t cores;
     int available = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
@@ -64,7 +68,10 @@ static void set_params(x264_param_t *params, struct software *software,
     params->i_height = format->height;
     params->i_fps_num = (uint32_t)lround(options->fps * 1000);
     params->i_fps_den = 1000;
-    params->i_threads = slice_count(software->columns * software->rows);
+    int threads = thread_count(software->columns * software->rows);
+    params->i_slice_count = options->slices; // with threads, x264 makes one for each instead
+    params->i_threads = threads > 1 ? max_int(threads, options->slices) : 1;
+    params->i_dpb_size = software->references.count; // it searches the newest alone
     params->i_keyint_max = X264_KEYINT_MAX_INFINITE;
     params->analyse.b_mb_info = 1;
     if (format->full_chroma)
@@ -79,7 +86,7 @@ static void set_params(x264_param_t *params, struct software *software,
 
     struct colour_tags tags = colour_tags_of(format->matrix);
     params->vui.i_vidformat = VUI_VIDEO_FORMAT_UNSPECIFIED;
-    params->vui.b_fullrange = 0;
+    params->vui.b_fullrange = format->full_range;
     params->vui.i_colorprim = tags.primaries;
     params->vui.i_transfer = tags.transfer;
     params->vui.i_colmatrix = tags.matrix;
@@ -92,6 +99,7 @@ static void destroy(void *encoder)
     if (software->x264)
         x264_encoder_close(software->x264);
     repack_finish(&software->repack);
+    free(software->widener.bytes);
     free(software->unchanged);
     free(software);
 }
@@ -108,6 +116,7 @@ static bool open_x264(struct software *software, const struct encoder_options *o
         return false;
     software->unchanged = allocate((size_t)software->columns * software->rows);
     quantiser_init(&software->quantiser, format);
+    references_init(&software->references, options);
 
     // x264 logs every cause but this one.
     text_copy(software->complaint, sizeof software->complaint, "out of memory");
@@ -177,12 +186,28 @@ static bool encode(void *encoder, const struct encode_job *job, struct packet *p
     if (size <= 0)
         return fail(error, "x264_encoder_encode: %s", text_trim(software->complaint));
     quantiser_learn(&software->quantiser, job, qp, size);
-    *packet = (struct packet){units[0].p_payload, size, encoded.b_keyframe, qp <= QP_SHARP};
+    *packet = (struct packet){
+        .data = units[0].p_payload,
+        .size = size,
+        .keyframe = encoded.b_keyframe,
+        .sharp = qp <= QP_SHARP,
+    };
+    if (software->references.count > 1)
+        frame_num_widen(&software->widener, packet);
+    references_add(&software->references, job->number, packet);
     return true;
+}
+
+static bool invalidate(void *encoder, uint64_t first)
+{
+    struct software *software = encoder;
+    return references_invalidate(&software->references, first) &&
+           x264_encoder_invalidate_reference(software->x264, (int64_t)first) == 0;
 }
 
 const struct encoder_type software_x264 = {
     .create = create,
     .destroy = destroy,
     .encode = encode,
+    .invalidate = invalidate,
 };

@@ -60,6 +60,8 @@ static void open_x264(struct coder *coder)
     params.i_bitdepth = format->depth;
     params.i_width = format->width;
     params.i_height = format->height;
+    params.i_threads = 1;
+    params.i_slice_count = format->slices;
     params.i_keyint_max = ENDLESS;
     params.rc.i_rc_method = X264_RC_CQP;
     params.rc.i_qp_constant = QP + 6 * (format->depth - 8);

@@ -23,6 +23,7 @@ struct coder_format {
     int width, height;
     int primaries, transfer, matrix;
     bool full_range;
+    int slices; // for H.264 alone: with several, x265 holds a frame back
 };
 
 // Where the samples of Y, Cb or Cr lie in the input: each in a little-endian word of `step` bytes,

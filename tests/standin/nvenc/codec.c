@@ -1,5 +1,5 @@
 // NVENC's settings and pictures, carried out by x264. All but 8-bit 4:2:0 H.264 go to coder.c,
-// which ignores the bitrate.
+// which ignores the bitrate, and has no older reference to fall back on.
 #include "nvenc.h"
 
 #include <math.h>
@@ -11,6 +11,7 @@
 #define BEST_QP 12
 #define WORST_QP 51
 #define WORST_DEBT 0.5
+#define REFERENCES_MAX 16
 
 struct codec {
     struct coding coding;
@@ -23,8 +24,9 @@ struct codec {
     bool keyframe_due;
     double bitrate, fps;
     int best_qp;
-    double debt;   // in seconds of the bitrate
-    int64_t count; // of pictures
+    double debt;                         // in seconds of the bitrate
+    int64_t count;                       // of pictures
+    uint64_t timestamps[REFERENCES_MAX]; // of the last ones, by their count
 };
 
 static void set_colours(x264_param_t *param, const NV_ENC_CONFIG_H264_VUI_PARAMETERS *vui)
@@ -71,6 +73,10 @@ static void open_x264(struct codec *codec, const NV_ENC_INITIALIZE_PARAMS *param
     param->i_fps_num = params->frameRateNum;
     param->i_fps_den = params->frameRateDen;
     param->i_keyint_max = period < X264_KEYINT_MAX_INFINITE ? period : X264_KEYINT_MAX_INFINITE;
+    if (codec->coding.format.slices > 1) {
+        param->i_threads = 1;
+        param->i_slice_count = codec->coding.format.slices;
+    }
     param->i_dpb_size = h264->maxNumRefFrames;
     param->b_repeat_headers = 0;
     param->rc.i_rc_method = X264_RC_CRF; // the mode that leaves a picture's own quantiser alone
@@ -115,6 +121,18 @@ void codec_set_rate(struct codec *codec, const NV_ENC_INITIALIZE_PARAMS *params)
 void codec_force_keyframe(struct codec *codec)
 {
     codec->keyframe_due = true;
+}
+
+void codec_invalidate(struct codec *codec, uint64_t timestamp)
+{
+    int64_t count = codec->count - 1;
+    while (count >= 0 && codec->timestamps[count % REFERENCES_MAX] != timestamp)
+        count--;
+    REQUIRE(count >= 0, "no recent picture has this timestamp");
+    if (codec->coder)
+        codec->keyframe_due = true;
+    else
+        x264_encoder_invalidate_reference(codec->x264, count);
 }
 
 static int wanted_type(const struct codec *codec, uint32_t flags)
@@ -190,7 +208,7 @@ void codec_encode(struct codec *codec, struct picture *picture)
     memcpy(picture->packet, codec->parameter_sets, sets_size);
     memcpy(picture->packet + sets_size, packet, size);
 
-    codec->count++;
+    codec->timestamps[codec->count++ % REFERENCES_MAX] = picture->timestamp;
     codec->keyframe_due = false;
     codec->debt = fmax(codec->debt + 8.0 * (double)size / codec->bitrate - 1 / codec->fps, 0);
 }

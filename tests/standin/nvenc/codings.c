@@ -71,6 +71,13 @@ static void read_samples(struct coding *coding, uint32_t chroma_idc, int input_d
     format->depth = depth;
 }
 
+static void read_slices(struct coding *coding, uint32_t mode, uint32_t data)
+{
+    REQUIRE(mode == 3 || (mode == 0 && data == 0), "slices are given by size, not by count");
+    REQUIRE((int)data <= (coding->format.height + 31) / 32, "%u slices do not fit", data);
+    coding->format.slices = (int)data;
+}
+
 // These three return the profile that the coding needs.
 static const GUID *read_h264(struct coding *coding, const NV_ENC_CONFIG_H264 *h264)
 {
@@ -82,6 +89,8 @@ static const GUID *read_h264(struct coding *coding, const NV_ENC_CONFIG_H264 *h2
     read_vui(coding, &h264->h264VUIParameters);
     REQUIRE(h264->maxNumRefFrames <= 16, "H.264 has no %u references", h264->maxNumRefFrames);
     coding->references = h264->maxNumRefFrames;
+    coding->searched = h264->numRefL0;
+    read_slices(coding, h264->sliceMode, h264->sliceModeData);
     coding->idr_period = h264->idrPeriod;
     coding->repeats_sets = h264->repeatSPSPPS;
 #if HEADERS >= 130
@@ -103,6 +112,8 @@ static const GUID *read_hevc(struct coding *coding, const NV_ENC_CONFIG_HEVC *he
     REQUIRE(hevc->maxNumRefFramesInDPB <= 5, "a level's largest picture has no %u references",
             hevc->maxNumRefFramesInDPB);
     coding->references = hevc->maxNumRefFramesInDPB;
+    coding->searched = hevc->numRefL0;
+    read_slices(coding, hevc->sliceMode, hevc->sliceModeData);
     coding->idr_period = hevc->idrPeriod;
     coding->repeats_sets = hevc->repeatSPSPPS;
     return coding->format.full_chroma ? &NV_ENC_HEVC_PROFILE_FREXT_GUID
@@ -123,6 +134,7 @@ static const GUID *read_av1(struct coding *coding, const NV_ENC_CONFIG_AV1 *av1)
     REQUIRE(!av1->outputAnnexBFormat, "no container takes AV1's Annex B");
     REQUIRE(av1->maxNumRefFramesInDPB <= 8, "AV1 has no %u references", av1->maxNumRefFramesInDPB);
     coding->references = av1->maxNumRefFramesInDPB;
+    coding->searched = av1->numFwdRefs;
     coding->idr_period = av1->idrPeriod;
     coding->repeats_sets = av1->repeatSeqHdr;
     coding->format.primaries = av1->colorPrimaries;

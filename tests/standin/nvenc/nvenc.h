@@ -4,7 +4,9 @@
 //   STANDIN_NVENC_API       The newest API that it admits to, as major * 16 + minor.
 //   STANDIN_NVENC_MAX_SIZE  The largest width and height.
 //   STANDIN_NVENC_CODECS    How many of H.264, HEVC and AV1 it has, in that order.
-//   STANDIN_NVENC_PLAIN     1: it has neither 4:4:4 nor 10 bits.
+//   STANDIN_NVENC_PLAIN     1: it has neither 4:4:4, 10 bits, several references nor invalidation.
+//   STANDIN_NVENC_SESSIONS  How many sessions a process may have open. One more is refused, as a
+//                           GeForce does.
 //   STANDIN_NVENC_BLANK     With 1, it encodes zeros in place of its input.
 //   STANDIN_NVENC_NEEDS_RESET  With 1, it refuses a reconfiguration without resetEncoder.
 #pragma once
@@ -20,7 +22,7 @@
 // What the codec's own part of a config says.
 struct coding {
     struct coder_format format;
-    uint32_t references, idr_period;
+    uint32_t references, searched, idr_period;
     bool repeats_sets, restricted;
 };
 
@@ -127,6 +129,7 @@ struct codec *codec_create(const NV_ENC_INITIALIZE_PARAMS *params, const struct 
 void codec_destroy(struct codec *codec);
 void codec_set_rate(struct codec *codec, const NV_ENC_INITIALIZE_PARAMS *params);
 void codec_force_keyframe(struct codec *codec);
+void codec_invalidate(struct codec *codec, uint64_t timestamp);
 void codec_encode(struct codec *codec, struct picture *picture);
 
 // libcuda.c

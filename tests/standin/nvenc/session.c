@@ -1,6 +1,7 @@
 // The library's entry points, and the life of a session.
 #include "nvenc.h"
 
+#include <limits.h>
 #include <string.h>
 
 #define OUR_API (NVENCAPI_MAJOR_VERSION << 4 | NVENCAPI_MINOR_VERSION)
@@ -37,6 +38,14 @@ NVENCSTATUS session_result(struct session *session, int status, const char *why)
     return status;
 }
 
+static bool is_at_session_limit(void)
+{
+    long count = 0;
+    for (const struct session *each = NULL; (each = handle_next(SESSION, each));)
+        count += each->opened;
+    return count >= strict_setting("STANDIN_NVENC_SESSIONS", LONG_MAX);
+}
+
 static NVENCSTATUS nvEncOpenEncodeSessionEx(NV_ENC_OPEN_ENCODE_SESSION_EX_PARAMS *params,
                                             void **handle)
 {
@@ -49,10 +58,12 @@ static NVENCSTATUS nvEncOpenEncodeSessionEx(NV_ENC_OPEN_ENCODE_SESSION_EX_PARAMS
 
     struct session *session = handle_create(SESSION, sizeof *session, NULL);
     session->context = params->device;
-    session->opened = !fault;
+    int status = !fault && is_at_session_limit() ? NV_ENC_ERR_INCOMPATIBLE_CLIENT_KEY : fault;
+    session->opened = status == NV_ENC_SUCCESS;
     session->last_error = "";
     *handle = session;
-    return session_result(session, fault, INJECTED);
+    strict_note("opened=%d", session->opened);
+    return session_result(session, status, fault ? INJECTED : "");
 }
 
 static NVENCSTATUS nvEncDestroyEncoder(void *handle)
@@ -92,6 +103,10 @@ static NVENCSTATUS nvEncSetIOCudaStreams(void *handle, NV_ENC_CUSTREAM_PTR input
     SESSION_CALL(NEED_ENCODER);
     session->input_stream = read_stream(session, input);
     session->output_stream = read_stream(session, output);
+    for (const struct session *each = NULL; (each = handle_next(SESSION, each));)
+        REQUIRE(each == session || !each->output_stream ||
+                    each->output_stream != session->output_stream,
+                "two sessions would wait for each other on one output stream");
     strict_note("input=%p output=%p", (void *)session->input_stream,
                 (void *)session->output_stream);
     return NV_ENC_SUCCESS;

@@ -59,6 +59,9 @@ static int capability(enum coder_codec codec, NV_ENC_CAPS which)
         return codings_have_444(codec);
     case NV_ENC_CAPS_SUPPORT_10BIT_ENCODE:
         return codings_have_10_bits(codec);
+    case NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES:
+    case NV_ENC_CAPS_SUPPORT_REF_PIC_INVALIDATION:
+        return !strict_setting("STANDIN_NVENC_PLAIN", 0);
     case NV_ENC_CAPS_SUPPORTED_RATECONTROL_MODES:
         return NV_ENC_PARAMS_RC_VBR | NV_ENC_PARAMS_RC_CBR;
     case NV_ENC_CAPS_NUM_ENCODER_ENGINES:
@@ -122,6 +125,10 @@ static void check_config(const NV_ENC_INITIALIZE_PARAMS *params)
     strict_note("cbr=%d bitrate=%u vbv=%u gop=%u idr_period=%u references=%u",
                 rate->rateControlMode == NV_ENC_PARAMS_RC_CBR, rate->averageBitRate,
                 rate->vbvBufferSize, config->gopLength, coding.idr_period, coding.references);
+    REQUIRE(!coding.searched ||
+                capability(coding.format.codec, NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES),
+            "numRefL0 is set, without NV_ENC_CAPS_SUPPORT_MULTIPLE_REF_FRAMES");
+    strict_note("searched=%u slices=%d", coding.searched, coding.format.slices);
     const NV_ENC_QP *least = &rate->minQP;
     uint32_t coarsest = coding.format.codec == CODER_AV1 ? 255 : 51;
     REQUIRE(!rate->enableMinQP || (least->qpIntra <= coarsest && least->qpInterP <= coarsest),
@@ -206,6 +213,17 @@ static NVENCSTATUS nvEncReconfigureEncoder(void *handle, NV_ENC_RECONFIGURE_PARA
     return NV_ENC_SUCCESS;
 }
 
+static NVENCSTATUS nvEncInvalidateRefFrames(void *handle, uint64_t timestamp)
+{
+    SESSION_CALL(NEED_ENCODER);
+    REQUIRE(capability(session->coding.format.codec, NV_ENC_CAPS_SUPPORT_REF_PIC_INVALIDATION),
+            "the card lacks NV_ENC_CAPS_SUPPORT_REF_PIC_INVALIDATION");
+    REQUIRE(session->submitted == session->locked, "a picture is under way");
+    strict_note("timestamp=%llu", (unsigned long long)timestamp);
+    codec_invalidate(session->codec, timestamp);
+    return NV_ENC_SUCCESS;
+}
+
 void add_settings_calls(NV_ENCODE_API_FUNCTION_LIST *list)
 {
     list->nvEncGetEncodeGUIDCount = nvEncGetEncodeGUIDCount;
@@ -213,5 +231,6 @@ void add_settings_calls(NV_ENCODE_API_FUNCTION_LIST *list)
     list->nvEncGetEncodeCaps = nvEncGetEncodeCaps;
     list->nvEncGetEncodePresetConfigEx = nvEncGetEncodePresetConfigEx;
     list->nvEncInitializeEncoder = nvEncInitializeEncoder;
+    list->nvEncInvalidateRefFrames = nvEncInvalidateRefFrames;
     list->nvEncReconfigureEncoder = nvEncReconfigureEncoder;
 }

@@ -17,15 +17,16 @@ struct codec {
     struct coder *coder;
 };
 
-static x264_t *open_x264(int width, int height, const struct rate *rate)
+static x264_t *open_x264(const struct coder_format *format, const struct rate *rate)
 {
     x264_param_t param;
     x264_param_default_preset(&param, "ultrafast", "zerolatency");
     param.i_log_level = X264_LOG_ERROR;
     param.i_threads = 1;
     param.i_csp = X264_CSP_NV12;
-    param.i_width = width;
-    param.i_height = height;
+    param.i_width = format->width;
+    param.i_height = format->height;
+    param.i_slice_count = format->slices;
     param.i_fps_num = rate->fps_num;
     param.i_fps_den = rate->fps_den;
     param.i_keyint_max = X264_KEYINT_MAX_INFINITE;
@@ -52,8 +53,9 @@ struct codec *codec_create(const struct parameters *parameters, const struct sur
     REQUIRE(codec, "out of memory");
     struct coder_format *format = &codec->format;
     *format = parameters->format;
+    format->slices = parameters->slices;
     if (format->codec == CODER_H264) {
-        codec->x264 = open_x264(format->width, format->height, &parameters->rate);
+        codec->x264 = open_x264(format, &parameters->rate);
         return codec;
     }
     format->depth = surface->kind->depth;

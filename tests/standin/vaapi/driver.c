@@ -48,6 +48,12 @@ static uint32_t attribute(VADriverContextP driver, VAProfile profile, VAEntrypoi
                          VA_ENC_PACKED_HEADER_SLICE | VA_ENC_PACKED_HEADER_MISC;
     case VAConfigAttribEncMaxRefFrames:
         return 1 | 1 << 16; // B-frames are on offer, and a violation
+    case VAConfigAttribEncMaxSlices:
+        return model_of(driver)->recent ? MAX_SLICES : VA_ATTRIB_NOT_SUPPORTED;
+    case VAConfigAttribEncSliceStructure:
+        return !model_of(driver)->recent     ? VA_ATTRIB_NOT_SUPPORTED
+               : model_of(driver)->like_mesa ? VA_ENC_SLICE_STRUCTURE_POWER_OF_TWO_ROWS
+                                             : VA_ENC_SLICE_STRUCTURE_ARBITRARY_ROWS;
     default:
         return VA_ATTRIB_NOT_SUPPORTED;
     }

@@ -21,6 +21,7 @@
 
 enum {
     MIN_SIZE = 64,
+    MAX_SLICES = 8,
     PROFILE_COUNT = 8,
     SURFACE_KIND_COUNT = 4
 };
@@ -95,7 +96,8 @@ struct rate {
 struct parameters {
     struct coder_format format; // HEVC's size is in whole blocks; AV1 leaves the depth at 0
     struct rate rate;
-    bool has_sequence, has_slice, keyframe;
+    bool has_sequence, keyframe;
+    int slices, macroblocks; // H.264's slices count their macroblocks
     unsigned packed_headers;
     VABufferID coded;
     VASurfaceID reconstructed, reference;

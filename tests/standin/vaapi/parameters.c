@@ -44,8 +44,9 @@ static void read_h264(struct parameters *parameters, const struct buffer *buffer
     } else {
         const VAEncSliceParameterBufferH264 *slice =
             CONTENT(buffer, 0, VAEncSliceParameterBufferH264);
-        int blocks = whole_blocks(format->width) * whole_blocks(format->height) / 256;
-        REQUIRE((int)slice->num_macroblocks == blocks, "the slice is not the whole picture");
+        REQUIRE((int)slice->macroblock_address == parameters->macroblocks,
+                "the slice does not follow the one before");
+        parameters->macroblocks += (int)slice->num_macroblocks;
         parameters->reference = slice->RefPicList0[0].picture_id;
     }
 }
@@ -132,7 +133,7 @@ void parameters_read(struct parameters *parameters, const struct buffer *buffer)
     case VAEncSequenceParameterBufferType:
     case VAEncPictureParameterBufferType:
     case VAEncSliceParameterBufferType:
-        parameters->has_slice |= buffer->type == VAEncSliceParameterBufferType;
+        parameters->slices += buffer->type == VAEncSliceParameterBufferType;
         readers[parameters->format.codec](parameters, buffer);
         break;
     case VAEncMiscParameterBufferType:

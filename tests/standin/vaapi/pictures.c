@@ -79,8 +79,13 @@ static void check_picture(VADriverContextP driver, const struct context *context
 {
     const struct parameters *parameters = &context->parameters;
     const struct surface *input = object_find(driver, "surface", context->input);
-    REQUIRE(parameters->has_slice && parameters->coded, "the picture's parameters are missing");
+    REQUIRE(parameters->slices && parameters->coded, "the picture's parameters are missing");
     const struct coder_format *format = &parameters->format;
+    REQUIRE(format->codec != CODER_H264 ||
+                parameters->macroblocks * 256 == context->width * context->height,
+            "the slices are not the whole picture");
+    REQUIRE(parameters->slices <= (model_of(driver)->recent ? MAX_SLICES : 1),
+            "there are %d slices", parameters->slices);
     int block = format->codec == CODER_AV1 ? 64 : 16;
     REQUIRE(((format->width + block - 1) & -block) == context->width &&
                 ((format->height + block - 1) & -block) == context->height &&
