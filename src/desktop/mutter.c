@@ -37,6 +37,13 @@ static struct bus_object remote_session(const struct mutter *mutter)
     return (struct bus_object){REMOTE_DESKTOP, mutter->remote.session, REMOTE_DESKTOP ".Session"};
 }
 
+// A cast that is part of a RemoteDesktop session is started through that, and only that says
+// Closed.
+static struct bus_object outer_session(const struct mutter *mutter)
+{
+    return mutter->remote.session[0] ? remote_session(mutter) : cast_session(mutter);
+}
+
 static void end(struct mutter *mutter, const char *reason)
 {
     mutter->setup.events->ended(mutter->setup.data, SESSION_FAILED, reason);
@@ -85,7 +92,9 @@ static int on_stream_added(sd_bus_message *signal, void *data, UNUSED sd_bus_err
 
 static int on_closed(UNUSED sd_bus_message *signal, void *data, UNUSED sd_bus_error *error)
 {
-    end(data, "Mutter has ended the screen cast");
+    struct mutter *mutter = data;
+    mutter->setup.events->ended(mutter->setup.data, SESSION_CLOSED,
+                                "Mutter has ended the screen cast");
     return 0;
 }
 
@@ -116,7 +125,7 @@ static int on_started(sd_bus_message *reply, void *data, UNUSED sd_bus_error *er
     if (mutter->remote.session[0]) {
         struct bus_object session = remote_session(mutter);
         controls_attach(mutter->setup.controls, &mutter->remote);
-        if (controls_wanted(mutter->setup.config).clipboard)
+        if (mutter->setup.wanted.clipboard)
             went_well(mutter, "EnableClipboard",
                       bus_call(mutter->setup.bus, &session, "EnableClipboard", on_clipboard, mutter,
                                "a{sv}", 0));
@@ -137,8 +146,7 @@ static int on_stream(sd_bus_message *reply, void *data, UNUSED sd_bus_error *err
     int result = sd_bus_match_signal_async(mutter->setup.bus, NULL, SCREEN_CAST, stream,
                                            SCREEN_CAST ".Stream", "PipeWireStreamAdded",
                                            on_stream_added, NULL, mutter);
-    struct bus_object outer =
-        mutter->remote.session[0] ? remote_session(mutter) : cast_session(mutter);
+    struct bus_object outer = outer_session(mutter);
     if (result >= 0)
         result = bus_call(mutter->setup.bus, &outer, "Start", on_started, mutter, "");
     went_well(mutter, "Start", result);
@@ -156,7 +164,6 @@ static int record(struct mutter *mutter)
                     "cursor-mode", "u", cursor);
 }
 
-// The RemoteDesktop session does not end without this one.
 static int on_session(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     struct mutter *mutter = data;
@@ -165,9 +172,9 @@ static int on_session(sd_bus_message *reply, void *data, UNUSED sd_bus_error *er
         !went_well(mutter, "CreateSession", sd_bus_message_read(reply, "o", &session)))
         return 0;
     TEXT_COPY(mutter->session, session);
-    int result =
-        sd_bus_match_signal_async(mutter->setup.bus, NULL, SCREEN_CAST, session,
-                                  SCREEN_CAST ".Session", "Closed", on_closed, NULL, mutter);
+    struct bus_object outer = outer_session(mutter);
+    int result = sd_bus_match_signal_async(mutter->setup.bus, NULL, outer.name, outer.path,
+                                           outer.interface, "Closed", on_closed, NULL, mutter);
     went_well(mutter, "recording", result < 0 ? result : record(mutter));
     return 0;
 }
@@ -220,8 +227,7 @@ static void begin(struct mutter *mutter)
     display_start(&mutter->display, &mutter->setup);
     mutter->stands_in =
         !mutter->display.monitors.has_real && strcmp(mutter->setup.config->monitor, "auto") == 0;
-    struct desktop_abilities wanted = controls_wanted(mutter->setup.config);
-    if (wanted.input || wanted.clipboard)
+    if (mutter->setup.wanted.input || mutter->setup.wanted.clipboard)
         went_well(
             mutter, "CreateSession",
             bus_call(mutter->setup.bus, &service, "CreateSession", on_remote_session, mutter, ""));
