@@ -1,8 +1,6 @@
 # `make test`, `make lint`, `make test-sanitized` and `make bench`. Each installs what it needs and
 # then starts make again, because the flags above come from packages that may be missing.
 
-# Most tests wait more than they work, so there are more workers than a small machine has cores.
-PYTEST := /usr/bin/python3 -m pytest -q -n 4 --dist loadgroup
 JOBS := $(shell nproc)
 REMAKE = $(MAKE) --no-print-directory -j$(JOBS)
 C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cu*' -o -name '*.cc') shaders/paint.h
@@ -21,7 +19,7 @@ test-tools: all unit-tests $(TEST_TOOLS)
 test:
 	@scripts/packages install build run test $(BROWSERS_IF_POSSIBLE) $(GUEST_IF_POSSIBLE)
 	@$(REMAKE) test-tools $(GUEST_IF_POSSIBLE)
-	PUNKTD_BUILD=$(BUILD) $(PYTEST) $(TEST_FLAGS)
+	PUNKTD_BUILD=$(BUILD) tests/run $(TEST_FLAGS)
 
 # The daemon and the unit tests under ASan and UBSan, with the plain build's tools.
 SANITIZED ?= tests/unit tests/e2e tests/soak
@@ -29,7 +27,8 @@ test-sanitized:
 	@scripts/packages install build run test $(GUEST_IF_POSSIBLE)
 	@$(REMAKE) test-tools $(GUEST_IF_POSSIBLE)
 	@$(REMAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' all unit-tests
-	PUNKTD_BUILD=$(BUILD)/sanitized PUNKTD_TOOLS=$(BUILD) $(PYTEST) $(SANITIZED) $(TEST_FLAGS)
+	PUNKTD_BUILD=$(BUILD)/sanitized PUNKTD_TOOLS=$(BUILD) \
+		tests/run --not-alone $(SANITIZED) $(TEST_FLAGS)
 
 # As much of that as CI has time for: what reads outside input, or hands memory between threads.
 SANITIZED_SHORT := tests/unit tests/soak $(wildcard tests/e2e/test_web_*.py) \
@@ -42,7 +41,7 @@ test-debian13:
 	@scripts/debian13 make test BUILD=$(BUILD)/debian13
 
 # As much of that as CI has time for: what talks to a real desktop or browser.
-DEBIAN13_SHORT := tests/browser $(patsubst %,tests/e2e/test_%.py,desktop input mutter)
+DEBIAN13_SHORT := tests/browser $(patsubst %,tests/e2e/test_%.py,desktop frame_rate input mutter)
 test-debian13-short:
 	@$(MAKE) --no-print-directory test-debian13 TEST_FLAGS="$(DEBIAN13_SHORT)"
 
