@@ -1,27 +1,27 @@
 """A desktop that draws at every refresh reaches a viewer at `fps`, and evenly."""
 
-import sys
+import contextlib
 
+import dbus
 import numpy as np
 import pytest
 
+from harness.mutter import Mutter, terminal
 from harness.stalls import retried, spoilable
 from harness.viewer import Frame
-from private_desktop import JOIN, PrivateDesktop
+from standin.portal import Portal, node_id
 from web_fixtures import sections
 
 pytestmark = pytest.mark.alone
 
 SECONDS, TOLERANCE = 2, 0.03
-COUNT = """
+SCREEN_CAST, VIRTUAL = "org.gnome.Mutter.ScreenCast", 4
+COUNTER = terminal("""
 import itertools, time
 for number in itertools.count():
     print(number, end="\\r", flush=True)
     time.sleep(0.002)
-"""
-# The terminal draws as soon as the desktop lets it.
-COUNTER = ["foot", "--fullscreen", "--log-level=error", "--override=tweak.delayed-render-lower=0",
-           "--override=tweak.delayed-render-upper=0", sys.executable, "-c", COUNT]
+""")
 
 
 def frames_for(viewer, seconds):
@@ -48,23 +48,61 @@ def assert_paced(viewer, fps):
     measure()
 
 
-def config(fps):
+def config(fps, **capture):
     return {**sections(video={"fps": fps}),
-            "capture": {"source": None, "node": None, "size": "256x144"}}
+            "capture": {"source": None, "node": None, "size": "256x160", **capture}}
 
 
-def test_a_virtual_monitor_at_each_rate_in_turn(bare_desktop, start_daemon, join):
-    PrivateDesktop(bare_desktop, "--no-x11", *COUNTER)
-    daemon = start_daemon(wrapper=JOIN, **config(60))
+def watch_counter(mutter, daemon, join):
     viewer = join(daemon.link())
+    viewer.wait_for(Frame)
+    mutter.spawn(COUNTER)
+    return viewer
+
+
+def test_a_virtual_monitor_at_each_rate_and_size_in_turn(desktop, start_daemon, join):
+    mutter, daemon = Mutter(desktop), start_daemon(**config(60))
+    viewer = watch_counter(mutter, daemon, join)
     assert_paced(viewer, 60)
     # The monitor stays, so its rate has to change with no change of size.
     for fps in (30, 120):
         assert daemon.reload(**config(fps)).returncode == 0
         assert_paced(viewer, fps)
+    viewer.send("resize", width=240, height=176)
+    assert_paced(viewer, 120)
+    assert {picture.size for picture in viewer.pictures()} == {(256, 160), (240, 176)}
 
 
 @pytest.mark.parametrize("fps", [60, 30])
-def test_a_monitor_that_has_60_hertz(bare_desktop, start_daemon, join, fps):
-    PrivateDesktop(bare_desktop, "--no-x11", "--monitor", "256x144", *COUNTER)
-    assert_paced(join(start_daemon(wrapper=JOIN, **config(fps)).link()), fps)
+def test_a_monitor_that_has_60_hertz(desktop, start_daemon, join, fps):
+    mutter = Mutter(desktop, "--virtual-monitor", "256x160")
+    assert_paced(watch_counter(mutter, start_daemon(**config(fps)), join), fps)
+
+
+@contextlib.contextmanager
+def virtual_cast(desktop):
+    """Does what GNOME's back end does for the portal, and gives the node."""
+    address = desktop.env["DBUS_SESSION_BUS_ADDRESS"]
+    with contextlib.closing(dbus.bus.BusConnection(address)) as bus:
+        service = bus.get_object(SCREEN_CAST, "/org/gnome/Mutter/ScreenCast")
+        path = dbus.Interface(service, SCREEN_CAST).CreateSession({})
+        session = dbus.Interface(bus.get_object(SCREEN_CAST, path), f"{SCREEN_CAST}.Session")
+        session.RecordVirtual({})
+        session.Start()
+        yield node_id(desktop, "mutter")
+
+
+def test_a_virtual_monitor_through_the_portal(desktop, start_daemon, join):
+    mutter = Mutter(desktop)
+    with virtual_cast(desktop) as node:
+        Portal(desktop, node=node, sources=VIRTUAL, source_type=VIRTUAL)
+        daemon = start_daemon(**config(90, source="portal", monitor="virtual"))
+        assert_paced(watch_counter(mutter, daemon, join), 90)
+        daemon.stop()
+
+
+def test_a_wlroots_portal_that_starts_no_cycles(start_producer, start_server, join):
+    producer = start_producer(follows=True, env={"PIPEWIRE_PROPS": "{media.name=xdpw-stream-a}"})
+    viewer = join(start_server().link())
+    producer.start_run(rate=60)
+    assert_paced(viewer, 60)

@@ -45,6 +45,7 @@ class Producer:
       unsealed=False    memfds that can be shrunk
       buffers=8         2 to 8; GStreamer's pipewiresrc insists on 8
       hdr=False         says that the pixels are BT.2020 PQ
+      follows=False     leaves the graph's cycles to others; only for a run with no patience
       framerate=0       the rate to announce
       cursor_meta=384   the side of the largest cursor; 0 for no such metadata
       header_meta, damage_meta, crop_meta, transform_meta    True

@@ -47,6 +47,7 @@ void offer_read(struct offer *offer, struct request *request)
         .layout = read_layout(request),
         .shared_too = request_integer(request, "shared_too", true),
         .explicit_sync = request_integer(request, "explicit_sync", false),
+        .follows = request_integer(request, "follows", false),
         .buffers = request_integer(request, "buffers", MAX_BUFFERS),
         .framerate = request_integer(request, "framerate", 0),
         .cursor_size = request_integer(request, "cursor_meta", 384),

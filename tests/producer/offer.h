@@ -18,6 +18,7 @@ struct offer {
     size_t modifier_count;
     bool shared_too;    // Memfds as an alternative to dmabufs.
     bool explicit_sync; // With implicit sync as an alternative.
+    bool follows;       // It starts no cycles, and takes a buffer only in one.
     int buffers;
     int framerate;   // 0 for frames on damage, as compositors announce.
     int cursor_size; // The side of the largest bitmap. 0 for no cursor metadata.

@@ -78,6 +78,15 @@ static void on_cycle_done(void *data)
     source->events_due--;
 }
 
+static void on_cycle(void *data)
+{
+    struct source *source = data;
+    if (!source->offer.follows || source->next)
+        return;
+    struct pw_buffer *buffer = pw_stream_dequeue_buffer(source->stream);
+    source->next = buffer ? buffer->user_data : NULL;
+}
+
 static void on_input(void *data, int fd, uint32_t mask)
 {
     struct source *source = data;
@@ -105,7 +114,7 @@ static void create_stream(struct source *source)
     static const struct pw_stream_events events = {
         PW_VERSION_STREAM_EVENTS,      .param_changed = on_format,
         .add_buffer = on_add_buffer,   .remove_buffer = on_remove_buffer,
-        .trigger_done = on_cycle_done,
+        .trigger_done = on_cycle_done, .process = on_cycle,
     };
     source->context = pw_context_new(source->loop, NULL, 0);
     source->core = source->context ? pw_context_connect(source->context, NULL, 0) : NULL;
@@ -142,14 +151,15 @@ void source_offer(struct source *source, const struct offer *offer)
         return;
     }
     create_stream(source);
-    enum pw_stream_flags flags = PW_STREAM_FLAG_DRIVER;
+    enum pw_stream_flags flags = offer->follows ? 0 : PW_STREAM_FLAG_DRIVER;
     flags |=
         offer->memory == &memptr_memory ? PW_STREAM_FLAG_MAP_BUFFERS : PW_STREAM_FLAG_ALLOC_BUFFERS;
     if (pw_stream_connect(source->stream, PW_DIRECTION_OUTPUT, PW_ID_ANY, flags, params.pods,
                           params.count) < 0)
         fail("cannot connect the stream");
     // Until this is first called, queueing a buffer starts a cycle of its own.
-    pw_stream_trigger_process(source->stream);
+    if (!offer->follows)
+        pw_stream_trigger_process(source->stream);
 }
 
 bool source_streaming(const struct source *source)
@@ -239,7 +249,8 @@ static unsigned count_free(const struct source *source)
 
 struct buffer *source_take(struct source *source)
 {
-    return is_heard(source) ? dequeue(source) : NULL;
+    return (source->offer.follows ? source->next != NULL : is_heard(source)) ? dequeue(source)
+                                                                             : NULL;
 }
 
 // A consumer's stream retires one returned buffer a cycle, and ignores a buffer that comes round
@@ -259,5 +270,6 @@ void source_send(struct source *source, struct buffer *buffer, enum hold hold)
 {
     sync_submit(buffer, hold);
     pw_stream_queue_buffer(source->stream, buffer->pw);
-    run_cycle(source, 1, CYCLE_LIMIT);
+    if (!source->offer.follows)
+        run_cycle(source, 1, CYCLE_LIMIT);
 }
