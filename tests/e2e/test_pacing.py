@@ -3,7 +3,9 @@
 import itertools
 import time
 
-from harness import video
+import pytest
+
+from harness import video, wait_until
 from harness.processes import cpu_share
 from harness.stalls import retried, spoilable
 from patterns import noise, tiles
@@ -26,13 +28,18 @@ def test_every_frame_comes_out_before_the_next_goes_in(producer, daemon):
 def test_a_fast_source_with_two_buffers_is_never_torn_or_reordered(start_producer,
                                                                    start_cpu_daemon):
     daemon = start_cpu_daemon(video={"fps": 1000})
-    start_producer(buffers=2).run(500, rate=1000, patience=30)
-    numbers = recorded_numbers(daemon, 500)
-    assert None not in numbers and numbers == sorted(numbers) and len(numbers) > 10
+    producer = start_producer((640, 368), buffers=2)
+    producer.start_run(rate=2000, patience=30)
+    wait_until(lambda: len(video.keyframe_flags(daemon.recorded())) >= 600, "600 frames")
+    last = producer.stop_run()["frames"][-1].number
+    numbers = recorded_numbers(daemon, last)
+    assert None not in numbers and numbers == sorted(numbers) and len(numbers) >= 500
 
 
+@pytest.mark.alone
 def test_a_faster_source_is_delivered_at_the_cap(producer, start_cpu_daemon):
     daemon = start_cpu_daemon(video={"fps": 25})
+    daemon.send_over_new_link(producer, 0)
     firsts = itertools.count(1, 1000)
 
     @retried
@@ -40,27 +47,30 @@ def test_a_faster_source_is_delivered_at_the_cap(producer, start_cpu_daemon):
         first = next(firsts)
         times = {frame.number: frame.time / 1e9
                  for frame in producer.run(140, rate=70, first=first, patience=30)["frames"]}
-        # The first few may go out early, and the last one late.
-        shown = [times[n] for n in recorded_numbers(daemon, first + 139) if n in times][5:-1]
-        with spoilable(0.005):
-            assert len(shown) > 1
-            assert abs((len(shown) - 1) / (shown[-1] - shown[0]) / 25 - 1) <= 0.05
+        # A turn is lost only to a stall of the frame's 40 ms, less the source's 14.
+        with spoilable(0.025):
+            # The first few may go out early, and the last one late.
+            shown = [times[n] for n in recorded_numbers(daemon, first + 139) if n in times][5:-1]
+            assert (len(shown) - 1) / (shown[-1] - shown[0]) == pytest.approx(25, rel=0.02)
 
     keep_the_rate()
     daemon.wait_for_count("dropped", 50)
 
 
+@pytest.mark.alone
 def test_a_jittery_source_at_the_cap_loses_no_frame(producer, start_cpu_daemon):
     daemon = start_cpu_daemon(video={"fps": 30})
+    daemon.send_over_new_link(producer, 0)
+    daemon.wait_for_number(0)
     firsts = itertools.count(1, 1000)
 
     @retried
     def lose_none():
         first = next(firsts)
         producer.run(45, rate=29.97, jitter=0.008, first=first, patience=30)
-        numbers = recorded_numbers(daemon, first + 44)
-        with spoilable(0.005):
-            assert numbers[-45:] == list(range(first, first + 45))
+        # Frames are 17 ms apart at least, and only a stall of about that makes one meet the next.
+        with spoilable(0.015):
+            assert recorded_numbers(daemon, first + 44)[-45:] == list(range(first, first + 45))
 
     lose_none()
 
@@ -110,7 +120,7 @@ def test_noise_stays_under_the_ceiling_which_a_command_moves(producer, start_cpu
         rate = bits_a_second(producer, daemon)
         # Beyond the rate, an encoder may spend what its buffer holds.
         assert rate < 4e6 * 1.1
-        with spoilable(0.005):
+        with spoilable(1, in_all=True):
             assert rate > 1e6 * 1.1
 
     exceed_the_next_ceiling()
