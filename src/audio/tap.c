@@ -8,7 +8,8 @@
 #include "base/clock.h"
 
 enum {
-    QUEUE_SIZE = 1 << 20, // 2.7 s of stereo, 0.7 s of surround
+    QUEUE_SIZE = 1 << 20,      // 2.7 s of stereo, 0.7 s of surround
+    SETTLING = SOUND_RATE / 2, // frames
     HEADER_SIZE = offsetof(struct chunk, samples)
 };
 
@@ -21,6 +22,7 @@ struct tap {
     struct pw_stream *stream;
     struct spa_hook listener;
     bool closing;
+    int64_t frames;     // so far
     struct mixer mixer; // from the node's channels; changes only while the stream is paused
 
     // Chunks, each cut to its length. The data thread writes and the loop reads.
@@ -104,11 +106,23 @@ static void on_process(void *data)
     pw_loop_signal_event(tap->loop, tap->arrival);
 }
 
+// Short cycles cut the delay, but every program on the sink gets them too. One that moves to a new
+// default sink ahead of the tap would see its cycle grow and, while that is half filled, shrink.
+// Before PipeWire 1.4 that silences or crashes it. So they are asked for once all have settled.
+static void shorten_cycles(struct tap *tap)
+{
+    struct spa_dict_item latency[] = {{PW_KEY_NODE_LATENCY, "512/48000"}};
+    pw_stream_update_properties(tap->stream, &SPA_DICT_INIT_ARRAY(latency));
+}
+
 static void on_arrival(void *data, UNUSED uint64_t count)
 {
     struct tap *tap = data;
-    for (struct chunk chunk; dequeue(tap, &chunk);)
+    int64_t before = tap->frames;
+    for (struct chunk chunk; dequeue(tap, &chunk); tap->frames += chunk.frames)
         tap->events->chunk(tap->data, &chunk);
+    if (before < SETTLING && tap->frames >= SETTLING)
+        shorten_cycles(tap);
 }
 
 static void on_state_changed(void *data, UNUSED enum pw_stream_state old,
@@ -143,11 +157,11 @@ static const struct pw_stream_events stream_events = {
 static struct pw_properties *properties_for(const struct audio_node *node)
 {
     // Without the last three, a session manager that misses the node links a microphone instead.
-    struct pw_properties *properties = pw_properties_new(
-        PW_KEY_MEDIA_TYPE, "Audio", PW_KEY_MEDIA_CATEGORY, "Capture", PW_KEY_NODE_NAME,
-        "punktd-sound", PW_KEY_NODE_LATENCY, "512/48000", PW_KEY_STREAM_CAPTURE_SINK,
-        node->kind == NODE_SINK ? "true" : "false", PW_KEY_NODE_DONT_RECONNECT, "true",
-        "node.dont-fallback", "true", "node.dont-move", "true", NULL);
+    struct pw_properties *properties =
+        pw_properties_new(PW_KEY_MEDIA_TYPE, "Audio", PW_KEY_MEDIA_CATEGORY, "Capture",
+                          PW_KEY_NODE_NAME, "punktd-sound", PW_KEY_STREAM_CAPTURE_SINK,
+                          node->kind == NODE_SINK ? "true" : "false", PW_KEY_NODE_DONT_RECONNECT,
+                          "true", "node.dont-fallback", "true", "node.dont-move", "true", NULL);
     if (properties)
         pw_properties_setf(properties, PW_KEY_TARGET_OBJECT, "%" PRIu64, node->serial);
     return properties;

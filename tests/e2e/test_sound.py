@@ -60,6 +60,11 @@ def record(desktop, producer, start_cpu_daemon):
     return start
 
 
+def wait_for_short_cycles(desktop):
+    wait_until(lambda: '"512/48000"' in desktop.run(["pw-cli", "info", "punktd-sound"]).stdout,
+               "punktd to ask for short cycles")
+
+
 def add_microphone(desktop, pitch):
     add_sink(desktop, "microphone", "Audio/Source/Virtual", "MONO")
     play(desktop, tone(pitch), target=0, name="voice")
@@ -71,7 +76,7 @@ def test_it_follows_the_default_sink_through_changes_and_an_engine_crash(desktop
     add_sink(desktop, "cinema", channels="FL FR FC LFE RL RR")
     play(desktop, tone(1000, rate=44100), "speakers")
     play(desktop, tone(2000), "cinema")
-    sound.set_default_sink(desktop, "speakers")
+    sound.set_default(desktop, "speakers")
     wait_until(lambda: "speakers" in desktop.run(["pw-metadata", "0", "default.audio.sink"]).stdout,
                "the default sink")
     recorder = record()
@@ -80,10 +85,26 @@ def test_it_follows_the_default_sink_through_changes_and_an_engine_crash(desktop
 
     recorder.daemon.restarts_expected = True
     os.kill(recorder.daemon.status()["engine_pid"], signal.SIGKILL)
-    sound.set_default_sink(desktop, "cinema")
+    sound.set_default(desktop, "cinema")
     recorder.hears(1000, 2000)
     sound.remove_node(desktop, "cinema")
     recorder.hears(1000, 2000, 1000)
+
+
+def test_a_program_plays_on_while_the_default_sink_changes(desktop, record):
+    """Before PipeWire 1.4, it does not survive a cycle that grows and at once shrinks again."""
+    add_sink(desktop, "speakers")
+    add_sink(desktop, "cinema", channels="FL FR FC LFE RL RR")
+    recorder = record()
+    recorder.wait_for("capturing")
+    player = play(desktop, np.stack([tone(1000)] * 2, 1), channels="FL FR")
+    for sink in ["speakers", "cinema"] * 3:
+        sound.set_default(desktop, sink)
+        recorder.wait_for(f'capturing the sink "{sink}"')
+        wait_for_short_cycles(desktop)
+        assert player.poll() is None
+    play(desktop, tone(2000), "cinema", name="second")
+    recorder.hears((1000, 2000))
 
 
 def test_without_a_sink_the_picture_goes_on_and_no_microphone_is_taken(desktop, producer, record):
@@ -129,12 +150,41 @@ def test_a_name_picks_a_program_a_source_or_a_sink(desktop, record):
     play(desktop, tone(1000), "speakers")
     recorder = record("game")
     recorder.wait_for('waiting for a PipeWire audio node named "game"')
+    recorder.daemon.wait_for_log("warning: .*there is no sound")
+    assert '"speakers"' in recorder.daemon.log and '"microphone"' in recorder.daemon.log
     play(desktop, tone(2000), "speakers", name="game")
     recorder.hears(2000)
     recorder.set_source("game", "microphone")
     recorder.hears(2000, 3000)
     recorder.set_source("microphone", "speakers.monitor")
     recorder.hears(2000, 3000, (1000, 2000))
+
+
+@pytest.mark.parametrize("meaning, spellings", [
+    ("auto", "default Default yes on default.monitor @DEFAULT_MONITOR@ @DEFAULT_SINK@ "
+             "@DEFAULT_SINK@.monitor @DEFAULT_AUDIO_SINK@"),
+    ("none", "None off OFF no false 0 disabled"),
+    ("@DEFAULT_SOURCE@", "@default_source@ @DEFAULT_AUDIO_SOURCE@"),
+    ("office", "office"), (None, "@DEFAULT_SPEAKER@")], ids=lambda text: str(text)[:8])
+def test_the_usual_words_mean_what_they_mean_elsewhere(bare_desktop, meaning, spellings):
+    for spelling in spellings.split():
+        (bare_desktop.folder / "my.conf").write_text(f"[audio]\nsource = {spelling}\n")
+        result = bare_desktop.run([bare_desktop.punktd, "check", "--config", "my.conf"])
+        if meaning:
+            assert f"[audio]\nsource = {meaning}\n" in result.stdout, spelling
+        else:
+            assert result.returncode == 2 and "expected auto, none" in result.stderr
+
+
+def test_the_default_microphone_is_followed_when_it_is_asked_for(desktop, record):
+    add_sink(desktop, "speakers")
+    add_microphone(desktop, 3000)
+    add_sink(desktop, "headset", "Audio/Source/Virtual", "MONO")
+    sound.set_default(desktop, "headset", kind="source")
+    recorder = record("@DEFAULT_SOURCE@")
+    recorder.wait_for('capturing the source "headset"')
+    sound.set_default(desktop, "microphone", kind="source")
+    recorder.hears(3000)
 
 
 def test_it_waits_quietly_for_pipewire_to_come_back(desktop, record):
@@ -190,7 +240,7 @@ def test_a_flash_is_recorded_at_the_time_of_its_click(desktop, producer, record)
     @retried
     def flash_and_compare():
         recorder = record()
-        recorder.wait_for("capturing")
+        wait_for_short_cycles(desktop)
         player = play(desktop, tone(1000) * (np.arange(RATE) % (RATE // 2) < RATE // 50),
                       "speakers")
         for number, heard in enumerate(hear_beeps(desktop, 6), 1):
@@ -203,10 +253,13 @@ def test_a_flash_is_recorded_at_the_time_of_its_click(desktop, producer, record)
         # The first click may be older than the recording.
         delays = [flash - earlier.max() for flash in recorder.flash_times()
                   if len(earlier := clicks[clicks < flash + 0.1])]
-        # A busy machine makes this test late with some flashes, but never early. Only one that is
-        # almost as late as the next click seems so.
-        with spoilable(0.02):
-            assert len(delays) >= 3 and abs(min(delays)) < 0.04, delays
+        # A busy machine makes this test late with a flash, but never early. Only one that is
+        # almost as late as the next click seems so, and only such a stall loses a click.
+        with spoilable(0.4):
+            assert len(delays) >= 4 and min(delays) > -0.04, delays
+        # Even the best is late only if the machine has held up every one of them.
+        with spoilable(len(delays) * (min(delays) - 0.02), in_all=True):
+            assert min(delays) < 0.04, delays
 
     add_sink(desktop, "speakers")
     flash_and_compare()

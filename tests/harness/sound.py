@@ -36,9 +36,9 @@ def remove_node(desktop, name):
     _check(desktop, "pw-cli", "destroy", name)
 
 
-def set_default_sink(desktop, name):
-    _check(desktop, "pw-metadata", "0", "default.configured.audio.sink", json.dumps({"name": name}),
-           "Spa:String:JSON")
+def set_default(desktop, name, kind="sink"):
+    _check(desktop, "pw-metadata", "0", f"default.configured.audio.{kind}",
+           json.dumps({"name": name}), "Spa:String:JSON")
 
 
 def link(desktop, output, into):
@@ -55,7 +55,7 @@ def tone(pitch, rate=RATE):
 def play(desktop, second, target=None, name="player", wrapper=(), channels=None):
     """Plays one second's samples over and over, for longer than a test waits. Returns the process.
 
-    `target` is a sink's name, None for the default one, or 0 to link nothing. With
+    `target` is a sink's name, None to follow the default one, or 0 to link nothing. With
     `channels`, such as "FL FR", the samples have a column for each.
     """
     path = desktop.new_path("sound", ".wav")
@@ -63,9 +63,10 @@ def play(desktop, second, target=None, name="player", wrapper=(), channels=None)
         file.setparams((len(channels.split()) if channels else 1, 2, len(second), 0, "NONE", ""))
         file.writeframes((second * 32767).astype("<i2").tobytes() * int(4 * TIMEOUT))
     aim = [] if target is None else [f"--target={target}"]
+    stays = "" if target is None else "node.dont-reconnect=true"
     aim += [f"--channel-map={channels.replace(' ', ',')}"] if channels else []
     return desktop.spawn([*wrapper, "pw-cat", "--playback", *aim,
-                          f"--properties={{ node.name={name} node.dont-reconnect=true }}", path])
+                          f"--properties={{ node.name={name} {stays} }}", path])
 
 
 def decode(path):
