@@ -19,8 +19,10 @@ struct listener {
 static void print_hex(const void *bytes, size_t size)
 {
     putchar(' ');
-    for (size_t i = 0; i < size; i++)
-        printf("%02x", ((const uint8_t *)bytes)[i]);
+    for (const uint8_t *byte = bytes; size--; byte++) {
+        putchar_unlocked("0123456789abcdef"[*byte >> 4]);
+        putchar_unlocked("0123456789abcdef"[*byte & 15]);
+    }
 }
 
 static void subscribe(struct listener *listener);

@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import subprocess
 
 import numpy as np
 import pytest
@@ -26,8 +27,8 @@ def desktop(bare_desktop):
     return bare_desktop
 
 
-def taps(desktop):
-    return desktop.run(["pw-cli", "list-objects", "Node"]).stdout.count('"punktd-sound"')
+def is_tapped(desktop):
+    return "punktd-sound" in desktop.run(["pw-cli", "list-objects", "Node"]).stdout
 
 
 def command(layouts, ms):
@@ -38,18 +39,19 @@ def command(layouts, ms):
 
 def listen(desktop, layouts, ms=400):
     """For each layout, that much sound as a list of (time, opus, samples)."""
-    process = desktop.spawn(command(layouts, ms))
-
-    def lines():
-        return [line.split() for line in process.log.read_text().split("\n")[:-1]
-                if line[:2].strip().isdigit() and line[1] == " "]
-
-    wait_until(lambda: len(lines()) >= sum(ms // each.ms for each in layouts), "the packets")
-    wait_until(lambda: not taps(desktop), "the capture to end with its last subscriber")
+    process = desktop.spawn(command(layouts, ms), stdout=subprocess.PIPE, bufsize=0)
+    text, missing = bytearray(), sum(ms // each.ms for each in layouts)
+    while missing > 0:
+        part = process.read_some(TIMEOUT)
+        assert part, "the subscriber has ended"
+        text += part
+        missing -= part.count(b"\n")
+    wait_until(lambda: not is_tapped(desktop), "the capture to end with its last subscriber")
     assert process.poll() is None
+    process.stdout.close()
     assert process.log.read_text().count("capturing") == 1
     found = [[] for _ in layouts]
-    for number, time, opus, samples in lines():
+    for number, time, opus, samples in map(str.split, text.decode().splitlines()):
         found[int(number)].append(
             (int(time), bytes.fromhex(opus), np.frombuffer(bytes.fromhex(samples), np.float32)))
     assert [len(packets) for packets in found] == [ms // each.ms for each in layouts]
