@@ -16,4 +16,5 @@ struct video_packet {
     int64_t time;               // of its capture; rises with each packet, across engines too
     struct video_format format; // changes only with a keyframe
     struct frame_times times;
+    char encoder[16]; // its name
 };
