@@ -190,7 +190,7 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     struct film film = {number_in(argv[2]), number_in(argv[3]), .frames = number_in(argv[4])};
     struct h264_rig rig;
-    h264_rig_init(&rig, film.width, film.height, H264_SLICE_ROWS);
+    h264_rig_init(&rig, &(struct h264_setup){film.width, film.height});
     shoot(&film, argv[1]);
     for (int i = 5; i < argc; i++) {
         run_ours(&film, &rig, number_in(argv[i]));

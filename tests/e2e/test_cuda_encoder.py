@@ -44,7 +44,7 @@ def test_auto_moves_on_from_a_format_that_it_lacks(start, start_producer):
 
 
 def test_the_bitrate_is_a_live_ceiling(start, start_producer):
-    """A frame may take its share, and 0.1 s of the bitrate on top if the machine is slow."""
+    """Frames that come late have more credit, but a run of them must not live on it."""
     producer, daemon = start_producer(SIZE), start(encoder="cuda", bitrate="100M", fps=15)
     random = np.random.default_rng(1)
 
@@ -58,7 +58,7 @@ def test_the_bitrate_is_a_live_ceiling(start, start_producer):
 
     free = bits_of_a_frame_of_noise(6)
     assert daemon.command("bitrate", "150k").returncode == 0
-    assert bits_of_a_frame_of_noise(20) < 150e3 * (2 / 15 + 0.1) < free / 2
+    assert bits_of_a_frame_of_noise(20) < 2 * 150e3 / 15 < free / 2
     assert sum(video.keyframe_flags(daemon.recording)) == 1
 
 

@@ -14,8 +14,9 @@ ON_THE_CPU = {"LD_LIBRARY_PATH": ":".join(
     filter(None, [str(TOOLS / "standin" / "cuda"), os.environ.get("LD_LIBRARY_PATH")]))}
 
 # A picture is NV12: an array of 1.5 times the height. `changed` is x, y, width, height.
-Shot = namedtuple("Shot", "picture qp keyframe changed", defaults=(False, None))
-Clip = namedtuple("Clip", "shots slice_rows", defaults=(34,))
+# `lost` frames right before a shot are invalidated.
+Shot = namedtuple("Shot", "picture qp keyframe changed lost", defaults=(False, None, 0))
+Clip = namedtuple("Clip", "shots slices references matrix full_range", defaults=(0, 0, 0, False))
 Coded = namedtuple("Coded", "packet decoded")
 
 
@@ -25,10 +26,10 @@ def size_of(picture):
 
 def serialise(clip):
     size = size_of(clip.shots[0].picture)
-    yield struct.pack("4i", *size, clip.slice_rows, len(clip.shots))
+    yield struct.pack("7i", *size, *clip[1:], len(clip.shots))
     for number, shot in enumerate(clip.shots):
         changed = shot.changed or (0, 0, *size)
-        yield struct.pack("6i", shot.qp, shot.keyframe or number == 0, *changed)
+        yield struct.pack("7i", shot.qp, shot.keyframe or number == 0, shot.lost, *changed)
         yield shot.picture.tobytes()
 
 
@@ -111,7 +112,7 @@ def random_shots(random, width, height, count, keyframes=0.1):
 def random_clip(seed, longest=200):
     random = np.random.default_rng(seed)
     width, height = 2 * random.integers(8, longest // 2, size=2)
-    return Clip(list(random_shots(random, width, height, 12)), random.integers(1, 10))
+    return Clip(list(random_shots(random, width, height, 12)), *random.integers(5, size=2))
 
 
 def overflowing_clip():

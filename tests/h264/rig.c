@@ -14,15 +14,21 @@ static void require(bool works)
     exit(EXIT_FAILURE);
 }
 
-void h264_rig_init(struct h264_rig *rig, int width, int height, int slice_rows)
+void h264_rig_init(struct h264_rig *rig, const struct h264_setup *setup)
 {
-    struct slot_format format = {width, height, .depth = 8};
+    struct slot_format format = {setup->width, setup->height, .depth = 8, .matrix = setup->matrix,
+                                 .full_range = setup->full_range};
     *rig = (struct h264_rig){cuda_create(&(struct gpu_choice){GPU_AUTO}, &error),
                              .slot = {SLOT_CUDA, slot_layout_for(format, SLOT_CUDA)}};
     require(rig->cuda && cuda_slot_init(&rig->slot, &error));
-    rig->options =
-        (struct encoder_options){&rig->slot, 1, rig->cuda, .bitrate = 20000000, .fps = 60};
-    rig->coder = h264_coder_create(&rig->options, slice_rows, &error);
+    rig->options = (struct encoder_options){&rig->slot,
+                                            1,
+                                            rig->cuda,
+                                            .bitrate = 20000000,
+                                            .fps = 60,
+                                            .slices = setup->slices,
+                                            .references = setup->references};
+    rig->coder = h264_coder_create(&rig->options, &error);
     require(rig->coder);
 }
 

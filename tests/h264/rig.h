@@ -4,6 +4,10 @@
 
 #include "encode/h264/coder.h"
 
+struct h264_setup {
+    int32_t width, height, slices, references, matrix, full_range;
+};
+
 struct h264_rig {
     struct cuda *cuda;
     struct slot slot;
@@ -12,7 +16,7 @@ struct h264_rig {
     struct slot decoded;
 };
 
-void h264_rig_init(struct h264_rig *rig, int width, int height, int slice_rows);
+void h264_rig_init(struct h264_rig *rig, const struct h264_setup *setup);
 void h264_rig_finish(struct h264_rig *rig);
 
 // Pictures are NV12 with no padding. Both wait for the copy.

@@ -7,22 +7,30 @@ import pytest
 
 import h264
 from h264 import Clip, Shot, code, ON_THE_CPU
+from harness import containers, video
 
 
 def code_and_check(clip):
     """The stream must decode in silence, and to just what the encoder predicts from."""
     coded = code([clip], ON_THE_CPU)[0]
+    lost = {number - 1 - i for number, shot in enumerate(clip.shots) for i in range(shot.lost)}
+    check(coded)
+    if lost:
+        check([frame for number, frame in enumerate(coded) if number not in lost])
+    return coded
+
+
+def check(coded):
     result = subprocess.run(
         ["ffmpeg", "-v", "warning", "-err_detect", "+bitstream+buffer+explode+careful+compliant",
          "-threads", "1", "-f", "h264", "-i", "-", "-fps_mode", "passthrough", "-pix_fmt", "nv12",
          "-f", "rawvideo", "-"],
         input=b"".join(frame.packet for frame in coded), capture_output=True, timeout=120)
     assert (result.returncode, result.stderr.decode()) == (0, "")
-    size = clip.shots[0].picture.size
+    size = len(coded[0].decoded)
     assert len(result.stdout) == size * len(coded)
     assert [number for number, frame in enumerate(coded)
             if frame.decoded != result.stdout[number * size:][:size]] == []
-    return coded
 
 
 def psnr(frame, shot):
@@ -38,6 +46,32 @@ def test_random_clips_decode_to_the_reconstruction(seed):
 def test_a_thousand_frames_do_not_drift():
     random = np.random.default_rng(7)
     code_and_check(Clip(list(h264.random_shots(random, 70, 50, 1000, keyframes=0)), 2))
+
+
+@pytest.mark.parametrize("references", [2, 5, 16])
+def test_a_decoder_that_never_got_the_invalidated_frames_is_exact(references):
+    """One loss follows another at once."""
+    shots = list(h264.random_shots(np.random.default_rng(8), 48, 32, 60, keyframes=0))
+    losses = {20: references - 1, 40: 1, 42: 1, **({50: 1, 51: 2} if references > 2 else {})}
+    for number, lost in losses.items():
+        shots[number] = shots[number]._replace(lost=lost, changed=None)
+    coded = code_and_check(Clip(shots, references=references))
+    assert sum(video.keyframe_flags(b"".join(frame.packet for frame in coded))) == 1
+
+
+@pytest.mark.parametrize("asked, made", [(0, 1), (1, 1), (2, 2), (4, 4), (5, 7), (100, 7)])
+def test_a_picture_has_the_slices_asked_for_if_it_has_the_rows(asked, made):
+    shots = list(h264.random_shots(np.random.default_rng(2), 32, 112 + 16 * (asked in (2, 4)), 2))
+    assert code_and_check(Clip(shots, asked))[1].packet.count(b"\0\0\0\1") == made
+
+
+@pytest.mark.parametrize("matrix, full_range, told", [(0, False, ("bt709", "tv")),
+                                                      (2, True, ("smpte170m", "pc"))])
+def test_the_stream_names_its_matrix_and_range(matrix, full_range, told, tmp_path):
+    clip = Clip([Shot(np.zeros((24, 16), np.uint8), 30)], matrix=matrix, full_range=full_range)
+    (tmp_path / "a.h264").write_bytes(code([clip], ON_THE_CPU)[0][0].packet)
+    stream = containers.probe(tmp_path / "a.h264")["video"]
+    assert (stream["color_space"], stream["color_range"]) == told
 
 
 def test_the_hardest_noise_stays_within_the_bits_of_a_macroblock():

@@ -16,18 +16,19 @@ WHOLE, CORNER, NOTHING = (0, 0, WIDTH, HEIGHT), (0, 0, 16, 16), (0, 0, 0, 0)
 BUDGET = 50000
 TEXT = h264.to_nv12(h264.planes(h264.text, np.random.default_rng(3), WIDTH, HEIGHT))
 
-Turn = namedtuple("Turn", "picture changed budget keyframe sharpen number",
-                  defaults=(WHOLE, BUDGET, False, False, None))
+Turn = namedtuple("Turn", "picture changed budget keyframe sharpen number share lost",
+                  defaults=(WHOLE, BUDGET, False, False, None, None, 0))
 
 
 def noise(seed):
     return np.random.default_rng(seed).integers(256, size=TEXT.shape, dtype=np.uint8)
 
 
-def encode(turns):
-    clip = struct.pack("2i", WIDTH, HEIGHT) + b"".join(
-        struct.pack("8i", turn.number or number, turn.budget, turn.keyframe or number == 0,
-                    turn.sharpen, *turn.changed) + turn.picture.tobytes()
+def encode(turns, references=0):
+    clip = struct.pack("6i", WIDTH, HEIGHT, 0, references, 0, 0) + b"".join(
+        struct.pack("10i", turn.number or number, turn.budget, turn.share or turn.budget,
+                    turn.keyframe or number == 0, turn.sharpen, turn.lost, *turn.changed) +
+        turn.picture.tobytes()
         for number, turn in enumerate(turns))
     return subprocess.run([h264.PROGRAM.with_name("encode")], env={**os.environ, **h264.ON_THE_CPU},
                           input=clip, stdout=subprocess.PIPE, timeout=600, check=True).stdout
@@ -45,6 +46,17 @@ def psnr_of_text(stream):
 def test_a_cut_to_noise_takes_four_budgets_at_most(keyframe):
     stream = encode([Turn(TEXT), Turn(noise(1), budget=25000, keyframe=keyframe)])
     assert 50000 < bits(stream)[1] <= 4 * 25000
+
+
+def test_a_run_of_frames_keeps_near_its_share_whatever_the_credit():
+    turns = [Turn(96 + noise(seed) // 4, budget=24000, share=10000) for seed in range(12)]
+    assert 10000 < np.mean(bits(encode(turns))[4:]) < 16000
+
+
+@pytest.mark.parametrize("references, lost, keyframe", [(1, 1, True), (3, 2, False), (3, 3, True)])
+def test_a_loss_takes_a_keyframe_only_when_no_reference_is_left(references, lost, keyframe):
+    stream = encode([Turn(TEXT)] * 5 + [Turn(TEXT, lost=lost)], references)
+    assert video.keyframe_flags(stream)[1:] == [False] * 4 + [keyframe]
 
 
 def test_no_frame_is_larger_than_its_level_allows():

@@ -15,7 +15,7 @@ enum {
     // From here up no level is too large for the Baseline profile's codes.
     H264_QP_MIN = 10,
     H264_QP_MAX = 51,
-    FRAME_NUM_BITS = 8,
+    FRAME_NUM_BITS = 16,
     // A.3.1 allows a macroblock 3200 bits. The word on top is for the run of skips before it.
     MACROBLOCK_BITS = 3200,
     MACROBLOCK_WORDS = MACROBLOCK_BITS / 32 + 1,
@@ -78,6 +78,7 @@ struct frame_args {
     int slice_words; // how far slices are apart, in `stream` and `delivered`
 
     int keyframe, frame_num, idr_id, qp;
+    int reference_age;                 // in frames: 1 unless some were lost
     int vector_lambda;                 // what a bit is worth, in absolute differences
     struct rect changed[REGION_RECTS]; // in macroblocks; those not in use are empty
 

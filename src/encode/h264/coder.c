@@ -7,11 +7,16 @@
 #include "cuda/memory.h"
 #include "encode/h264/args.h"
 #include "encode/h264/nal.h"
+#include "encode/references.h"
 
 EMBED(h264_ptx, "h264.ptx");
 
 enum {
-    ALIGNMENT = 256
+    ALIGNMENT = 256,
+    KEPT_MAX = 16,
+    // Intra macroblocks wait for the row above only within a slice, and decoders can share slices
+    // among threads. But nothing is predicted across a slice's edge, so they are few.
+    SLICE_ROWS_MAX = 34
 };
 
 enum unit {
@@ -49,6 +54,9 @@ struct h264_coder {
     void *delivered;
     struct frame_args args;
     int next_frame_num;
+    uint64_t number; // of the last try
+    struct references references;
+    uint64_t kept[KEPT_MAX]; // their pictures, the newest first
     struct annex_b packet;
 };
 
@@ -57,7 +65,7 @@ static int divide_up(int value, int divisor)
     return (value + divisor - 1) / divisor;
 }
 
-static void plan(struct h264_coder *coder, int slice_rows)
+static void plan(struct h264_coder *coder)
 {
     struct frame_args *args = &coder->args;
     const struct slot_layout *layout = &coder->options.slots->layout;
@@ -68,6 +76,7 @@ static void plan(struct h264_coder *coder, int slice_rows)
                                                        args->columns * TILE, args->rows * TILE};
     args->cell_columns = divide_up(args->columns, CELL);
     args->cell_rows = divide_up(args->rows, CELL);
+    int slice_rows = clamp_int(args->rows / max_int(coder->options.slices, 1), 1, SLICE_ROWS_MAX);
     args->slice_rows = divide_up(args->rows, divide_up(args->rows, slice_rows));
     args->slice_words = args->slice_rows * args->columns * MACROBLOCK_WORDS + SLICE_HEADER_WORDS;
 
@@ -88,8 +97,7 @@ static bool allocate_memory(struct h264_coder *coder, struct error *error)
         uint64_t *pointer;
         size_t size;
     } parts[] = {
-        {&args->reference.bytes, picture},
-        {&args->decoded.bytes, picture},
+        {&args->decoded.bytes, picture * (1 + coder->references.count)},
         {&args->cells, sizeof(struct cell) * counts[CELLS]},
         {&args->macroblocks, sizeof(struct macroblock) * counts[MACROBLOCKS]},
         {&args->levels, sizeof(struct levels) * counts[MACROBLOCKS]},
@@ -109,6 +117,8 @@ static bool allocate_memory(struct h264_coder *coder, struct error *error)
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
         *parts[i].pointer += coder->memory;
+    for (int i = 0; i < coder->references.count; i++)
+        coder->kept[i] = args->decoded.bytes + (1 + i) * picture;
     args->delivered = (uintptr_t)coder->delivered;
     return CUDA_CALL(error, cuMemsetD8Async, coder->memory, 0, size, coder->stream);
 }
@@ -122,13 +132,13 @@ static bool load_kernels(struct h264_coder *coder, struct error *error)
     return loaded;
 }
 
-struct h264_coder *h264_coder_create(const struct encoder_options *options, int slice_rows,
-                                     struct error *error)
+struct h264_coder *h264_coder_create(const struct encoder_options *options, struct error *error)
 {
     struct h264_coder *coder = NEW(struct h264_coder);
     coder->options = *options;
     coder->stream = options->cuda->output_stream;
-    plan(coder, slice_rows);
+    references_init(&coder->references, options);
+    plan(coder);
     if (load_kernels(coder, error) && allocate_memory(coder, error))
         return coder;
     h264_coder_destroy(coder);
@@ -149,12 +159,20 @@ void h264_coder_destroy(struct h264_coder *coder)
     free(coder);
 }
 
+bool h264_coder_invalidate(struct h264_coder *coder, uint64_t first)
+{
+    return references_invalidate(&coder->references, first);
+}
+
 static void describe_frame(struct h264_coder *coder, const struct encode_job *job, int qp)
 {
     struct frame_args *args = &coder->args;
     args->source.bytes = coder->options.slots[job->slot].device;
-    args->keyframe = job->keyframe;
-    args->frame_num = job->keyframe ? 0 : coder->next_frame_num;
+    args->keyframe = job->keyframe || !coder->references.usable;
+    args->frame_num = args->keyframe ? 0 : coder->next_frame_num;
+    args->reference_age = args->keyframe ? 1 : __builtin_ffs((int)coder->references.usable);
+    args->reference.bytes = coder->kept[args->reference_age - 1];
+    coder->number = job->number;
     args->qp = clamp_int(qp, H264_QP_MIN, H264_QP_MAX);
     args->vector_lambda = max_int((int)lround(exp2((args->qp - 12) / 6.0)), 1);
     struct rect whole = {0, 0, args->decoded.width, args->decoded.height};
@@ -181,12 +199,10 @@ static bool run_kernels(struct h264_coder *coder, const struct slot *slot, struc
 
 static bool gather_packet(struct h264_coder *coder, struct error *error)
 {
-    const struct encoder_options *options = &coder->options;
     size_t words = coder->args.slice_words;
     coder->packet.size = 0;
-    bool fits = !coder->args.keyframe ||
-                annex_b_add_parameter_sets(&coder->packet, &options->slots->layout.format,
-                                           options->fps, options->bitrate);
+    bool fits = !coder->args.keyframe || annex_b_add_parameter_sets(&coder->packet, &coder->options,
+                                                                    coder->references.count);
     for (int i = 0; fits && i < coder->counts[SLICES]; i++) {
         const uint32_t *slice = (const uint32_t *)coder->delivered + i * words;
         if (slice[0] == 0 || slice[0] > (words - 1) * sizeof *slice)
@@ -203,7 +219,8 @@ bool h264_coder_try(struct h264_coder *coder, const struct encode_job *job, int 
     if (!run_kernels(coder, &coder->options.slots[job->slot], error) ||
         !gather_packet(coder, error))
         return false;
-    *packet = (struct packet){coder->packet.bytes, coder->packet.size, .keyframe = job->keyframe};
+    *packet =
+        (struct packet){coder->packet.bytes, coder->packet.size, .keyframe = coder->args.keyframe};
     return true;
 }
 
@@ -211,8 +228,13 @@ struct slot h264_coder_accept(struct h264_coder *coder)
 {
     struct frame_args *args = &coder->args;
     struct picture decoded = args->decoded;
-    args->decoded = args->reference;
-    args->reference = decoded;
+    int oldest = coder->references.count - 1;
+    args->decoded.bytes = coder->kept[oldest];
+    memmove(coder->kept + 1, coder->kept, oldest * sizeof *coder->kept);
+    coder->kept[0] = decoded.bytes;
+    references_add(
+        &coder->references, coder->number,
+        &(struct packet){coder->packet.bytes, coder->packet.size, .keyframe = args->keyframe});
     coder->next_frame_num = (args->frame_num + 1) % (1 << FRAME_NUM_BITS);
     args->idr_id ^= args->keyframe; // two keyframes in a row must differ in it
 

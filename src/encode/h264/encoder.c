@@ -10,6 +10,10 @@
 #define OVERDRAFT 4.0
 #define BURST 2.0
 
+// In shares of the bitrate. One frame may borrow what its budget allows, but a run of large frames
+// would each take longer on the link than the time between them.
+#define SUSTAINED 1.4
+
 enum {
     // 8.2.1: the picture order count, which is twice the frames since a keyframe, has 31 bits.
     KEYFRAME_INTERVAL_MAX = 1 << 30
@@ -19,6 +23,7 @@ struct cuda_encoder {
     struct h264_coder *coder;
     struct quantiser quantiser;
     double bits_max; // of a frame
+    bool borrowed;   // the last frame took more than its share
     struct region whole;
     struct region rough; // worse than QP_MOVING: it is coded again whenever the quantiser falls
 };
@@ -30,7 +35,7 @@ static void *create(const struct encoder_options *options, struct error *error)
         error_set(error, "it makes %s, not %s", coding_title(only).text, coding_title(coding).text);
         return NULL;
     }
-    struct h264_coder *coder = h264_coder_create(options, H264_SLICE_ROWS, error);
+    struct h264_coder *coder = h264_coder_create(options, error);
     if (!coder)
         return NULL;
     struct cuda_encoder *encoder = NEW(struct cuda_encoder);
@@ -77,6 +82,9 @@ static bool encode(void *data, const struct encode_job *asked, struct packet *pa
     struct cuda_encoder *encoder = data;
     struct encode_job job = *asked;
     job.keyframe |= job.number % KEYFRAME_INTERVAL_MAX == 0;
+    double share = job.bitrate / job.fps;
+    if (encoder->borrowed && !job.keyframe && !job.sharpen)
+        job.budget = (int64_t)fmin((double)job.budget, SUSTAINED * share);
     int qp = quantiser_choose(&encoder->quantiser, &job);
 
     // The kernels look at nothing but what they are told has changed.
@@ -94,8 +102,14 @@ static bool encode(void *data, const struct encode_job *asked, struct packet *pa
         encoder->rough.count = 0;
     else if (!job.sharpen)
         region_merge(&encoder->rough, &coded);
+    encoder->borrowed = 8 * (double)packet->size > share;
     packet->sharp = qp <= QP_SHARP;
     return true;
+}
+
+static bool invalidate(void *data, uint64_t first)
+{
+    return h264_coder_invalidate(((struct cuda_encoder *)data)->coder, first);
 }
 
 const struct encoder_type cuda_encoder = {
@@ -104,4 +118,5 @@ const struct encoder_type cuda_encoder = {
     .create = create,
     .destroy = destroy,
     .encode = encode,
+    .invalidate = invalidate,
 };

@@ -23,22 +23,32 @@ enum {
 // Table A-1, from 4.1. Those below ask every frame to compress by four, or allow less than the
 // vectors of the search, and leave little room for a bitrate that is raised later.
 static const struct level {
-    int idc, macroblock_rate, macroblocks, megabits;
+    int idc, macroblock_rate, macroblocks, kept_macroblocks, megabits;
 } levels[] = {
-    {41, 245760, 8192, 50},     {42, 522240, 8704, 50},      {50, 589824, 22080, 135},
-    {51, 983040, 36864, 240},   {52, 2073600, 36864, 240},   {60, 4177920, 139264, 240},
-    {61, 8355840, 139264, 480}, {62, 16711680, 139264, 800},
+    {41, 245760, 8192, 32768, 50},      {42, 522240, 8704, 34816, 50},
+    {50, 589824, 22080, 110400, 135},   {51, 983040, 36864, 184320, 240},
+    {52, 2073600, 36864, 184320, 240},  {60, 4177920, 139264, 696320, 240},
+    {61, 8355840, 139264, 696320, 480}, {62, 16711680, 139264, 696320, 800},
 };
 
-static int level_for(int columns, int rows, double fps, int bitrate)
+static int macroblocks_in(int pixels)
 {
-    const struct level *level = levels;
+    return align_up(pixels, TILE) / TILE;
+}
+
+static const struct level *level_for(const struct encoder_options *options, int references)
+{
+    const struct slot_format *format = &options->slots->layout.format;
+    int columns = macroblocks_in(format->width), rows = macroblocks_in(format->height);
     int side = max_int(columns, rows);
+    const struct level *level = levels;
     while (level < levels + ARRAY_SIZE(levels) - 1 &&
            (columns * rows > level->macroblocks || side * side > 8 * level->macroblocks ||
-            columns * rows * fps > level->macroblock_rate || bitrate > level->megabits * 1e6))
+            columns * rows * options->fps > level->macroblock_rate ||
+            columns * rows * references > level->kept_macroblocks ||
+            options->bitrate > level->megabits * 1e6))
         level++;
-    return level->idc;
+    return level;
 }
 
 // 7.4.1: two zeros must not be followed by a byte below 4.
@@ -91,16 +101,17 @@ static void put_flag(struct bits *out, bool flag)
 }
 
 // E.1.1
-static void put_usability(struct bits *out, enum colour_matrix matrix, double fps)
+static void put_usability(struct bits *out, const struct encoder_options *options, int references)
 {
-    struct colour_tags tags = colour_tags_of(matrix);
+    const struct slot_format *format = &options->slots->layout.format;
+    struct colour_tags tags = colour_tags_of(format->matrix);
     put_flag(out, true);  // aspect_ratio_info_present_flag
     put_bits(out, 8, 1);  // square
     put_flag(out, false); // overscan_info_present_flag
     put_flag(out, true);  // video_signal_type_present_flag
     put_bits(out, 3, VUI_VIDEO_FORMAT_UNSPECIFIED);
-    put_flag(out, false); // video_full_range_flag
-    put_flag(out, true);  // colour_description_present_flag
+    put_flag(out, format->full_range);
+    put_flag(out, true); // colour_description_present_flag
     put_bits(out, 8, tags.primaries);
     put_bits(out, 8, tags.transfer);
     put_bits(out, 8, tags.matrix);
@@ -110,7 +121,7 @@ static void put_usability(struct bits *out, enum colour_matrix matrix, double fp
 
     put_flag(out, true); // timing_info_present_flag; a frame is two ticks
     put_bits(out, 32, 1000);
-    put_bits(out, 32, (uint32_t)lround(2000 * fps));
+    put_bits(out, 32, (uint32_t)lround(2000 * options->fps));
     put_bits(out, 4, 0); // no fixed rate, no HRD of either kind, no pic_struct
 
     // Without these a decoder may hold frames back, in case they were reordered.
@@ -121,23 +132,24 @@ static void put_usability(struct bits *out, enum colour_matrix matrix, double fp
     put_unsigned(out, 11); // log2_max_mv_length_horizontal
     put_unsigned(out, 11); // log2_max_mv_length_vertical
     put_unsigned(out, 0);  // max_num_reorder_frames
-    put_unsigned(out, 1);  // max_dec_frame_buffering
+    put_unsigned(out, references);
 }
 
 // 7.3.2.1.1
-static void put_sequence(struct bits *out, const struct slot_format *format, double fps,
-                         int bitrate)
+static void put_sequence(struct bits *out, const struct encoder_options *options, int references)
 {
+    const struct slot_format *format = &options->slots->layout.format;
     int width = align_up(format->width, TILE), height = align_up(format->height, TILE);
     put_bits(out, 8, NAL_SEQUENCE);
     put_bits(out, 8, PROFILE_BASELINE);
     put_bits(out, 8, CONSTRAINED);
-    put_bits(out, 8, level_for(width / TILE, height / TILE, fps, bitrate));
+    put_bits(out, 8, level_for(options, references)->idc);
     put_unsigned(out, 0); // seq_parameter_set_id
     put_unsigned(out, FRAME_NUM_BITS - 4);
     put_unsigned(out, 2); // pic_order_cnt_type: as they are decoded
-    put_unsigned(out, 1); // max_num_ref_frames
-    put_flag(out, false); // gaps_in_frame_num_value_allowed_flag
+    put_unsigned(out, references);
+    // gaps_in_frame_num_value_allowed_flag: a stream that lacks its invalidated frames is valid.
+    put_flag(out, references > 1);
     put_unsigned(out, width / TILE - 1);
     put_unsigned(out, height / TILE - 1);
     put_flag(out, true); // frame_mbs_only_flag
@@ -149,7 +161,7 @@ static void put_sequence(struct bits *out, const struct slot_format *format, dou
     for (size_t i = 0; cropped && i < ARRAY_SIZE(margins); i++)
         put_unsigned(out, margins[i] / 2);
     put_flag(out, true); // vui_parameters_present_flag
-    put_usability(out, format->matrix, fps);
+    put_usability(out, options, references);
 }
 
 // 7.3.2.2
@@ -179,12 +191,12 @@ static bool add_bits(struct annex_b *stream, struct bits *unit)
     return annex_b_add(stream, (const uint8_t *)unit->words, (unit->position + 7) / 8);
 }
 
-bool annex_b_add_parameter_sets(struct annex_b *stream, const struct slot_format *format,
-                                double fps, int bitrate)
+bool annex_b_add_parameter_sets(struct annex_b *stream, const struct encoder_options *options,
+                                int references)
 {
     struct bits sequence = {(uint32_t[PARAMETER_WORDS]){0}},
                 picture = {(uint32_t[PARAMETER_WORDS]){0}};
-    put_sequence(&sequence, format, fps, bitrate);
+    put_sequence(&sequence, options, references);
     put_picture(&picture);
     return add_bits(stream, &sequence) && add_bits(stream, &picture);
 }

@@ -1,7 +1,7 @@
 // The CPU's share of an H.264 stream: parameter sets, start codes and escapes.
 #pragma once
 
-#include "picture/slot.h"
+#include "encode/encoder.h"
 
 // Table A-1, MinCR: at the levels that are used, a frame must take half of its 12 bits a pixel.
 enum {
@@ -16,5 +16,5 @@ struct annex_b {
 
 // Appends a NAL unit, with its start code and escapes. Both return false when memory runs out.
 bool annex_b_add(struct annex_b *stream, const uint8_t *unit, size_t size);
-bool annex_b_add_parameter_sets(struct annex_b *stream, const struct slot_format *format,
-                                double fps, int bitrate);
+bool annex_b_add_parameter_sets(struct annex_b *stream, const struct encoder_options *options,
+                                int references);

@@ -13,6 +13,18 @@ enum {
     NO_DEBLOCKING = 1
 };
 
+// 7.3.3.1
+FUNCTION void put_reference_list(FRAME, bits *out)
+{
+    put_bits(out, 1, 0); // num_ref_idx_active_override_flag
+    put_bits(out, 1, frame.reference_age > 1);
+    if (frame.reference_age > 1) {
+        put_unsigned(out, 0); // subtract
+        put_unsigned(out, frame.reference_age - 1);
+        put_unsigned(out, 3); // the end
+    }
+}
+
 FUNCTION void put_slice_header(FRAME, bits *out, int first_macroblock)
 {
     put_bits(out, 8, frame.keyframe ? NAL_IDR_SLICE : NAL_SLICE);
@@ -22,8 +34,9 @@ FUNCTION void put_slice_header(FRAME, bits *out, int first_macroblock)
     put_bits(out, FRAME_NUM_BITS, frame.frame_num);
     if (frame.keyframe)
         put_unsigned(out, frame.idr_id);
-    // The flags that would change how references are listed and kept.
-    put_bits(out, frame.keyframe ? 2 : 3, 0);
+    else
+        put_reference_list(frame, out);
+    put_bits(out, frame.keyframe ? 2 : 1, 0); // references are kept in a sliding window
     put_signed(out, frame.qp - 26);
     put_unsigned(out, NO_DEBLOCKING);
 }
