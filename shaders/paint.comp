@@ -28,6 +28,10 @@ layout(binding = 2, std430) buffer Patch
 {
     uint patch_words[];
 };
+layout(binding = 3, std430) buffer Mirror
+{
+    uint mirror_pixels[];
+};
 
 #ifdef FOR_GLES
 // GL can share only textures with CUDA cheaply, and with VAAPI at all: a texel is a word.
@@ -46,11 +50,11 @@ void store_target(int word, int row, uint value)
 }
 #else
 layout(set = 1, binding = 0) uniform highp sampler2D source_image;
-layout(binding = 3, std430) readonly buffer Previous
+layout(binding = 4, std430) readonly buffer Previous
 {
     uint previous[];
 };
-layout(binding = 4, std430) writeonly buffer Target
+layout(binding = 5, std430) writeonly buffer Target
 {
     uint target[];
 };
@@ -66,9 +70,14 @@ void store_target(int word, int row, uint value)
 }
 #endif
 
-vec4 load_source(int x, int y)
+vec4 load_buffer(int x, int y)
 {
     return texelFetch(source_image, ivec2(x, y), 0);
+}
+
+uint load_mirror(int index)
+{
+    return mirror_pixels[index];
 }
 
 vec4 load_sprite(int index)
@@ -87,6 +96,23 @@ void store_patch(int index, uint value)
 }
 
 #include "paint.h"
+
+void copy_block(int left, int top)
+{
+    bool changed = false;
+    for (int i = 0; i < BLOCK_WIDTH * BLOCK_HEIGHT; i++) {
+        int x = left + i % BLOCK_WIDTH, y = top + i / BLOCK_WIDTH, index = y * P.mirror_pitch + x;
+        vec4 colour = load_buffer(P.source.origin_x + min(x, P.source.width - 1),
+                                  P.source.origin_y + min(y, P.source.height - 1));
+        uvec4 levels = uvec4(colour * float((1 << P.source_bits) - 1) + 0.5f);
+        uint pixel = levels.x << P.red_shift | levels.y << P.green_shift | levels.z << P.blue_shift;
+        changed = changed || mirror_pixels[index] != pixel;
+        if (changed)
+            mirror_pixels[index] = pixel;
+    }
+    if (changed)
+        store_patch((top >> TILE_SHIFT) * (P.mirror_pitch >> TILE_SHIFT) + (left >> TILE_SHIFT), 1u);
+}
 
 // Neighbouring threads go down a band of this many blocks before they go across, because a tiled
 // source keeps such a patch together in memory.
@@ -107,6 +133,10 @@ void main()
         return;
     int top = thread / (columns * BAND) * BAND, height = min(rows - top, BAND);
     thread -= top * columns;
-    paint_block(P.areas[i].x + thread / height * BLOCK_WIDTH,
-                P.areas[i].y + (top + thread % height) * BLOCK_HEIGHT);
+    int x = P.areas[i].x + thread / height * BLOCK_WIDTH;
+    int y = P.areas[i].y + (top + thread % height) * BLOCK_HEIGHT;
+    if (P.task == COPY_TO_MIRROR)
+        copy_block(x, y);
+    else
+        paint_block(x, y);
 }

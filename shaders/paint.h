@@ -4,7 +4,8 @@
 // the same arithmetic. The file that includes it defines FUNCTION and CONTEXT (what a function and
 // its parameters start with), ARGS (the same for a call), P (the paint_params), and:
 //
-//   vec4 load_source(x, y)               a pixel of the buffer, 0..1
+//   vec4 load_buffer(x, y)               a pixel of the buffer, 0..1
+//   uint load_mirror(index)
 //   vec4 load_sprite(index)              a pixel of the cursor, premultiplied
 //   uint load_previous(word, row)        void store_target(word, row, value)
 //   uint load_patch(index)               void store_patch(index, value)
@@ -19,10 +20,25 @@ FUNCTION bool contains(rect area, int x, int y)
     return x >= area.x && x < area.x + area.width && y >= area.y && y < area.y + area.height;
 }
 
+// A pixel as it lies in the mirror.
+FUNCTION vec4 unpack_pixel(CONTEXT uint pixel)
+{
+    uint mask = (1u << P.source_bits) - 1u;
+    return vec4(float(pixel >> P.red_shift & mask), float(pixel >> P.green_shift & mask),
+                float(pixel >> P.blue_shift & mask), 0.0f) *
+           (P.source_bits == 8 ? 1.0f / 255.0f : 1.0f / 1023.0f);
+}
+
+FUNCTION vec4 load_pixel(CONTEXT int x, int y)
+{
+    return P.task == PAINT_FROM_MIRROR ? unpack_pixel(ARGS load_mirror(ARGS y * P.mirror_pitch + x))
+                                       : load_buffer(ARGS x, y);
+}
+
 FUNCTION vec4 load_upright(CONTEXT int u, int v)
 {
-    return load_source(ARGS P.source.origin_x + u * P.source.across_x + v * P.source.down_x,
-                       P.source.origin_y + u * P.source.across_y + v * P.source.down_y);
+    return load_pixel(ARGS P.source.origin_x + u * P.source.across_x + v * P.source.down_x,
+                      P.source.origin_y + u * P.source.across_y + v * P.source.down_y);
 }
 
 // The mean of the source over one pixel of the content. `struct span` in picture/view.h explains
@@ -149,7 +165,7 @@ FUNCTION void paint_samples(CONTEXT int plane, int x, int y, weights even, weigh
     bool wide = P.depth > 8;
 
     uvec2 samples = uvec2(0u, 0u);
-    if (P.from_source != 0) {
+    if (P.task != PAINT_FROM_SLOT) {
         samples = quad_over(ARGS even, odd, source, samples);
     } else if (contains(P.saved_before, x, y)) {
         int index = patch_index(ARGS P.saved_before, P.patch_row_before, plane, x, y);
@@ -177,7 +193,7 @@ FUNCTION void paint_block(CONTEXT int x, int y)
     quad none;
     none.a = none.b = none.c = none.d = vec4(0.0f, 0.0f, 0.0f, 0.0f);
     quad upper = none, lower = none, cursor_upper = none, cursor_lower = none;
-    if (P.from_source != 0) {
+    if (P.task != PAINT_FROM_SLOT) {
         upper = source_quad(ARGS x, y);
         lower = source_quad(ARGS x, y + 1);
     }

@@ -40,12 +40,14 @@ template <typename type> FUNCTION type &at(uint64_t base, int pitch, int row, in
     return ((type *)(base + (uint64_t)row * pitch))[index];
 }
 
-FUNCTION vec4 load_source(CONTEXT int x, int y)
+FUNCTION vec4 load_buffer(CONTEXT int, int)
 {
-    uint pixel = at<uint>(args.source, args.source_pitch, y, x), mask = (1u << P.source_bits) - 1;
-    return vec4(float(pixel >> P.red_shift & mask), float(pixel >> P.green_shift & mask),
-                float(pixel >> P.blue_shift & mask), 0.0f) *
-           (P.source_bits == 8 ? 1.0f / 255 : 1.0f / 1023);
+    return vec4(0.0f, 0.0f, 0.0f, 0.0f);
+}
+
+FUNCTION uint load_mirror(CONTEXT int index)
+{
+    return ((const uint *)args.mirror)[index];
 }
 
 FUNCTION vec4 load_sprite(CONTEXT int index)
@@ -111,7 +113,7 @@ KERNEL void paint(const paint_args args)
 FUNCTION uint weigh(const int *weights, int first, int second, int third, int offset, int shift)
 {
     int sum = weights[0] * first + weights[1] * second + weights[2] * third;
-    return uint(sum + (offset << shift) + (1 << (shift - 1))) >> shift;
+    return min((sum + (offset << shift) + (1 << (shift - 1))) >> shift, 255);
 }
 
 FUNCTION uint plain_luma(const convert_plain_args &args, uvec4 pixels)
@@ -120,7 +122,7 @@ FUNCTION uint plain_luma(const convert_plain_args &args, uvec4 pixels)
 #pragma unroll
     for (int i = 0; i < 4; i++)
         word |= weigh(args.luma, pixels[i] & 0xff, pixels[i] >> 8 & 0xff, pixels[i] >> 16 & 0xff,
-                      FIXED_LUMA_OFFSET, FIXED_SHIFT)
+                      args.luma_offset, FIXED_SHIFT)
                 << 8 * i;
     return word;
 }
@@ -158,4 +160,23 @@ KERNEL void convert_plain(const convert_plain_args args)
         uvec2(plain_luma(args, c), plain_luma(args, d));
     at<uvec2>(args.target, args.pitch, args.rows + y / 2, x / 8) =
         uvec2(plain_chroma(args, a, c), plain_chroma(args, b, d));
+}
+
+KERNEL void copy_to_mirror(const copy_to_mirror_args args)
+{
+    int x, y, pitch = args.pitch * sizeof(uint);
+    if (!find_block(args.areas, args.area_count, PLAIN_BLOCK_WIDTH, x, y))
+        return;
+    uvec4 pixels[4], different = 0;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        pixels[i] = at<uvec4>(args.source, pitch, y + i / 2, x / 4 + i % 2);
+        different |= pixels[i] ^ at<uvec4>(args.mirror, pitch, y + i / 2, x / 4 + i % 2);
+    }
+    if (!(different.x | different.y | different.z | different.w))
+        return;
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        at<uvec4>(args.mirror, pitch, y + i / 2, x / 4 + i % 2) = pixels[i];
+    at<uint>(args.changed_tiles, pitch / TILE, y / TILE, x / TILE) = 1;
 }

@@ -7,27 +7,35 @@
 struct cuda_painter {
     const struct cuda *cuda;
     CUmodule module;
-    CUfunction paint, convert_plain;
+    CUfunction paint, convert_plain, copy_to_mirror;
+    CUdeviceptr mirror; // where the route has one in CUDA's memory
+};
+
+// What painting needs for one canvas, beside its slots.
+struct cuda_cursor {
     CUdeviceptr sprite, patch;
 };
 
+// Both start zeroed, and need finishing even after a failure.
 bool cuda_painter_init(struct cuda_painter *painter, const struct cuda *cuda, struct error *error);
 void cuda_painter_finish(struct cuda_painter *painter);
+bool cuda_cursor_init(struct cuda_cursor *cursor, size_t patch_size, struct error *error);
+void cuda_cursor_finish(struct cuda_cursor *cursor);
 
-bool cuda_painter_allocate_patch(struct cuda_painter *painter, size_t size, struct error *error);
-bool cuda_painter_set_sprite(struct cuda_painter *painter, const struct sprite *sprite,
-                             struct error *error);
+bool cuda_painter_set_sprite(const struct cuda_painter *painter, const struct cuda_cursor *cursor,
+                             const struct sprite *sprite, struct error *error);
 
-// Paints from the previous slot: a cursor move.
-bool cuda_paint_from_slot(const struct cuda_painter *painter, const struct paint_params *params,
-                          const struct slot *target, const struct slot *previous,
-                          struct error *error);
-
-// Paints from pixels in CUDA memory, whose rows are padded to whole tiles.
-bool cuda_paint_from_source(const struct cuda_painter *painter, const struct paint_params *params,
-                            const struct slot *target, struct cuda_surface source,
-                            struct error *error);
+// Paints from the mirror or the previous slot, as `params` say.
+bool cuda_paint(const struct cuda_painter *painter, const struct paint_params *params,
+                const struct cuda_cursor *cursor, const struct slot *target,
+                const struct slot *previous, struct error *error);
 
 // Saves what is under the cursor and blends it, in a slot that was just converted without one.
 bool cuda_blend_cursor(const struct cuda_painter *painter, const struct paint_params *params,
-                       const struct slot *target, struct error *error);
+                       const struct cuda_cursor *cursor, const struct slot *target,
+                       struct error *error);
+
+// Runs COPY_TO_MIRROR on `stream`, from pixels that are laid out as the mirror's are.
+bool cuda_copy_to_mirror(const struct cuda_painter *painter, CUstream stream,
+                         const struct paint_params *params, CUdeviceptr source,
+                         CUdeviceptr changed_tiles, struct error *error);

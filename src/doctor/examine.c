@@ -89,7 +89,7 @@ static struct yuv_picture picture_in(const uint8_t *slot, const struct slot_layo
 static bool check_slot(const struct exam *exam, struct error *error)
 {
     const struct chain *chain = &exam->rig->chain;
-    const struct slot *slot = &chain_route(chain)->slots[exam->rig->slot];
+    const struct slot *slot = &canvas_slots(chain->canvas)[chain->newest];
     const struct slot_layout *layout = &slot->layout;
     if (slot->memory == SLOT_DMABUF)
         return true;

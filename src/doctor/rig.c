@@ -13,26 +13,24 @@ enum {
 
 bool rig_paint(struct rig *rig, struct test_card *card, struct error *error)
 {
-    struct region changed;
-    if (!test_card_paint(card, &rig->cursor, rig->chain.canvas, rig->slot, &changed, error))
+    if (!test_card_paint(card, &rig->cursor, rig->chain.converter, error))
         return false;
-    region_merge(&rig->changed, &changed);
-    CUevent ready = chain_route(&rig->chain)->slots[rig->slot].ready;
+    CUevent ready = canvas_slots(rig->chain.canvas)[rig->chain.newest].ready;
     return !ready || CUDA_CALL(error, cuEventSynchronize, ready);
 }
 
 bool rig_encode(struct rig *rig, struct packet *packet, struct error *error)
 {
     struct encode_job *job = &rig->job;
-    job->slot = rig->slot;
-    job->changed = &rig->changed;
+    job->slot = rig->chain.newest;
+    job->changed = &rig->chain.changed;
     job->budget = (int64_t)(job->bitrate / job->fps) * (job->keyframe || job->sharpen ? 8 : 1);
     if (!chain_encode(&rig->chain, job, packet, error))
         return false;
     job->number++;
     job->keyframe = false;
-    rig->changed.count = 0;
-    rig->slot = (rig->slot + 1) % SLOT_COUNT;
+    rig->chain.changed.count = 0;
+    rig->chain.slot = (rig->chain.newest + 1) % SLOT_COUNT;
     return true;
 }
 
@@ -59,7 +57,7 @@ static bool join(struct rig *rig, unsigned avoided, struct error *error)
     struct slot_format format =
         chain_slot_format(&rig->chain, setup->width, setup->height, MATRIX_BT709);
     return chain_set_route(&rig->chain, setup->route, avoided, insisted, error) &&
-           canvas_resize(rig->chain.canvas, format, error) &&
+           chain_set_canvas(&rig->chain, (struct canvas_options){format}, error) &&
            chain_start_encoder(&rig->chain, rig->job.bitrate, rig->job.fps, error);
 }
 

@@ -23,8 +23,6 @@ struct rig {
     struct test_card cards[RIG_CARDS];
     struct cursor cursor; // an opaque square
     uint32_t bitmap[RIG_CURSOR_SIDE * RIG_CURSOR_SIDE];
-    int slot;
-    struct region changed;
     struct encode_job job; // the next one
 };
 

@@ -25,6 +25,8 @@ static void close_route(struct chain *chain)
     chain_stop_encoder(chain);
     canvas_destroy(chain->canvas);
     chain->canvas = NULL;
+    converter_destroy(chain->converter);
+    chain->converter = NULL;
 }
 
 void chain_finish(struct chain *chain)
@@ -93,7 +95,7 @@ bool chain_set_route(struct chain *chain, const struct route_type *type, unsigne
 {
     unsigned common = type->writes & chain->encoder_type->reads & ~avoided;
     enum slot_memory memory = best_of(common ? common : type->writes & ~avoided);
-    if (chain->canvas && chain_route(chain)->type == type && chain->options.memory == memory)
+    if (chain->converter && chain_route(chain)->type == type && chain->options.memory == memory)
         return true;
     close_route(chain);
     if (memory == SLOT_CUDA && !open_cuda(chain, error))
@@ -105,13 +107,36 @@ bool chain_set_route(struct chain *chain, const struct route_type *type, unsigne
         .gpu = chain->gpu,
         .allow_software = allow_software,
     };
-    chain->canvas = canvas_create(type, &chain->options, error);
+    chain->converter = converter_create(type, &chain->options, error);
+    return chain->converter != NULL;
+}
+
+static int claim_slot(void *chain)
+{
+    return ((struct chain *)chain)->slot;
+}
+
+static void note_changes(void *data, int slot, const struct region *changed)
+{
+    struct chain *chain = data;
+    chain->newest = slot;
+    region_merge(&chain->changed, changed);
+}
+
+bool chain_set_canvas(struct chain *chain, struct canvas_options options, struct error *error)
+{
+    if (!options.claim)
+        options = (struct canvas_options){options.format, true, claim_slot, note_changes, chain};
+    chain_stop_encoder(chain);
+    canvas_destroy(chain->canvas);
+    chain->slot = chain->changed.count = 0;
+    chain->canvas = canvas_create(chain->converter, &options, error);
     return chain->canvas != NULL;
 }
 
 static bool init_transfer(struct chain *chain, struct error *error)
 {
-    const struct slot_layout *layout = &chain_route(chain)->slots[0].layout;
+    const struct slot_layout *layout = &canvas_slots(chain->canvas)[0].layout;
     if (chain->options.memory == SLOT_CUDA)
         return host_slot_init(&chain->transfer, layout) ||
                fail(error, "out of memory for a picture");
@@ -126,7 +151,7 @@ bool chain_start_encoder(struct chain *chain, int bitrate, double fps, struct er
     if (!levels_allow_size(&format, error))
         return false;
     struct encoder_options options = {
-        .slots = chain_route(chain)->slots,
+        .slots = canvas_slots(chain->canvas),
         .slot_count = SLOT_COUNT,
         .cuda = chain->cuda,
         .render_node = chain->render_node,
@@ -147,7 +172,7 @@ bool chain_start_encoder(struct chain *chain, int bitrate, double fps, struct er
 // Only a route and an encoder that were both forced, or a route that failed, lead here.
 static bool transfer(struct chain *chain, const struct encode_job *job, struct error *error)
 {
-    const struct slot *from = &chain_route(chain)->slots[job->slot];
+    const struct slot *from = &canvas_slots(chain->canvas)[job->slot];
     CUstream stream = chain->cuda->output_stream;
     return (!from->ready || CUDA_CALL(error, cuEventSynchronize, from->ready)) &&
            cuda_copy_areas(stream, cuda_slot_surface(&chain->transfer), cuda_slot_surface(from),
@@ -160,7 +185,7 @@ bool chain_encode(struct chain *chain, const struct encode_job *job, struct pack
 {
     struct encode_job passed = *job;
     passed.bitrate = levels_bitrate(job->bitrate);
-    passed.fps = levels_fps(&chain_route(chain)->slots->layout.format, job->fps);
+    passed.fps = levels_fps(&canvas_slots(chain->canvas)->layout.format, job->fps);
     if (chain->cuda && !cuda_enter(chain->cuda, error))
         return false;
     if (chain->cuda && chain->transfer.memory) {

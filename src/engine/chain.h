@@ -3,7 +3,7 @@
 #pragma once
 
 #include "encode/encoder.h"
-#include "route/canvas.h"
+#include "route/converter.h"
 
 // Starts with `gpu` and `coding` set and all else zero. It is built in the order of its members;
 // each step undoes the later ones. All but chain_encode is for the capture thread.
@@ -16,8 +16,13 @@ struct chain {
     char render_node[64]; // empty unless the encoder has one
     struct cuda *cuda;    // only while something needs it
 
-    struct canvas *canvas;
+    struct converter *converter;
     struct route_options options; // that it was opened with
+
+    struct canvas *canvas;
+    // For a canvas without callbacks: the slot to paint, the one painted last, and what changed.
+    int slot, newest;
+    struct region changed;
 
     struct slot transfer; // its memory is 0 when the encoder reads the route's slots
     void *encoder;
@@ -35,7 +40,10 @@ bool chain_next_card(struct chain *chain, const struct encoder_type *type);
 bool chain_set_route(struct chain *chain, const struct route_type *type, unsigned avoided,
                      bool allow_software, struct error *error);
 
-// Starts the encoder on the canvas's slots. Stop it before they are resized.
+// Replaces the canvas. The options' callbacks may be left out.
+bool chain_set_canvas(struct chain *chain, struct canvas_options options, struct error *error);
+
+// Starts the encoder on the canvas's slots.
 bool chain_start_encoder(struct chain *chain, int bitrate, double fps, struct error *error);
 void chain_stop_encoder(struct chain *chain);
 
@@ -46,13 +54,13 @@ void chain_finish(struct chain *chain);
 
 static inline const struct route *chain_route(const struct chain *chain)
 {
-    return chain->canvas ? canvas_route(chain->canvas) : NULL;
+    return chain->converter ? converter_route(chain->converter) : NULL;
 }
 
 // Of the packets, while the encoder runs.
 static inline struct video_format chain_format(const struct chain *chain)
 {
-    return (struct video_format){chain->coding.codec, chain_route(chain)->slots[0].layout.format};
+    return (struct video_format){chain->coding.codec, canvas_slots(chain->canvas)->layout.format};
 }
 
 // The slots for a stream of this size, from a source with these colours.

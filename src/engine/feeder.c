@@ -76,8 +76,40 @@ static struct frame_times times_of(const struct capture_update *update)
 static void offer_to_readers(struct feeder *feeder, int slot, const struct capture_update *update)
 {
     const struct chain *chain = &feeder->ladder.chain;
-    retained_publish(feeder->retained, (struct retained_picture){&chain_route(chain)->slots[slot],
+    retained_publish(feeder->retained, (struct retained_picture){&canvas_slots(chain->canvas)[slot],
                                                                  chain->cuda, update->drawn});
+}
+
+// Until a first frame has gone through the chain, slot 0 takes it.
+static int claim(void *data)
+{
+    struct feeder *feeder = data;
+    if (!feeder->encoding)
+        return 0;
+    int slot = encode_loop_claim(feeder->encoding);
+    retained_claim(feeder->retained, &canvas_slots(feeder->ladder.chain.canvas)[slot]);
+    return slot;
+}
+
+static void publish(void *data, int slot, const struct region *changed)
+{
+    struct feeder *feeder = data;
+    if (!feeder->encoding) {
+        region_merge(&feeder->ladder.chain.changed, changed);
+        return;
+    }
+    feeder->uplink->captured += !feeder->update->frame && feeder->update->cursor;
+    struct frame_times times = times_of(feeder->update);
+    encode_loop_publish(feeder->encoding, changed, &times);
+    offer_to_readers(feeder, slot, feeder->update);
+}
+
+static void paint(struct feeder *feeder, const struct capture_update *update)
+{
+    struct error error;
+    feeder->update = update;
+    if (!converter_update(feeder->ladder.chain.converter, update->frame, update->cursor, &error))
+        uplink_quit(feeder->uplink, REPORT_FAILED, route_name(feeder), &error);
 }
 
 // Sends a first frame through the chain as it stands, and tells the ladder of what fails.
@@ -88,27 +120,26 @@ static void try_chain(struct feeder *feeder, const struct capture_update *update
     struct chain *chain = &ladder->chain;
     struct error error;
     whereabouts_enter(route_name(feeder));
-    if (!canvas_import(chain->canvas, update->frame->buffer, &error)) {
+    if (!converter_import(chain->converter, update->frame->buffer, &error)) {
         ladder_blame_import(ladder, update->frame->buffer, &error);
         return;
     }
     struct slot_format format =
         chain_slot_format(chain, view->width, view->height, update->frame->buffer->matrix);
-    if (!canvas_resize(chain->canvas, format, &error)) {
+    if (!chain_set_canvas(chain, (struct canvas_options){format, true, claim, publish, feeder},
+                          &error)) {
         ladder_blame_route(ladder, &error);
         return;
     }
-    const struct region *whole = canvas_update(chain->canvas, update->frame, view, update->cursor);
-    if (!canvas_paint(chain->canvas, 0, &error) || !canvas_finish(chain->canvas, &error))
-        uplink_quit(feeder->uplink, REPORT_FAILED, route_name(feeder), &error);
+    paint(feeder, update);
 
     double fps = config_fps(feeder->config);
     whereabouts_enter(encoder_name(feeder));
     if (chain_start_encoder(chain, feeder->pace.bitrate, fps, &error)) {
         report_choice(feeder, true);
         struct frame_times times = times_of(update);
-        feeder->encoding =
-            encode_loop_create(chain, feeder->uplink, fps, &feeder->pace, whole, &times, &error);
+        feeder->encoding = encode_loop_create(chain, feeder->uplink, fps, &feeder->pace,
+                                              &chain->changed, &times, &error);
     }
     if (!feeder->encoding) {
         chain_stop_encoder(chain);
@@ -142,46 +173,40 @@ static bool chain_takes(struct feeder *feeder, const struct frame *frame, const 
     return feeder->encoding && view->width == ladder->width && view->height == ladder->height &&
            chain_format(&ladder->chain).picture.matrix == frame->buffer->matrix &&
            chain_route(&ladder->chain)->type->takes_dmabufs == (frame->buffer->plane_count > 0) &&
-           canvas_import(ladder->chain.canvas, frame->buffer, &tried_again_later);
-}
-
-static void paint(struct feeder *feeder, const struct capture_update *update,
-                  const struct region *changed)
-{
-    struct chain *chain = &feeder->ladder.chain;
-    struct error error;
-    // CUDA's stream orders the encoder after the paint, so the CPU need not wait in between.
-    bool ordered = chain->options.memory == SLOT_CUDA;
-    int slot = encode_loop_claim(feeder->encoding);
-    retained_claim(feeder->retained, &chain_route(chain)->slots[slot]);
-    if (!canvas_paint(chain->canvas, slot, &error) ||
-        (!ordered && !canvas_finish(chain->canvas, &error)))
-        uplink_quit(feeder->uplink, REPORT_FAILED, route_name(feeder), &error);
-    struct frame_times times = times_of(update);
-    encode_loop_publish(feeder->encoding, changed, &times);
-    offer_to_readers(feeder, slot, update);
-    if (ordered && !canvas_finish(chain->canvas, &error))
-        uplink_quit(feeder->uplink, REPORT_FAILED, route_name(feeder), &error);
+           converter_import(ladder->chain.converter, frame->buffer, &tried_again_later);
 }
 
 static bool take_update(struct feeder *feeder, const struct capture_update *update)
 {
-    struct view view = {0};
     if (update->frame) {
         feeder->uplink->captured++;
-        view = view_of(update->frame, feeder->config->size.width, feeder->config->size.height);
+        struct view view =
+            view_of(update->frame, feeder->config->size.width, feeder->config->size.height);
         if (!chain_takes(feeder, update->frame, &view))
             return start_encoding(feeder, update, &view);
     }
-    if (!feeder->encoding)
-        return true;
-    const struct region *changed =
-        canvas_update(feeder->ladder.chain.canvas, update->frame, &view, update->cursor);
-    if (changed->count == 0)
-        return true;
-    feeder->uplink->captured += !update->frame;
-    paint(feeder, update, changed);
+    if (feeder->encoding)
+        paint(feeder, update);
     return true;
+}
+
+int64_t feeder_deadline(const struct feeder *feeder)
+{
+    return feeder->encoding ? converter_deadline(feeder->ladder.chain.converter) : NEVER;
+}
+
+void feeder_recheck(struct feeder *feeder)
+{
+    struct error error;
+    struct capture_update update = {.drawn = clock_now(), .arrived = clock_now()};
+    if (feeder_deadline(feeder) > update.arrived)
+        return;
+    feeder->update = &update;
+    whereabouts_enter(route_name(feeder));
+    if (!converter_recheck(feeder->ladder.chain.converter, &error))
+        uplink_quit(feeder->uplink, REPORT_FAILED, route_name(feeder), &error);
+    whereabouts_enter("");
+    feeder->update = NULL;
 }
 
 bool feeder_take(struct feeder *feeder, const struct capture_update *update)
@@ -221,8 +246,8 @@ void feeder_finish(struct feeder *feeder)
 
 void feeder_forget(struct feeder *feeder, struct buffer *buffer)
 {
-    if (feeder->ladder.chain.canvas)
-        canvas_forget(feeder->ladder.chain.canvas, buffer);
+    if (feeder->ladder.chain.converter)
+        converter_forget(feeder->ladder.chain.converter, buffer);
 }
 
 void feeder_request_keyframe(struct feeder *feeder)

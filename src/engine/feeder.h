@@ -13,8 +13,9 @@ struct feeder {
     struct uplink *uplink;
     struct pace pace;
     struct ladder ladder;
-    struct encode_loop *encoding; // NULL until a first frame has gone through the chain
-    struct retained *retained;    // for readers of shared frames
+    struct encode_loop *encoding;        // NULL until a first frame has gone through the chain
+    struct retained *retained;           // for readers of shared frames
+    const struct capture_update *update; // that is being painted
 };
 
 // Proves the encoder. The arguments outlive the feeder. A probe needs no `retained`.
@@ -29,6 +30,10 @@ void feeder_report_pick(struct feeder *feeder);
 // Returns false if the source has to be asked for another kind of buffer.
 bool feeder_take(struct feeder *feeder, const struct capture_update *update);
 void feeder_forget(struct feeder *feeder, struct buffer *buffer);
+
+// When to call feeder_recheck, or NEVER: see converter_deadline.
+int64_t feeder_deadline(const struct feeder *feeder);
+void feeder_recheck(struct feeder *feeder);
 
 // Ends the encode thread. The next frame starts another, with a keyframe.
 void feeder_pause(struct feeder *feeder);

@@ -1,5 +1,6 @@
 #include "engine/pipeline.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "engine/feeder.h"
 #include "share/sharer.h"
@@ -14,13 +15,28 @@ struct pipeline {
     struct feeder feeder;
     struct capture *capture;
     const char *last_refusal;
+    struct spa_source *recheck; // a timer
 };
+
+static void schedule_recheck(struct pipeline *pipeline)
+{
+    int64_t deadline = feeder_deadline(&pipeline->feeder);
+    struct timespec time = clock_timespec(deadline == NEVER ? 0 : deadline);
+    pw_loop_update_timer(pipeline->loop, pipeline->recheck, &time, NULL, true);
+}
+
+static void on_recheck(void *data, UNUSED uint64_t expirations)
+{
+    feeder_recheck(&((struct pipeline *)data)->feeder);
+    schedule_recheck(data);
+}
 
 static void on_update(void *data, const struct capture_update *update)
 {
     struct pipeline *pipeline = data;
     if (!feeder_take(&pipeline->feeder, update))
         capture_renegotiate(pipeline->capture);
+    schedule_recheck(pipeline);
 }
 
 static void on_negotiate(void *data, uint64_t serial, const struct dmabuf_kinds *offered,
@@ -36,6 +52,7 @@ static void on_negotiate(void *data, uint64_t serial, const struct dmabuf_kinds 
 static void on_forget(void *data, struct buffer *buffer)
 {
     feeder_forget(&((struct pipeline *)data)->feeder, buffer);
+    schedule_recheck(data);
 }
 
 static void on_refused(void *data, const char *what)
@@ -84,6 +101,9 @@ struct pipeline *pipeline_create(struct pw_loop *loop, const struct engine_start
 {
     struct pipeline *pipeline = NEW(struct pipeline);
     *pipeline = (struct pipeline){loop, &start->config, .uplink = uplink};
+    pipeline->recheck = pw_loop_add_timer(loop, on_recheck, pipeline);
+    if (!pipeline->recheck)
+        abort();
     sharer_init(&sharer, &start->config, on_sharing, uplink);
     feeder_init(&pipeline->feeder, start, uplink, &sharer.retained);
     return pipeline;
@@ -101,6 +121,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     stop_capture(pipeline);
     sharer_stop(&sharer);
     feeder_finish(&pipeline->feeder);
+    pw_loop_destroy_source(pipeline->loop, pipeline->recheck);
     free(pipeline);
 }
 

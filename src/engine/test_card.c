@@ -38,7 +38,6 @@ bool test_card_init(struct test_card *card, int width, int height, int phase, st
     card->buffer.mapping_size = size;
     card->frame = (struct frame){&card->buffer, (const uint8_t *)pixels, width * PIXEL_BYTES,
                                  .crop = {0, 0, width, height}, .fence = -1};
-    card->view = view_of(&card->frame, 0, 0);
     return true;
 }
 
@@ -50,22 +49,18 @@ void test_card_finish(struct test_card *card)
         close(card->buffer.planes[0].fd);
 }
 
-bool test_card_paint(struct test_card *card, const struct cursor *cursor, struct canvas *canvas,
-                     int slot, struct region *changed, struct error *error)
+bool test_card_paint(struct test_card *card, const struct cursor *cursor,
+                     struct converter *converter, struct error *error)
 {
-    if (card && !canvas_import(canvas, &card->buffer, error))
-        return false;
-    *changed =
-        *canvas_update(canvas, card ? &card->frame : NULL, card ? &card->view : NULL, cursor);
-    return canvas_paint(canvas, slot, error) && canvas_finish(canvas, error);
+    return (!card || converter_import(converter, &card->buffer, error)) &&
+           converter_update(converter, card ? &card->frame : NULL, cursor, error);
 }
 
 static bool encode_test_frame(struct chain *chain, struct test_card *card,
                               struct slot_format format, int bitrate, double fps,
                               struct error *error)
 {
-    struct region changed;
-    struct encode_job job = {.changed = &changed,
+    struct encode_job job = {.changed = &chain->changed,
                              .keyframe = true,
                              .bitrate = bitrate,
                              .fps = fps,
@@ -73,8 +68,8 @@ static bool encode_test_frame(struct chain *chain, struct test_card *card,
     struct packet packet = {0};
     return test_card_init(card, format.width, format.height, 0, error) &&
            chain_set_route(chain, &cpu_route, 0, false, error) &&
-           canvas_resize(chain->canvas, format, error) &&
-           test_card_paint(card, &(struct cursor){0}, chain->canvas, 0, &changed, error) &&
+           chain_set_canvas(chain, (struct canvas_options){format}, error) &&
+           test_card_paint(card, &(struct cursor){0}, chain->converter, error) &&
            chain_start_encoder(chain, bitrate, fps, error) &&
            chain_encode(chain, &job, &packet, error) &&
            ((packet.keyframe && packet.size) || fail(error, "its first packet is no keyframe"));
@@ -86,6 +81,8 @@ bool test_card_try_encoder(struct chain *chain, struct slot_format format, int b
     struct test_card card;
     bool works = encode_test_frame(chain, &card, format, bitrate, fps, error);
     chain_stop_encoder(chain);
+    if (chain->converter)
+        converter_forget(chain->converter, &card.buffer);
     test_card_finish(&card);
     return works;
 }

@@ -12,17 +12,16 @@ extern const uint32_t card_colours[CARD_BARS];
 struct test_card {
     struct buffer buffer;
     struct frame frame;
-    struct view view;
 };
 
 // In shared memory. Each `phase` has the bars one further to the left, and the texture scrolled.
-// It needs finishing even after a failure, and after any canvas has forgotten its buffer.
+// It needs finishing even after a failure, and after any converter has forgotten its buffer.
 bool test_card_init(struct test_card *card, int width, int height, int phase, struct error *error);
 void test_card_finish(struct test_card *card);
 
-// Paints the card, or with none just the cursor, into a slot. Sets `*changed`.
-bool test_card_paint(struct test_card *card, const struct cursor *cursor, struct canvas *canvas,
-                     int slot, struct region *changed, struct error *error);
+// Paints the card, or with none just the cursor.
+bool test_card_paint(struct test_card *card, const struct cursor *cursor,
+                     struct converter *converter, struct error *error);
 
 // Sends one frame through the chain's encoder, which it stops again. The route becomes `cpu`.
 bool test_card_try_encoder(struct chain *chain, struct slot_format format, int bitrate, double fps,

@@ -11,11 +11,11 @@ void colour_set_weights(struct paint_params *params, const struct slot_format *f
 // byte of a pixel, in units of 1 / 2^FIXED_SHIFT.
 enum {
     FIXED_SHIFT = 15,
-    FIXED_LUMA_OFFSET = 16,
     FIXED_CHROMA_OFFSET = 128
 };
 struct fixed_weights {
     int16_t luma[4], blue_chroma[4], red_chroma[4];
+    int luma_offset;
 };
 
 struct fixed_weights colour_fixed_weights(const struct paint_params *params);

@@ -26,7 +26,7 @@ struct buffer {
     void *mapping; // of shared memory, when its pages hold nothing else
     size_t mapping_size;
 
-    // The canvas's: what the route made of this buffer, and the list of those that have one.
+    // The converter's: what the route made of this buffer, and the list of those that have one.
     void *import;
     struct buffer *next_imported;
 };
@@ -46,7 +46,7 @@ struct frame {
     int stride;
     struct rect crop;
     int transform;
-    bool damage_known; // else anything may have changed
+    bool damage_known; // else anything may have changed; known damage is still only a hint
     struct region damage;
     int fence; // a sync file that signals when the pixels are there, or -1; capture owns it
 };

@@ -1,5 +1,15 @@
 #include "picture/paint.h"
 
+void paint_set_source(struct paint_params *params, enum pixel_format format, struct rect crop)
+{
+    const struct pixel_format_info *info = &pixel_formats[format];
+    params->source_bits = info->bits;
+    params->red_shift = info->red_shift;
+    params->green_shift = info->green_shift;
+    params->blue_shift = info->blue_shift;
+    params->mirror_pitch = align_up(crop.width, 1 << TILE_SHIFT);
+}
+
 bool paint_is_plain(const struct paint_params *params)
 {
     const struct axes *source = &params->source;

@@ -13,6 +13,15 @@
 #define BLOCK_WIDTH 4
 #define BLOCK_HEIGHT 2
 #define GROUP_THREADS 256
+#define TILE_SHIFT 4
+
+// What a run does.
+#define PAINT_FROM_SLOT 0 // the previous one, with its cursor taken out again
+#define PAINT_FROM_BUFFER 1
+#define PAINT_FROM_MIRROR 2
+// The areas are the mirror's, `source` has the crop's corner and size, and the patch takes a flag
+// for each tile that changes.
+#define COPY_TO_MIRROR 3
 
 // From red, green and blue in 0..1 to one sample.
 struct weights {
@@ -29,7 +38,7 @@ struct axes {
 struct paint_params {
     STRUCT rect areas[REGION_RECTS]; // whole tiles, which do not overlap
     int area_count;
-    int from_source; // else from the previous slot, with its cursor taken out again
+    int task;
     int depth, full_chroma;
 
     int width, height, pitch, rows; // of the slots
@@ -43,6 +52,8 @@ struct paint_params {
     // so that one run can read the old pixels and save the new ones.
     STRUCT rect cursor, saved_before, saved_now;
     int patch_pitch, patch_rows, patch_row_before, patch_row_now;
+
+    int mirror_pitch, unused_a, unused_b, unused_c; // in pixels
 };
 
 #endif

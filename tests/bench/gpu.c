@@ -70,18 +70,28 @@ static void measure(const char *name, step *take, void *data)
     measure_once(name, true, take, data);
 }
 
+static int64_t ready_at; // of the first canvas that an update published
+
+static int claim(UNUSED void *data)
+{
+    return 0;
+}
+
+static void publish(void *data, int slot, UNUSED const struct region *changed)
+{
+    spin_until(canvas_slots(((struct chain *)data)->canvas)[slot].ready);
+    ready_at = earlier(ready_at, clock_now());
+}
+
 static int64_t paint(struct rig *rig, struct test_card *card, int number)
 {
-    struct canvas *canvas = rig->chain.canvas;
+    struct converter *converter = rig->chain.converter;
     rig->cursor.x = rig->cursor.y = 100 + number % 50 * 5;
-    MUST(!card || canvas_import(canvas, &card->buffer, &error));
+    MUST(!card || converter_import(converter, &card->buffer, &error));
+    ready_at = NEVER;
     int64_t start = clock_now();
-    canvas_update(canvas, card ? &card->frame : NULL, &rig->cards[0].view, &rig->cursor);
-    MUST(canvas_paint(canvas, 0, &error));
-    spin_until(canvas_route(canvas)->slots[0].ready);
-    int64_t time = clock_now() - start;
-    MUST(canvas_finish(canvas, &error));
-    return time;
+    MUST(converter_update(converter, card ? &card->frame : NULL, &rig->cursor, &error));
+    return ready_at - start;
 }
 
 static int64_t paint_frame(void *data, int number)
@@ -112,7 +122,7 @@ static size_t free_memory(void)
 }
 
 // The memory is what punktd allocates, after the driver has made its contexts: the slots, the
-// patch, the sprite and the upload's mirror. The desktop's buffers are not in it.
+// patch, the sprite and the mirror. The desktop's buffers are not in it.
 static void open_route(struct rig *rig, const struct route_type *type, struct slot_format format)
 {
     struct chain *chain = &rig->chain;
@@ -122,16 +132,17 @@ static void open_route(struct rig *rig, const struct route_type *type, struct sl
         MUST(!type->takes_dmabufs || test_card_move_to_dmabuf(&rig->cards[i], chain, &error));
     }
     size_t before = free_memory();
-    MUST(canvas_resize(chain->canvas, format, &error));
+    MUST(chain_set_canvas(chain, (struct canvas_options){format, true, claim, publish, chain},
+                          &error));
     paint_frame(rig, 0);
-    double used = (double)(before - free_memory() + SPRITE_MAX_SIZE) / (1 << 20);
+    double used = (double)(before - free_memory()) / (1 << 20);
     printf("%s-memory %.1f %.1f\n", type->name, used, used);
 }
 
 static void drop_cards(struct rig *rig)
 {
     for (int i = 0; i < RIG_CARDS; i++) {
-        canvas_forget(rig->chain.canvas, &rig->cards[i].buffer);
+        converter_forget(rig->chain.converter, &rig->cards[i].buffer);
         test_card_finish(&rig->cards[i]);
     }
 }
@@ -163,6 +174,10 @@ static void measure_upload(struct rig *rig, struct slot_format format)
 {
     open_route(rig, &upload_route, format);
     measure("upload", paint_frame, rig);
+    // Damage that was wrong would not be believed for long.
+    memcpy(rig->cards[0].buffer.mapping, rig->cards[1].frame.pixels,
+           rig->cards[0].buffer.mapping_size);
+    paint_frame(rig, 0);
     for (int i = 0; i < RIG_CARDS; i++) {
         rig->cards[i].frame.damage = (struct region){1, {{701, 403, 400, 240}}};
         rig->cards[i].frame.damage_known = true;
@@ -207,20 +222,18 @@ static void init_kernel_bench(struct kernel_bench *bench, const struct cuda *cud
                        (struct rect){0, 0, host.pitch, format.height}, &error) &&
              cuda_slot_init(&bench->slots[i], &error));
     }
-    bench->params = (struct paint_params){{card.view.content},
+    struct view view = view_of(&card.frame, 0, 0);
+    bench->params = (struct paint_params){.areas = {view.content},
                                           .area_count = 1,
-                                          .from_source = 1,
-
+                                          .task = PAINT_FROM_MIRROR,
                                           .depth = 8,
                                           .width = format.width,
                                           .height = format.height,
                                           .pitch = bench->slots[0].layout.pitch,
                                           .rows = format.height,
-                                          .source_bits = 8,
-                                          .red_shift = 16,
-                                          .green_shift = 8,
-                                          .source = card.view.source,
-                                          .content = card.view.content};
+                                          .source = view.source,
+                                          .content = view.content};
+    paint_set_source(&bench->params, card.buffer.format, card.frame.crop);
     colour_set_weights(&bench->params, &format);
     test_card_finish(&card);
 }
@@ -236,10 +249,11 @@ static int64_t run_kernels(void *data, UNUSED int number)
         int i = run % KERNEL_BUFFERS;
         struct cuda_surface from = bench->sources[i], to = bench->sources[(i + 2) % KERNEL_BUFFERS];
         size_t size = (size_t)from.pitch * bench->copied_rows;
+        bench->painter.mirror = from.device;
         MUST(size ? cuda_check(copy(to.device, from.device, size, stream), "cuMemcpyDtoDAsync",
                                &error)
-                  : cuda_paint_from_source(&bench->painter, &bench->params, &bench->slots[i], from,
-                                           &error));
+                  : cuda_paint(&bench->painter, &bench->params, &(struct cuda_cursor){0},
+                               &bench->slots[i], &bench->slots[i], &error));
     }
     MUST(CUDA_CALL(&error, cuStreamSynchronize, stream));
     return (clock_now() - start) / KERNEL_RUNS;

@@ -3,31 +3,30 @@
 import numpy as np
 import pytest
 
-from harness import video, wait_until
+from harness import video
 from harness.producer import arrow
 from patterns import SIZE, tiles
 
 
-@pytest.mark.parametrize("empty", ["both", "corrupted"], ids=["as on Mutter", "as on KWin"])
-def test_only_the_damage_is_read_also_after_a_cursor_move(producer, start_cpu_daemon, empty):
-    # Each slot is filled whole once; from then on this lie about what changed goes unnoticed. The
-    # second one is taken only while the first is in demand, as when the cap holds a frame back.
-    daemon = start_cpu_daemon(video={"fps": 5})
+def lie_about_damage(producer, screen, shade):
+    """As a desktop does that forgets its monitor's scale."""
+    screen[128:176, 192:272] = shade
+    producer.send(screen, damage=[(96, 64, 40, 24)])
+
+
+@pytest.mark.parametrize("empty", [None, "both", "corrupted"],
+                         ids=["then nothing", "then a cursor as on Mutter", "and as on KWin"])
+def test_wrong_damage_leaves_no_stale_pixels(producer, daemon, empty):
     screen = tiles().copy()
-
-    def overtakes_a_frame():
-        for step in range(8):
-            screen[:16, :16] = step * 30
-            producer.send(screen, damage=[(0, 0, 16, 16)])
-        return daemon.status()["frames"]["dropped"]
-
-    wait_until(overtakes_a_frame, "both slots to be used")
+    producer.send(screen)
     daemon.wait_for_rgb(screen)
-    screen[:16, :16] = 255
-    unannounced = screen.copy()
-    unannounced[128:, 192:] ^= 0x80
-    producer.move_cursor((0, 0), empty=empty)
-    producer.send(unannounced, damage=[(0, 0, 16, 16)])
+    # Right after a frame that was read in full, the damage is believed at first.
+    producer.send(screen)
+    lie_about_damage(producer, screen, 255)
+    if empty:
+        producer.move_cursor((0, 0), empty=empty)
+    daemon.wait_for_rgb(screen)
+    lie_about_damage(producer, screen, 0)
     daemon.wait_for_rgb(screen)
 
 

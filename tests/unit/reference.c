@@ -127,17 +127,24 @@ static struct image layer_of(struct image image, struct rect place, struct rect 
     return layer;
 }
 
-// ITU-R BT.709 and BT.2020, limited range.
+// ITU-T H.273, for BT.709, BT.2020 and BT.601.
 static double sample_of(struct colour colour, int plane, struct slot_format format)
 {
-    double kr = format.matrix == MATRIX_BT709 ? 0.2126 : 0.2627;
-    double kb = format.matrix == MATRIX_BT709 ? 0.0722 : 0.0593;
+    double kr = format.matrix == MATRIX_BT709   ? 0.2126
+                : format.matrix == MATRIX_BT601 ? 0.299
+                                                : 0.2627;
+    double kb = format.matrix == MATRIX_BT709   ? 0.0722
+                : format.matrix == MATRIX_BT601 ? 0.114
+                                                : 0.0593;
     const double *c = colour.c;
     double luma = kr * c[0] + (1 - kr - kb) * c[1] + kb * c[2];
-    double value = plane == 0   ? 16 * c[3] + 219 * luma
-                   : plane == 1 ? 128 * c[3] + 224 * (c[2] - luma) / (2 - 2 * kb)
-                                : 128 * c[3] + 224 * (c[0] - luma) / (2 - 2 * kr);
-    return value * (1 << (format.depth - 8));
+    double value = plane == 0   ? luma
+                   : plane == 1 ? (c[2] - luma) / (2 - 2 * kb)
+                                : (c[0] - luma) / (2 - 2 * kr);
+    int unit = 1 << (format.depth - 8), top = (1 << format.depth) - 1;
+    if (format.full_range)
+        return top * value + (plane ? 128 * unit * c[3] : 0);
+    return unit * (plane ? 128 * c[3] + 224 * value : 16 * c[3] + 219 * value);
 }
 
 static struct planes planes_new(int width, int height)
@@ -160,7 +167,9 @@ static void lay_over(struct planes planes, struct image layer, struct slot_forma
                              at(layer, x, y + mask)->c[c] + at(layer, x + mask, y + mask)->c[c]) /
                             4;
             uint16_t *sample = &planes.samples[plane][i];
-            *sample = (uint16_t)lround(sample_of(mean, plane, format) + (1 - mean.c[3]) * *sample);
+            *sample =
+                (uint16_t)fmin(round(sample_of(mean, plane, format) + (1 - mean.c[3]) * *sample),
+                               (1 << format.depth) - 1);
         }
     }
     free(layer.pixels);

@@ -1,9 +1,8 @@
-// Regions, views, the integer kernels, and finding what changed.
+// Regions, views and the integer kernels.
 #include <drm_fourcc.h>
 #include <string.h>
 
 #include "picture/sprite.h"
-#include "route/changes.h"
 #include "route/cpu/plain.h"
 #include "unit.h"
 
@@ -70,10 +69,10 @@ TEST(the_cursor_is_scaled_and_turned_with_the_picture)
     assert_rect(sprite_place(&cursor, &turned), 200 - 40 - 16, 100, 16, 32);
 }
 
-static struct fixed_weights bgrx_weights(void)
+static struct fixed_weights bgrx_weights(struct slot_format format)
 {
     struct paint_params params = {.red_shift = 16, .green_shift = 8};
-    colour_set_weights(&params, &(struct slot_format){.depth = 8});
+    colour_set_weights(&params, &format);
     return colour_fixed_weights(&params);
 }
 
@@ -82,13 +81,16 @@ TEST(the_integer_kernel_gives_the_standard_values)
     static const struct {
         uint32_t rgb;
         uint8_t y, cb, cr;
-    } colours[] = {{0xff0000, 63, 102, 240},
-                   {0x00ff00, 173, 42, 26},
-                   {0x0000ff, 32, 240, 118},
-                   {0xffffff, 235, 128, 128},
-                   {0x000000, 16, 128, 128}};
-    struct fixed_weights weights = bgrx_weights();
+        bool as_in_jpeg; // BT.601 in full range; else BT.709 in limited
+    } colours[] = {{0xff0000, 63, 102, 240},        {0x00ff00, 173, 42, 26},
+                   {0x0000ff, 32, 240, 118},        {0xffffff, 235, 128, 128},
+                   {0x000000, 16, 128, 128},        {0xff0000, 76, 85, 255, true},
+                   {0x00ff00, 150, 44, 21, true},   {0x0000ff, 29, 255, 107, true},
+                   {0xffffff, 255, 128, 128, true}, {0x000000, 0, 128, 128, true}};
     for (size_t i = 0; i < ARRAY_SIZE(colours); i++) {
+        bool jpeg = colours[i].as_in_jpeg;
+        struct fixed_weights weights = bgrx_weights((struct slot_format){
+            .depth = 8, .matrix = jpeg ? MATRIX_BT601 : MATRIX_BT709, .full_range = jpeg});
         uint32_t row[2] = {colours[i].rgb, colours[i].rgb | 0xff000000};
         uint8_t out[3][2];
         plain_portable(&(struct row_pair){(uint8_t *)row, (uint8_t *)row, out[0], out[1], out[2]},
@@ -103,9 +105,10 @@ TEST(the_fastest_integer_kernel_equals_the_portable_one)
 {
     if (plain_best() == plain_portable)
         skip();
-    struct fixed_weights weights = bgrx_weights();
     uint64_t seed = 1;
     for (int round = 0; round < 2000; round++) {
+        struct fixed_weights weights =
+            bgrx_weights((struct slot_format){.depth = 8, .full_range = round / 4 % 2});
         uint8_t in[2][4 * 200 + 3], out[2][3][200] = {0};
         for (size_t i = 0; i < sizeof in; i++)
             in[i % 2][i / 2] = (uint8_t)clamp_int(random_int(&seed, -99, 354), 0, 255);
@@ -117,53 +120,6 @@ TEST(the_fastest_integer_kernel_equals_the_portable_one)
         }
         assert_memory_equal(out[0], out[1], sizeof out[0]);
     }
-}
-
-enum {
-    WIDTH = 300,
-    HEIGHT = 100
-};
-
-static struct region changes_in(struct change_finder *finder, const uint32_t *pixels)
-{
-    struct frame frame = {
-        .pixels = (const uint8_t *)pixels, .stride = 4 * WIDTH, .crop = {0, 0, WIDTH, HEIGHT}};
-    struct region damage = {1, {frame.crop}};
-    change_finder_narrow(finder, &frame, &damage);
-    return damage;
-}
-
-TEST(one_changed_bit_is_found_wherever_it_is)
-{
-    static uint32_t pixels[WIDTH * HEIGHT];
-    struct change_finder finder = {0};
-    changes_in(&finder, pixels);
-    assert_int_equal(changes_in(&finder, pixels).count, 0);
-    for (int i = WIDTH * HEIGHT - 1; i >= 0; i -= 37) {
-        pixels[i] ^= 1;
-        struct region found = changes_in(&finder, pixels);
-        assert_int_equal(
-            rect_intersect(found.rects[0], (struct rect){i % WIDTH, i / WIDTH, 1, 1}).width, 1);
-        assert_in_range(region_area(&found), 1, 64 * 16);
-    }
-    change_finder_finish(&finder);
-}
-
-TEST(comparing_pauses_while_everything_moves_and_misses_nothing_after)
-{
-    static uint32_t pixels[WIDTH * HEIGHT];
-    struct change_finder finder = {0};
-    for (int frame = 0; frame < 20; frame++) {
-        memset(pixels, frame, sizeof pixels);
-        changes_in(&finder, pixels);
-    }
-    assert_int_equal(finder.state, COPY_SAMPLED);
-
-    pixels[0]++; // in a row that is not sampled
-    struct region found = changes_in(&finder, pixels);
-    assert_int_equal(region_area(&found), WIDTH * HEIGHT);
-    assert_int_equal(changes_in(&finder, pixels).count, 0);
-    change_finder_finish(&finder);
 }
 
 TEST(a_buffer_without_a_modifier_is_not_taken_from_another_gpu)
@@ -188,8 +144,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_cursor_is_scaled_and_turned_with_the_picture),
         cmocka_unit_test(the_integer_kernel_gives_the_standard_values),
         cmocka_unit_test(the_fastest_integer_kernel_equals_the_portable_one),
-        cmocka_unit_test(one_changed_bit_is_found_wherever_it_is),
-        cmocka_unit_test(comparing_pauses_while_everything_moves_and_misses_nothing_after),
         cmocka_unit_test(a_buffer_without_a_modifier_is_not_taken_from_another_gpu),
     };
     return RUN_TESTS(tests, argc, argv);

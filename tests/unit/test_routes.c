@@ -1,19 +1,21 @@
-// One suite for every route and kind of slot: random pictures, formats, sizes, damage and cursors,
-// each paint compared with the reference.
+// One suite for every route and kind of slot: random pictures, formats, sizes, damage and cursors
+// on two canvases, each paint compared with the reference. Then what a desktop can get wrong.
 //
 //   test_routes [NAME]    only the cases that match, such as vulkan_to_*
 //   TEST_ROUNDS           how many random setups each gets; see sources.h for TEST_DMABUFS
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "cuda/memory.h"
 #include "reference.h"
-#include "route/canvas.h"
+#include "route/converter.h"
 #include "sources.h"
 #include "unit.h"
 
 enum {
     STEPS = 10,
-    CURSOR_SIDE = 40
+    CURSOR_SIDE = 40,
+    STREAMS = 2
 };
 
 struct subject {
@@ -21,18 +23,28 @@ struct subject {
     enum slot_memory memory;
 };
 
+// A canvas, and what an encoder would know of it.
+struct stream {
+    struct scene *scene;
+    struct canvas *canvas;
+    struct canvas_options options;
+    struct planes shown; // put together from the areas that were said to have changed
+    struct region changed;
+    int published;
+};
+
 struct scene {
     uint64_t seed;
-    struct canvas *canvas;
+    struct converter *converter;
     struct cuda *cuda;
+    enum source_kind kind;
     struct source source;
     struct frame frame;
-    struct view view;
-    struct slot_format format;
-    bool fixed_size;
     struct cursor cursor;
     uint32_t bitmap[CURSOR_SIDE * CURSOR_SIDE];
-    int slot; // painted last
+    struct stream streams[STREAMS];
+    const char *doing;
+    int round, step;
 };
 
 static int roll(struct scene *scene, int low, int high)
@@ -84,41 +96,8 @@ static void move_cursor(struct scene *scene)
         reshape_cursor(scene);
 }
 
-// Every other round is the plain case, which has kernels of its own.
-static void set_up(struct scene *scene, enum source_kind kind, int round)
+static struct planes read_slot(const struct scene *scene, const struct slot *slot)
 {
-    bool plain = round % 2 == 0;
-    enum pixel_format format = round / 2 % (plain ? 4 : PIXEL_FORMAT_COUNT);
-    if (!plain && kind != SOURCE_SHARED &&
-        !canvas_route(scene->canvas)->accepts.formats[format].count)
-        format %= 4;
-    int width = roll(scene, 16, 250), height = roll(scene, 16, 130);
-    source_init(&scene->source, kind, format, width, height, &scene->seed);
-    scene->frame = (struct frame){&scene->source.buffer, scene->source.pixels, scene->source.stride,
-                                  .crop = {0, 0, width, height}, .fence = -1};
-    if (roll(scene, 0, 2) == 0)
-        scene->frame.crop = random_rect(scene, 16, width, height);
-    scene->frame.transform = plain ? 0 : roll(scene, 0, TRANSFORM_COUNT - 1);
-    scene->fixed_size = !plain && round % 8 != 3;
-    scene->view =
-        view_of(&scene->frame, scene->fixed_size ? roll(scene, 16, 200) : 0, roll(scene, 16, 120));
-    scene->format = (struct slot_format){scene->view.width, scene->view.height, .depth = 8};
-    if (!plain) {
-        // Every 16 rounds have all eight kinds of slot, and pair them anew with the sources.
-        int slot_kind = round / 2 + round / 16;
-        scene->format.depth += 2 * (slot_kind % 2);
-        scene->format.full_chroma = slot_kind / 2 % 2;
-        scene->format.matrix = slot_kind / 4 % 2 ? MATRIX_BT2020 : MATRIX_BT709;
-    }
-    scribble(scene, (struct rect){0, 0, width, height});
-    reshape_cursor(scene);
-    move_cursor(scene);
-    assert_works(canvas_resize(scene->canvas, scene->format, &error));
-}
-
-static struct planes read_slot(const struct scene *scene)
-{
-    const struct slot *slot = &canvas_route(scene->canvas)->slots[scene->slot];
     const struct slot_layout *layout = &slot->layout;
     uint8_t *bytes = allocate(layout_size(layout));
     if (scene->cuda) {
@@ -137,35 +116,140 @@ static struct planes read_slot(const struct scene *scene)
     return planes;
 }
 
-// Into either slot, as when the encoder holds the other or drops frames.
-static struct planes paint(struct scene *scene, const struct frame *frame)
+// Either slot, as when the encoder holds the other or drops frames.
+static int claim(void *data)
 {
-    if (frame && source_flush(&scene->source))
-        canvas_forget(scene->canvas, frame->buffer);
-    if (frame)
-        assert_works(canvas_import(scene->canvas, frame->buffer, &error));
-    if (canvas_update(scene->canvas, frame, &scene->view, &scene->cursor)->count == 0)
-        return read_slot(scene);
-
-    scene->slot = roll(scene, 0, SLOT_COUNT - 1);
-    assert_works(canvas_paint(scene->canvas, scene->slot, &error));
-    struct planes early = scene->cuda ? read_slot(scene) : (struct planes){0};
-    assert_works(canvas_finish(scene->canvas, &error));
-    return scene->cuda ? early : read_slot(scene);
+    return roll(((struct stream *)data)->scene, 0, SLOT_COUNT - 1);
 }
 
-static void assert_close(struct planes got, struct planes wanted, int tolerance, int round,
-                         int step)
+static void publish(void *data, int slot, const struct region *changed)
+{
+    struct stream *stream = data;
+    struct planes got = read_slot(stream->scene, &canvas_slots(stream->canvas)[slot]);
+    if (stream->published++ == 0)
+        stream->shown = read_slot(stream->scene, &canvas_slots(stream->canvas)[slot]);
+    stream->changed = *changed;
+    for (int i = 0; i < got.width * got.height; i++) {
+        bool inside = false;
+        for (int k = 0; k < changed->count; k++)
+            inside |=
+                rect_intersect(changed->rects[k], (struct rect){i % got.width, i / got.width, 1, 1})
+                    .width;
+        for (int plane = 0; plane < 3; plane++) {
+            if (inside)
+                stream->shown.samples[plane][i] = got.samples[plane][i];
+            assert_int_equal(stream->shown.samples[plane][i], got.samples[plane][i]);
+        }
+    }
+    free(got.samples[0]);
+}
+
+static void open_stream(struct scene *scene, struct stream *stream, struct slot_format format,
+                        bool cursor)
+{
+    *stream = (struct stream){scene, .options = {format, cursor, claim, publish, stream}};
+    assert_works((stream->canvas = canvas_create(scene->converter, &stream->options, &error)));
+}
+
+static void close_stream(struct stream *stream)
+{
+    canvas_destroy(stream->canvas);
+    free(stream->shown.samples[0]);
+    *stream = (struct stream){0};
+}
+
+static void open_source(struct scene *scene, enum pixel_format format, int width, int height)
+{
+    source_init(&scene->source, scene->kind, format, width, height, &scene->seed);
+    scene->frame = (struct frame){&scene->source.buffer, scene->source.pixels, scene->source.stride,
+                                  .crop = {0, 0, width, height}, .fence = -1};
+    scribble(scene, scene->frame.crop);
+    reshape_cursor(scene);
+    move_cursor(scene);
+}
+
+static void close_all(struct scene *scene)
+{
+    for (int i = 0; i < STREAMS; i++)
+        close_stream(&scene->streams[i]);
+    converter_forget(scene->converter, &scene->source.buffer);
+    source_finish(&scene->source);
+}
+
+// Every 48 turns have all kinds of slot.
+static struct slot_format random_format(struct scene *scene, int turn)
+{
+    return (struct slot_format){.width = 2 * roll(scene, 8, 100),
+                                .height = 2 * roll(scene, 8, 60),
+                                .depth = 8 + 2 * (turn % 2),
+                                .full_chroma = turn / 2 % 2,
+                                .matrix = turn % 3,
+                                .full_range = turn / 4 % 2};
+}
+
+// In every other round the first stream is the plain case, which has kernels of its own.
+static void set_up(struct scene *scene, int round)
+{
+    bool plain = round % 2 == 0;
+    enum pixel_format pixels = round / 2 % (plain ? 4 : PIXEL_FORMAT_COUNT);
+    if (scene->kind != SOURCE_SHARED &&
+        !converter_route(scene->converter)->accepts.formats[pixels].count)
+        pixels %= 4;
+    int width = roll(scene, 16, 250), height = roll(scene, 16, 130);
+    open_source(scene, pixels, width, height);
+    if (roll(scene, 0, 2) == 0)
+        scene->frame.crop = random_rect(scene, 16, width, height);
+    scene->frame.transform = plain ? 0 : roll(scene, 0, TRANSFORM_COUNT - 1);
+
+    struct slot_format format = random_format(scene, round / 2 + round / 16);
+    struct view view = view_of(&scene->frame, 0, 0);
+    if (plain || round % 8 == 3) {
+        format.width = view.width;
+        format.height = view.height;
+    }
+    if (plain) {
+        format.depth = 8;
+        format.full_chroma = false;
+    }
+    open_stream(scene, scene->streams, format, true);
+}
+
+static void update(struct scene *scene, const struct frame *frame)
+{
+    if (frame && source_flush(&scene->source))
+        converter_forget(scene->converter, frame->buffer);
+    if (frame)
+        assert_works(converter_import(scene->converter, frame->buffer, &error));
+    assert_works(converter_update(scene->converter, frame, &scene->cursor, &error));
+}
+
+static void assert_close(const struct scene *scene, struct planes got, struct planes wanted,
+                         int tolerance)
 {
     for (int plane = 0; plane < 3; plane++) {
         for (int i = 0; i < got.width * got.height; i++) {
             if (abs(got.samples[plane][i] - wanted.samples[plane][i]) > tolerance)
-                fail_msg("round %d, step %d, plane %d of %dx%d at %d, %d: %d instead of %d", round,
-                         step, plane, got.width, got.height, i % got.width, i / got.width,
-                         got.samples[plane][i], wanted.samples[plane][i]);
+                fail_msg("%s, round %d, step %d, plane %d of %dx%d at %d, %d: %d instead of %d",
+                         scene->doing, scene->round, scene->step, plane, got.width, got.height,
+                         i % got.width, i / got.width, got.samples[plane][i],
+                         wanted.samples[plane][i]);
         }
     }
-    free(wanted.samples[0]);
+}
+
+static void assert_all_shown(const struct scene *scene)
+{
+    for (const struct stream *stream = scene->streams; stream < scene->streams + STREAMS;
+         stream++) {
+        if (!stream->canvas)
+            continue;
+        assert_true(stream->published);
+        struct planes wanted = reference_paint(
+            &scene->frame, stream->options.cursor ? &scene->cursor : &(struct cursor){0},
+            stream->options.format, true);
+        assert_close(scene, stream->shown, wanted, 1);
+        free(wanted.samples[0]);
+    }
 }
 
 // Returns the frame, or NULL when only the cursor changes.
@@ -188,24 +272,162 @@ static const struct frame *change_something(struct scene *scene)
     return frame;
 }
 
-static void play_round(struct scene *scene, int round)
+// A second stream comes and goes in the middle.
+static void play_round(struct scene *scene)
 {
-    struct planes got = {0};
-    for (int step = 0; step < STEPS; step++) {
-        free(got.samples[0]);
-        got = paint(scene, step ? change_something(scene) : &scene->frame);
-        assert_close(
-            got, reference_paint(&scene->frame, &scene->cursor, scene->format, scene->fixed_size),
-            1, round, step);
+    struct stream *first = scene->streams, *second = first + 1;
+    for (scene->step = 0; scene->step < STEPS; scene->step++) {
+        if (scene->step == 3)
+            open_stream(scene, second, random_format(scene, scene->round), scene->round % 5);
+        if (scene->step == 7)
+            close_stream(second);
+        update(scene, scene->step ? change_something(scene) : &scene->frame);
+        assert_all_shown(scene);
     }
-    // What was put together bit by bit is exactly what one conversion of the whole gives.
-    assert_works(canvas_resize(scene->canvas, scene->format, &error));
-    assert_close(got, paint(scene, &scene->frame), 0, round, STEPS);
-    free(got.samples[0]);
+    // What was put together bit by bit is exactly what one conversion of the whole gives, and that
+    // needs no frame and disturbs no other stream.
+    int published = first->published;
+    open_stream(scene, second, first->options.format, true);
+    update(scene, NULL);
+    assert_close(scene, first->shown, second->shown, 0);
+    assert_int_equal(first->published, published);
 }
 
-static struct canvas *open_subject(const struct subject *subject, struct cuda **cuda,
-                                   struct error *error)
+static void open_plain_scene(struct scene *scene, const char *doing)
+{
+    scene->doing = doing;
+    open_source(scene, PIXEL_BGRx, 150, 70);
+    open_stream(scene, scene->streams, (struct slot_format){150, 70, .depth = 8}, true);
+    update(scene, &scene->frame);
+}
+
+// As the engine's timer would, without the waiting. The two steps take 100 ms at most.
+static void recheck(struct scene *scene)
+{
+    int64_t wait = converter_deadline(scene->converter) - clock_now();
+    assert_works(converter_recheck(scene->converter, &error));
+    int64_t second_wait = converter_deadline(scene->converter) - clock_now();
+    assert_works(converter_recheck(scene->converter, &error));
+    assert_true(wait <= 75 * MILLISECOND && second_wait <= 25 * MILLISECOND);
+}
+
+static void send_with_wrong_damage(struct scene *scene)
+{
+    scribble(scene, (struct rect){roll(scene, 100, 149), roll(scene, 40, 69), 1, 1});
+    scene->frame.damage_known = true;
+    scene->frame.damage = (struct region){1, {{0, 0, 20, 10}}};
+    update(scene, &scene->frame);
+}
+
+// The check comes with the frame or after it, depending on how long ago the last one was.
+static void wrong_damage_before_stillness(struct scene *scene)
+{
+    open_plain_scene(scene, "wrong damage before stillness");
+    int64_t start = clock_now();
+    update(scene, &scene->frame);
+    int published = scene->streams->published;
+    send_with_wrong_damage(scene);
+    bool was_missed =
+        scene->streams->published == published || scene->streams->changed.rects[0].x == 0;
+    assert_true(was_missed || clock_now() - start > 50 * MILLISECOND);
+    if (was_missed)
+        recheck(scene);
+    assert_all_shown(scene);
+    send_with_wrong_damage(scene);
+    assert_all_shown(scene);
+}
+
+static void wrong_damage_after_stillness(struct scene *scene)
+{
+    open_plain_scene(scene, "wrong damage after stillness");
+    usleep(70 * 1000);
+    send_with_wrong_damage(scene);
+    assert_all_shown(scene);
+}
+
+static void one_changed_bit(struct scene *scene)
+{
+    open_plain_scene(scene, "one changed bit");
+    struct stream *stream = scene->streams;
+    for (int i = 150 * 70 - 1; i >= 0 && !scene->cuda; i -= 1499) {
+        scene->source.pixels[i / 150 * scene->source.stride + i % 150 * 4 + i % 3] ^= 1;
+        update(scene, &scene->frame);
+        assert_int_equal(stream->changed.count, 1);
+        assert_int_equal(stream->changed.rects[0].x, align_down(i % 150, TILE));
+        assert_int_equal(stream->changed.rects[0].y, align_down(i / 150, TILE));
+        assert_in_range(region_area(&stream->changed), 1, TILE * TILE);
+        int published = stream->published;
+        update(scene, &scene->frame);
+        assert_int_equal(stream->published, published);
+    }
+}
+
+static void drawing_that_ends_late(struct scene *scene, int frames_of_film)
+{
+    open_plain_scene(scene, "drawing that ends late");
+    for (int frame = 0; frame < frames_of_film; frame++) {
+        scribble(scene, scene->frame.crop);
+        update(scene, &scene->frame);
+    }
+    scribble(scene, (struct rect){0, 35, 150, 35});
+    source_flush(&scene->source);
+    recheck(scene);
+    assert_all_shown(scene);
+}
+
+static void late_drawing(struct scene *scene)
+{
+    drawing_that_ends_late(scene, 0);
+}
+
+static void late_drawing_after_a_film(struct scene *scene)
+{
+    drawing_that_ends_late(scene, 12);
+}
+
+// Its frames are painted straight from the buffer, so the mirror has to catch up.
+static void a_film_that_ends(struct scene *scene)
+{
+    open_plain_scene(scene, "a film that ends");
+    struct stream *second = scene->streams + 1;
+    for (scene->step = 0; scene->step < 26; scene->step++) {
+        scribble(scene, scene->frame.crop);
+        move_cursor(scene);
+        update(scene, &scene->frame);
+        if (scene->step == 12) {
+            open_stream(scene, second, random_format(scene, 3), true);
+            update(scene, NULL);
+        }
+        if (scene->step % 12 < 2)
+            assert_all_shown(scene);
+    }
+    close_stream(second);
+    converter_forget(scene->converter, &scene->source.buffer);
+    open_stream(scene, second, random_format(scene, 5), false);
+    update(scene, NULL);
+    assert_all_shown(scene);
+}
+
+static void frames_that_nobody_watched(struct scene *scene)
+{
+    open_plain_scene(scene, "frames that nobody watched");
+    close_stream(scene->streams);
+    for (int frame = 0; frame < 12; frame++) {
+        scribble(scene, scene->frame.crop);
+        update(scene, &scene->frame);
+    }
+    struct slot_format format = random_format(scene, 0);
+    struct planes wanted = reference_paint(&scene->frame, &scene->cursor, format, true);
+    scribble(scene, scene->frame.crop); // the buffer is the desktop's again
+    source_flush(&scene->source);
+    open_stream(scene, scene->streams, format, true);
+    update(scene, NULL);
+    assert_close(scene, scene->streams->shown, wanted, 1);
+    free(wanted.samples[0]);
+}
+
+static struct converter *open_subject(const struct subject *subject, struct cuda **cuda,
+                                      struct error *error)
 {
     struct route_options options = {subject->memory, .allow_software = true};
     if (subject->memory == SLOT_DMABUF) {
@@ -217,31 +439,61 @@ static struct canvas *open_subject(const struct subject *subject, struct cuda **
     }
     if (subject->memory == SLOT_CUDA && !(options.cuda = *cuda = cuda_create(&options.gpu, error)))
         return NULL;
-    return canvas_create(subject->route, &options, error);
+    return converter_create(subject->route, &options, error);
+}
+
+static void open_scene(struct scene *scene, const struct subject *subject)
+{
+    *scene = (struct scene){.seed = 1, .doing = "random changes"};
+    struct error reason = {.text = "this machine has no dmabufs"};
+    if (!source_kind_for(subject->route, &scene->kind) ||
+        (subject->memory == SLOT_DMABUF && scene->kind != SOURCE_UDMABUF) ||
+        !(scene->converter = open_subject(subject, &scene->cuda, &reason))) {
+        cuda_destroy(scene->cuda);
+        print_message("%s\n", reason.text);
+        skip();
+    }
+}
+
+static void close_scene(struct scene *scene)
+{
+    converter_destroy(scene->converter);
+    cuda_destroy(scene->cuda);
 }
 
 static void matches_the_reference(void **state)
 {
-    const struct subject *subject = *state;
-    struct scene scene = {.seed = 1};
-    enum source_kind kind;
-    struct error reason = {.text = "this machine has no dmabufs"};
-    if (!source_kind_for(subject->route, &kind) ||
-        (subject->memory == SLOT_DMABUF && kind != SOURCE_UDMABUF) ||
-        !(scene.canvas = open_subject(subject, &scene.cuda, &reason))) {
-        cuda_destroy(scene.cuda);
-        print_message("%s\n", reason.text);
-        skip();
-    }
+    struct scene scene;
+    open_scene(&scene, *state);
     const char *rounds = getenv("TEST_ROUNDS");
-    for (int round = 0; round < (rounds ? strtol(rounds, NULL, 10) : 2); round++) {
-        set_up(&scene, kind, round);
-        play_round(&scene, round);
-        canvas_forget(scene.canvas, &scene.source.buffer);
-        source_finish(&scene.source);
+    for (; scene.round < (rounds ? strtol(rounds, NULL, 10) : 2); scene.round++) {
+        set_up(&scene, scene.round);
+        play_round(&scene);
+        close_all(&scene);
     }
-    canvas_destroy(scene.canvas);
-    cuda_destroy(scene.cuda);
+    // A texture is a copy, which does not show what is drawn after the import.
+    bool live = scene.kind != SOURCE_TEXTURE, unfenced = live && scene.kind != SOURCE_SHARED;
+    void (*const cases[])(struct scene *) = {
+        one_changed_bit,
+        wrong_damage_before_stillness,
+        a_film_that_ends,
+        frames_that_nobody_watched,
+        unfenced ? late_drawing : NULL,
+        unfenced ? late_drawing_after_a_film : NULL,
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        if (cases[i]) {
+            cases[i](&scene);
+            close_all(&scene);
+        }
+    }
+    close_scene(&scene);
+
+    // This needs a converter that still believes the damage.
+    open_scene(&scene, *state);
+    wrong_damage_after_stillness(&scene);
+    close_all(&scene);
+    close_scene(&scene);
 }
 
 static void software_egl_refuses_dmabuf_slots(UNUSED void **state)
@@ -253,11 +505,11 @@ static void software_egl_refuses_dmabuf_slots(UNUSED void **state)
     }
     struct route_options options = {SLOT_DMABUF, .render_node = MEMFD_NODE, .allow_software = true};
     struct error error;
-    struct canvas *canvas = canvas_create(&egl_route, &options, &error);
-    assert_non_null(canvas);
-    assert_false(canvas_resize(canvas, (struct slot_format){256, 256, .depth = 8}, &error));
+    struct converter *converter = converter_create(&egl_route, &options, &error);
+    assert_non_null(converter);
+    assert_null(canvas_create(converter, &(struct canvas_options){{256, 256, .depth = 8}}, &error));
     assert_non_null(strstr(error.text, "loses what it writes"));
-    canvas_destroy(canvas);
+    converter_destroy(converter);
 }
 
 static void vulkan_refuses_a_short_dmabuf(UNUSED void **state)
@@ -269,15 +521,15 @@ static void vulkan_refuses_a_short_dmabuf(UNUSED void **state)
     }
     struct route_options options = {SLOT_HOST, .allow_software = true};
     struct error error;
-    struct canvas *canvas = canvas_create(&vulkan_route, &options, &error);
-    assert_non_null(canvas);
+    struct converter *converter = converter_create(&vulkan_route, &options, &error);
+    assert_non_null(converter);
     struct source source;
     source_init(&source, kind, PIXEL_BGRx, 256, 256, &(uint64_t){1});
     assert_int_equal(ftruncate(source.buffer.planes[0].fd, 65536), 0);
-    assert_false(canvas_import(canvas, &source.buffer, &error));
+    assert_false(converter_import(converter, &source.buffer, &error));
     assert_non_null(strstr(error.text, "it has 65536 bytes"));
     source_finish(&source);
-    canvas_destroy(canvas);
+    converter_destroy(converter);
 }
 
 #define CASE(route, memory, name)                                                \

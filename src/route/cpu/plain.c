@@ -7,19 +7,28 @@
 #endif
 
 enum {
-    LUMA_BIAS = (2 * FIXED_LUMA_OFFSET + 1) << (FIXED_SHIFT - 1), // with a half, for rounding
-    CHROMA_SHIFT = FIXED_SHIFT + 2,                               // a sum of four pixels
+    CHROMA_SHIFT = FIXED_SHIFT + 2, // a sum of four pixels
     CHROMA_BIAS = (2 * FIXED_CHROMA_OFFSET + 1) << (CHROMA_SHIFT - 1),
 };
 
-static inline uint8_t luma_of(const uint8_t *pixel, const int16_t *w)
+// With a half, for rounding.
+static inline int luma_bias(const struct fixed_weights *weights)
 {
-    return (pixel[0] * w[0] + pixel[1] * w[1] + pixel[2] * w[2] + LUMA_BIAS) >> FIXED_SHIFT;
+    return (2 * weights->luma_offset + 1) << (FIXED_SHIFT - 1);
 }
 
+static inline uint8_t luma_of(const uint8_t *pixel, const struct fixed_weights *weights)
+{
+    const int16_t *w = weights->luma;
+    return (pixel[0] * w[0] + pixel[1] * w[1] + pixel[2] * w[2] + luma_bias(weights)) >>
+           FIXED_SHIFT;
+}
+
+// In full range, pure blue and pure red round to 256.
 static inline uint8_t chroma_of(const int *sums, const int16_t *w)
 {
-    return (sums[0] * w[0] + sums[1] * w[1] + sums[2] * w[2] + CHROMA_BIAS) >> CHROMA_SHIFT;
+    int sum = sums[0] * w[0] + sums[1] * w[1] + sums[2] * w[2] + CHROMA_BIAS;
+    return min_int(sum >> CHROMA_SHIFT, 255);
 }
 
 void plain_portable(const struct row_pair *pair, int start, int end,
@@ -32,10 +41,10 @@ void plain_portable(const struct row_pair *pair, int start, int end,
         const uint8_t *a = rows.upper + 4 * x, *b = rows.lower + 4 * x;
         int sums[3] = {a[0] + a[4] + b[0] + b[4], a[1] + a[5] + b[1] + b[5],
                        a[2] + a[6] + b[2] + b[6]};
-        rows.upper_luma[x] = luma_of(a, w.luma);
-        rows.upper_luma[x + 1] = luma_of(a + 4, w.luma);
-        rows.lower_luma[x] = luma_of(b, w.luma);
-        rows.lower_luma[x + 1] = luma_of(b + 4, w.luma);
+        rows.upper_luma[x] = luma_of(a, &w);
+        rows.upper_luma[x + 1] = luma_of(a + 4, &w);
+        rows.lower_luma[x] = luma_of(b, &w);
+        rows.lower_luma[x + 1] = luma_of(b + 4, &w);
         rows.chroma[x] = chroma_of(sums, w.blue_chroma);
         rows.chroma[x + 1] = chroma_of(sums, w.red_chroma);
     }
@@ -86,15 +95,15 @@ struct samples16 {
 };
 
 AVX2 static inline struct samples16 convert16(const uint8_t *upper, const uint8_t *lower,
-                                              struct split luma, struct split chroma)
+                                              struct split luma, int bias, struct split chroma)
 {
     __m256i out[3][2];
 #pragma GCC unroll 2
     for (int i = 0; i < 2; i++) {
         struct split a = load_pixels(upper + 32 * i), b = load_pixels(lower + 32 * i);
         struct split sums = {sum_blocks(a.even, b.even), sum_blocks(a.odd, b.odd)};
-        out[0][i] = weigh(a, luma, LUMA_BIAS, FIXED_SHIFT);
-        out[1][i] = weigh(b, luma, LUMA_BIAS, FIXED_SHIFT);
+        out[0][i] = weigh(a, luma, bias, FIXED_SHIFT);
+        out[1][i] = weigh(b, luma, bias, FIXED_SHIFT);
         out[2][i] = weigh(sums, chroma, CHROMA_BIAS, CHROMA_SHIFT);
     }
     return (struct samples16){_mm256_packs_epi32(out[0][0], out[0][1]),
@@ -115,11 +124,11 @@ AVX2 static void plain_avx2(const struct row_pair *pair, int start, int end,
     const struct row_pair rows = *pair;
     struct split luma = load_weights(weights->luma, weights->luma);
     struct split chroma = load_weights(weights->blue_chroma, weights->red_chroma);
-    int x = start;
+    int x = start, bias = luma_bias(weights);
     for (; x + 32 <= end; x += 32) {
         const uint8_t *upper = rows.upper + 4 * x, *lower = rows.lower + 4 * x;
-        struct samples16 left = convert16(upper, lower, luma, chroma);
-        struct samples16 right = convert16(upper + 64, lower + 64, luma, chroma);
+        struct samples16 left = convert16(upper, lower, luma, bias, chroma);
+        struct samples16 right = convert16(upper + 64, lower + 64, luma, bias, chroma);
         store32(rows.upper_luma + x, left.upper, right.upper);
         store32(rows.lower_luma + x, left.lower, right.lower);
         store32(rows.chroma + x, left.chroma, right.chroma);

@@ -8,9 +8,18 @@
 struct cpu {
     struct route base;
     plain_kernel *plain;
+    uint8_t *mirror;
+    struct row_buffers buffers;
+};
+
+struct cpu_set {
+    struct slot_set base;
     const struct sprite *sprite;
     uint8_t *patch;
-    struct row_buffers buffers;
+};
+
+enum {
+    TILE_BYTES = TILE * PIXEL_BYTES
 };
 
 static struct route *create(UNUSED const struct route_options *options, UNUSED struct error *error)
@@ -21,43 +30,76 @@ static struct route *create(UNUSED const struct route_options *options, UNUSED s
     return &cpu->base;
 }
 
-static void free_slots(struct cpu *cpu)
-{
-    for (int i = 0; i < SLOT_COUNT; i++)
-        free(cpu->base.slots[i].host);
-    free(cpu->patch);
-}
-
 static void destroy(struct route *route)
 {
-    free_slots((struct cpu *)route);
+    free(((struct cpu *)route)->mirror);
     free(route);
 }
 
-static bool allocate_slots(struct route *route, const struct slot_layout *layout, size_t patch_size,
-                           struct error *error)
+static bool resize_mirror(struct route *route, int width, int height, struct error *error)
 {
     struct cpu *cpu = (struct cpu *)route;
-    free_slots(cpu);
-    cpu->patch = malloc(patch_size);
-    bool allocated = cpu->patch != NULL;
+    free(cpu->mirror);
+    cpu->mirror = aligned_alloc(TILE_BYTES, (size_t)width * height * PIXEL_BYTES);
+    return cpu->mirror || fail(error, "out of memory for the pictures");
+}
+
+static void free_set(UNUSED struct route *route, struct slot_set *set)
+{
     for (int i = 0; i < SLOT_COUNT; i++)
-        allocated &= host_slot_init(&route->slots[i], layout);
+        free(set->slots[i].host);
+    free(((struct cpu_set *)set)->patch);
+}
+
+static bool allocate_set(UNUSED struct route *route, struct slot_set *set,
+                         const struct slot_layout *layout, size_t patch_size, struct error *error)
+{
+    bool allocated = (((struct cpu_set *)set)->patch = malloc(patch_size)) != NULL;
+    for (int i = 0; i < SLOT_COUNT; i++)
+        allocated &= host_slot_init(&set->slots[i], layout);
     return allocated || fail(error, "out of memory for the pictures");
 }
 
-static bool set_sprite(struct route *route, const struct sprite *sprite, UNUSED struct error *error)
+static bool set_sprite(UNUSED struct route *route, struct slot_set *set,
+                       const struct sprite *sprite, UNUSED struct error *error)
 {
-    ((struct cpu *)route)->sprite = sprite;
+    ((struct cpu_set *)set)->sprite = sprite;
     return true;
 }
 
-static void convert_plain(const struct cpu *cpu, const struct paint_job *job, struct rect area)
+// Copies a row, and flags each tile in which it was different.
+static void compare_row(uint8_t *to, const uint8_t *from, int size, uint32_t *flags)
+{
+    if (memcmp(to, from, size) == 0)
+        return;
+    for (int start = 0; start < size; start += TILE_BYTES, flags++)
+        *flags = *flags || memcmp(to + start, from + start, min_int(TILE_BYTES, size - start)) != 0;
+    memcpy(to, from, size);
+}
+
+static void copy_to_mirror(const struct cpu *cpu, const struct pass *pass, struct rect area)
+{
+    const struct frame *frame = pass->frame;
+    size_t pitch = pass->copy.mirror_pitch;
+    area = rect_intersect(area, (struct rect){0, 0, frame->crop.width, frame->crop.height});
+    for (int y = area.y; y < area.y + area.height; y++) {
+        uint8_t *to = cpu->mirror + (y * pitch + area.x) * PIXEL_BYTES;
+        const uint8_t *from = frame->pixels + (size_t)(frame->crop.y + y) * frame->stride +
+                              (size_t)(frame->crop.x + area.x) * PIXEL_BYTES;
+        if (pass->changed_tiles)
+            compare_row(to, from, area.width * PIXEL_BYTES,
+                        pass->changed_tiles + (y / TILE * pitch + area.x) / TILE);
+        else
+            memcpy(to, from, (size_t)area.width * PIXEL_BYTES);
+    }
+}
+
+static void convert_plain(const struct cpu *cpu, const struct paint_job *job,
+                          const struct frame *frame, struct rect area)
 {
     const struct paint_params *params = &job->params;
-    const struct frame *frame = job->frame;
     struct fixed_weights weights = colour_fixed_weights(params);
-    uint8_t *slot = cpu->base.slots[job->target].host;
+    uint8_t *slot = job->set->slots[job->target].host;
     size_t pitch = params->pitch;
     for (int y = area.y; y < area.y + area.height; y += 2) {
         const uint8_t *source = frame->pixels +
@@ -93,35 +135,45 @@ static struct place in_slot(const struct slot *slot, struct rect area)
 }
 
 // One after the other, the old pixels are put back and the new ones saved, so one half will do.
-static struct place in_patch(const struct cpu *cpu, const struct paint_params *params,
-                             struct rect area)
+static struct place in_patch(const struct paint_job *job, struct rect area)
 {
-    struct slot_layout layout = {cpu->base.slots[0].layout.format, params->patch_pitch,
-                                 params->patch_rows};
-    return (struct place){cpu->patch, layout, {0, 0, area.width, area.height}};
+    const struct cpu_set *set = (const struct cpu_set *)job->set;
+    struct slot_layout layout = {set->base.slots[0].layout.format, job->params.patch_pitch,
+                                 job->params.patch_rows};
+    return (struct place){set->patch, layout, {0, 0, area.width, area.height}};
 }
 
-static bool paint(struct route *route, const struct paint_job *job, UNUSED struct error *error)
+static void paint(struct cpu *cpu, const struct paint_job *job, const struct frame *buffer)
 {
-    struct cpu *cpu = (struct cpu *)route;
     const struct paint_params *params = &job->params;
-    const struct slot *target = &route->slots[job->target],
-                      *previous = &route->slots[job->previous];
+    const struct slot *target = &job->set->slots[job->target],
+                      *previous = &job->set->slots[job->previous];
+    struct frame mirror = {.pixels = cpu->mirror, .stride = params->mirror_pitch * PIXEL_BYTES};
+    const struct frame *source = params->task == PAINT_FROM_BUFFER ? buffer : &mirror;
+    bool converts = params->task != PAINT_FROM_SLOT;
     for (int i = 0; i < params->area_count; i++) {
         struct rect area =
             rect_intersect(params->areas[i], (struct rect){0, 0, params->width, params->height});
-        if (params->from_source && paint_is_plain(params))
-            convert_plain(cpu, job, area);
-        else if (params->from_source)
-            general_convert(target, area, job->frame, params, &cpu->buffers);
+        if (converts && paint_is_plain(params))
+            convert_plain(cpu, job, source, area);
+        else if (converts)
+            general_convert(target, area, source, params, &cpu->buffers);
         else if (target != previous)
             copy_area(in_slot(target, area), in_slot(previous, area));
     }
-    if (!params->from_source)
-        copy_area(in_slot(target, params->saved_before),
-                  in_patch(cpu, params, params->saved_before));
-    copy_area(in_patch(cpu, params, params->saved_now), in_slot(target, params->saved_now));
-    general_blend(target, cpu->sprite, params, &cpu->buffers);
+    if (!converts)
+        copy_area(in_slot(target, params->saved_before), in_patch(job, params->saved_before));
+    copy_area(in_patch(job, params->saved_now), in_slot(target, params->saved_now));
+    general_blend(target, ((const struct cpu_set *)job->set)->sprite, params, &cpu->buffers);
+}
+
+static bool start(struct route *route, const struct pass *pass, UNUSED struct error *error)
+{
+    struct cpu *cpu = (struct cpu *)route;
+    for (int i = 0; i < pass->copy.area_count; i++)
+        copy_to_mirror(cpu, pass, pass->copy.areas[i]);
+    for (const struct paint_job *job = pass->jobs; job; job = job->next)
+        paint(cpu, job, pass->frame);
     return true;
 }
 
@@ -131,7 +183,10 @@ const struct route_type cpu_route = {
     .writes = SLOT_HOST,
     .create = create,
     .destroy = destroy,
-    .allocate = allocate_slots,
+    .resize_mirror = resize_mirror,
+    .set_size = sizeof(struct cpu_set),
+    .allocate_set = allocate_set,
+    .free_set = free_set,
     .set_sprite = set_sprite,
-    .paint = paint,
+    .start = start,
 };

@@ -49,7 +49,7 @@ bool vulkan_buffer_init(struct vulkan_buffer *buffer, const struct vulkan *vulka
         .pNext = buffer->handle_type ? &external : NULL,
         .size = size,
         .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
-                 VK_BUFFER_USAGE_TRANSFER_SRC_BIT,
+                 VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
     };
     VkMemoryPropertyFlags needed = kinds[kind].needed;
     return VK_CALL(error, vkCreateBuffer, vulkan->device, &info, NULL, &buffer->buffer) &&

@@ -37,8 +37,10 @@ static bool create_layouts(struct vulkan_pipeline *pipeline, VkDevice device, st
            VK_CALL(error, vkCreatePipelineLayout, device, &layout, NULL, &pipeline->layout);
 }
 
-static bool create_sets(struct vulkan_pipeline *pipeline, VkDevice device, struct error *error)
+bool vulkan_dispatch_init(struct vulkan_dispatch *dispatch, const struct vulkan_pipeline *pipeline,
+                          const struct vulkan *vulkan, struct error *error)
 {
+    VkDevice device = vulkan->device;
     VkDescriptorPoolSize sizes[] = {
         {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, 1},
         {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, BIND_COUNT - 1},
@@ -46,16 +48,24 @@ static bool create_sets(struct vulkan_pipeline *pipeline, VkDevice device, struc
     };
     VkDescriptorPoolCreateInfo pool = {
         .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-        .maxSets = ARRAY_SIZE(pipeline->sets),
+        .maxSets = ARRAY_SIZE(dispatch->sets),
         .poolSizeCount = ARRAY_SIZE(sizes),
         .pPoolSizes = sizes,
     };
-    if (!VK_CALL(error, vkCreateDescriptorPool, device, &pool, NULL, &pipeline->pool))
+    if (!VK_CALL(error, vkCreateDescriptorPool, device, &pool, NULL, &dispatch->pool))
         return false;
     VkDescriptorSetAllocateInfo sets = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, NULL,
-                                        pipeline->pool, ARRAY_SIZE(pipeline->sets),
+                                        dispatch->pool, ARRAY_SIZE(dispatch->sets),
                                         pipeline->set_layouts};
-    return VK_CALL(error, vkAllocateDescriptorSets, device, &sets, pipeline->sets);
+    return VK_CALL(error, vkAllocateDescriptorSets, device, &sets, dispatch->sets) &&
+           vulkan_buffer_init(&dispatch->params, vulkan, BUFFER_UPLOAD, sizeof(struct paint_params),
+                              error);
+}
+
+void vulkan_dispatch_finish(struct vulkan_dispatch *dispatch, const struct vulkan *vulkan)
+{
+    vkDestroyDescriptorPool(vulkan->device, dispatch->pool, NULL);
+    vulkan_buffer_finish(&dispatch->params, vulkan);
 }
 
 static bool compile(struct vulkan_pipeline *pipeline, VkDevice device, struct error *error)
@@ -84,30 +94,32 @@ bool vulkan_pipeline_init(struct vulkan_pipeline *pipeline, const struct vulkan 
                           struct error *error)
 {
     return create_layouts(pipeline, vulkan->device, error) &&
-           create_sets(pipeline, vulkan->device, error) && compile(pipeline, vulkan->device, error);
+           compile(pipeline, vulkan->device, error);
 }
 
 void vulkan_pipeline_finish(struct vulkan_pipeline *pipeline, const struct vulkan *vulkan)
 {
     vkDestroyPipeline(vulkan->device, pipeline->pipeline, NULL);
-    vkDestroyDescriptorPool(vulkan->device, pipeline->pool, NULL);
     vkDestroyPipelineLayout(vulkan->device, pipeline->layout, NULL);
     for (size_t i = 0; i < ARRAY_SIZE(pipeline->set_layouts); i++)
         vkDestroyDescriptorSetLayout(vulkan->device, pipeline->set_layouts[i], NULL);
     vkDestroySampler(vulkan->device, pipeline->sampler, NULL);
 }
 
-void vulkan_pipeline_dispatch(const struct vulkan_pipeline *pipeline, const struct vulkan *vulkan,
-                              const VkBuffer buffers[BIND_COUNT], const struct vulkan_image *source,
-                              int groups)
+void vulkan_dispatch_record(const struct vulkan_dispatch *dispatch,
+                            const struct vulkan_pipeline *pipeline, const struct vulkan *vulkan,
+                            const struct paint_params *params, const VkBuffer buffers[BIND_COUNT],
+                            const struct vulkan_image *source)
 {
+    memcpy(dispatch->params.mapped, params, sizeof *params);
     VkDescriptorBufferInfo ranges[BIND_COUNT];
     VkWriteDescriptorSet writes[BIND_COUNT + 1];
     for (int i = 0; i < BIND_COUNT; i++) {
-        ranges[i] = (VkDescriptorBufferInfo){buffers[i], 0, VK_WHOLE_SIZE};
+        ranges[i] = (VkDescriptorBufferInfo){
+            i == BIND_PARAMS ? dispatch->params.buffer : buffers[i], 0, VK_WHOLE_SIZE};
         writes[i] = (VkWriteDescriptorSet){
             .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-            .dstSet = pipeline->sets[0],
+            .dstSet = dispatch->sets[0],
             .dstBinding = i,
             .descriptorCount = 1,
             .descriptorType = type_of(i),
@@ -117,7 +129,7 @@ void vulkan_pipeline_dispatch(const struct vulkan_pipeline *pipeline, const stru
     VkDescriptorImageInfo image = {pipeline->sampler, source->view, VK_IMAGE_LAYOUT_GENERAL};
     writes[BIND_COUNT] = (VkWriteDescriptorSet){
         .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-        .dstSet = pipeline->sets[1],
+        .dstSet = dispatch->sets[1],
         .descriptorCount = 1,
         .descriptorType = VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
         .pImageInfo = &image,
@@ -126,6 +138,6 @@ void vulkan_pipeline_dispatch(const struct vulkan_pipeline *pipeline, const stru
 
     vkCmdBindPipeline(vulkan->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->pipeline);
     vkCmdBindDescriptorSets(vulkan->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0,
-                            ARRAY_SIZE(pipeline->sets), pipeline->sets, 0, NULL);
-    vkCmdDispatch(vulkan->commands, groups, 1, 1);
+                            ARRAY_SIZE(dispatch->sets), dispatch->sets, 0, NULL);
+    vkCmdDispatch(vulkan->commands, paint_groups(params, BLOCK_WIDTH), 1, 1);
 }

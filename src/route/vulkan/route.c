@@ -9,38 +9,36 @@
 
 #define SHADER_ACCESS (VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT)
 
-// Stands in for the sprite and the patch while CUDA has the real ones.
-enum {
-    UNUSED_BUFFER_SIZE = 16
-};
-
 struct vulkan_route {
     struct route base;
     enum slot_memory memory;
     struct vulkan vulkan;
     struct vulkan_pipeline pipeline;
     struct timeline timeline;
-    struct vulkan_buffer params, sprite, patch, slots[SLOT_COUNT];
     struct vulkan_image blank;
+
+    struct vulkan_dispatch copy;
+    struct vulkan_buffer mirror, changed_tiles, readback;
+    size_t flags_size;
 
     const struct cuda *cuda; // NULL unless the slots are CUDA's
     struct cuda_painter painter;
+};
+
+struct vulkan_set {
+    struct slot_set base;
+    struct vulkan_dispatch dispatch;
+    struct vulkan_buffer slots[SLOT_COUNT];
+    struct vulkan_buffer sprite, patch; // unless CUDA blends the cursor
+    struct cuda_cursor cursor;
     CUexternalMemory mappings[SLOT_COUNT];
 };
 
-static void free_slots(struct vulkan_route *route)
+static void free_mirror(struct vulkan_route *route)
 {
-    for (int i = 0; i < SLOT_COUNT; i++) {
-        struct slot *slot = &route->base.slots[i];
-        if (slot->memory == SLOT_DMABUF)
-            close_fd(&slot->dmabuf);
-        cuda_slot_finish(slot);
-        if (route->mappings[i])
-            cu.cuDestroyExternalMemory(route->mappings[i]);
-        route->mappings[i] = NULL;
-        vulkan_buffer_finish(&route->slots[i], &route->vulkan);
-    }
-    vulkan_buffer_finish(&route->patch, &route->vulkan);
+    vulkan_buffer_finish(&route->mirror, &route->vulkan);
+    vulkan_buffer_finish(&route->changed_tiles, &route->vulkan);
+    vulkan_buffer_finish(&route->readback, &route->vulkan);
 }
 
 static void destroy(struct route *base)
@@ -50,9 +48,8 @@ static void destroy(struct route *base)
     if (vulkan->device) {
         vkDeviceWaitIdle(vulkan->device);
         cuda_painter_finish(&route->painter);
-        free_slots(route);
-        vulkan_buffer_finish(&route->params, vulkan);
-        vulkan_buffer_finish(&route->sprite, vulkan);
+        free_mirror(route);
+        vulkan_dispatch_finish(&route->copy, vulkan);
         vulkan_image_finish(&route->blank, vulkan);
         timeline_finish(&route->timeline);
         vulkan_pipeline_finish(&route->pipeline, vulkan);
@@ -71,12 +68,9 @@ static struct route *create(const struct route_options *options, struct error *e
         (options->cuda && !cuda_move_behind(options->cuda, error)) ||
         !vulkan_pipeline_init(&route->pipeline, vulkan, error) ||
         !timeline_init(&route->timeline, vulkan, route->cuda, error) ||
-        !vulkan_buffer_init(&route->params, vulkan, BUFFER_UPLOAD, sizeof(struct paint_params),
-                            error) ||
-        !vulkan_buffer_init(&route->sprite, vulkan, BUFFER_UPLOAD,
-                            route->cuda ? UNUSED_BUFFER_SIZE : SPRITE_MAX_SIZE, error) ||
-        !(route->cuda ? cuda_painter_init(&route->painter, route->cuda, error)
-                      : vulkan_image_init_blank(&route->blank, vulkan, error))) {
+        !vulkan_dispatch_init(&route->copy, &route->pipeline, vulkan, error) ||
+        !vulkan_image_init_blank(&route->blank, vulkan, error) ||
+        (route->cuda && !cuda_painter_init(&route->painter, route->cuda, error))) {
         destroy(&route->base);
         return NULL;
     }
@@ -86,11 +80,23 @@ static struct route *create(const struct route_options *options, struct error *e
     return &route->base;
 }
 
-static bool allocate_slot(struct vulkan_route *route, int index, const struct slot_layout *layout,
-                          struct error *error)
+static bool resize_mirror(struct route *base, int width, int height, struct error *error)
 {
-    struct slot *slot = &route->base.slots[index];
-    struct vulkan_buffer *buffer = &route->slots[index];
+    struct vulkan_route *route = (struct vulkan_route *)base;
+    const struct vulkan *vulkan = &route->vulkan;
+    free_mirror(route);
+    size_t flags = route->flags_size = tile_flags_size(width, height);
+    return vulkan_buffer_init(&route->mirror, vulkan, BUFFER_PRIVATE,
+                              (size_t)width * height * PIXEL_BYTES, error) &&
+           vulkan_buffer_init(&route->changed_tiles, vulkan, BUFFER_PRIVATE, flags, error) &&
+           vulkan_buffer_init(&route->readback, vulkan, BUFFER_READBACK, flags, error);
+}
+
+static bool allocate_slot(struct vulkan_route *route, struct vulkan_set *set, int index,
+                          const struct slot_layout *layout, struct error *error)
+{
+    struct slot *slot = &set->base.slots[index];
+    struct vulkan_buffer *buffer = &set->slots[index];
     *slot = (struct slot){route->memory, *layout, .dmabuf = -1};
     enum buffer_kind kind = route->memory == SLOT_CUDA     ? BUFFER_FOR_CUDA
                             : route->memory == SLOT_DMABUF ? BUFFER_DMABUF
@@ -105,7 +111,7 @@ static bool allocate_slot(struct vulkan_route *route, int index, const struct sl
     if (!vulkan_export_memory(&route->vulkan, buffer->memory, buffer->handle_type, &fd, error))
         return false;
     if (route->memory == SLOT_CUDA)
-        return cuda_import_memory(fd, buffer->allocated, &route->mappings[index], &slot->device,
+        return cuda_import_memory(fd, buffer->allocated, &set->mappings[index], &slot->device,
                                   error) &&
                cuda_slot_init(slot, error);
     slot->dmabuf = fd;
@@ -113,18 +119,42 @@ static bool allocate_slot(struct vulkan_route *route, int index, const struct sl
     return true;
 }
 
-static bool allocate_slots(struct route *base, const struct slot_layout *layout, size_t patch_size,
-                           struct error *error)
+static bool allocate_set(struct route *base, struct slot_set *slots,
+                         const struct slot_layout *layout, size_t patch_size, struct error *error)
 {
     struct vulkan_route *route = (struct vulkan_route *)base;
-    free_slots(route);
+    struct vulkan_set *set = (struct vulkan_set *)slots;
+    const struct vulkan *vulkan = &route->vulkan;
     for (int i = 0; i < SLOT_COUNT; i++) {
-        if (!allocate_slot(route, i, layout, error))
+        if (!allocate_slot(route, set, i, layout, error))
             return false;
     }
-    return vulkan_buffer_init(&route->patch, &route->vulkan, BUFFER_PRIVATE,
-                              route->cuda ? UNUSED_BUFFER_SIZE : patch_size, error) &&
-           (!route->cuda || cuda_painter_allocate_patch(&route->painter, patch_size, error));
+    if (!vulkan_dispatch_init(&set->dispatch, &route->pipeline, vulkan, error))
+        return false;
+    if (route->cuda)
+        return cuda_cursor_init(&set->cursor, patch_size, error);
+    return vulkan_buffer_init(&set->sprite, vulkan, BUFFER_UPLOAD, SPRITE_MAX_SIZE, error) &&
+           vulkan_buffer_init(&set->patch, vulkan, BUFFER_PRIVATE, patch_size, error);
+}
+
+static void free_set(struct route *base, struct slot_set *slots)
+{
+    const struct vulkan *vulkan = &((struct vulkan_route *)base)->vulkan;
+    struct vulkan_set *set = (struct vulkan_set *)slots;
+    vkQueueWaitIdle(vulkan->queue); // for a pass that has failed
+    for (int i = 0; i < SLOT_COUNT; i++) {
+        struct slot *slot = &slots->slots[i];
+        if (slot->memory == SLOT_DMABUF)
+            close_fd(&slot->dmabuf);
+        cuda_slot_finish(slot);
+        if (set->mappings[i])
+            cu.cuDestroyExternalMemory(set->mappings[i]);
+        vulkan_buffer_finish(&set->slots[i], vulkan);
+    }
+    cuda_cursor_finish(&set->cursor);
+    vulkan_buffer_finish(&set->sprite, vulkan);
+    vulkan_buffer_finish(&set->patch, vulkan);
+    vulkan_dispatch_finish(&set->dispatch, vulkan);
 }
 
 static void forget(struct route *base, void *import)
@@ -138,132 +168,191 @@ static bool import(struct route *base, void *image, const struct buffer *buffer,
     return vulkan_image_import(image, &((struct vulkan_route *)base)->vulkan, buffer, error);
 }
 
-static bool set_sprite(struct route *base, const struct sprite *sprite, struct error *error)
+static bool set_sprite(struct route *base, struct slot_set *slots, const struct sprite *sprite,
+                       struct error *error)
 {
     struct vulkan_route *route = (struct vulkan_route *)base;
+    struct vulkan_set *set = (struct vulkan_set *)slots;
     if (route->cuda)
-        return cuda_painter_set_sprite(&route->painter, sprite, error);
-    memcpy(route->sprite.mapped, sprite->pixels, sprite_size(sprite));
+        return cuda_painter_set_sprite(&route->painter, &set->cursor, sprite, error);
+    memcpy(set->sprite.mapped, sprite->pixels, sprite_size(sprite));
     return true;
 }
 
-// Returns how many slots change hands with CUDA or the encoder.
-static uint32_t hand_over_slots(const struct vulkan_route *route, const struct paint_job *job,
-                                bool taking, VkBufferMemoryBarrier barriers[2])
+// Else it only moves the cursor, and CUDA does that.
+static bool runs_in_vulkan(const struct vulkan_route *route, const struct paint_job *job)
 {
-    uint32_t ours = route->vulkan.queue_family;
-    uint32_t theirs = route->cuda ? VK_QUEUE_FAMILY_EXTERNAL : VK_QUEUE_FAMILY_FOREIGN_EXT;
-    for (int i = 0; i < 2; i++) {
-        barriers[i] = (VkBufferMemoryBarrier){
-            .sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
-            .srcAccessMask = taking ? 0 : SHADER_ACCESS,
-            .dstAccessMask = taking ? SHADER_ACCESS : 0,
-            .srcQueueFamilyIndex = taking ? theirs : ours,
-            .dstQueueFamilyIndex = taking ? ours : theirs,
-            .buffer = route->slots[i ? job->previous : job->target].buffer,
-            .size = VK_WHOLE_SIZE,
-        };
-    }
-    bool reads_other = !job->frame && job->previous != job->target;
-    return route->memory == SLOT_HOST ? 0 : 1 + reads_other;
+    return !route->cuda || job->params.task != PAINT_FROM_SLOT;
 }
 
-static void record_acquire(const struct vulkan_route *route, const struct paint_job *job,
-                           const struct vulkan_image *source)
+// Makes what shaders and copies have written so far visible to the next ones, and to the CPU.
+static void record_memory_barrier(const struct vulkan_route *route)
 {
+    VkPipelineStageFlags work =
+        VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
+    VkMemoryBarrier memory = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+        .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
+        .dstAccessMask = SHADER_ACCESS | VK_ACCESS_TRANSFER_READ_BIT |
+                         VK_ACCESS_TRANSFER_WRITE_BIT | VK_ACCESS_HOST_READ_BIT,
+    };
+    vkCmdPipelineBarrier(route->vulkan.commands, work, work | VK_PIPELINE_STAGE_HOST_BIT, 0, 1,
+                         &memory, 0, NULL, 0, NULL);
+}
+
+// Takes the source and the slots from the desktop, CUDA or the encoder, or gives them back.
+static void record_hand_over(const struct vulkan_route *route, const struct pass *pass,
+                             const struct vulkan_image *source, bool taking)
+{
+    uint32_t ours = route->vulkan.queue_family;
     VkImageMemoryBarrier image = vulkan_image_barrier(source);
-    image.dstAccessMask = VK_ACCESS_SHADER_READ_BIT;
-    if (job->frame) {
-        image.srcQueueFamilyIndex = VK_QUEUE_FAMILY_FOREIGN_EXT;
-        image.dstQueueFamilyIndex = route->vulkan.queue_family;
+    image.dstAccessMask = taking ? VK_ACCESS_SHADER_READ_BIT : 0;
+    if (pass->frame) {
+        image.srcQueueFamilyIndex = taking ? VK_QUEUE_FAMILY_FOREIGN_EXT : ours;
+        image.dstQueueFamilyIndex = taking ? ours : VK_QUEUE_FAMILY_FOREIGN_EXT;
     } else {
         image.oldLayout = VK_IMAGE_LAYOUT_UNDEFINED;
     }
-    VkBufferMemoryBarrier slots[2];
-    uint32_t count = hand_over_slots(route, job, true, slots);
-    vkCmdPipelineBarrier(route->vulkan.commands, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
-                         VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 0, NULL, count, slots, 1, &image);
-}
-
-static void record_release(const struct vulkan_route *route, const struct paint_job *job,
-                           const struct vulkan_image *source)
-{
     // Vulkan wants the source given back, which costs Mesa little for an image that was only read.
     // NVIDIA's driver takes ten times as long for that as for the whole pass, and works without.
-    bool gives_back = job->frame && !route->vulkan.is_nvidia;
-    VkImageMemoryBarrier image = vulkan_image_barrier(source);
-    image.srcQueueFamilyIndex = route->vulkan.queue_family;
-    image.dstQueueFamilyIndex = VK_QUEUE_FAMILY_FOREIGN_EXT;
-    VkBufferMemoryBarrier slots[2];
-    uint32_t count = hand_over_slots(route, job, false, slots);
+    bool with_image = taking || (pass->frame && !route->vulkan.is_nvidia);
+
+    size_t jobs = 0;
+    for (const struct paint_job *job = pass->jobs; job; job = job->next)
+        jobs++;
+    VkBufferMemoryBarrier *slots = allocate((SLOT_COUNT * jobs + 1) * sizeof *slots);
+    uint32_t count = 0,
+             theirs = route->cuda ? VK_QUEUE_FAMILY_EXTERNAL : VK_QUEUE_FAMILY_FOREIGN_EXT;
+    for (const struct paint_job *job = pass->jobs; job; job = job->next) {
+        for (int i = 0; route->memory != SLOT_HOST && runs_in_vulkan(route, job) && i < SLOT_COUNT;
+             i++) {
+            if (i == job->target || (i == job->previous && job->params.task == PAINT_FROM_SLOT))
+                slots[count++] = (VkBufferMemoryBarrier){
+                    .sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
+                    .srcAccessMask = taking ? 0 : SHADER_ACCESS,
+                    .dstAccessMask = taking ? SHADER_ACCESS : 0,
+                    .srcQueueFamilyIndex = taking ? theirs : ours,
+                    .dstQueueFamilyIndex = taking ? ours : theirs,
+                    .buffer = ((const struct vulkan_set *)job->set)->slots[i].buffer,
+                    .size = VK_WHOLE_SIZE,
+                };
+        }
+    }
+    VkPipelineStageFlags shader = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+    vkCmdPipelineBarrier(route->vulkan.commands,
+                         taking ? VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT : shader,
+                         taking ? shader : VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, 0, 0, NULL, count,
+                         slots, with_image, &image);
+    free(slots);
+}
+
+static void record_copy(const struct vulkan_route *route, const struct pass *pass,
+                        const struct vulkan_image *source)
+{
     VkCommandBuffer commands = route->vulkan.commands;
-    VkPipelineStageFlags pass = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
-
-    // Without CUDA, what this pass writes is read by the next, and perhaps by the CPU. A barrier
-    // that names the host may not transfer ownership, so this is one of its own.
-    VkMemoryBarrier memory = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT,
-                              SHADER_ACCESS | VK_ACCESS_HOST_READ_BIT};
-    if (!route->cuda)
-        vkCmdPipelineBarrier(commands, pass, pass | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &memory, 0,
-                             NULL, 0, NULL);
-    vkCmdPipelineBarrier(commands, pass, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, 0, 0, NULL, count,
-                         slots, gives_back, &image);
+    VkBuffer flags = route->changed_tiles.buffer, buffers[BIND_COUNT];
+    for (int i = 0; i < BIND_COUNT; i++)
+        buffers[i] = i == BIND_MIRROR ? route->mirror.buffer : flags;
+    if (pass->changed_tiles) {
+        vkCmdFillBuffer(commands, flags, 0, VK_WHOLE_SIZE, 0);
+        record_memory_barrier(route);
+    }
+    vulkan_dispatch_record(&route->copy, &route->pipeline, &route->vulkan, &pass->copy, buffers,
+                           source);
+    record_memory_barrier(route);
+    if (pass->changed_tiles)
+        vkCmdCopyBuffer(commands, flags, route->readback.buffer, 1,
+                        &(VkBufferCopy){.size = route->flags_size});
 }
 
-static bool run_pass(struct vulkan_route *route, const struct paint_job *job,
-                     const struct paint_params *params, struct error *error)
+static void record_job(const struct vulkan_route *route, const struct paint_job *job,
+                       const struct vulkan_image *source)
 {
-    const struct vulkan_image *source = job->frame ? job->frame->buffer->import : &route->blank;
+    const struct vulkan_set *set = (const struct vulkan_set *)job->set;
+    struct paint_params params = job->params;
+    VkBuffer target = set->slots[job->target].buffer;
+    // A binding that the shader will not touch still needs a buffer.
     const VkBuffer buffers[BIND_COUNT] = {
-        [BIND_PARAMS] = route->params.buffer,
-        [BIND_SPRITE] = route->sprite.buffer,
-        [BIND_PATCH] = route->patch.buffer,
-        [BIND_PREVIOUS] = route->slots[job->frame ? job->target : job->previous].buffer,
-        [BIND_TARGET] = route->slots[job->target].buffer,
+        [BIND_SPRITE] = route->cuda ? target : set->sprite.buffer,
+        [BIND_PATCH] = route->cuda ? target : set->patch.buffer,
+        [BIND_MIRROR] = route->mirror.buffer,
+        [BIND_PREVIOUS] =
+            params.task == PAINT_FROM_SLOT ? set->slots[job->previous].buffer : target,
+        [BIND_TARGET] = target,
     };
-    memcpy(route->params.mapped, params, sizeof *params);
-    if (!vulkan_begin(&route->vulkan, error))
+    if (route->cuda)
+        params.saved_now = (struct rect){0};
+    vulkan_dispatch_record(&set->dispatch, &route->pipeline, &route->vulkan, &params, buffers,
+                           source);
+}
+
+// The encoder has let go of each target, but CUDA's last paint may still be reading or writing it.
+// That is rare, and each semaphore costs a turn on a busy GPU, so look first.
+static bool follow_cuda(struct vulkan_route *route, const struct pass *pass, struct error *error)
+{
+    for (const struct paint_job *job = pass->jobs; job; job = job->next) {
+        if (cu.cuEventQuery(job->set->slots[job->previous].ready) != CUDA_SUCCESS)
+            return timeline_follow_cuda(&route->timeline, error);
+    }
+    return true;
+}
+
+static bool submit(struct vulkan_route *route, const struct pass *pass, struct error *error)
+{
+    const struct vulkan_image *source = pass->frame ? pass->frame->buffer->import : &route->blank;
+    if ((route->cuda && !follow_cuda(route, pass, error)) || !vulkan_begin(&route->vulkan, error))
         return false;
-    record_acquire(route, job, source);
-    vulkan_pipeline_dispatch(&route->pipeline, &route->vulkan, buffers, source,
-                             paint_groups(params, BLOCK_WIDTH));
-    record_release(route, job, source);
+    record_hand_over(route, pass, source, true);
+    if (pass->copy.area_count)
+        record_copy(route, pass, source);
+    for (const struct paint_job *job = pass->jobs; job; job = job->next) {
+        if (runs_in_vulkan(route, job))
+            record_job(route, job, source);
+    }
+    // A barrier that names the host may not transfer ownership, so this is one of its own.
+    if (!route->cuda || pass->changed_tiles)
+        record_memory_barrier(route);
+    record_hand_over(route, pass, source, false);
     return VK_CALL(error, vkEndCommandBuffer, route->vulkan.commands) &&
-           timeline_submit(&route->timeline, job->fence, error);
+           timeline_submit(&route->timeline, pass->fence, error) &&
+           (!route->cuda || !pass->jobs || timeline_lead_cuda(&route->timeline, error));
 }
 
-static bool paint_frame_with_cuda(struct vulkan_route *route, const struct paint_job *job,
-                                  struct error *error)
+static bool paint_with_cuda(const struct vulkan_route *route, const struct paint_job *job,
+                            struct error *error)
 {
-    // The encoder has let go of the target, but CUDA's last paint may still be reading or writing
-    // it. That is rare, and each semaphore costs a turn on a busy GPU, so look first.
-    bool cuda_is_busy = cu.cuEventQuery(route->base.slots[job->previous].ready) != CUDA_SUCCESS;
-    if (cuda_is_busy && !timeline_follow_cuda(&route->timeline, error))
-        return false;
-
-    struct paint_params without_cursor = job->params;
-    without_cursor.saved_now = (struct rect){0};
-    return run_pass(route, job, &without_cursor, error) &&
-           cuda_blend_cursor(&route->painter, &job->params, &route->base.slots[job->target], error);
-}
-
-static bool paint(struct route *base, const struct paint_job *job, struct error *error)
-{
-    struct vulkan_route *route = (struct vulkan_route *)base;
-    if (!route->cuda)
-        return run_pass(route, job, &job->params, error);
-    const struct slot *target = &base->slots[job->target];
-    bool painted = job->frame ? paint_frame_with_cuda(route, job, error)
-                              : cuda_paint_from_slot(&route->painter, &job->params, target,
-                                                     &base->slots[job->previous], error);
+    const struct vulkan_set *set = (const struct vulkan_set *)job->set;
+    const struct slot *target = &set->base.slots[job->target];
+    bool painted =
+        runs_in_vulkan(route, job)
+            ? cuda_blend_cursor(&route->painter, &job->params, &set->cursor, target, error)
+            : cuda_paint(&route->painter, &job->params, &set->cursor, target,
+                         &set->base.slots[job->previous], error);
     return painted && cuda_slot_written(route->cuda, target, error);
 }
 
-static bool finish(struct route *base, const struct paint_job *job, int64_t timeout,
+static bool start(struct route *base, const struct pass *pass, struct error *error)
+{
+    struct vulkan_route *route = (struct vulkan_route *)base;
+    if ((!route->cuda || pass_reads_source(pass)) && !submit(route, pass, error))
+        return false;
+    for (const struct paint_job *job = pass->jobs; route->cuda && job; job = job->next) {
+        if (!paint_with_cuda(route, job, error))
+            return false;
+    }
+    return true;
+}
+
+static bool finish(struct route *base, const struct pass *pass, int64_t timeout,
                    struct error *error)
 {
     struct vulkan_route *route = (struct vulkan_route *)base;
-    return (route->cuda && !job->frame) || timeline_wait(&route->timeline, timeout, error);
+    if ((!route->cuda || pass_reads_source(pass)) &&
+        !timeline_wait(&route->timeline, timeout, error))
+        return false;
+    if (pass->changed_tiles)
+        memcpy(pass->changed_tiles, route->readback.mapped, route->flags_size);
+    return true;
 }
 
 const struct route_type vulkan_route = {
@@ -272,11 +361,14 @@ const struct route_type vulkan_route = {
     .writes = SLOT_CUDA | SLOT_DMABUF | SLOT_HOST,
     .create = create,
     .destroy = destroy,
-    .allocate = allocate_slots,
+    .resize_mirror = resize_mirror,
+    .set_size = sizeof(struct vulkan_set),
+    .allocate_set = allocate_set,
+    .free_set = free_set,
     .import_size = sizeof(struct vulkan_image),
     .import = import,
     .forget = forget,
     .set_sprite = set_sprite,
-    .paint = paint,
+    .start = start,
     .finish = finish,
 };

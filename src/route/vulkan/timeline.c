@@ -103,7 +103,12 @@ bool timeline_submit(struct timeline *timeline, int sync_file, struct error *err
     if (!VK_CALL(error, vkQueueSubmit, timeline->vulkan->queue, 1, &submit, VK_NULL_HANDLE))
         return false;
     timeline->value = timeline->submitted = done;
-    return !timeline->cuda || cuda_wait_timeline(timeline->cuda, timeline->shared, done, error);
+    return true;
+}
+
+bool timeline_lead_cuda(const struct timeline *timeline, struct error *error)
+{
+    return cuda_wait_timeline(timeline->cuda, timeline->shared, timeline->submitted, error);
 }
 
 bool timeline_wait(const struct timeline *timeline, int64_t timeout, struct error *error)

@@ -23,9 +23,11 @@ void timeline_finish(struct timeline *timeline);
 // Makes the next submission wait for all that CUDA's capture stream has been given.
 bool timeline_follow_cuda(struct timeline *timeline, struct error *error);
 
-// Submits the command buffer, to run once `sync_file` (borrowed, or -1) has signalled. What CUDA's
-// capture stream is given next runs after it.
+// Submits the command buffer, to run once `sync_file` (borrowed, or -1) has signalled.
 bool timeline_submit(struct timeline *timeline, int sync_file, struct error *error);
+
+// Makes what CUDA's capture stream is given next wait for the last submission.
+bool timeline_lead_cuda(const struct timeline *timeline, struct error *error);
 
 // Waits on the CPU for the last submission.
 bool timeline_wait(const struct timeline *timeline, int64_t timeout, struct error *error);

@@ -27,4 +27,5 @@ template <typename type, void (*kernel)(type)> static void run(const void *argum
 #name, sizeof(name##_args), GROUP_THREADS, run < name##_args, name> \
     }
 
-const CUfunc_st host_kernels[] = {HOST_KERNEL(paint), HOST_KERNEL(convert_plain), {}};
+const CUfunc_st host_kernels[] = {
+    HOST_KERNEL(paint), HOST_KERNEL(convert_plain), HOST_KERNEL(copy_to_mirror), {}};
