@@ -116,6 +116,20 @@ def test_each_subscriber_hears_each_speaker_in_its_place(desktop, sink):
             assert {len(opus) for _, opus, _ in packets} == {params.bitrate * params.ms // 8000}
 
 
+@pytest.mark.parametrize("sink, expected", [
+    ("MONO", [[1, 1, 0, 0, 0, 0]]),
+    ("AUX0 AUX1 AUX2 AUX3", [[1, 0, 0, 0, 0, 0], [0, 1, 0, 0, 0, 0], [0] * 6, [0] * 6])],
+    ids=["mono", "numbered"])
+def test_channels_with_no_place_go_to_the_front_pair(desktop, sink, expected):
+    add_sink(desktop, "card", channels=sink)
+    play(desktop, np.stack([tone(pitch) for pitch in PITCHES.values()][:len(expected)], 1), 0,
+         channels=" ".join(SURROUND[:len(expected)]))
+    for ours, theirs in zip(SURROUND, sink.split()):
+        sound.link(desktop, f"player:output_{ours}", f"card:playback_{theirs}")
+    packets, = listen(desktop, LAYOUTS[2:3])
+    assert np.abs(levels(raw(LAYOUTS[2], packets))[:len(expected)] / 0.3 - expected).max() < 0.02
+
+
 def test_a_loud_surround_sink_does_not_clip(desktop):
     sink = "FL FR FC LFE RL RR"
     add_sink(desktop, "cinema", channels=sink)
