@@ -5,14 +5,14 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "config/url_parameters.h"
 
 #define SEPARATOR "://"
 
 enum {
     PORT_MAX = 65535,
-    PASSPHRASE_MIN = 10, // SRT's limits
-    PASSPHRASE_MAX = 79,
-    TELLING_LENGTH = 4 // a shorter piece of a secret could be any word
+    RTMP_LOGIN_MAX = 49, // FFmpeg would cut a longer name or password short
+    TELLING_LENGTH = 4   // a shorter piece of a secret could be any word
 };
 
 // scheme://user@host:port/rest?rest. Each part ends where the next starts, and may be empty.
@@ -33,17 +33,6 @@ static struct url_parts split(const char *url)
     return parts;
 }
 
-// The value of ?name= or &name=, up to the end of the URL; or NULL.
-static const char *parameter(const char *url, const char *name)
-{
-    size_t length = strlen(name);
-    for (const char *mark = strchr(url, '?'); mark; mark = strchr(mark + 1, '&')) {
-        if (strncmp(mark + 1, name, length) == 0 && mark[1 + length] == '=')
-            return mark + length + 2;
-    }
-    return NULL;
-}
-
 static bool has_scheme(const char *url, const char *scheme)
 {
     return strncasecmp(url, scheme, strlen(scheme)) == 0;
@@ -54,10 +43,18 @@ bool is_url(const char *text)
     return strstr(text, SEPARATOR) != NULL;
 }
 
+static void note_mode(void *listens, const char *name, const char *value)
+{
+    if (strcmp(name, "mode") == 0)
+        *(bool *)listens = strcmp(value, "listener") == 0;
+}
+
 bool url_listens(const char *url)
 {
-    const char *mode = parameter(url, "mode");
-    return has_scheme(url, "srt:") && mode && strncmp(mode, "listener", strlen("listener")) == 0;
+    bool listens = false;
+    if (has_scheme(url, "srt:"))
+        url_parameters_read(url, note_mode, &listens, &(struct error){0});
+    return listens;
 }
 
 static bool has_valid_port(const struct url_parts *parts)
@@ -68,6 +65,26 @@ static bool has_valid_port(const struct url_parts *parts)
     return end == parts->rest && port >= 1 && port <= PORT_MAX;
 }
 
+static bool check_rtmp(const struct url_parts *parts, struct error *error)
+{
+    if (parts->rest[0] != '/' || !parts->rest[1])
+        return fail(error, "expected rtmp://HOST/APPLICATION/KEY");
+    size_t name = strcspn(parts->user, ":"), login = parts->host - parts->user;
+    return !login ||
+           (name < login && name <= RTMP_LOGIN_MAX && login - name - 2 <= RTMP_LOGIN_MAX) ||
+           fail(error, "expected NAME:PASSWORD before the @, of at most %d characters each",
+                RTMP_LOGIN_MAX);
+}
+
+// FFmpeg would pass over a password or a path, which may be what was meant to keep others out.
+static bool check_srt_or_udp(const char *url, const struct url_parts *parts, struct error *error)
+{
+    const char *query = parts->rest + (parts->rest[0] == '/');
+    if (parts->user != parts->host || (*query && *query != '?'))
+        return fail(error, "expected only HOST:PORT, and then ?NAME=VALUE&NAME=VALUE");
+    return url_parameters_read(url, NULL, NULL, error);
+}
+
 bool url_check(const char *url, struct error *error)
 {
     for (const char *c = url; *c; c++) {
@@ -76,18 +93,52 @@ bool url_check(const char *url, struct error *error)
     }
     struct url_parts parts = split(url);
     bool is_rtmp = has_scheme(url, "rtmp:");
-    if (parts.host == parts.port && !url_listens(url))
-        return fail(error, "expected a host after " SEPARATOR);
+    if (!has_scheme(url, "srt:") && strcasestr(url, "passphrase="))
+        return fail(error, "expected srt:// with a passphrase: nothing else is encrypted");
     if (!(is_rtmp && parts.port == parts.rest) && !has_valid_port(&parts))
         return fail(error, "expected HOST:PORT, with a port from 1 to %d", PORT_MAX);
-    if (is_rtmp && (parts.rest[0] != '/' || !parts.rest[1]))
-        return fail(error, "expected rtmp://HOST/APPLICATION/KEY");
-    const char *passphrase = has_scheme(url, "srt:") ? parameter(url, "passphrase") : NULL;
-    size_t length = passphrase ? strcspn(passphrase, "&") : 0;
-    if (length && (length < PASSPHRASE_MIN || length > PASSPHRASE_MAX))
-        return fail(error, "expected a passphrase of %d to %d characters", PASSPHRASE_MIN,
-                    PASSPHRASE_MAX);
-    return true;
+    if (!(is_rtmp ? check_rtmp(&parts, error) : check_srt_or_udp(url, &parts, error)))
+        return false;
+    return parts.host != parts.port || url_listens(url) ||
+           fail(error, "expected a host after " SEPARATOR);
+}
+
+// The application may have an instance after it, as in /live/room/KEY. The key is all the rest,
+// even with a slash in its own parameters.
+static void give_rtmp_names(const char *path, url_parameter_fn *option, void *data)
+{
+    char application[PATH_MAX];
+    TEXT_COPY(application, path + 1);
+    char *end = strchr(application, '/');
+    if (!end)
+        return;
+    char *instance_end = end + 1 + strcspn(end + 1, "/:?");
+    if (*instance_end == '/')
+        end = instance_end;
+    *end = '\0';
+    option(data, "rtmp_app", application);
+    option(data, "rtmp_playpath", end + 1);
+}
+
+static void append_parameter(void *address, const char *name, const char *value)
+{
+    text_append(address, PATH_MAX, "%c%s=%s", strchr(address, '?') ? '&' : '?', name, value);
+}
+
+void url_for_ffmpeg(const char *url, char address[PATH_MAX], url_parameter_fn *option, void *data)
+{
+    struct url_parts parts = split(url);
+    struct error unused;
+    address[0] = '\0';
+    text_append(address, PATH_MAX, "%.*s", (int)(parts.rest - url), url);
+    if (has_scheme(url, "rtmp:")) {
+        text_append(address, PATH_MAX, "%s", parts.rest);
+        give_rtmp_names(parts.rest, option, data);
+    } else if (has_scheme(url, "srt:")) {
+        url_parameters_read(url, option, data, &unused);
+    } else { // not each of UDP's parameters is also an option
+        url_parameters_read(url, append_parameter, address, &unused);
+    }
 }
 
 void url_show(const char *url, char *text, size_t size)

@@ -1,7 +1,9 @@
 // URLs. All but the scheme, host and port may be a secret: a stream key, a passphrase, a password.
 #pragma once
 
-#include "base/error.h"
+#include <limits.h>
+
+#include "config/url_parameters.h"
 
 bool is_url(const char *text);
 
@@ -12,6 +14,9 @@ bool url_check(const char *url, struct error *error);
 
 // Whether we wait for the other side to call.
 bool url_listens(const char *url);
+
+// Takes it apart into an address and options, with which FFmpeg sends each name and secret exactly.
+void url_for_ffmpeg(const char *url, char address[PATH_MAX], url_parameter_fn *option, void *data);
 
 // What may be shown of it.
 void url_show(const char *url, char *text, size_t size);

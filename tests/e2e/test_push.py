@@ -97,9 +97,9 @@ def test_a_wrong_passphrase_is_named_and_not_shown(desktop, push):
 
 
 def test_a_wrong_parameter_is_not_blamed_on_the_server(desktop, push):
-    daemon = push(Server(desktop, "srt").url + "&pbkeylen=7")
+    daemon = push(Server(desktop, "srt").url + "&ipttl=0")
     error = wait_for_output(daemon, "push", error=bool)["error"]
-    assert "PBKEYLEN" in error and "no server" not in error
+    assert "IPTTL" in error and "no server" not in error
     assert_discreet(daemon)
 
 

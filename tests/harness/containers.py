@@ -59,13 +59,13 @@ class Server:
         self.url = self.address + self.SECRETS[scheme]
         self.process = self.recording = None
 
-    def start(self):
+    def start(self, *options):
         self.recording = self.desktop.new_path("received", ".nut")
         # It starts to record as soon as it knows both streams.
         quick = [] if self.scheme == "rtmp" else ["-scan_all_pmts", 0]
         self.process = self.desktop.spawn(
             ["ffmpeg", "-nostdin", "-v", "warning", *quick, "-fpsprobesize", 0,
-             *self.LISTENING[self.scheme], "-i", self.url, "-c", "copy",
+             *self.LISTENING[self.scheme], *options, "-i", self.url, "-c", "copy",
              "-flush_packets", 1, self.recording])
         return self
 

@@ -49,6 +49,11 @@ static bool hides_its_reason(const struct sink *sink, const struct error *error)
            strstr(error->text, "Connection to");
 }
 
+static void set_option(void *options, const char *name, const char *value)
+{
+    ff.av_dict_set(options, name, value, 0);
+}
+
 static bool open_sink(struct sink *sink, struct error *error)
 {
     struct push *push = begin_call(sink);
@@ -64,8 +69,10 @@ static bool open_sink(struct sink *sink, struct error *error)
     // Seven whole packets of MPEG-TS, unless the URL says otherwise. There is no tcp_nodelay, since
     // FFmpeg writes the one-byte header of each RTMP chunk by itself.
     AVDictionary *options = NULL;
-    ff.av_dict_set(&options, "pkt_size", "1316", 0);
-    bool connected = FFMPEG_CALL(error, avio_open2, &push->io, url, AVIO_FLAG_WRITE,
+    set_option(&options, "pkt_size", "1316");
+    char address[PATH_MAX];
+    url_for_ffmpeg(url, address, set_option, &options);
+    bool connected = FFMPEG_CALL(error, avio_open2, &push->io, address, AVIO_FLAG_WRITE,
                                  &(AVIOInterruptCB){should_interrupt, push}, &options);
     ff.av_dict_free(&options);
     if (connected)
