@@ -5,10 +5,9 @@
 #include <math.h>
 #include <sys/mman.h>
 
+#include "audio/encoder.h"
 #include "base/text.h"
-#include "consumer/silence.h"
 #include "output/container/muxer.h"
-#include "sound/packer.h"
 
 #define ORIGIN (1000 * SECOND)
 #define STEP (10 * MILLISECOND)
@@ -241,15 +240,15 @@ static void on_packet(void *data, const struct sound_packet *packet)
 // In the middle of each second the screen flashes and a sound card, whose clock is off, clicks.
 static void play_half_an_hour(struct take *takes, double ppm)
 {
-    struct packer *packer;
-    assert_works(packer = packer_create(on_packet, takes, &error));
+    struct audio_encoder *encoder;
+    assert_works(encoder = audio_encoder_create(&AUDIO_STEREO, on_packet, takes, &error));
     double rate = SOUND_RATE * (1 + ppm / 1e6);
     uint64_t seed = 1;
     int64_t flash = SECOND / 2;
     for (int64_t frames = 0; (double)frames < rate * HALF_AN_HOUR; frames += CHUNK_FRAMES_MAX) {
         int64_t now = (int64_t)((double)frames / rate * SECOND);
         struct chunk chunk = {ORIGIN + now + random_int(&seed, -2000, 2000) * MICROSECOND,
-                              CHUNK_FRAMES_MAX};
+                              CHUNK_FRAMES_MAX, SOUND_CHANNELS};
         int64_t click = (int64_t)((double)flash / SECOND * rate) - frames;
         if (click < CHUNK_FRAMES_MAX) {
             for (int i = 0; i < 16; i++)
@@ -259,11 +258,11 @@ static void play_half_an_hour(struct take *takes, double ppm)
                 add_frame(take, flash);
             flash += SECOND;
         }
-        packer_add(packer, &chunk);
+        audio_encoder_add(encoder, &chunk);
         for (struct take *take = takes; take->muxer; take++)
             assert_works(muxer_idle(take->muxer, ORIGIN + now, &error));
     }
-    packer_destroy(packer);
+    audio_encoder_destroy(encoder);
 }
 
 TEST(in_a_file_a_click_stays_with_its_flash_for_half_an_hour)

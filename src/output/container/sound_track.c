@@ -3,7 +3,6 @@
 #include <libavutil/intreadwrite.h>
 
 #include "base/clock.h"
-#include "consumer/silence.h"
 
 #define PACKET_TIME (SOUND_FRAMES * SECOND / SOUND_RATE)
 // Sound that has been coming is given this long before it counts as missing.
