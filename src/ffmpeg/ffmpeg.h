@@ -13,7 +13,7 @@
 
 // clang-format off
 #define CONTAINER_SYMBOLS(X) \
-    X(av_malloc) X(av_mallocz) X(av_freep) X(av_rescale_q) X(av_frame_get_buffer) \
+    X(av_malloc) X(av_mallocz) X(av_rescale_q) X(av_frame_get_buffer) \
     X(av_frame_make_writable) X(av_packet_get_side_data) X(av_packet_rescale_ts) \
     X(avcodec_parameters_from_context) X(av_set_options_string) \
     X(avio_alloc_context) X(avio_context_free) X(avio_open2) X(avio_closep) X(avio_flush) \
@@ -21,7 +21,7 @@
     X(avformat_write_header) X(av_write_frame) X(av_write_trailer)
 
 #define FFMPEG_SYMBOLS(X) \
-    X(av_log_set_callback) X(av_strerror) X(av_d2q) X(av_opt_set) \
+    X(av_log_set_callback) X(av_strerror) X(av_d2q) X(av_opt_set) X(av_freep) \
     X(av_dict_set) X(av_dict_free) X(av_buffer_allocz) X(av_buffer_ref) X(av_buffer_unref) \
     X(av_buffer_get_ref_count) X(av_frame_alloc) X(av_frame_free) \
     X(av_packet_alloc) X(av_packet_free) X(av_packet_unref) \
