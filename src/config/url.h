@@ -3,17 +3,21 @@
 
 #include <limits.h>
 
-#include "config/url_parameters.h"
+#include "base/error.h"
 
 bool is_url(const char *text);
 
-// Fails for one that could never work. The error quotes no part of it.
+// Fails for one that could never work, or would not do what it says. The error quotes no part of
+// it.
 bool url_check(const char *url, struct error *error);
 
 // The rest take a URL that has passed the check.
 
 // Whether we wait for the other side to call.
 bool url_listens(const char *url);
+
+// Gets a name as FFmpeg spells it, and the value as the server is to get it.
+typedef void url_parameter_fn(void *data, const char *name, const char *value);
 
 // Takes it apart into an address and options, with which FFmpeg sends each name and secret exactly.
 void url_for_ffmpeg(const char *url, char address[PATH_MAX], url_parameter_fn *option, void *data);
