@@ -1,9 +1,13 @@
 #include "base/io.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 bool write_all(int fd, const void *data, size_t size)
 {
@@ -33,6 +37,19 @@ bool read_all(int fd, void *data, size_t size)
             next += got;
             size -= got;
         }
+    }
+    return true;
+}
+
+bool make_folders_for(const char *path)
+{
+    char folder[PATH_MAX];
+    TEXT_COPY(folder, path);
+    for (char *slash = folder; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (access(folder, F_OK) != 0 && mkdir(folder, 0700) != 0 && errno != EEXIST)
+            return false;
+        *slash = '/';
     }
     return true;
 }

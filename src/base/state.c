@@ -20,22 +20,12 @@ bool state_path(const char *instance, const char *ending, char path[PATH_MAX], s
            fail(error, "XDG_STATE_HOME is too long");
 }
 
-// What goes wrong here shows when the file is made.
-static void make_folders(char *path)
-{
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-}
-
 bool state_store(const char *path, const char *text, struct error *error)
 {
     char draft[PATH_MAX + 8];
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    make_folders(draft);
-    CLEANUP(close_fd) int fd = mkostemp(draft, O_CLOEXEC); // with mode 0600
+    CLEANUP(close_fd)
+    int fd = make_folders_for(path) ? mkostemp(draft, O_CLOEXEC) : -1; // with mode 0600
     if (fd >= 0 && write_all(fd, text, strlen(text)) && fsync(fd) == 0 && rename(draft, path) == 0)
         return true;
     error_set(error, "%.600s: %s", path, strerror(errno));

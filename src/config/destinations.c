@@ -14,7 +14,7 @@ enum {
 
 static const struct container containers[] = {
     {".mkv", "matroska", H264 | HEVC | AV1},
-    {".mp4", "mp4", H264 | HEVC | AV1},
+    {".mp4", "mp4", H264 | HEVC | AV1, .aac = true, .constant_rate = true},
     {".ts", "mpegts", H264 | HEVC},
     {".h264", NULL, H264},
     {".hevc", NULL, HEVC},

@@ -7,10 +7,11 @@ extern const struct value_type recording_value; // char[]: a path with a known e
 extern const struct value_type url_value;       // char[]: a URL with a known scheme
 
 struct container {
-    const char *mark;  // a path's ending, a URL's start, or "-"
-    const char *muxer; // by libavformat's name; NULL: the raw stream
-    unsigned codecs;   // a bit for each enum codec
-    bool aac;          // its servers take no Opus, or few of them do
+    const char *mark;   // a path's ending, a URL's start, or "-"
+    const char *muxer;  // by libavformat's name; NULL: the raw stream
+    unsigned codecs;    // a bit for each enum codec
+    bool aac;           // few of its servers or players take Opus
+    bool constant_rate; // its header names no frame rate, so editors count the frames
 };
 
 // That of a path or URL; NULL if it names none.

@@ -7,6 +7,7 @@
 #include "daemon/control.h"
 #include "daemon/loop.h"
 #include "daemon/requests.h"
+#include "output/retired.h"
 
 static int on_signal(UNUSED sd_event_source *source, const struct signalfd_siginfo *signal,
                      void *data)
@@ -41,5 +42,5 @@ int daemon_main(const struct config *config, const struct config_origin *origin)
     control_destroy(control);
     sd_event_unref(daemon->loop);
     free(daemon);
-    return exit_code;
+    return retired_outputs_finish() ? exit_code : EXIT_FAILURE;
 }

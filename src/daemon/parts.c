@@ -3,6 +3,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "desktop/desktop.h"
 #include "desktop/input.h"
 #include "output/outputs.h"
@@ -67,7 +68,9 @@ static void on_packet(void *data, const struct video_packet *packet)
         supervisor_want_engine(daemon->supervisor, false);
         return;
     }
-    consumers_write(daemon->consumers, packet);
+    struct video_packet named = *packet;
+    TEXT_COPY(named.encoder, daemon->status.choice.encoder);
+    consumers_write(daemon->consumers, &named);
     if (packet->keyframe && daemon->status.source) {
         const struct choice_report *choice = &daemon->status.choice;
         struct error detail;

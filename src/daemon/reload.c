@@ -1,6 +1,7 @@
 #include "daemon/reload.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
@@ -33,7 +34,21 @@ void reload_init(struct reload *reload, sd_event *loop)
 
 void reload_cancel(struct reload *reload)
 {
+    path_check_cancel(reload->path_check);
+    reload->path_check = NULL;
     probe_cancel(&reload->probe);
+}
+
+static void on_path_checked(void *data, const char *refusal)
+{
+    struct reload *reload = data;
+    reload->path_check = NULL;
+    unsigned effects = config_compare(reload->running, &reload->next);
+    if (!refusal && effects & EFFECT_ENGINE)
+        probe_start(&reload->probe, &reload->next, reload->origin->instance,
+                    reload->has_offer && !(effects & EFFECT_SESSION) ? &reload->offered : NULL);
+    else
+        conclude(reload, refusal);
 }
 
 void reload_start(struct reload *reload, const struct dmabuf_kinds *offered)
@@ -46,10 +61,12 @@ void reload_start(struct reload *reload, const struct dmabuf_kinds *offered)
         conclude(reload, error.text);
         return;
     }
-    unsigned effects = config_compare(reload->running, &reload->next);
-    if (effects & EFFECT_ENGINE)
-        probe_start(&reload->probe, &reload->next, reload->origin->instance,
-                    effects & EFFECT_SESSION ? NULL : offered);
-    else
-        conclude(reload, NULL);
+    reload->has_offer = offered != NULL;
+    if (offered)
+        reload->offered = *offered;
+    const char *path = reload->next.record_path;
+    if (path[0] && strcmp(path, reload->running->record_path) != 0)
+        reload->path_check = path_check_start(reload->probe.loop, path, on_path_checked, reload);
+    if (!reload->path_check)
+        on_path_checked(reload, NULL);
 }

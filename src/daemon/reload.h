@@ -1,9 +1,10 @@
-// Reads the config again. New settings for the engine are tried in a probe first, so that whatever
-// is wrong with them, the old ones go on running.
+// Reads the config again. New settings for the engine are tried in a probe first, and a new path
+// for the recording too, so that whatever is wrong with them, the old ones go on running.
 #pragma once
 
 #include "daemon/probe.h"
 #include "daemon/status.h"
+#include "output/path_check.h"
 
 // Set the first five members, and call reload_init. It must not move.
 struct reload {
@@ -15,6 +16,9 @@ struct reload {
     void *data;
 
     struct config next;
+    struct path_check *path_check;
+    struct dmabuf_kinds offered;
+    bool has_offer;
     struct probe probe;
 };
 

@@ -11,29 +11,37 @@ enum output_state {
     OUTPUT_STARTING, // it waits for its first keyframe
     OUTPUT_WRITING,
     OUTPUT_SKIPPING,
-    OUTPUT_CLOSED, // its reader has left; this and the next are final
+    OUTPUT_INTERRUPTED, // a recording has failed, and is tried again
+    OUTPUT_CLOSED,      // its reader has left; this and the next are final
     OUTPUT_FAILED
 };
 
 struct output;
 
-// Makes an output even when it fails: one that is OUTPUT_FAILED. Later troubles it logs itself.
-bool output_create(struct output **made, const struct sink_settings *settings, struct error *error);
+// It opens its sink on its own thread, and logs its troubles itself.
+struct output *output_create(const struct sink_settings *settings);
 
-// It writes what it holds, and ends its file or connection.
+// These four are for output/retired.h. A stopped output writes what it holds, and ends its file or
+// connection.
 void output_stop(struct output *output);
-// Frees a stopped output if its thread ends by `deadline`, and says whether it did.
-bool output_destroy(struct output *output, int64_t deadline);
-// For one that is stuck in the kernel. It keeps its memory until we exit.
-void output_abandon(struct output *output);
+// Waits until that time at most, and says whether its thread has ended.
+bool output_join(struct output *output, int64_t until);
+// When to give up on a stopped one. It moves on with each sign of progress.
+int64_t output_deadline(const struct output *output);
+// Returns false for a recording that lacks something. One whose thread has not been joined keeps
+// its memory until we exit.
+bool output_destroy(struct output *output);
 
 const struct sink_settings *output_settings(const struct output *output);
+// Whether it can go on under these settings.
+bool output_fits(const struct output *output, const struct sink_settings *wanted);
 enum output_state output_state(struct output *output);
 json_t *output_describe(struct output *output); // a new reference
 
-// Both copy the packet. False: the frame was dropped, because the output has fallen behind.
+// Both copy the packet. False: the frame was dropped, because the output has fallen behind
+// or its disk has failed.
 bool output_video(struct output *output, const struct video_packet *packet);
 void output_sound(struct output *output, const struct sound_packet *packet);
 
-// It is new, or has caught up. Each yes is to be passed on.
+// It is new, has caught up or needs a new file. Each yes is to be passed on.
 bool output_wants_keyframe(struct output *output);

@@ -37,6 +37,13 @@ static const struct metric of_viewers[] = {
      "skipped", 1},
 };
 
+static const struct metric of_outputs[] = {
+    {"output_written_total", "counter", "Frames that an output has taken.", NULL, "written", 1},
+    {"output_dropped_total", "counter",
+     "Frames that an output was too slow for, or lost while it had failed.", NULL, "dropped", 1},
+    {"output_failures_total", "counter", "Times that an output has failed.", NULL, "failures", 1},
+};
+
 static void announce(FILE *out, const char *name, const char *type, const char *help)
 {
     fprintf(out, "# HELP punktd_%s %s\n# TYPE punktd_%s %s\n", name, help, name, type);
@@ -99,12 +106,24 @@ static void write_viewers(FILE *out, const json_t *viewers)
 
 static void write_outputs(FILE *out, const json_t *outputs)
 {
+    static const char *const states[] = {"connecting", "starting", "writing",
+                                         "skipping",   "closed",   "failed"};
     const json_t *output = NULL;
     size_t index = 0;
-    announce(out, "output_dropped_total", "counter", "Packets that an output was too slow for.");
-    json_array_foreach (outputs, index, output)
-        fprintf(out, "punktd_output_dropped_total{kind=\"%s\"} %.15g\n", word_in(output, "kind"),
-                json_number_value(json_object_get(output, "dropped")));
+    announce(out, "output_state", "gauge", "1 for the state that an output is in.");
+    json_array_foreach (outputs, index, output) {
+        for (size_t i = 0; i < ARRAY_SIZE(states); i++)
+            fprintf(out, "punktd_output_state{kind=\"%s\",state=\"%s\"} %d\n",
+                    word_in(output, "kind"), states[i],
+                    strcmp(states[i], word_in(output, "state")) == 0);
+    }
+    for (const struct metric *metric = of_outputs; metric < of_outputs + ARRAY_SIZE(of_outputs);
+         metric++) {
+        announce(out, metric->name, metric->type, metric->help);
+        json_array_foreach (outputs, index, output)
+            fprintf(out, "punktd_%s{kind=\"%s\"} %.15g\n", metric->name, word_in(output, "kind"),
+                    value_of(metric, output));
+    }
 }
 
 char *metrics_from_status(json_t *status)

@@ -1,8 +1,7 @@
-"""Recordings in Matroska, fragmented MP4 and MPEG-TS."""
+"""Recordings in Matroska, MP4 and MPEG-TS."""
 
 import contextlib
 import os
-import resource
 import signal
 import socket
 import time
@@ -12,6 +11,8 @@ import pytest
 from harness import containers, sound, video, wait_until
 from harness.processes import freeze
 from harness.stalls import retried, spoilable
+
+pytest_plugins = ["standin.fixtures"]
 
 each_container = pytest.mark.parametrize("ending", [".mkv", ".mp4", ".ts"])
 
@@ -68,7 +69,8 @@ def test_after_sigterm_it_lacks_nothing_and_can_be_sought(producer, record, endi
     keyframe = seek_second_keyframe(daemon.recording, pictures)
     found = containers.probe(daemon.recording)
     assert (found["video"]["color_space"], found["video"]["color_range"]) == ("bt709", "tv")
-    assert (found["audio"]["codec_name"], found["audio"]["channels"]) == ("opus", 2)
+    assert (found["audio"]["codec_name"], found["audio"]["channels"]) == (
+        "aac" if ending == ".mp4" else "opus", 2)
     for kind in ("video", "audio"):
         times = [packet["dts"] for packet in found["packets"] if packet["codec_type"] == kind]
         assert times == sorted(set(times))
@@ -80,11 +82,12 @@ def test_after_sigterm_it_lacks_nothing_and_can_be_sought(producer, record, endi
 @each_container
 @retried
 def test_after_sigkill_it_lacks_half_a_second_at_most_and_can_be_sought(producer, record, ending):
-    daemon = record(ending)
+    daemon = record(ending, video={"fps": 50})
     producer.start_run(rate=50, scene="motion")
     daemon.wait_for_count("encoded", 20)
     daemon.command("keyframe")
-    later = daemon.status()["frames"]["encoded"] + 40
+    # A keyframe alone makes some containers write, so the kill comes long after it.
+    later = daemon.status()["frames"]["encoded"] + 60
     status = daemon.wait_for_count("encoded", later)
     os.killpg(daemon.process.pid, signal.SIGKILL)
     daemon.wait_for_exit()
@@ -92,7 +95,7 @@ def test_after_sigkill_it_lacks_half_a_second_at_most_and_can_be_sought(producer
 
     # From the last frame that was encoded: a busy machine may keep later ones from the daemon.
     encoded = status["frames"]["encoded"]
-    with spoilable(0.1):
+    with spoilable(0.1):  # what is left of the half second when punktd is at its slowest
         pictures = containers.decode(daemon.recording)
         assert len(pictures) >= encoded - 0.5 * 50
     seek_second_keyframe(daemon.recording, pictures)
@@ -110,7 +113,8 @@ def test_a_still_screen_keeps_its_length_even_with_no_sound(producer, record, en
     slack = 0.5 if ending == ".ts" else 0.01  # MPEG-TS cannot say how long its last frame lasts
     assert stopping - latest - slack < float(found["format"]["duration"]) < (
         time.monotonic() - earliest)
-    assert len(containers.frame_times(daemon.recording, keyframes_only=True)) == 1
+    if ending != ".mp4":  # whose rate is constant
+        assert len(containers.frame_times(daemon.recording, keyframes_only=True)) == 1
 
 
 @each_container
@@ -139,15 +143,24 @@ def test_it_goes_on_with_a_new_engine_and_a_new_size_starts_a_new_file(producer,
 
 
 @each_container
-def test_a_disk_that_fills_up_keeps_what_was_written(producer, record, ending):
-    daemon = record(ending)
+def test_a_header_never_outlives_its_encoder(standins, desktop, producer, record, ending):
+    daemon = record(ending, env=standins(names=["cuda"]).env, video={"fps": 5})
     show(producer, daemon, 1)
-    limit = daemon.recording.stat().st_size + 50_000
-    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (limit, limit))
-    producer.start_run(scene="motion")
-    assert daemon.wait_for_exit() == 1
-    assert f"cannot write to {daemon.recording}: File too large" in daemon.log
-    assert video.number(containers.decode(daemon.recording, strict=False)[0]) == 1
+    assert daemon.reload(record={"path": daemon.recording},
+                         video={"encoder": "cuda", "fps": 5}).returncode == 0
+    daemon.wait_for(lambda status: producer.send(1) and status["encoder"] == "cuda")
+    following = daemon.recording.with_stem(daemon.recording.stem + "-1" * (ending != ".ts"))
+    daemon.wait_for(lambda status: producer.send(1) and status["recording"] == str(following))
+    containers.wait_for_number(following, 1)
+    wait_until(lambda: producer.send(2) and video.numbers(
+        containers.decode(following, strict=False)) == [1, 2], "the second frame")
+    daemon.stop()
+    if ending != ".ts":  # which has no header
+        # As in Apple's players, only the header's parameter sets are used.
+        bare = desktop.new_path("bare", ending)
+        desktop.run(["ffmpeg", "-i", following, "-c", "copy",
+                     "-bsf:v", "filter_units=remove_types=7|8", bare])
+        assert video.numbers(containers.decode(bare)) == [1, 2]
 
 
 @pytest.mark.parametrize("ending, codec, chroma, depth, hdr", [
@@ -189,6 +202,14 @@ def test_a_new_codec_starts_a_new_file_and_a_reload_alone_does_not(producer, rec
     assert containers.probe(following)["video"]["codec_name"] == "hevc"
 
 
+def test_an_mp4_has_one_rate(producer, record):
+    daemon = record(".mp4", video={"fps": 5})
+    show(producer, daemon, 1)
+    daemon.config.write_text(daemon.config.read_text().replace("fps = 5", "fps = 10"))
+    assert daemon.command("reload").returncode == 0
+    daemon.wait_for(lambda status: status["recording"].endswith("-1.mp4"))
+
+
 def test_a_reload_to_another_path_and_size_makes_one_new_file(desktop, producer, record):
     # Below the source's rate, an engine has one more frame to encode as it leaves.
     daemon = record(".mkv", video={"fps": 5})
@@ -222,6 +243,6 @@ def test_a_file_that_got_no_picture_is_removed(record):
     daemon = record(".mp4")
     assert daemon.status()["outputs"] == [
         {"kind": "record", "name": str(daemon.recording), "state": "starting", "error": None,
-         "written": 0, "dropped": 0}]
+         "written": 0, "dropped": 0, "failures": 0}]
     daemon.stop()
     assert not daemon.recording.exists()

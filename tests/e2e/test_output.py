@@ -4,11 +4,13 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, video, wait_until
+from harness import ROOT, TIMEOUT, containers, video, wait_until
+from harness.stalls import retried, spoilable
 
 
 def test_an_existing_file_is_never_overwritten(desktop, producer, start_cpu_daemon):
@@ -34,10 +36,53 @@ def test_record_overrides_the_config_and_expands(desktop, producer, start_cpu_da
     assert not configured.exists()
 
 
-def test_a_missing_folder_fails_at_start(bare_desktop, start_cpu_daemon):
-    daemon = start_cpu_daemon(record={"path": bare_desktop.folder / "nowhere/a.h264"})
+def test_missing_folders_are_made_for_the_user_alone(desktop, producer, start_cpu_daemon):
+    daemon = start_cpu_daemon(record={"path": "~/rec/%Y/%m/take.h264"})
+    producer.send(1)
+    daemon.recording = Path(daemon.status()["recording"])
+    daemon.wait_for_number(1)
+    assert re.fullmatch(rf"{desktop.folder}/rec/\d{{4}}/\d\d/take.h264", str(daemon.recording))
+    assert {folder.stat().st_mode & 0o777 for folder in daemon.recording.parents[:3]} == {0o700}
+
+
+def test_a_folder_that_cannot_be_made_fails_at_start(start_cpu_daemon):
+    daemon = start_cpu_daemon(record={"path": "/dev/null/videos/a.h264"})
     assert daemon.wait_for_exit() == 1
-    assert "nowhere" in daemon.log and "folder" in daemon.log
+    assert "cannot record to /dev/null/videos/a.h264: Not a directory" in daemon.log
+
+
+@pytest.mark.parametrize("ending", [".h264", ".mkv", ".mp4", ".ts"])
+def test_a_fifo_gets_the_stream_once_it_has_a_reader(desktop, producer, start_cpu_daemon, ending):
+    fifo, copy = desktop.folder / f"take{ending}", desktop.folder / f"copy{ending}"
+    os.mkfifo(fifo)
+    daemon = start_cpu_daemon(record={"path": fifo}, video={"fps": 10})
+    daemon.send_over_new_link(producer, 1)
+    daemon.wait_for(lambda status: status["outputs"][0]["state"] == "connecting")
+    with copy.open("wb") as file:
+        reader = desktop.spawn(["cat", fifo], stdout=file)
+    containers.wait_for_number(copy, 1)
+    producer.send(2)
+    containers.wait_for_number(copy, 2)
+    daemon.stop()
+    assert reader.wait(TIMEOUT) == 0 and video.numbers(containers.decode(copy)) == [1, 2]
+    assert list(desktop.folder.glob("take*")) == [fifo] and fifo.is_fifo()
+
+
+def test_a_fifo_that_its_reader_closes_is_a_normal_end(desktop, producer, start_cpu_daemon):
+    os.mkfifo(desktop.folder / "take.h264")
+    daemon = start_cpu_daemon(record={"path": "take.h264"})
+    producer.start_run()
+    assert desktop.spawn(["head", "-c", 4, "take.h264"]).wait(TIMEOUT) == 0
+    assert daemon.wait_for_exit() == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_another_users_fifo_is_refused(bare_desktop, start_cpu_daemon):
+    fifo = bare_desktop.folder / "take.h264"
+    os.mkfifo(fifo)
+    os.chown(fifo, 12345, 12345)
+    daemon = start_cpu_daemon(record={"path": fifo})
+    assert daemon.wait_for_exit() == 1 and "another user's" in daemon.log
 
 
 def test_a_full_disk_is_a_failure_with_its_reason(producer, start_cpu_daemon):
@@ -115,7 +160,27 @@ def stalled(producer, start_cpu_daemon):
 
 def test_a_stalled_reader_stops_neither_capture_nor_sigterm(stalled):
     stalled.wait_for_count("captured", stalled.status()["frames"]["captured"] + 20)
-    stalled.stop()
+    stalled.process.terminate()
+    assert stalled.wait_for_exit() == 1 and "does not take the rest" in stalled.log
+
+
+@retried
+def test_the_exit_waits_for_a_reader_that_is_only_slow(producer, start_cpu_daemon):
+    daemon = start_cpu_daemon(record={"path": "-"}, stdout=subprocess.PIPE)
+    producer.start_run(scene="motion")
+    # By then it holds several times what the pipe does, which is more than is read slowly.
+    encoded = daemon.wait_for(lambda status: 0 < 5 * status["outputs"][0]["written"] < status[
+        "frames"]["encoded"])["frames"]["encoded"]
+    daemon.process.terminate()
+    stream = b""
+    for _ in range(12):
+        stream += daemon.process.stdout.read(8 << 10)
+        time.sleep(0.25)
+    with spoilable(1):
+        assert daemon.process.poll() is None
+        stream += daemon.process.stdout.read()
+        assert daemon.wait_for_exit() == 0
+    assert len(video.decode(stream)) >= encoded
 
 
 @pytest.mark.parametrize("screen", ["still", "moving"])

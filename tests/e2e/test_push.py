@@ -118,15 +118,23 @@ def test_a_server_that_hangs_up_is_called_less_and_less_often(push):
     assert_discreet(daemon)
 
 
+def stop_within(daemon, seconds):
+    """By interrupting the call that waits for the server, and not by leaving its thread behind."""
+    start = time.monotonic()
+    daemon.stop()
+    with spoilable(0.9):  # an interrupted call has a second to return
+        assert "does not take the rest" not in daemon.log
+        assert time.monotonic() - start < seconds
+
+
 @retried
 def test_a_server_that_never_answers_does_not_hold_up_the_exit(push):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         daemon = push("rtmp://127.0.0.1:%d/live/key" % listener.getsockname()[1])
         listener.settimeout(30)
         with listener.accept()[0]:
-            daemon.stop()
-    with spoilable(0.5):
-        assert "warning" not in daemon.log
+            stop_within(daemon, 4)
+    assert "warning" not in daemon.log
 
 
 @retried
@@ -142,19 +150,18 @@ def test_a_frozen_server_costs_the_recording_nothing(desktop, producer, push):
     producer.stop_run()
     encoded = daemon.status()["frames"]["encoded"]
     assert wait_for_output(daemon, "record", state="writing")["dropped"] == 0
-    daemon.stop()
+    stop_within(daemon, 5)
     server.stop()
-    with spoilable(0.125):  # an interrupted write has a quarter of a second to return
-        assert "does not take the rest" not in daemon.log, "the write was not interrupted"
     assert len(containers.frame_times(path)) >= encoded
 
 
 @pytest.mark.parametrize("trouble, state, words", [
-    ("folder", "failed", "folder does not exist"), ("disk", "failed", "No space left"),
+    ("folder", "failed", "Not a directory"), ("disk", "failed", "No space left"),
     ("pipe", "closed", "closed the pipe")])
 def test_a_recording_that_ends_leaves_the_push_running(desktop, producer, push, trouble, state,
                                                        words):
     path = desktop.folder / "later/a.mkv"
+    path.parent.touch()
     with open("/dev/full", "wb") as full:
         daemon = push(Server(desktop, "udp").url, path if trouble == "folder" else "-",
                       stdout=full if trouble == "disk" else subprocess.PIPE)
@@ -169,6 +176,8 @@ def test_a_recording_that_ends_leaves_the_push_running(desktop, producer, push, 
 
     if trouble == "folder":
         assert daemon.command("reload").returncode == 0
-        path.parent.mkdir()
+        path.parent.unlink()
         assert daemon.command("reload").returncode == 0
         containers.wait_for_number(path, 1)
+    daemon.process.terminate()
+    assert daemon.wait_for_exit() == (state == "failed")

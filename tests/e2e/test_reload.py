@@ -72,7 +72,7 @@ def test_a_new_source_goes_on_in_the_same_file(producer, start_producer, daemon,
 @pytest.mark.parametrize("pattern, replacement, words", [
     (r"\Z", "fsp = 30\n", r"\.conf:\d+: fsp.*fps"),
     ("route = cpu", "route = vulkan", "route = vulkan cannot work"),
-    ("path = /", "path = /no/such/", "folder does not exist"),
+    ("path = /", "path = /dev/null/", "Not a directory"),
 ], ids=["misspelt", "cannot work", "cannot record"])
 def test_a_wrong_file_changes_nothing(producer, daemon, engine, pattern, replacement, words):
     good = daemon.config.read_text()

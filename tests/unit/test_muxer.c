@@ -7,6 +7,7 @@
 
 #include "audio/encoder.h"
 #include "base/text.h"
+#include "output/container/mp4_index.h"
 #include "output/container/muxer.h"
 
 #define ORIGIN (1000 * SECOND)
@@ -72,7 +73,7 @@ enum {
 
 // In seconds from the first frame. Index 0 is the video, 1 the sound.
 struct contents {
-    double last[2], duration;
+    double last[2], duration, rate;
     double clicks[HALF_AN_HOUR], frames[HALF_AN_HOUR + 1];
     int click_count, frame_count;
 };
@@ -107,6 +108,7 @@ static struct contents read_back(const struct take *take, bool listens)
         return found;
     avformat_find_stream_info(input, NULL);
     found.duration = (double)input->duration / AV_TIME_BASE;
+    found.rate = av_q2d(input->streams[0]->avg_frame_rate);
     AVCodecContext *decoder = NULL;
     if (listens) {
         decoder =
@@ -138,6 +140,45 @@ static void assert_near(double found, double expected, double tolerance, const c
 {
     if (!(fabs(found - expected) <= tolerance))
         fail_msg("%s: %.4f s instead of %.4f s", what, found, expected);
+}
+
+// As the container's sink does it.
+static void finish(struct take *take, const char *file, int64_t time)
+{
+    assert_works(muxer_finish(take->muxer, ORIGIN + time, &error));
+    if (strcmp(file, "a.mp4") != 0)
+        return;
+    struct mp4_index *index = mp4_index_create();
+    struct mp4_ending ending;
+    off_t size = lseek(take->fd, 0, SEEK_END);
+    for (off_t part = 0; part < size; part += size / 50 + 1)
+        mp4_index_follow(index, take->fd, part);
+    assert_true(mp4_index_end(index, take->fd, size, &ending));
+    double fragmented = read_back(take, false).last[0];
+    assert_int_equal(write(take->fd, ending.header, ending.header_size), ending.header_size);
+    assert_near(read_back(take, false).last[0], fragmented, 0, "killed just before the end");
+    assert_int_equal(pwrite(take->fd, ending.cover, 16, ending.cover_position), 16);
+    mp4_index_destroy(index);
+}
+
+TEST(an_mp4_has_the_very_rate_however_its_frames_jitter)
+{
+    for (uint64_t round = 1; round <= 20; round++) {
+        uint64_t seed = round;
+        struct take take = begin("a.mp4", false);
+        int64_t sent[120] = {0}, lead = random_int(&seed, -10, 50) * MILLISECOND;
+        add_frame(&take, 0);
+        for (int i = 1; i < 120; i++) {
+            int64_t time = i * SECOND / 60 - lead + random_int(&seed, -25, 25) * MILLISECOND;
+            add_frame(&take, sent[i] = later(time, sent[i - 1] + MICROSECOND));
+        }
+        finish(&take, "a.mp4", sent[119] + random_int(&seed, 0, 100) * MILLISECOND);
+        struct contents found = read_back(&take, false);
+        assert_near(found.rate, 60, 0, "the rate");
+        for (int i = 0; i < 120; i++) // at most 35 ms late, and 50 early
+            assert_near(found.frames[i], (double)sent[i] / SECOND - 0.0075, 0.0426, "a frame");
+        end(&take);
+    }
 }
 
 // The picture moves, then only pulses, and then the engine is gone.
@@ -185,13 +226,14 @@ TEST(a_minute_without_frames_stays_a_minute)
         for (int64_t now = 0; now < 60 * SECOND; now += STEP)
             idle_if_due(&take, now);
         add_frame(&take, 60 * SECOND);
-        assert_works(muxer_finish(take.muxer, ORIGIN + 60 * SECOND + 25 * STEP, &error));
+        finish(&take, file, 60 * SECOND + 25 * STEP);
         struct contents found = read_back(&take, false);
         assert_near(found.last[0], 60, 0.001, file);
         if (strcmp(file, "a.ts") != 0) // which has no durations
             assert_near(found.duration, 60.25, 0.015, file);
+        double packet_time = (container_of(file)->aac ? 1024.0 : SOUND_FRAMES) / SOUND_RATE;
         if (sound)
-            assert_near(found.last[1], 60.24, 0.015, file);
+            assert_near(found.last[1] + packet_time, 60.25, 0.015, file);
         end(&take);
     }
 }
@@ -274,7 +316,7 @@ TEST(in_a_file_a_click_stays_with_its_flash_for_half_an_hour)
     }
     play_half_an_hour(takes, 200);
     for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-        assert_works(muxer_finish(takes[i].muxer, ORIGIN + HALF_AN_HOUR * SECOND, &error));
+        finish(&takes[i], files[i], HALF_AN_HOUR * SECOND);
         struct contents found = read_back(&takes[i], true);
         assert_int_equal(found.click_count, HALF_AN_HOUR);
         for (int second = 0; second < HALF_AN_HOUR; second++) {
@@ -288,6 +330,7 @@ TEST(in_a_file_a_click_stays_with_its_flash_for_half_an_hour)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_mp4_has_the_very_rate_however_its_frames_jitter),
         cmocka_unit_test(a_file_never_lacks_more_than_half_a_second),
         cmocka_unit_test(a_minute_without_frames_stays_a_minute),
         cmocka_unit_test(aac_stays_in_step_across_missing_sound),

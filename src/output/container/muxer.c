@@ -1,5 +1,6 @@
 #include "output/container/muxer.h"
 
+#include "base/text.h"
 #include "config/url.h"
 #include "output/container/sound_track.h"
 #include "output/container/video_track.h"
@@ -7,6 +8,13 @@
 // With the wait for the next idle call, these two bound what a crash can lose.
 #define FLUSH_AFTER (180 * MILLISECOND)
 #define HOLD_LIMIT (300 * MILLISECOND)
+
+// At a constant rate, a frame is moved this far at most, or by one frame, to follow the last one
+// evenly. That covers the engine's jitter. Sound that leads is noticed sooner than sound that lags.
+#define MOST_EARLIER (50 * MILLISECOND)
+#define MOST_LATER (35 * MILLISECOND)
+// The same for the end of the last frame.
+#define MOST_AT_THE_END (200 * MILLISECOND)
 
 static const AVRational nanoseconds = {1, SECOND};
 
@@ -24,12 +32,14 @@ static const struct option {
 struct muxer {
     AVFormatContext *context;
     struct video_format format;
+    char encoder[sizeof((struct video_packet){0}.encoder)];
     bool live;
     int64_t origin;
     int64_t unflushed; // the time of the oldest packet that is not in the file yet, or NEVER
 
     AVStream *video;
-    int64_t last_pts;
+    int64_t last_pts, frames;
+    int64_t frame_ticks; // 0: the rate is variable
     // A file's newest frame waits here, since the next one says how long it lasts.
     AVPacket *held;
     int64_t held_time;
@@ -93,7 +103,12 @@ static bool start(struct muxer *muxer, AVIOContext *io, const struct sink_settin
                               muxer->sound->codecpar, error))
             return false;
     }
-    return write_header(muxer, error);
+    if (!write_header(muxer, error))
+        return false;
+    AVRational frame_time = {settings->fps.denominator, settings->fps.numerator};
+    if (settings->container->constant_rate)
+        muxer->frame_ticks = ff.av_rescale_q(1, frame_time, muxer->video->time_base);
+    return true;
 }
 
 struct muxer *muxer_create(AVIOContext *io, const struct sink_settings *settings,
@@ -106,6 +121,7 @@ struct muxer *muxer_create(AVIOContext *io, const struct sink_settings *settings
                             .unflushed = NEVER,
                             .last_pts = -1,
                             .held = or_abort(ff.av_packet_alloc())};
+    TEXT_COPY(muxer->encoder, keyframe->encoder);
     if (start(muxer, io, settings, keyframe, error))
         return muxer;
     muxer_destroy(muxer);
@@ -127,18 +143,47 @@ const struct video_format *muxer_format(const struct muxer *muxer)
     return &muxer->format;
 }
 
+// An encoder's own parameter sets may change with its bitrate. Each keyframe carries them.
+bool muxer_header_fits(const struct muxer *muxer, const struct video_packet *keyframe)
+{
+    return video_format_equal(&muxer->format, &keyframe->format) &&
+           (strcmp(muxer->encoder, keyframe->encoder) == 0 || is_muxer(muxer, "mpegts") ||
+            video_track_has_same_sets(muxer->video, keyframe));
+}
+
+// The next frame's place, or one that is whole frames later if some are missing.
+static int64_t even_out(const struct muxer *muxer, int64_t pts)
+{
+    int64_t step = muxer->frame_ticks, due = muxer->last_pts + step;
+    AVRational tick = muxer->video->time_base;
+    if (pts > due + later(step, ff.av_rescale_q(MOST_EARLIER, nanoseconds, tick)))
+        return due + (pts - due) / step * step;
+    return earlier(due, pts + later(step, ff.av_rescale_q(MOST_LATER, nanoseconds, tick)));
+}
+
 // Two frames within one of the container's ticks still get a tick each.
 static int64_t next_pts(const struct muxer *muxer, int64_t time)
 {
     int64_t pts = ff.av_rescale_q(time - muxer->origin, nanoseconds, muxer->video->time_base);
+    if (muxer->frame_ticks && muxer->last_pts >= 0)
+        pts = even_out(muxer, pts);
     return pts > muxer->last_pts ? pts : muxer->last_pts + 1;
 }
 
-static bool release_frame(struct muxer *muxer, int64_t end, struct error *error)
+// Editors take the count of frames over their length for the rate, to the last digit.
+static int64_t final_pts(const struct muxer *muxer, int64_t time)
+{
+    int64_t pts = next_pts(muxer, time), exact = muxer->frames * muxer->frame_ticks;
+    int64_t most = ff.av_rescale_q(MOST_AT_THE_END, nanoseconds, muxer->video->time_base);
+    return muxer->frame_ticks && exact > muxer->last_pts && llabs(exact - pts) <= most ? exact
+                                                                                       : pts;
+}
+
+static bool release_frame(struct muxer *muxer, int64_t end_pts, struct error *error)
 {
     if (!muxer->held->data)
         return true;
-    muxer->held->duration = next_pts(muxer, end) - muxer->last_pts;
+    muxer->held->duration = end_pts - muxer->last_pts;
     return write_packet(muxer, muxer->video, muxer->held, error);
 }
 
@@ -163,7 +208,7 @@ bool muxer_idle(struct muxer *muxer, int64_t now, struct error *error)
     if (muxer->sound && !sound_track_advance(&muxer->track, now, error))
         return false;
     if (now - muxer->held_time >= HOLD_LIMIT &&
-        !release_frame(muxer, muxer->held_time + HOLD_LIMIT, error))
+        !release_frame(muxer, next_pts(muxer, muxer->held_time + HOLD_LIMIT), error))
         return false;
     return muxer->live || now - FLUSH_AFTER < muxer->unflushed || flush(muxer, error);
 }
@@ -171,11 +216,12 @@ bool muxer_idle(struct muxer *muxer, int64_t now, struct error *error)
 bool muxer_video(struct muxer *muxer, const struct video_packet *packet, struct error *error)
 {
     // A live container goes on through a new size or encoder, and FLV has to say so.
-    if (!release_frame(muxer, packet->time, error) ||
+    if (!release_frame(muxer, next_pts(muxer, packet->time), error) ||
         !video_track_copy(muxer->held, packet, muxer->live, error))
         return false;
     muxer->held->pts = muxer->held->dts = muxer->last_pts = next_pts(muxer, packet->time);
     muxer->held_time = packet->time;
+    muxer->frames++;
     return muxer_idle(muxer, packet->time, error) &&
            (!muxer->live || write_packet(muxer, muxer->video, muxer->held, error));
 }
@@ -187,7 +233,7 @@ bool muxer_sound(struct muxer *muxer, const struct sound_packet *packet, struct 
 
 bool muxer_finish(struct muxer *muxer, int64_t end, struct error *error)
 {
-    return !muxer || (release_frame(muxer, end, error) &&
+    return !muxer || (release_frame(muxer, final_pts(muxer, end), error) &&
                       (!muxer->sound || sound_track_end(&muxer->track, end, error)) &&
                       FFMPEG_CALL(error, av_write_trailer, muxer->context));
 }

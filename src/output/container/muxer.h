@@ -17,6 +17,9 @@ void muxer_destroy(struct muxer *muxer);
 // That of the first keyframe.
 const struct video_format *muxer_format(const struct muxer *muxer);
 
+// Whether its header describes this keyframe too.
+bool muxer_header_fits(const struct muxer *muxer, const struct video_packet *keyframe);
+
 // These do what a sink's calls of the same names do. All but the first take a NULL muxer.
 bool muxer_video(struct muxer *muxer, const struct video_packet *packet, struct error *error);
 bool muxer_sound(struct muxer *muxer, const struct sound_packet *packet, struct error *error);

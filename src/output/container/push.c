@@ -36,10 +36,9 @@ static bool explain(struct push *push, struct error *error)
                 error->text);
 }
 
-static bool create(struct sink *sink, UNUSED struct error *error)
+static void create(struct sink *sink)
 {
     url_show(sink->settings.destination, sink->name, sizeof sink->name);
-    return true;
 }
 
 // FFmpeg has one message for all the ways in which an SRT call can fail.
@@ -121,7 +120,7 @@ static bool finish(struct sink *sink, int64_t end, struct error *error)
 }
 
 const struct sink_type push_sink = {.size = sizeof(struct push),
-                                    .reconnects = true,
+                                    .is_push = true,
                                     .create = create,
                                     .video = video,
                                     .idle = idle,

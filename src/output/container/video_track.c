@@ -49,6 +49,29 @@ static void describe_picture(AVCodecParameters *parameters, const struct slot_fo
         parameters->chroma_location = AVCHROMA_LOC_CENTER;
 }
 
+// They are valid as long as `scratch` is.
+static const uint8_t *sets_of(const struct video_packet *keyframe, AVPacket *scratch, size_t *size,
+                              struct error *error)
+{
+    if (!video_track_copy(scratch, keyframe, true, error))
+        return NULL;
+    const uint8_t *sets = ff.av_packet_get_side_data(scratch, AV_PKT_DATA_NEW_EXTRADATA, size);
+    if (!sets)
+        error_set(error, "the encoder's keyframe has no parameter sets");
+    return sets;
+}
+
+bool video_track_has_same_sets(const AVStream *stream, const struct video_packet *keyframe)
+{
+    AVPacket *packet = or_abort(ff.av_packet_alloc());
+    size_t size = 0;
+    const uint8_t *sets = sets_of(keyframe, packet, &size, &(struct error){0});
+    bool same = sets && size == (size_t)stream->codecpar->extradata_size &&
+                memcmp(sets, stream->codecpar->extradata, size) == 0;
+    ff.av_packet_free(&packet);
+    return same;
+}
+
 bool video_track_describe(AVStream *stream, const struct video_packet *keyframe,
                           const struct sink_settings *settings, struct error *error)
 {
@@ -56,15 +79,16 @@ bool video_track_describe(AVStream *stream, const struct video_packet *keyframe,
     parameters->codec_type = AVMEDIA_TYPE_VIDEO;
     parameters->codec_id = codec_ids[keyframe->format.codec];
     describe_picture(parameters, &keyframe->format.picture);
-    stream->time_base = (AVRational){1, 90000};
+    if (keyframe->format.codec == CODEC_HEVC && strcmp(settings->container->muxer, "mp4") == 0)
+        parameters->codec_tag = MKTAG('h', 'v', 'c', '1'); // Apple's players refuse hev1
+    // At a constant rate, a frame has to last a whole number of ticks.
+    stream->time_base =
+        (AVRational){1, settings->container->constant_rate ? settings->fps.numerator : 90000};
     stream->avg_frame_rate = (AVRational){settings->fps.numerator, settings->fps.denominator};
 
     AVPacket *packet = or_abort(ff.av_packet_alloc());
     size_t size = 0;
-    const uint8_t *sets = NULL;
-    if (video_track_copy(packet, keyframe, true, error) &&
-        !(sets = ff.av_packet_get_side_data(packet, AV_PKT_DATA_NEW_EXTRADATA, &size)))
-        error_set(error, "the encoder's keyframe has no parameter sets");
+    const uint8_t *sets = sets_of(keyframe, packet, &size, error);
     if (sets)
         ffmpeg_set_extradata(parameters, sets, size);
     ff.av_packet_free(&packet);
