@@ -11,3 +11,6 @@ enum {
     CURSOR_MAX = 1024,
     CONFIG_MAX = 64 * 1024,
 };
+
+// In bytes of UTF-8.
+#define CLIPBOARD_LIMIT ((size_t)4 << 20)

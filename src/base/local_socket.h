@@ -6,6 +6,12 @@
 
 #include "base/error.h"
 
+// Begins the name of a folder of punktd-desktop's, which is the runtime folder of its programs.
+#define DESKTOP_FOLDER_PREFIX "/punktd-desktop-"
+
+// The name of the private desktop that this process runs on, or NULL.
+const char *local_desktop_name(void);
+
 // The address for a daemon to listen on. Makes its folder.
 bool local_address_create(const char *instance, const char *ending, struct sockaddr_un *address,
                           struct error *error);

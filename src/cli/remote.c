@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "daemon/control_socket.h"
-#include "desktop/token.h"
+#include "desktop/desktop.h"
 
 static json_t *ask(const struct invocation *invocation, json_t *request)
 {
@@ -187,7 +187,7 @@ int command_forget(const struct invocation *invocation)
     const char *instance = invocation->instance;
     struct error error;
     json_auto_t *reply = control_ask(instance, json_pack("{ss}", "command", "forget"), &error);
-    if (reply || token_forget(instance, &error))
+    if (reply || desktop_forget_permission(instance, &error))
         return EXIT_SUCCESS;
     log_error("%s", error.text);
     return EXIT_FAILURE;

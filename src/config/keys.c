@@ -59,8 +59,8 @@ const struct key config_keys[] = {
     {"push", "codec", "", &override_value, "", FIELD(push_video.codec), 0},
     {"share", "cuda", "no", &boolean_value, "", FIELD(share_cuda), 0},
     {"web", "listen", "", &address_value, "", FIELD(listen), 0},
-    {"web", "input", "yes", &boolean_value, "", FIELD(input), EFFECT_SESSION},
-    {"web", "clipboard", "yes", &boolean_value, "", FIELD(clipboard), EFFECT_SESSION},
+    {"web", "input", "yes", &boolean_value, "", FIELD(input), 0},
+    {"web", "clipboard", "yes", &boolean_value, "", FIELD(clipboard), 0},
     {"web", "certificate", "", &text_value, "", FIELD(certificate), 0},
     {"web", "key", "", &text_value, "", FIELD(private_key), 0},
 };

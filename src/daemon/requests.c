@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/limits.h"
-#include "desktop/token.h"
+#include "desktop/desktop.h"
 #include "web/web.h"
 
 void requests_reload(struct daemon *daemon)
@@ -17,7 +17,7 @@ static bool forget_permission(struct daemon *daemon, struct error *error)
     const char *source = daemon->status.source;
     if (!source || strcmp(source, "portal") == 0)
         parts_restart_session(daemon);
-    return token_forget(daemon->origin->instance, error);
+    return desktop_forget_permission(daemon->origin->instance, error);
 }
 
 static bool obey(struct daemon *daemon, const char *command, int bitrate, struct error *error)

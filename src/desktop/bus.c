@@ -56,6 +56,12 @@ const char *bus_refusal(sd_bus_message *reply)
     return !error ? NULL : error->message ? error->message : error->name;
 }
 
+bool bus_name_is_missing(sd_bus_message *reply)
+{
+    return sd_bus_message_is_method_error(reply, SD_BUS_ERROR_NAME_HAS_NO_OWNER) ||
+           sd_bus_message_is_method_error(reply, SD_BUS_ERROR_SERVICE_UNKNOWN);
+}
+
 bool bus_find_key(sd_bus_message *message, const char *key, const char *type)
 {
     if (sd_bus_message_enter_container(message, 'a', "{sv}") <= 0)

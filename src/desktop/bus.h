@@ -5,6 +5,19 @@
 
 #include "base/util.h"
 
+#define MUTTER_NAME "org.gnome.Mutter.ScreenCast"
+#define MUTTER_PATH "/org/gnome/Mutter/ScreenCast"
+#define MUTTER_REMOTE_DESKTOP "org.gnome.Mutter.RemoteDesktop"
+#define MUTTER_DISPLAY_CONFIG "org.gnome.Mutter.DisplayConfig"
+
+#define PORTAL_NAME "org.freedesktop.portal.Desktop"
+// The names of the portal's back ends begin with this.
+#define PORTAL_BACK_END "org.freedesktop.impl.portal.desktop."
+#define PORTAL_PATH "/org/freedesktop/portal/desktop"
+#define PORTAL_SCREEN_CAST "org.freedesktop.portal.ScreenCast"
+#define PORTAL_REMOTE_DESKTOP "org.freedesktop.portal.RemoteDesktop"
+#define PORTAL_CLIPBOARD "org.freedesktop.portal.Clipboard"
+
 struct bus_object {
     const char *name, *path, *interface;
 };
@@ -21,6 +34,9 @@ int bus_call(sd_bus *bus, const struct bus_object *object, const char *method,
 
 // Why a call was refused, or NULL if it was not. An error need not come with a message.
 const char *bus_refusal(sd_bus_message *reply);
+
+// Whether it was refused because nobody has that name.
+bool bus_name_is_missing(sd_bus_message *reply);
 
 // Reads on through an a{sv} to the value of `key`, if there is one of this type.
 bool bus_find_key(sd_bus_message *message, const char *key, const char *type);

@@ -1,9 +1,9 @@
 // Whoever copies only names the types on offer. The text moves through a pipe when somebody asks.
 #include "desktop/clipboard.h"
 
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/timer.h"
-#include "desktop/input.h"
 #include "desktop/transfer.h"
 
 // Mutter allows one reader, and refuses the next until every copy of the last one's pipe is closed.
@@ -27,8 +27,7 @@ struct paste {
 };
 
 struct clipboard {
-    const struct remote *remote;
-    struct call_queue *queue;
+    struct remote *remote;
     const struct clipboard_events *events;
     void *data;
     sd_event *loop;
@@ -240,18 +239,16 @@ void clipboard_offer(struct clipboard *clipboard, json_t *text)
     json_decref(clipboard->offered);
     clipboard->offered = json_incref(text);
     sd_bus_message *call = remote_new_call(clipboard->remote, REMOTE_CLIPBOARD, "SetSelection");
-    if (sd_bus_message_append(call, "a{sv}", 1, types_key(clipboard->remote), "as", 3,
-                              text_types[0], text_types[1], text_types[2]) < 0)
-        call = sd_bus_message_unref(call);
-    call_queue_push(clipboard->queue, call, CALL_ORDINARY);
+    remote_queue(clipboard->remote, CALL_ORDINARY, call, "a{sv}", 1, types_key(clipboard->remote),
+                 "as", 3, text_types[0], text_types[1], text_types[2]);
 }
 
-struct clipboard *clipboard_create(const struct remote *remote, struct call_queue *queue,
-                                   const struct clipboard_events *events, void *data)
+struct clipboard *clipboard_create(struct remote *remote, const struct clipboard_events *events,
+                                   void *data)
 {
     struct clipboard *clipboard = NEW(struct clipboard);
-    *clipboard =
-        (struct clipboard){remote, queue, events, data, .loop = sd_bus_get_event(remote->bus)};
+    *clipboard = (struct clipboard){
+        .remote = remote, .events = events, .data = data, .loop = sd_bus_get_event(remote->bus)};
     timer_init(&clipboard->delay, clipboard->loop, start_reading, clipboard);
     remote_match_clipboard(remote, &clipboard->owner_match, "SelectionOwnerChanged",
                            on_owner_changed, clipboard);

@@ -3,7 +3,6 @@
 
 #include <jansson.h>
 
-#include "desktop/call_queue.h"
 #include "desktop/remote.h"
 
 // A text is one of jansson's strings, which are checked to be UTF-8 and can be shared. Returns NULL
@@ -18,8 +17,8 @@ struct clipboard_events {
 struct clipboard;
 
 // What it is given outlives it.
-struct clipboard *clipboard_create(const struct remote *remote, struct call_queue *queue,
-                                   const struct clipboard_events *events, void *data);
+struct clipboard *clipboard_create(struct remote *remote, const struct clipboard_events *events,
+                                   void *data);
 void clipboard_destroy(struct clipboard *clipboard);
 
 void clipboard_offer(struct clipboard *clipboard, json_t *text);

@@ -8,7 +8,7 @@
 
 // Mutter lays the monitors out once more soon after a resize, and forgets the scale then. A later
 // change is the user's.
-#define INSIST_FOR (10 * SECOND)
+#define REAPPLY_FOR (10 * SECOND)
 
 const struct bus_object display_config = {MUTTER_DISPLAY_CONFIG, "/org/gnome/Mutter/DisplayConfig",
                                           MUTTER_DISPLAY_CONFIG};
@@ -45,11 +45,11 @@ static const struct monitor *find_captured(const struct display *display)
     return NULL;
 }
 
-static double nearest_scale(const struct monitor *monitor, double wish)
+static double nearest_scale(const struct monitor *monitor, double wanted)
 {
     double best = monitor->placement.scale;
     for (int index = 0; index < monitor->scale_count; index++)
-        if (fabs(log(monitor->scales[index] / wish)) < fabs(log(best / wish)))
+        if (fabs(log(monitor->scales[index] / wanted)) < fabs(log(best / wanted)))
             best = monitor->scales[index];
     return best;
 }
@@ -65,15 +65,16 @@ static int on_scaled(sd_bus_message *reply, UNUSED void *data, UNUSED sd_bus_err
 
 static void fit_scale(struct display *display, const struct monitor *monitor)
 {
-    const struct scale_wish *wish = display->setup->scale_wish;
-    if (monitor->size.width != wish->size.width || monitor->size.height != wish->size.height) {
-        display->insists_until = 0;
+    const struct scale_request *request = display->setup->scale;
+    if (monitor->size.width != request->size.width ||
+        monitor->size.height != request->size.height) {
+        display->reapply_until = 0;
         return;
     }
-    if (!display->insists_until)
-        display->insists_until = clock_now() + INSIST_FOR;
-    double scale = nearest_scale(monitor, wish->scale);
-    if (clock_now() > display->insists_until || scale == monitor->placement.scale)
+    if (!display->reapply_until)
+        display->reapply_until = clock_now() + REAPPLY_FOR;
+    double scale = nearest_scale(monitor, request->scale);
+    if (clock_now() > display->reapply_until || scale == monitor->placement.scale)
         return;
     CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
     if (bus_new_call(display->setup->bus, &call, &display_config, "ApplyMonitorsConfig") >= 0 &&
@@ -100,7 +101,7 @@ bool display_update(struct display *display)
 
 void display_rescale(struct display *display)
 {
-    display->insists_until = 0;
+    display->reapply_until = 0;
     if (display->setup)
         display_update(display);
 }

@@ -13,7 +13,7 @@ struct display {
     char connector[64]; // empty: a virtual monitor
     struct monitors monitors;
     unsigned earlier_casts, cast_number; // the highest before the session, and its own
-    int64_t insists_until;               // on the wished scale; 0 until it has the wished size
+    int64_t reapply_until;               // the requested scale; 0 until it has the requested size
 };
 
 // With `monitors` as they were before the session. It picks the `connector`.
@@ -22,5 +22,5 @@ void display_start(struct display *display, const struct session_setup *setup);
 // Call when `monitors` has been read again. Returns whether the captured one is on.
 bool display_update(struct display *display);
 
-// The setup's wish is a new one.
+// The setup's scale is a new one.
 void display_rescale(struct display *display);

@@ -9,5 +9,6 @@ typedef char desktop_folder[96];
 // Whether this process was started on one, or with `punktd-desktop --join`.
 bool headless_is_joined(void);
 
-// Whether the one of this name is running. Sets `folder` only then.
+// Whether the one of this name runs, is starting, or is an enabled service, which may start at any
+// time. Sets `folder` only then.
 bool headless_find(const char *name, desktop_folder folder);

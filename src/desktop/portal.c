@@ -9,7 +9,7 @@
 
 // Also the name of the .desktop file.
 #define APPLICATION_ID "org.punktd.punktd"
-// The portal does not tell when it shows a dialog. It does if it takes longer than this.
+// The portal does not tell when it shows a dialog. It may if it takes longer than this.
 #define DIALOG_AFTER SECOND
 // For CreateSession, which never shows one.
 #define ANSWER_LIMIT (25 * SECOND)
@@ -24,13 +24,13 @@ struct portal {
     struct portal_plan plan;
     enum portal_step step;
     bool pending, dialog_open; // of that step
-    struct timer patience;
+    struct timer timeout;
 };
 
 static void end(struct portal *portal, enum session_end how, const char *reason)
 {
     portal->pending = false;
-    timer_stop(&portal->patience);
+    timer_stop(&portal->timeout);
     portal->setup.events->ended(portal->setup.data, how, reason);
 }
 
@@ -60,10 +60,8 @@ static bool replied_well(struct portal *portal, const char *step, sd_bus_message
 // An empty token removes the old one, which is spent.
 static void keep_token(struct portal *portal, const char *token)
 {
-    const char *instance = portal->setup.instance;
     struct error error;
-    if (*token ? !token_store(instance, portal->plan.purpose, token, &error)
-               : !token_forget(instance, &error))
+    if (!portal_store_token(portal->setup.instance, portal->plan.purpose, token, &error))
         log_warning("cannot keep the portal's permission, so it will ask again: %s", error.text);
 }
 
@@ -83,7 +81,7 @@ static void request(struct portal *portal, enum portal_step step)
     portal->step = step;
     portal->pending = true;
     portal->dialog_open = false;
-    timer_start(&portal->patience, step == STEP_CREATE_SESSION ? ANSWER_LIMIT : DIALOG_AFTER);
+    timer_start(&portal->timeout, step == STEP_CREATE_SESSION ? ANSWER_LIMIT : DIALOG_AFTER);
     CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
     int result = portal_build_request(&portal->plan, step, portal->setup.bus, &call);
     if (result >= 0)
@@ -91,7 +89,7 @@ static void request(struct portal *portal, enum portal_step step)
     went_well(portal, portal_methods[step], result);
 }
 
-static void on_patience(void *data)
+static void on_timeout(void *data)
 {
     struct portal *portal = data;
     if (portal->step == STEP_CREATE_SESSION) {
@@ -99,12 +97,12 @@ static void on_patience(void *data)
         return;
     }
     portal->dialog_open = true;
-    struct error notice;
-    error_set(&notice, "waiting for permission: a dialog is open on the desktop%s",
+    struct error detail;
+    error_set(&detail, "waiting for permission: a dialog is open on the desktop%s",
               portal->plan.is_remote && !portal->plan.can_persist
                   ? "; this portal asks at every start unless [web] input = no"
                   : "");
-    portal->setup.events->asking(portal->setup.data, notice.text);
+    portal->setup.events->asking(portal->setup.data, detail.text);
 }
 
 static void explain_what_is_missing(const struct portal *portal, const struct portal_grant *grant)
@@ -112,7 +110,7 @@ static void explain_what_is_missing(const struct portal *portal, const struct po
     const struct portal_plan *plan = &portal->plan;
     if (plan->why_no_input)
         log_info("viewers can only watch: %s", plan->why_no_input);
-    else if (controls_wanted(portal->setup.config).input && !grant->input)
+    else if (portal->setup.wanted.input && !grant->input)
         log_info("viewers can only watch: the permission does not include input; `punktd forget` "
                  "asks again");
     if (plan->is_remote && plan->has_clipboard && !grant->clipboard)
@@ -148,7 +146,7 @@ static void take_stream(struct portal *portal, sd_bus_message *response)
 
     struct portal_grant grant;
     if (!portal_read_grant(response, &grant)) {
-        end(portal, SESSION_DISMISSED, "the portal shared no screen");
+        end(portal, SESSION_DENIED, "the portal shared no screen");
         return;
     }
     explain_what_is_missing(portal, &grant);
@@ -177,6 +175,24 @@ static void request_clipboard(struct portal *portal)
                        portal, "oa{sv}", portal->plan.session, 0));
 }
 
+// The portal does not say whether a person has answered. Only Start's "cancelled" is surely one:
+// wlroots' back end says the same to SelectSources while its output is missing. Otherwise it takes
+// enough time for a person, and no stored permission, which would have spared the dialog.
+static void end_unsuccessful(struct portal *portal, uint32_t code)
+{
+    bool cancelled = code == RESPONSE_CANCELLED;
+    bool by_person = portal->dialog_open && !portal->plan.token[0];
+    struct error reason;
+    error_set(&reason, "waiting for the portal: %s: %s", portal_methods[portal->step],
+              cancelled ? "it has no monitor to share" : "its back end failed");
+    if (cancelled && (by_person || portal->step != STEP_SELECT_SOURCES))
+        end(portal, SESSION_DENIED, "permission to share the screen was denied");
+    else if (by_person)
+        end(portal, SESSION_DISMISSED, "the dialog was closed without giving permission");
+    else
+        end(portal, portal->dialog_open ? SESSION_FAILED_SLOWLY : SESSION_FAILED, reason.text);
+}
+
 static int on_response(sd_bus_message *response, void *data, UNUSED sd_bus_error *error)
 {
     struct portal *portal = data;
@@ -184,16 +200,9 @@ static int on_response(sd_bus_message *response, void *data, UNUSED sd_bus_error
     if (!portal->pending || sd_bus_message_read(response, "u", &code) < 0)
         return 0;
     portal->pending = false;
-    timer_stop(&portal->patience);
-    if (code == RESPONSE_CANCELLED && portal->step == STEP_SELECT_SOURCES && !portal->dialog_open) {
-        // Too soon for a person. It is what wlroots' back end says while its output is missing.
-        end_in_failure(portal, portal_methods[portal->step], "it has no monitor to share");
-    } else if (code == RESPONSE_CANCELLED) {
-        end(portal, SESSION_DENIED, "permission to share the screen was denied");
-    } else if (code != RESPONSE_SUCCESS && portal->dialog_open) {
-        end(portal, SESSION_DISMISSED, "the dialog was closed without giving permission");
-    } else if (code != RESPONSE_SUCCESS) {
-        end_in_failure(portal, portal_methods[portal->step], "its back end failed");
+    timer_stop(&portal->timeout);
+    if (code != RESPONSE_SUCCESS) {
+        end_unsuccessful(portal, code);
     } else if (portal->step == STEP_CREATE_SESSION) {
         TEXT_COPY(portal->plan.session, portal_read_text(response, "session_handle"));
         request(portal, portal->plan.is_remote ? STEP_SELECT_DEVICES : STEP_SELECT_SOURCES);
@@ -213,7 +222,7 @@ static int on_closed(UNUSED sd_bus_message *signal, void *data, UNUSED sd_bus_er
 {
     struct portal *portal = data;
     if (!portal->dialog_open || !portal->pending)
-        end(portal, SESSION_FAILED, "the portal has ended the screen cast");
+        end(portal, SESSION_CLOSED, "the portal has ended the screen cast");
     return 0;
 }
 
@@ -229,7 +238,7 @@ static void get_properties(struct portal *portal, const char *interface,
 static int on_remote_desktop(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     struct portal *portal = data;
-    portal_plan_remote_desktop(&portal->plan, reply, portal->setup.config, portal->setup.instance);
+    portal_plan_remote_desktop(&portal->plan, reply, &portal->setup);
     request(portal, STEP_CREATE_SESSION);
     return 0;
 }
@@ -237,7 +246,7 @@ static int on_remote_desktop(sd_bus_message *reply, void *data, UNUSED sd_bus_er
 static int on_clipboard(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     struct portal *portal = data;
-    portal_plan_clipboard(&portal->plan, reply, portal->setup.config);
+    portal_plan_clipboard(&portal->plan, reply, portal->setup.wanted.clipboard);
     get_properties(portal, PORTAL_REMOTE_DESKTOP, on_remote_desktop);
     return 0;
 }
@@ -286,7 +295,7 @@ static void *create(const struct session_setup *setup)
 {
     struct portal *portal = NEW(struct portal);
     portal->setup = *setup;
-    timer_init(&portal->patience, sd_bus_get_event(setup->bus), on_patience, portal);
+    timer_init(&portal->timeout, sd_bus_get_event(setup->bus), on_timeout, portal);
     went_well(portal, "Register",
               sd_bus_call_method_async(setup->bus, NULL, PORTAL_NAME, PORTAL_PATH,
                                        "org.freedesktop.host.portal.Registry", "Register",
@@ -297,7 +306,7 @@ static void *create(const struct session_setup *setup)
 static void destroy(void *session)
 {
     struct portal *portal = session;
-    timer_finish(&portal->patience);
+    timer_finish(&portal->timeout);
     free(portal);
 }
 
@@ -321,5 +330,10 @@ static void open_connection(void *session)
 }
 
 const struct session_type portal_session = {
-    "portal", PORTAL_NAME, "the portal", create, destroy, .open_connection = open_connection,
+    .name = "portal",
+    .bus_name = PORTAL_NAME,
+    .title = "the portal",
+    .create = create,
+    .destroy = destroy,
+    .open_connection = open_connection,
 };

@@ -1,9 +1,10 @@
 #include "desktop/portal_messages.h"
 
+#include <errno.h>
 #include <string.h>
 
+#include "base/state.h"
 #include "base/text.h"
-#include "desktop/bus.h"
 
 // These end the purpose of a RemoteDesktop session's token.
 #define WITH_INPUT ", with input"
@@ -69,10 +70,35 @@ bool portal_plan_screen_cast(struct portal_plan *plan, sd_bus_message *propertie
            fail(error, "it has nothing for monitor = %s: set monitor = auto", config->monitor);
 }
 
-void portal_plan_clipboard(struct portal_plan *plan, sd_bus_message *properties,
-                           const struct config *config)
+void portal_plan_clipboard(struct portal_plan *plan, sd_bus_message *properties, bool wanted)
 {
-    plan->has_clipboard = controls_wanted(config).clipboard && property(properties, "version") > 0;
+    plan->has_clipboard = wanted && property(properties, "version") > 0;
+}
+
+// Leaves `token` empty if there is none for this `purpose`.
+static void load_token(const char *instance, const char *purpose, restore_token token)
+{
+    char path[PATH_MAX], stored_purpose[128];
+    struct error none;
+    FILE *file = state_path(instance, "token", path, &none) ? fopen(path, "re") : NULL;
+    if (!file || fscanf(file, "%255[!-~]\n%127[^\n]", token, stored_purpose) != 2 ||
+        strcmp(stored_purpose, purpose) != 0)
+        token[0] = '\0';
+    if (file)
+        fclose(file);
+}
+
+bool portal_store_token(const char *instance, const char *purpose, const char *token,
+                        struct error *error)
+{
+    char path[PATH_MAX], text[1024];
+    if (!state_path(instance, "token", path, error))
+        return false;
+    if (!*token)
+        return unlink(path) == 0 || errno == ENOENT ||
+               fail(error, "%.600s: %s", path, strerror(errno));
+    snprintf(text, sizeof text, "%s\n%s\n", token, purpose);
+    return state_store(path, text, error);
 }
 
 static bool has_token(const struct portal_plan *plan, const char *instance, const char *addition)
@@ -81,7 +107,7 @@ static bool has_token(const struct portal_plan *plan, const char *instance, cons
     restore_token token;
     TEXT_COPY(purpose, plan->purpose);
     text_append(purpose, sizeof purpose, "%s", addition);
-    token_load(instance, purpose, token);
+    load_token(instance, purpose, token);
     return token[0];
 }
 
@@ -103,13 +129,14 @@ static const char *reason_against_remote(const struct portal_plan *plan, uint32_
 
 // A permission that includes input goes on being used where none is wanted: that spares a dialog.
 void portal_plan_remote_desktop(struct portal_plan *plan, sd_bus_message *properties,
-                                const struct config *config, const char *instance)
+                                const struct session_setup *setup)
 {
+    const char *instance = setup->instance;
     bool persists = property(properties, "version") >= REMOTE_DESKTOP_PERSISTS;
     uint32_t devices =
         property(properties, "AvailableDeviceTypes") & (DEVICE_KEYBOARD | DEVICE_POINTER);
-    bool wants_input = controls_wanted(config).input;
-    const char *obstacle = reason_against_remote(plan, devices, persists, config, instance);
+    bool wants_input = setup->wanted.input;
+    const char *obstacle = reason_against_remote(plan, devices, persists, setup->config, instance);
     if (!obstacle && (wants_input || (persists && has_token(plan, instance, WITH_INPUT))))
         plan->devices = devices;
     plan->is_remote = plan->devices || (!obstacle && persists && plan->has_clipboard);
@@ -120,7 +147,7 @@ void portal_plan_remote_desktop(struct portal_plan *plan, sd_bus_message *proper
                     plan->devices ? WITH_INPUT : WITH_CLIPBOARD);
     }
     if (plan->can_persist)
-        token_load(instance, plan->purpose, plan->token);
+        load_token(instance, plan->purpose, plan->token);
 }
 
 static int add_number(sd_bus_message *request, const char *key, uint32_t value)

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "desktop/session.h"
-#include "desktop/token.h"
+
+// Stands for a permission that was given once. It is kept in $XDG_STATE_HOME/punktd/INSTANCE.token,
+// with a line that says what it is a permission for.
+typedef char restore_token[256];
 
 // In this order.
 enum portal_step {
@@ -30,10 +33,14 @@ struct portal_plan {
 // token.
 bool portal_plan_screen_cast(struct portal_plan *plan, sd_bus_message *properties,
                              const struct config *config, struct error *error);
-void portal_plan_clipboard(struct portal_plan *plan, sd_bus_message *properties,
-                           const struct config *config);
+void portal_plan_clipboard(struct portal_plan *plan, sd_bus_message *properties, bool wanted);
 void portal_plan_remote_desktop(struct portal_plan *plan, sd_bus_message *properties,
-                                const struct config *config, const char *instance);
+                                const struct session_setup *setup);
+
+// Whenever the power fails, the file holds either the old token or the new one. An empty one
+// deletes it.
+bool portal_store_token(const char *instance, const char *purpose, const char *token,
+                        struct error *error);
 
 // Returns a negative errno on failure.
 int portal_build_request(const struct portal_plan *plan, enum portal_step step, sd_bus *bus,

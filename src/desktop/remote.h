@@ -2,17 +2,27 @@
 // calls: the portal's have the session as their first argument, and are spelt differently.
 #pragma once
 
+#include "base/queue.h"
 #include "desktop/bus.h"
 
 typedef char object_path[256];
 
+// Zero what is not set to start one. It must not move once a call is queued.
 struct remote {
     sd_bus *bus;
     bool is_portal;
     object_path session;
     object_path stream; // Mutter's name for what is captured
     uint32_t node;      // and the portal's
+
+    struct queue waiting;
+    int unanswered;
+    int64_t drain_until;
+    bool has_warned; // since the queue was last empty
 };
+
+// Only right before its bus is closed. Leaves it zeroed.
+void remote_finish(struct remote *remote);
 
 enum remote_part {
     REMOTE_INPUT,
@@ -23,6 +33,23 @@ enum remote_part {
 // functions pass on as an error of their own.
 sd_bus_message *remote_new_call(const struct remote *remote, enum remote_part part,
                                 const char *method);
+
+enum call_kind {
+    CALL_ORDINARY,
+    CALL_ESSENTIAL, // taken by a full queue too: the caller limits how many come in a row
+    CALL_REVOCABLE,
+};
+
+// Completes a call, and takes its reference. Queued calls are made in order, with few unanswered at
+// a time, so that a desktop that hangs costs bounded memory. Returns false if it is left out.
+bool remote_queue(struct remote *remote, enum call_kind kind, sd_bus_message *call,
+                  const char *types, ...);
+
+// Takes the last call back, if it is revocable and still waits.
+bool remote_revoke(struct remote *remote);
+
+// Whether calls are unanswered, for half a second at most from the first time that it is asked.
+bool remote_is_draining(struct remote *remote);
 
 // Completes and sends one at once. `on_reply` may be NULL. Returns a negative errno on failure.
 int remote_call_clipboard(const struct remote *remote, sd_bus_slot **slot, const char *method,

@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "base/timer.h"
-#include "desktop/input.h"
 
 // Without a single byte moving.
 #define PATIENCE (5 * SECOND)

@@ -10,7 +10,7 @@ static const int room[LETTER_KIND_COUNT] = {
     [LETTER_CONNECTION] = 256,
     [LETTER_STATUS] = 16,
     [LETTER_INPUT] = 8192,
-    // Each follows a press that was posted, so this is never reached and no key stays down.
+    // Each follows input that was posted, so this is never reached and no key stays down.
     [LETTER_RELEASE] = INT_MAX,
     [LETTER_PASTED] = 16,
 };

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "desktop/input.h"
+#include "desktop/controls.h"
 #include "web/codec_string.h"
 
 enum letter_kind {
@@ -19,7 +19,7 @@ enum letter_kind {
     LETTER_STATUS, // the bytes are its JSON
     // To the daemon.
     LETTER_INPUT,
-    LETTER_RELEASE, // input too, but room for these is kept apart
+    LETTER_RELEASE, // of all that a viewer holds
     LETTER_PASTED,  // the bytes are the text
     LETTER_KIND_COUNT
 };
@@ -28,7 +28,8 @@ struct letter {
     enum letter_kind kind;
     struct letter *next; // in the exchange
     int holders;
-    uint8_t *bytes; // with the room before them that libwebsockets writes a frame's header into
+    unsigned viewer; // the id of who has sent input or a release
+    uint8_t *bytes;  // with the room before them that libwebsockets writes a frame's header into
     size_t size;
     union {
         struct {

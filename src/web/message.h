@@ -1,7 +1,9 @@
 // What a viewer sends, as docs/viewer-protocol.md lists it. Parsing is a pure function.
 #pragma once
 
-#include "desktop/input.h"
+#include "base/limits.h"
+#include "config/config.h"
+#include "input/event.h"
 #include "web/tokens.h"
 
 enum {

@@ -31,9 +31,33 @@ struct viewer *viewer_create(struct hub *hub, struct channel *channel,
     return viewer;
 }
 
+static bool post_input(struct viewer *viewer, enum letter_kind kind, struct input_event event)
+{
+    struct letter *letter = letter_create(kind, 0, NULL, 0);
+    letter->viewer = viewer->facts.id;
+    letter->input = event;
+    return hub_post(viewer->hub, letter);
+}
+
+static void release_all(struct viewer *viewer)
+{
+    if (viewer->has_sent_input)
+        post_input(viewer, LETTER_RELEASE, (struct input_event){0});
+    viewer->has_sent_input = false;
+}
+
+// An event that finds no room may have been a key's release.
+static void send_input(struct viewer *viewer, const struct input_event *event)
+{
+    if (post_input(viewer, LETTER_INPUT, *event))
+        viewer->has_sent_input = true;
+    else
+        release_all(viewer);
+}
+
 void viewer_destroy(struct viewer *viewer)
 {
-    controls_release_all(&viewer->controls, viewer->hub);
+    release_all(viewer);
     json_decref(viewer->state);
     free(viewer);
 }
@@ -77,7 +101,6 @@ static void paste(struct viewer *viewer, const struct message *message)
 
 static void obey(struct viewer *viewer, const struct message *message, int64_t now)
 {
-    struct hub *hub = viewer->hub;
     switch (message->type) {
     case MESSAGE_HELLO:
         channel_close(viewer->channel, CLOSE_MALFORMED, "hello came twice");
@@ -100,10 +123,10 @@ static void obey(struct viewer *viewer, const struct message *message, int64_t n
         if (message->input.pressed)
             viewer->last_active = now;
         if (viewer_abilities(viewer).input)
-            controls_send(&viewer->controls, hub, &message->input);
+            send_input(viewer, &message->input);
         break;
     case MESSAGE_RELEASE:
-        controls_release_all(&viewer->controls, hub);
+        release_all(viewer);
         break;
     case MESSAGE_RESIZE:
         viewer->window = message->window;
@@ -246,7 +269,7 @@ void viewer_tend(struct viewer *viewer, int64_t now)
 {
     const struct notice *notice = &viewer->hub->notice;
     if (now - viewer->channel->last_heard > RELEASE_AFTER || !viewer_abilities(viewer).input)
-        controls_release_all(&viewer->controls, viewer->hub);
+        release_all(viewer);
     if (rate_oldest_age(&viewer->rate, now) > ACK_PATIENCE)
         channel_close(viewer->channel, CLOSE_TOO_SLOW, "frames are not acknowledged");
     channel_check_patience(viewer->channel, now);

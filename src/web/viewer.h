@@ -2,7 +2,7 @@
 #pragma once
 
 #include "web/channel.h"
-#include "web/controls.h"
+#include "web/hub.h"
 #include "web/rate.h"
 
 struct viewer {
@@ -15,7 +15,7 @@ struct viewer {
     int64_t last_active; // when it last resized or pressed something
     bool wants_sound, is_paused;
 
-    struct controls controls;
+    bool has_sent_input; // since its last release
     struct rate rate;
     json_t *state;              // as it was last told
     struct video_format format; // the same; depth 0 before the first

@@ -1,14 +1,22 @@
 #include "web/web.h"
 
+#include <assert.h>
 #include <sys/eventfd.h>
 
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "desktop/desktop.h"
 #include "web/site.h"
 #include "web/tunnel.h"
 #include "web/wire.h"
+
+// A viewer has one from its first input until its release.
+struct seat_place {
+    unsigned viewer;
+    struct seat_holder *holder; // NULL: free
+};
 
 struct web {
     struct consumer base;
@@ -21,6 +29,9 @@ struct web {
     struct wishes granted;
     bool has_lost_packet;
     struct timer refresh;
+    struct controls *controls;
+    struct size stream_size;
+    struct seat_place places[VIEWERS_MAX];
 };
 
 static void copy_word(char *buffer, size_t size, const json_t *status, const char *field)
@@ -42,7 +53,7 @@ static void refresh_notice(void *data)
     copy_word(notice->route, sizeof notice->route, status, "route");
     copy_word(notice->encoder, sizeof notice->encoder, status, "encoder");
     json_unpack(status, "{si si}", "bitrate", &notice->ceiling, "bitrate_now", &notice->bitrate);
-    notice->abilities = desktop_abilities(web->host->desktop);
+    notice->abilities = controls_abilities(web->controls);
     site_set_notice(web->site, notice);
     if (web->granted.demand.packets)
         timer_start(&web->refresh, SECOND);
@@ -55,13 +66,39 @@ static void on_copied(void *data, const char *text, size_t size)
         site_post(web->site, wire_clipboard(text, size));
 }
 
+static struct seat_place *find_place(struct web *web, unsigned viewer)
+{
+    struct seat_place *found = NULL;
+    for (struct seat_place *place = web->places; place < web->places + VIEWERS_MAX; place++) {
+        if (!place->holder)
+            found = place;
+        else if (place->viewer == viewer)
+            return place;
+    }
+    return found;
+}
+
+static void pass_input(struct web *web, const struct letter *letter)
+{
+    struct seat_place *place = find_place(web, letter->viewer);
+    assert(place); // each viewer's release comes before its successor's input
+    if (letter->kind == LETTER_RELEASE) {
+        seat_leave(place->holder);
+        place->holder = NULL;
+        return;
+    }
+    if (!place->holder)
+        *place = (struct seat_place){letter->viewer, seat_join(controls_seat(web->controls))};
+    seat_set_stream_size(place->holder, web->stream_size);
+    seat_send(place->holder, &letter->input);
+}
+
 static void read_letters(struct web *web)
 {
-    struct desktop *desktop = web->host->desktop;
     for (struct letter *letter; (letter = exchange_take(web->site->exchange, TO_DAEMON));) {
         if (letter->kind != LETTER_PASTED)
-            desktop_send_input(desktop, &letter->input);
-        else if (!desktop_set_clipboard(desktop, (const char *)letter->bytes, letter->size))
+            pass_input(web, letter);
+        else if (!controls_set_clipboard(web->controls, (const char *)letter->bytes, letter->size))
             log_debug("a viewer's clipboard is left out: it is not UTF-8 text");
         letter_release(letter);
     }
@@ -73,7 +110,7 @@ static void grant(struct web *web, const struct wishes *wishes)
     struct wishes before = web->granted;
     web->granted = *wishes;
     host->demand_changed(host->data);
-    desktop_watch_clipboard(host->desktop, wishes->clipboard);
+    controls_watch_clipboard(web->controls, wishes->clipboard);
     if (wishes->first_keyframes > before.first_keyframes) {
         host->want_keyframe(host->data, true);
         timer_start(&web->refresh, 0);
@@ -108,17 +145,18 @@ static void close_site(struct web *web)
     site_destroy(web->site);
     web->site = NULL;
     web->granted = (struct wishes){0};
-    desktop_watch_clipboard(web->host->desktop, false);
+    controls_watch_clipboard(web->controls, false);
 }
 
 static struct consumer *web_create(const struct consumer_host *host)
 {
-    static const struct desktop_listener listener = {refresh_notice, on_copied};
+    static const struct controls_listener listener = {refresh_notice, on_copied};
     struct web *web = NEW(struct web);
     *web = (struct web){{&web_consumer}, host, .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    web->controls = desktop_controls(host->desktop);
     sd_event_add_io(host->loop, &web->wake, web->wake_fd, EPOLLIN, on_wake, web);
     timer_init(&web->refresh, host->loop, refresh_notice, web);
-    desktop_listen(host->desktop, &listener, web);
+    controls_listen(web->controls, &listener, web);
     return &web->base;
 }
 
@@ -126,7 +164,7 @@ static void web_destroy(struct consumer *consumer)
 {
     struct web *web = (struct web *)consumer;
     close_site(web);
-    desktop_listen(web->host->desktop, NULL, NULL);
+    controls_listen(web->controls, NULL, NULL);
     timer_finish(&web->refresh);
     sd_event_source_disable_unref(web->wake);
     close_fd(&web->wake_fd);
@@ -182,6 +220,7 @@ static bool web_configure(struct consumer *consumer, const struct config *config
         return false;
     web->notice.coding = config_coding(config);
     web->notice.ceiling = config->bitrate;
+    web->stream_size = config->size;
     timer_start(&web->refresh, 0); // once the rest of the daemon has the config too
     return true;
 }

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import time
 import uuid
 
 import pytest
@@ -13,6 +14,9 @@ from standin.portal import Portal, Service, node_id
 
 MONITOR, VIRTUAL = 1, 4
 HIDDEN, EMBEDDED, METADATA = 1, 2, 4
+# Seconds: after which a step may be a dialog, as in portal.c, and that a new link is given for its
+# first picture.
+DIALOG_AFTER, FIRST_PICTURE_LIMIT = 1, 0.5
 LISTEN = {"listen": "127.0.0.1:0"}
 
 
@@ -38,10 +42,32 @@ def token_in(file):
     return file.read_text().split()[0]
 
 
+@retried
 def show(producer, daemon, number):
+    """Sends one frame, as a compositor does for a new link to a still screen. It is sent again only
+    if it came so late that the link was about to be replaced for want of it."""
+    def outcome():
+        if len(daemon.recorded()) > before:
+            return "recorded"
+        state = producer.state()
+        return (not state["streaming"] or state["negotiations"] != link) and "link ended"
+
     daemon.wait_for_detail("first picture")
-    daemon.send_over_new_link(producer, number)
+    while True:
+        before, link = len(daemon.recorded()), producer.wait_for_consumer()["negotiations"]
+        sent = producer.send(number) / 1e9
+        if wait_until(outcome, f"frame {number}") == "recorded":
+            break
+        with spoilable(FIRST_PICTURE_LIMIT / 4, in_all=True):
+            assert time.monotonic() - sent < FIRST_PICTURE_LIMIT / 2, f"frame {number} was lost"
     daemon.wait_for_number(number)
+
+
+def ask_again(portal, daemon):
+    """Has the user stop the sharing, and start it again."""
+    portal.set(close=True)
+    daemon.wait_for_detail("sharing was stopped")
+    assert daemon.command("reload").returncode == 0
 
 
 def assert_no_further_dialog(portal, producer, count):
@@ -76,7 +102,7 @@ def test_a_token_that_is_no_good_is_replaced(producer, start_portal, start_captu
     show(producer, daemon, 1)
     assert token_in(token_file) != stored
     assert ("UUID" in daemon.log) == (stored == "damaged")
-    portal.set(close=True)
+    ask_again(portal, daemon)
     show(producer, daemon, 2)
     assert len(portal.events("dialog")) == 1
 
@@ -85,7 +111,8 @@ def test_a_token_that_the_desktop_ignores_leads_to_a_dialog(producer, start_port
     portal = start_portal()
     daemon = start_capture()
     show(producer, daemon, 1)
-    portal.set(restores=False, answer=None, close=True)
+    portal.set(restores=False, answer=None)
+    ask_again(portal, daemon)
     daemon.wait_for_detail("dialog is open")
     assert "restore_data" in portal.events("SelectSources")[-1]
     portal.set(answer="allow")
@@ -93,7 +120,7 @@ def test_a_token_that_the_desktop_ignores_leads_to_a_dialog(producer, start_port
 
 
 @pytest.mark.parametrize("answer, words", [("deny", "denied"), ("dismiss", "was closed")])
-def test_a_refusal_is_not_asked_again(producer, start_portal, start_capture, answer, words):
+def test_a_refusal_is_not_asked_again_soon(producer, start_portal, start_capture, answer, words):
     portal = start_portal(answer=None)
     daemon = start_capture()
     daemon.wait_for_detail("dialog is open")
@@ -123,7 +150,7 @@ def test_the_stream_outlives_its_session_its_portal_and_its_engine(desktop, prod
     portal = start_portal()
     show(producer, daemon, 1)
 
-    portal.set(close=True)
+    ask_again(portal, daemon)
     show(producer, daemon, 2)
 
     desktop.end(portal.front_end)
@@ -138,25 +165,58 @@ def test_the_stream_outlives_its_session_its_portal_and_its_engine(desktop, prod
     assert len(portal.events("dialog")) == 1
 
 
-@retried
-def outlive(producer, portal, start_capture, trouble, words, remedy):
-    """A back end that takes a second to say no is taken for a person, and is not asked again."""
-    portal.set(**trouble)
-    with contextlib.closing(start_capture()) as daemon:
-        with spoilable(0.5):
-            daemon.wait_for_detail(words)
-            portal.set(**remedy)
-            show(producer, daemon, 1)
+FAILURES = pytest.mark.parametrize("trouble, words", [
+    ({"broken": True}, "back end failed"), ({"outputs": False}, "no monitor to share")],
+    ids=["back end", "no output"])
+MENDED = {"broken": False, "outputs": True}
 
 
-def test_a_back_end_that_fails_is_tried_again(producer, start_portal, start_capture):
-    outlive(producer, start_portal(), start_capture,
-            {"broken": True}, "back end failed", {"broken": False})
+@FAILURES
+def test_a_failure_is_no_denial(producer, start_portal, start_capture, trouble, words):
+    @retried
+    def outlive():
+        portal.set(**trouble)
+        daemon = start_capture()
+        with contextlib.ExitStack() as on_failure, spoilable(0.9 * DIALOG_AFTER, in_all=True):
+            on_failure.callback(daemon.close)
+            wait_for_detail_before_any_dialog(daemon, words)
+            portal.set(**MENDED)
+            wait_for_detail_before_any_dialog(daemon, "first picture")
+            on_failure.pop_all()
+        return daemon
+
+    def wait_for_detail_before_any_dialog(daemon, wanted):
+        status = daemon.wait_for(lambda now: wanted in now["detail"] or "reload" in now["detail"])
+        assert "reload" not in status["detail"]
+
+    portal = start_portal()
+    show(producer, outlive(), 1)
 
 
-def test_a_missing_output_is_no_denial(producer, start_portal, start_capture):
-    outlive(producer, start_portal(), start_capture,
-            {"outputs": False}, "no monitor to share", {"outputs": True})
+@FAILURES
+def test_a_slow_failure_does_not_end_the_retries(producer, start_portal, start_capture, trouble,
+                                                 words):
+    portal = start_portal()
+    daemon = start_capture()
+    show(producer, daemon, 1)
+    portal.set(**trouble, delay=DIALOG_AFTER + 0.2)
+    ask_again(portal, daemon)
+    daemon.wait_for_log(f"{words}; asking again after 2 s")
+    portal.set(**MENDED, delay=0)
+    show(producer, daemon, 2)
+
+
+def test_stop_sharing_sticks_until_the_next_login(desktop, producer, start_portal, start_capture):
+    portal = start_portal()
+    daemon = start_capture()
+    show(producer, daemon, 1)
+    portal.set(close=True)
+    assert "punktd reload" in daemon.wait_for_detail("sharing was stopped")["detail"]
+    assert_no_further_dialog(portal, producer, 1)
+    assert len(portal.events("Start")) == 1
+    desktop.end(portal.front_end)
+    portal.start_front_end()
+    show(producer, daemon, 2)
 
 
 def test_an_unplugged_monitor_does_not_cost_the_permission(desktop, producer, start_producer,
@@ -173,7 +233,7 @@ def test_an_unplugged_monitor_does_not_cost_the_permission(desktop, producer, st
     show(producer, daemon, 1)
 
     status.write_text("disconnected\n")
-    portal.set(broken=True)
+    portal.set(broken=True, close=True)
     producer.stop()
     daemon.wait_for_detail("unplugged")
     returned = start_producer()
@@ -232,7 +292,7 @@ def test_input_never_costs_the_permission(producer, start_portal, start_capture)
     portal = start_portal(devices=7)
     daemon = start_capture()
     show(producer, daemon, 1)
-    portal.set(close=True)
+    ask_again(portal, daemon)
     show(producer, daemon, 2)
     assert len(portal.events("dialog")) == 1
 

@@ -14,7 +14,7 @@ from standin.portal import Portal, Service, node_id
 
 POINTER, KEYBOARD_AND_POINTER = 2, 3
 SAMPLE = "naïve 日本 🙂"
-# Seconds for which the end of a session waits for the portal, as in call_queue.c.
+# Seconds for which the end of a session waits for the portal, as in remote.c.
 DRAIN_LIMIT = 0.5
 
 
@@ -101,12 +101,23 @@ def test_the_end_of_a_session_releases_what_is_held(start_portal, start_host, co
             calls(portal, before + 2)
             end(daemon)
             portal.wait_for("closed", closed + 1)
-            with spoilable(DRAIN_LIMIT / 2):
-                assert sorted(calls(portal, before + 4)[before + 2:]) == [
+            # The portal passes calls on in order, so none can come after the session's end.
+            with spoilable(0.8 * DRAIN_LIMIT, in_all=True):
+                assert sorted(each["call"] for each in portal.events("input")[before + 2:]) == [
                     ["KeyboardKeycode", code, 0] for code in [29, 42]]
 
     portal = start_portal()
     hold_and_end()
+
+
+def test_stop_sharing_takes_input_away(start_portal, start_host, connect):
+    portal, daemon = start_portal(), start_host()
+    viewer = connect(daemon)
+    viewer.wait_for_state(input=True)
+    portal.set(close=True)
+    daemon.wait_for_detail("sharing was stopped")
+    viewer.wait_for_state(input=False, state="waiting")
+    assert len(portal.events("Start")) == 1
 
 
 def test_a_portal_that_hangs_is_given_up_with_a_key_held(start_portal, start_host, connect):

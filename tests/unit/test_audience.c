@@ -137,11 +137,17 @@ TEST(an_unfinished_clipboard_closes_after_60_seconds)
     assert_closes_after(before, 60 * SECOND, "a message was not finished in time");
 }
 
-// The code of the next key that the daemon is told of, negative for a release; 0 for none.
+enum {
+    ALL_RELEASED = -1
+};
+
+// The code of the next key that the daemon is told of; 0 for none.
 static int next_key(void)
 {
     struct letter *letter = exchange_take(hub.exchange, TO_DAEMON);
-    int code = letter ? (int)letter->input.code * (letter->input.pressed ? 1 : -1) : 0;
+    int code = !letter                          ? 0
+               : letter->kind == LETTER_RELEASE ? ALL_RELEASED
+                                                : (int)letter->input.code;
     letter_release(letter);
     return code;
 }
@@ -154,7 +160,9 @@ TEST(a_held_key_is_released_after_2_seconds_of_silence)
     audience_tend(&audience, before + 2 * SECOND);
     assert_int_equal(next_key(), 0);
     audience_tend(&audience, clock_now() + 2 * SECOND + 1);
-    assert_int_equal(next_key(), -KEY_LEFTCTRL);
+    assert_int_equal(next_key(), ALL_RELEASED);
+    audience_tend(&audience, clock_now() + 3 * SECOND);
+    assert_int_equal(next_key(), 0);
 }
 
 TEST(a_frame_that_has_not_been_written_cannot_be_acknowledged)

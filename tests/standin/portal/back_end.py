@@ -8,11 +8,14 @@
   restores=True     whether a permission that was kept spares the dialog
   broken=False      Start fails at once
   outputs=True      without any, SelectSources is cancelled at once, as by wlroots' back end
+  delay=0           seconds that those two failures take
   close=True        ends the sessions that there are
 
 It notes each call, each `dialog` that it shows, and each session or request that is `closed`.
 Input is noted as `input`, with the `call` and its arguments. See clipboard.py too.
 """
+
+import time
 
 import dbus.service
 
@@ -24,7 +27,7 @@ RESPONSES = {"allow": 0, "deny": 1, "dismiss": 2}
 KEPT = ("standin", dbus.UInt32(1), dbus.String("screen", variant_level=1))
 
 settings.update(sources=1, cursors=7, devices=0, source_type=1, answer="allow", restores=True,
-                broken=False, outputs=True, size=None, granted=7)
+                broken=False, outputs=True, size=None, granted=7, delay=0)
 sessions = {}
 dialogs = []
 
@@ -69,13 +72,17 @@ def create_session(path):
 def select(call, path, options):
     note(call, **options)
     sessions[path].options.update(options)
-    return RESPONSES["deny" if call == "SelectSources" and not settings["outputs"] else "allow"], {}
+    if call == "SelectSources" and not settings["outputs"]:
+        time.sleep(settings["delay"])
+        return RESPONSES["deny"], {}
+    return RESPONSES["allow"], {}
 
 
 def start(kind, path, app_id, reply):
     note("Start", kind=kind, app_id=app_id)
     session = sessions[path]
     if settings["broken"]:
+        time.sleep(settings["delay"])
         reply(2, {})
     elif settings["restores"] and "restore_data" in session.options:
         reply(0, session.results())

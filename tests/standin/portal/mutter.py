@@ -2,7 +2,7 @@
 
 Settings: `node`, and `monitors`, a list of connectors whose first is the primary. It notes each
 `record` with its `connector`, which is None for a virtual monitor. While `inhibited`, as under
-GNOME's lock screen, it has no sessions.
+GNOME's lock screen, it has no sessions. `close=True` ends the session, as "Stop sharing" does.
 """
 
 import dbus.service
@@ -67,8 +67,10 @@ class Cast(dbus.service.Object):
 
 
 def on_change(changes):
-    if changes.get("inhibited"):
+    if changes.get("inhibited") or changes.get("close"):
         cast.Closed()
+    if changes.get("close") and not cast.connector:  # its virtual monitor goes with it
+        display.MonitorsChanged()
     if "monitors" in changes:
         display.MonitorsChanged()
         if cast.connector and cast.connector not in changes["monitors"]:

@@ -1,0 +1,43 @@
+// Watches what a session depends on: the services on the session bus, the screen's lock, the
+// monitors and PipeWire.
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "base/error.h"
+
+struct services {
+    bool mutter;
+    bool portal; // it is running, or this is a good time to start it
+};
+
+struct watcher_events {
+    void (*found)(void *data, const struct services *services);
+    // Of Mutter, the portal, or one of its back ends.
+    void (*name_new)(void *data, const char *name);
+    void (*name_gone)(void *data, const char *name);
+    void (*lock_changed)(void *data, bool locked);
+    // From now on it is only good for destroying, and that not from within this call.
+    void (*disconnected)(void *data);
+};
+
+struct watcher;
+
+// `folder` is as for bus_connect.
+struct watcher *watcher_create(sd_event *loop, const char *folder,
+                               const struct watcher_events *events, void *data,
+                               struct error *error);
+void watcher_destroy(struct watcher *watcher);
+
+// `found` or `disconnected` follows.
+void watcher_look(struct watcher *watcher);
+
+// Whether the kernel lists a connected monitor. No signal tells of a change, so call it regularly.
+bool watcher_check_connectors(struct watcher *watcher);
+
+// A session on the user's own desktop has got its stream.
+void watcher_begin_session(struct watcher *watcher, bool is_virtual);
+
+// Whether something that closes sessions has happened to that one, from shortly before this time
+// on.
+bool watcher_saw_disruption(struct watcher *watcher, int64_t time);
