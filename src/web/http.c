@@ -54,11 +54,20 @@ static void respond_in_words(struct http *http, unsigned code, const char *words
     respond(http, code, PLAIN_TEXT, line.text, strlen(line.text));
 }
 
+static int local_port(struct lws *socket)
+{
+    struct sockaddr_in6 address = {0}; // IPv4's has its port in the same place
+    getsockname(lws_get_socket_fd(socket), (struct sockaddr *)&address,
+                &(socklen_t){sizeof address});
+    return ntohs(address.sin6_port);
+}
+
 static bool check_origin(struct http *http, struct error *error)
 {
     struct lws *socket = http->socket;
     if (origin_is_allowed(header(socket, WSI_TOKEN_HOST).text,
-                          header(socket, WSI_TOKEN_ORIGIN).text, lws_is_ssl(socket), error))
+                          header(socket, WSI_TOKEN_ORIGIN).text, lws_is_ssl(socket),
+                          local_port(socket), error))
         return true;
     hub_note_refusal(http->hub, http->address, error->text);
     return false;

@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     char *host = take_line(&input), *origin = take_line(&input);
     for (int is_tls = 0; is_tls <= 1; is_tls++) {
         struct error error = spoilt_error();
-        if (origin_is_allowed(host, origin, is_tls, &error))
+        if (origin_is_allowed(host, origin, is_tls, 8420, &error))
             REQUIRE(!*origin || strcasestr(origin, host));
         else
             REQUIRE(is_explained(&error));

@@ -126,12 +126,38 @@ TEST(malformed_messages_are_refused)
 TEST(with_tls_any_host_may_ask_but_only_from_its_own_origin)
 {
     struct error error;
-    assert_true(origin_is_allowed("Desk.example:8420", "https://desk.example:8420", true, &error));
-    assert_true(origin_is_allowed("desk.example", "", true, &error));
-    assert_false(origin_is_allowed("desk.example", "http://desk.example", true, &error));
-    assert_false(origin_is_allowed("desk.example", "https://desk.example.org", true, &error));
-    assert_false(origin_is_allowed("desk.example", "https://desk.example:1", true, &error));
-    assert_false(origin_is_allowed("", "", false, &error));
+    assert_true(
+        origin_is_allowed("Desk.example:8420", "https://desk.example:8420", true, 8420, &error));
+    assert_true(origin_is_allowed("desk.example", "", true, 443, &error));
+    assert_false(origin_is_allowed("desk.example", "http://desk.example", true, 443, &error));
+    assert_false(origin_is_allowed("desk.example", "https://desk.example.org", true, 443, &error));
+    assert_false(origin_is_allowed("desk.example", "https://desk.example:1", true, 443, &error));
+    assert_false(origin_is_allowed("", "", false, 443, &error));
+}
+
+TEST(a_port_that_a_proxy_has_dropped_is_not_compared)
+{
+    static const struct {
+        const char *host, *origin;
+        bool is_tls, allowed;
+    } cases[] = {
+        {"desk.example", "https://desk.example:8443", true, true},
+        {"[fd00::1]", "https://[fd00::1]:8443", true, true},
+        {"localhost", "https://localhost:8443", false, true},
+        {"localhost", "http://localhost:8080", false, true},
+        {"desk.example", "http://desk.example:8443", true, false},
+        {"desk.example", "https://desk.example.org:8443", true, false},
+        {"desk.example", "https://desk.example:1@other.example", true, false},
+        {"desk.example:8420", "https://desk.example:8443", true, false},
+        {"desk.example:84", "https://desk.example:8443", true, false},
+        {"desk.example", "https://desk.example:8443", false, false},
+        {"", "https://:8443", true, false},
+    };
+    struct error error;
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+        assert_int_equal(
+            origin_is_allowed(cases[i].host, cases[i].origin, cases[i].is_tls, 8420, &error),
+            cases[i].allowed);
 }
 
 int main(int argc, char **argv)
@@ -141,6 +167,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_window_too_large_to_encode_shrinks_with_its_shape_and_scale),
         cmocka_unit_test(input_comes_out_in_the_desktops_units),
         cmocka_unit_test(malformed_messages_are_refused),
+        cmocka_unit_test(a_port_that_a_proxy_has_dropped_is_not_compared),
         cmocka_unit_test(with_tls_any_host_may_ask_but_only_from_its_own_origin),
     };
     return RUN_TESTS(tests, argc, argv);
