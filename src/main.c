@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <getopt.h>
 
+#include "base/local_socket.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "daemon/control_socket.h"
 #include "daemon/daemon.h"
 #include "engine/engine.h"
 
@@ -31,24 +33,48 @@ static int command_engine(UNUSED const struct invocation *invocation)
     return engine_main();
 }
 
+enum option_bit {
+    OPTION_CONFIG = 1 << 0,
+    OPTION_RECORD = 1 << 1,
+    OPTION_NAME = 1 << 2,
+    OPTION_JSON = 1 << 3,
+    OPTION_VIEW_ONLY = 1 << 4,
+    OPTION_ROTATE = 1 << 5,
+};
+
+static const struct option options[] = {
+    {"config", required_argument, NULL, OPTION_CONFIG},
+    {"record", required_argument, NULL, OPTION_RECORD},
+    {"name", required_argument, NULL, OPTION_NAME},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"view-only", no_argument, NULL, OPTION_VIEW_ONLY},
+    {"rotate", no_argument, NULL, OPTION_ROTATE},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},
+    {0},
+};
+
 static const struct command {
     const char *name;
     const char *operand; // NULL: it takes none
-    bool reads_config;
+    unsigned options;    // enum option_bit: those that it takes beside --name
     int (*run)(const struct invocation *invocation);
     const char *help; // NULL: not for users
 } commands[] = {
-    {"", NULL, true, command_run, "with no command, run the daemon"},
-    {"check", NULL, true, command_check, "print the effective settings, as a config file"},
-    {"status", NULL, false, command_status, "say what the running daemon is doing, and why"},
-    {"link", NULL, false, command_link, "print the link that opens the desktop in a browser"},
-    {"keyframe", NULL, false, command_keyframe, "have it send a keyframe"},
-    {"bitrate", "RATE", false, command_bitrate, "change its bitrate, for example to 8M"},
-    {"reload", NULL, false, command_reload, "have it read its settings again, as SIGHUP does"},
-    {"forget", NULL, false, command_forget, "forget the portal's permission, and ask again"},
-    {"doctor", NULL, true, command_doctor, "try every route and encoder, and say what to mend"},
-    {"bench", NULL, true, command_bench, "time every route and encoder that works here"},
-    {"engine", NULL, false, command_engine, NULL},
+    {"", NULL, OPTION_CONFIG | OPTION_RECORD, command_run, "with no command, run the daemon"},
+    {"check", NULL, OPTION_CONFIG | OPTION_RECORD, command_check,
+     "print the effective settings, as a config file"},
+    {"status", NULL, OPTION_JSON, command_status, "say what the running daemon is doing, and why"},
+    {"link", NULL, OPTION_VIEW_ONLY | OPTION_ROTATE, command_link,
+     "print the link that opens the desktop in a browser"},
+    {"keyframe", NULL, 0, command_keyframe, "have it send a keyframe"},
+    {"bitrate", "RATE", 0, command_bitrate, "change its bitrate, for example to 8M"},
+    {"reload", NULL, 0, command_reload, "have it read its settings again, as SIGHUP does"},
+    {"forget", NULL, 0, command_forget, "forget the portal's permission, and ask again"},
+    {"doctor", NULL, OPTION_CONFIG, command_doctor,
+     "try every route and encoder, and say what to mend"},
+    {"bench", NULL, OPTION_CONFIG, command_bench, "time every route and encoder that works here"},
+    {"engine", NULL, 0, command_engine, NULL},
 };
 
 static void print_help(void)
@@ -80,39 +106,30 @@ static bool is_plain_name(const char *name)
     return length > 0 && length <= 32 && !name[length];
 }
 
-// Returns an exit code, or -1 to go on.
-static int read_options(struct invocation *invocation, int argc, char **argv)
+// Returns an exit code, or -1 to go on. `given` gets the bit of each option that is there.
+static int read_options(struct invocation *invocation, unsigned *given, int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"config", required_argument, NULL, 'c'},
-        {"record", required_argument, NULL, 'r'},
-        {"name", required_argument, NULL, 'n'},
-        {"json", no_argument, NULL, 'j'},
-        {"view-only", no_argument, NULL, 'v'},
-        {"rotate", no_argument, NULL, 'R'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},
-        {0},
-    };
     for (int option; (option = getopt_long(argc, argv, "c:hV", options, NULL)) != -1;) {
+        option = option == 'c' ? OPTION_CONFIG : option;
+        *given |= option;
         switch (option) {
-        case 'c':
+        case OPTION_CONFIG:
             invocation->config_path = optarg;
             break;
-        case 'r':
+        case OPTION_RECORD:
             invocation->record_path = optarg;
             break;
-        case 'n':
+        case OPTION_NAME:
             if (*optarg) // a unit that is no template has an empty instance
                 invocation->instance = optarg;
             break;
-        case 'j':
+        case OPTION_JSON:
             invocation->json = true;
             break;
-        case 'v':
+        case OPTION_VIEW_ONLY:
             invocation->view_only = true;
             break;
-        case 'R':
+        case OPTION_ROTATE:
             invocation->rotate = true;
             break;
         case 'h':
@@ -145,8 +162,30 @@ static const struct command *find_command(const char *name, struct error *error)
     return NULL;
 }
 
-static bool prepare(struct invocation *invocation, const struct command *command, char **operands,
-                    struct error *error)
+// An option that would be ignored is refused, since the user expects something of it.
+static bool check_options(const struct command *command, unsigned given, struct error *error)
+{
+    unsigned ignored = given & ~(command->options | OPTION_NAME);
+    if (!ignored)
+        return true;
+    const struct option *option = options;
+    while (!(option->val & ignored))
+        option++;
+    error_set(error, "--%s has no effect on this command; it goes with:", option->name);
+    const char *before = " ";
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+        const char *name = commands[i].name;
+        if (commands[i].options & option->val) {
+            text_append(error->text, sizeof error->text, "%spunktd%s%s", before, *name ? " " : "",
+                        name);
+            before = ", ";
+        }
+    }
+    return false;
+}
+
+static bool prepare(struct invocation *invocation, const struct command *command, unsigned given,
+                    char **operands, struct error *error)
 {
     if (command->operand && !*operands)
         return fail(error, "expected punktd %s %s", command->name, command->operand);
@@ -154,14 +193,15 @@ static bool prepare(struct invocation *invocation, const struct command *command
         invocation->operand = *operands++;
     if (*operands)
         return fail(error, "unexpected \"%.64s\": see punktd --help", *operands);
-    if (invocation->json && command->run != command_status)
-        return fail(error, "--json goes with punktd status");
-    if ((invocation->view_only || invocation->rotate) && command->run != command_link)
-        return fail(error, "--view-only and --rotate go with punktd link");
+    // On a private desktop, a command is for the daemon of that desktop's name if there is one.
+    const char *desktop = local_desktop_name();
+    if (!(given & OPTION_NAME) && !(command->options & OPTION_CONFIG) && desktop &&
+        control_is_served(desktop))
+        invocation->instance = desktop;
     if (!is_plain_name(invocation->instance))
         return fail(error, "--name: expected up to 32 letters, digits, - and _");
     struct config_origin origin = origin_of(invocation);
-    return !command->reads_config || config_load(&invocation->config, &origin, error);
+    return !(command->options & OPTION_CONFIG) || config_load(&invocation->config, &origin, error);
 }
 
 int main(int argc, char **argv)
@@ -170,14 +210,16 @@ int main(int argc, char **argv)
     // So that an index in [video] gpu means what it does to nvidia-smi. Here, because setenv is
     // not safe once there are threads.
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", false);
-    int exit_code = read_options(&invocation, argc, argv);
+    unsigned given = 0;
+    int exit_code = read_options(&invocation, &given, argc, argv);
     if (exit_code >= 0)
         return exit_code;
 
     struct error error;
     char **words = argv + optind;
     const struct command *command = find_command(*words ? *words++ : "", &error);
-    if (!command || !prepare(&invocation, command, words, &error)) {
+    if (!command || !check_options(command, given, &error) ||
+        !prepare(&invocation, command, given, words, &error)) {
         log_error("%s", error.text);
         return EXIT_USAGE;
     }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -19,6 +20,22 @@ enum {
     BACKLOG = 64
 };
 
+static bool is_in_tmp(const char *runtime)
+{
+    return strstr(runtime, "/tmp" DESKTOP_FOLDER_PREFIX) == runtime;
+}
+
+const char *local_desktop_name(void)
+{
+    const char *runtime = getenv("XDG_RUNTIME_DIR");
+    const char *name = runtime ? strstr(runtime, DESKTOP_FOLDER_PREFIX) : NULL;
+    if (!name)
+        return NULL;
+    name += strlen(DESKTOP_FOLDER_PREFIX);
+    const char *after_uid = strchr(name, '-');
+    return is_in_tmp(runtime) && after_uid ? after_uid + 1 : name;
+}
+
 // Returns false when there is no such place, or the address would not fit.
 static bool address_at(enum place place, const char *instance, const char *ending,
                        char folder[PATH_MAX], struct sockaddr_un *address)
@@ -26,8 +43,13 @@ static bool address_at(enum place place, const char *instance, const char *endin
     const char *runtime = getenv("XDG_RUNTIME_DIR");
     if (place == PLACE_VARIABLE && !(runtime && runtime[0] == '/'))
         return false;
+    // A private desktop's folder lies in the user's runtime folder, or else in /tmp.
+    const char *desktop = runtime ? strstr(runtime, DESKTOP_FOLDER_PREFIX) : NULL;
+    if (place == PLACE_VARIABLE && desktop && is_in_tmp(runtime))
+        return false;
     if (place == PLACE_VARIABLE)
-        snprintf(folder, PATH_MAX, "%s/punktd", runtime);
+        snprintf(folder, PATH_MAX, "%.*s/punktd", desktop ? (int)(desktop - runtime) : PATH_MAX,
+                 runtime);
     else
         snprintf(folder, PATH_MAX, place == PLACE_USUAL ? "/run/user/%u/punktd" : "/tmp/punktd-%u",
                  getuid());

@@ -32,6 +32,12 @@ static bool connect_to_daemon(int socket, const char *instance)
     return local_connect(socket, instance, CONTROL_ENDING);
 }
 
+bool control_is_served(const char *instance)
+{
+    CLEANUP(close_fd) int daemon = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    return connect_to_daemon(daemon, instance);
+}
+
 json_t *control_ask(const char *instance, json_t *request, struct error *error)
 {
     json_auto_t *owned = request;

@@ -22,6 +22,15 @@ def test_bad_usage_exits_2(bare_desktop, words):
     assert result.stderr
 
 
+@pytest.mark.parametrize("words", [
+    "reload --record x.mkv", "reload --config x.conf", "status -c x.conf", "bench --record x.mkv",
+    "doctor --record x.mkv", "check --json", "--json", "forget --rotate", "status --view-only"])
+def test_an_option_that_would_be_ignored_is_refused(bare_desktop, words):
+    result = bare_desktop.run([PUNKTD, *words.split(), "--name", UNUSED_NAME])
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "has no effect on this command; it goes with: punktd" in result.stderr
+
+
 def test_help_names_the_commands(bare_desktop):
     result = bare_desktop.run([PUNKTD, "--help"])
     assert result.returncode == 0

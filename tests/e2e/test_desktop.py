@@ -118,7 +118,8 @@ def test_it_names_what_is_missing(bare_desktop):
     assert "mutter" in result.stderr and "foot" in result.stderr and "pipewire" not in result.stderr
 
 
-@pytest.mark.parametrize("words", ["--frobnicate", "--join", "--name", "--name a/b", "--monitor 9"])
+@pytest.mark.parametrize("words", ["--frobnicate", "--join", "--name", "--name a/b", "--monitor 9",
+                                   "--join --monitor 320x240 true", "--keyboard de --join true"])
 def test_bad_usage_exits_2(bare_desktop, words):
     assert bare_desktop.run([SCRIPT, *words.split()]).returncode == 2
 
@@ -138,12 +139,15 @@ def press_ctrl_c(process):
 
 
 def test_run_starts_a_desktop_and_says_where_it_records(bare_desktop):
+    log = bare_desktop.folder / "desktop.log"
+    log.touch(0o644)
     run = start_run(bare_desktop, "[capture]\nsize = 320x240\n")
     path = wait_until(lambda: re.search(r"ffplay (\S+)", run.log.read_text()), "a hint")[1]
     wait_until(lambda: os.path.exists(path) and video.keyframe_flags(path), "a frame")
     assert json.loads(bare_desktop.run([PUNKTD, "status", "--json"]).stdout)["recording"] == path
     press_ctrl_c(run)
     assert video.decode(path)[-1].size == (320, 240)
+    assert log.stat().st_mode & 0o777 == 0o600 and "Mutter" in log.read_text()
 
 
 def test_run_serves_a_desktop_to_the_link_and_records_nothing(bare_desktop, join):
