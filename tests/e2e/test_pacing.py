@@ -29,10 +29,11 @@ def test_a_fast_source_with_two_buffers_is_never_torn_or_reordered(start_produce
                                                                    start_cpu_daemon):
     daemon = start_cpu_daemon(video={"fps": 1000})
     producer = start_producer((640, 368), buffers=2)
-    producer.start_run(rate=2000, patience=30)
+    producer.start_run(rate=2000)
     wait_until(lambda: len(video.keyframe_flags(daemon.recorded())) >= 600, "600 frames")
-    last = producer.stop_run()["frames"][-1].number
-    numbers = recorded_numbers(daemon, last)
+    producer.stop_run()
+    daemon.stop()
+    numbers = video.numbers(video.pictures(daemon.recording))
     assert None not in numbers and numbers == sorted(numbers) and len(numbers) >= 500
 
 
