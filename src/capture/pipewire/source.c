@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <spa/node/command.h>
+#include <sys/epoll.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -29,6 +30,7 @@ struct source {
     const struct source_setup *setup;
     const struct capture_target *target;
     struct pw_context *context;
+    struct spa_source *waker;
     enum state state;
     struct spa_source *timer; // ends the state
     int64_t patience;
@@ -345,12 +347,36 @@ static void take_connection(void *data, int fd)
         use_core(source, pw_context_connect_fd(source->context, fd, NULL, 0));
 }
 
+static void on_data_thread_woken(UNUSED void *data, int watch, UNUSED uint32_t mask)
+{
+    epoll_wait(watch, &(struct epoll_event){0}, 1, 0);
+}
+
+// A buffer comes by way of PipeWire's data thread, which has to stay: it saves those that come
+// while this thread is busy. But both can wake up at once, rather than one after the other.
+static struct spa_source *wake_with_data_thread(struct source *source)
+{
+    struct pw_loop *data_loop = pw_data_loop_get_loop(pw_context_get_data_loop(source->context));
+    struct epoll_event once_each_time = {.events = EPOLLIN | EPOLLET};
+    struct spa_source *waker = NULL;
+    int watch = epoll_create1(EPOLL_CLOEXEC);
+    if (watch >= 0 &&
+        epoll_ctl(watch, EPOLL_CTL_ADD, pw_loop_get_fd(data_loop), &once_each_time) == 0)
+        waker =
+            pw_loop_add_io(source->setup->loop, watch, SPA_IO_IN, true, on_data_thread_woken, NULL);
+    if (!waker)
+        close_fd(&watch);
+    return waker;
+}
+
 static void destroy(void *data)
 {
     struct source *source = data;
     disconnect(source);
     if (source->timer)
         pw_loop_destroy_source(source->setup->loop, source->timer);
+    if (source->waker)
+        pw_loop_destroy_source(source->setup->loop, source->waker);
     if (source->context)
         pw_context_destroy(source->context);
     free(source);
@@ -365,6 +391,8 @@ static void *create(const struct source_setup *setup, struct error *error)
     source->patience = FIRST_PATIENCE;
     source->context = pw_context_new(setup->loop, NULL, 0);
     if (source->context)
+        source->waker = wake_with_data_thread(source);
+    if (source->waker)
         source->timer = pw_loop_add_timer(setup->loop, on_timer, source);
     if (!source->timer) {
         error_set(error, "cannot set up PipeWire's client: %s; is PipeWire installed?",
