@@ -9,6 +9,7 @@ import pytest
 
 from harness import video, wait_until
 from harness.mutter import Mutter, terminal
+from harness.processes import cpu_share
 
 UHD, SECONDS, BITS = (3840, 2160), 4, 16
 
@@ -46,7 +47,7 @@ def test_a_scrolling_terminal_is_recorded_whole_and_in_order(desktop, start_daem
     daemon = start_daemon(capture={"source": "mutter", "node": None, "size": "%dx%d" % UHD},
                           video={"encoder": "cuda"})
     daemon.wait_for_count("encoded", 1)
-    mutter.spawn(SCROLLER)
+    scroller = mutter.spawn(SCROLLER)
     # By then the window has opened, and is full.
     daemon.wait_for_count("encoded", 100)
     wait_until((desktop.folder / "cell").exists, "the terminal")
@@ -55,10 +56,13 @@ def test_a_scrolling_terminal_is_recorded_whole_and_in_order(desktop, start_daem
     before, start = daemon.status()["frames"], time.monotonic()
     time.sleep(SECONDS)
     status, elapsed = daemon.status(), time.monotonic() - start
+    cores = {"terminal": cpu_share(scroller.pid, 0.5), "Mutter": cpu_share(mutter.process.pid, 0.5),
+             "punktd": cpu_share(daemon.process.pid, 0.5)}
     daemon.stop()
     rates = {name: round((count - before[name]) / elapsed, 1)
              for name, count in status["frames"].items()}
     print(f"route {status['route']}; frames a second: {rates}; delay in ms: {status['latency']}")
+    print(f"cores in use: {cores}")
     assert status["route"] != "cpu" and status["encoder"] == "cuda"
     assert rates["refused"] == 0
 
