@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "desktop/desktop.h"
-#include "desktop/input.h"
 #include "output/outputs.h"
 #include "share/share.h"
 #include "web/web.h"
@@ -148,9 +147,9 @@ static void follow_scale(struct daemon *daemon, const struct demand *demand)
 {
     daemon->was_scaled |= demand->monitor_size.width && demand->monitor_scale > 1;
     if (demand->as_configured && daemon->was_scaled)
-        desktop_wish_scale(daemon->desktop, daemon->config.monitor_size, 1);
+        desktop_request_scale(daemon->desktop, daemon->config.monitor_size, 1);
     else
-        desktop_wish_scale(daemon->desktop, demand->monitor_size, demand->monitor_scale);
+        desktop_request_scale(daemon->desktop, demand->monitor_size, demand->monitor_scale);
 }
 
 static void on_demand(void *data, const struct demand *demand)
@@ -194,6 +193,14 @@ void parts_restart_session(struct daemon *daemon)
     desktop_restart(daemon->desktop);
 }
 
+// Each protocol that takes input or the clipboard has its say here.
+static void tell_wanted(struct daemon *daemon)
+{
+    const struct config *config = &daemon->config;
+    bool has_web = config->listen.host[0];
+    desktop_set_wanted(daemon->desktop, has_web && config->input, has_web && config->clipboard);
+}
+
 // What the difference does not touch goes on undisturbed.
 static bool apply_config(void *data, const struct config *config, struct error *error)
 {
@@ -202,6 +209,7 @@ static bool apply_config(void *data, const struct config *config, struct error *
         return false;
     unsigned effects = config_compare(&daemon->config, config);
     daemon->config = *config;
+    tell_wanted(daemon);
     if ((effects & EFFECT_SESSION) || desktop_wants_restart(daemon->desktop))
         parts_restart_session(daemon);
     supervisor_set_bitrate(daemon->supervisor, config->bitrate);
@@ -232,6 +240,7 @@ bool parts_start(struct daemon *daemon, struct error *error)
     daemon->supervisor =
         supervisor_create(loop, config, instance, status, &supervisor_events, daemon);
     daemon->desktop = desktop_create(loop, config, instance, &desktop_events, daemon);
+    tell_wanted(daemon);
     daemon->consumers = consumers_create(&(struct consumers_setup){
         consumer_types, loop, instance, daemon->desktop, status, &consumers_events, daemon});
     status_set_state(status, STATE_WAITING, "starting");
