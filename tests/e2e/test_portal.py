@@ -47,19 +47,23 @@ def show(producer, daemon, number):
     """Sends one frame, as a compositor does for a new link to a still screen. It is sent again only
     if it came so late that the link was about to be replaced for want of it."""
     def outcome():
+        nonlocal linked
         if len(daemon.recorded()) > before:
             return "recorded"
-        state = producer.state()
-        return (not state["streaming"] or state["negotiations"] != link) and "link ended"
+        asked, state = time.monotonic(), producer.state()
+        if not state["streaming"] or state["negotiations"] != link:
+            return "link ended"
+        linked = asked
+        return None
 
     daemon.wait_for_detail("first picture")
     while True:
         before, link = len(daemon.recorded()), producer.wait_for_consumer()["negotiations"]
-        sent = producer.send(number) / 1e9
+        sent = linked = producer.send(number) / 1e9
         if wait_until(outcome, f"frame {number}") == "recorded":
             break
-        with spoilable(FIRST_PICTURE_LIMIT / 4, in_all=True):
-            assert time.monotonic() - sent < FIRST_PICTURE_LIMIT / 2, f"frame {number} was lost"
+        with spoilable(0.4 * FIRST_PICTURE_LIMIT):
+            assert linked - sent < FIRST_PICTURE_LIMIT / 2, f"frame {number} was lost"
     daemon.wait_for_number(number)
 
 

@@ -1,1 +1,0 @@
-#include "input/event.h"
