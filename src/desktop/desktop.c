@@ -60,12 +60,6 @@ static bool source_is(const struct desktop *desktop, const char *source)
     return strcmp(desktop->config->source, source) == 0;
 }
 
-static struct desktop_abilities wanted_by(const struct config *config)
-{
-    bool has_web = config->listen.host[0];
-    return (struct desktop_abilities){has_web && config->input, has_web && config->clipboard};
-}
-
 static bool is_headless(const struct desktop *desktop)
 {
     return desktop->folder[0] || headless_is_joined();
@@ -214,7 +208,7 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
     set_phase(desktop, PHASE_ASKING);
     desktop->session_started = clock_now();
     desktop->type = type;
-    desktop->asked_for = desktop->wanted = wanted_by(desktop->config);
+    desktop->asked_for = desktop->wanted;
     controls_begin_session(desktop->controls, desktop->wanted);
     if (bus_connect(&desktop->bus, desktop->loop, desktop->folder) < 0) {
         on_ended(desktop, SESSION_FAILED, "the session bus takes no connection");
@@ -447,10 +441,10 @@ void desktop_set_wanted(struct desktop *desktop, bool input, bool clipboard)
 
 bool desktop_wants_restart(const struct desktop *desktop)
 {
-    struct desktop_abilities wanted = wanted_by(desktop->config);
     return desktop->phase == PHASE_REFUSED ||
            (desktop->phase == PHASE_WAITING && desktop->dialog_delay) ||
-           (desktop->session && memcmp(&wanted, &desktop->asked_for, sizeof desktop->wanted) != 0);
+           (desktop->session &&
+            memcmp(&desktop->wanted, &desktop->asked_for, sizeof desktop->wanted) != 0);
 }
 
 struct controls *desktop_controls(const struct desktop *desktop)
