@@ -35,7 +35,7 @@ static void destroy(void *encoder)
     struct nvenc *nvenc = encoder;
     struct nvenc_session *session = &nvenc->session;
     if (nvenc->initialised) {
-        NV_ENC_PIC_PARAMS end = {.version = NV_ENC_PIC_PARAMS_VER,
+        NV_ENC_PIC_PARAMS end = {.version = NVENC_VERSION(&nvenc->session, NV_ENC_PIC_PARAMS),
                                  .encodePicFlags = NV_ENC_PIC_FLAG_EOS};
         session->api.nvEncEncodePicture(session->handle, &end);
     }
@@ -73,7 +73,7 @@ static bool initialise(struct nvenc *nvenc, const struct encoder_options *option
         return false;
     NV_ENC_INITIALIZE_PARAMS *params = &nvenc->params;
     *params = (NV_ENC_INITIALIZE_PARAMS){
-        .version = NV_ENC_INITIALIZE_PARAMS_VER,
+        .version = NVENC_VERSION(&nvenc->session, NV_ENC_INITIALIZE_PARAMS),
         .encodeGUID = codec,
         .presetGUID = NV_ENC_PRESET_P1_GUID,
         .tuningInfo = NV_ENC_TUNING_INFO_ULTRA_LOW_LATENCY,
@@ -84,15 +84,16 @@ static bool initialise(struct nvenc *nvenc, const struct encoder_options *option
         .enablePTD = 1,
         .encodeConfig = &nvenc->config,
     };
-    NV_ENC_PRESET_CONFIG preset = {.version = NV_ENC_PRESET_CONFIG_VER,
-                                   .presetCfg.version = NV_ENC_CONFIG_VER};
+    NV_ENC_PRESET_CONFIG preset = {.version = NVENC_VERSION(&nvenc->session, NV_ENC_PRESET_CONFIG),
+                                   .presetCfg.version =
+                                       NVENC_VERSION(&nvenc->session, NV_ENC_CONFIG)};
     if (!NVENC_CALL(error, &nvenc->session, nvEncGetEncodePresetConfigEx, params->encodeGUID,
                     params->presetGUID, params->tuningInfo, &preset))
         return false;
 
     NV_ENC_CONFIG *config = &nvenc->config;
     *config = preset.presetCfg;
-    config->version = NV_ENC_CONFIG_VER;
+    config->version = NVENC_VERSION(&nvenc->session, NV_ENC_CONFIG);
     config->gopLength = NVENC_INFINITE_GOPLENGTH;
     config->frameIntervalP = 1;
     config->rcParams.rateControlMode = NV_ENC_PARAMS_RC_CBR;
@@ -115,7 +116,8 @@ static bool attach(struct nvenc *nvenc, const struct encoder_options *options, s
     struct nvenc_session *session = &nvenc->session;
     nvenc->input_stream = options->cuda->stream;
     int lowest, highest;
-    NV_ENC_CREATE_BITSTREAM_BUFFER output = {.version = NV_ENC_CREATE_BITSTREAM_BUFFER_VER};
+    NV_ENC_CREATE_BITSTREAM_BUFFER output = {
+        .version = NVENC_VERSION(&nvenc->session, NV_ENC_CREATE_BITSTREAM_BUFFER)};
     if (!CUDA_CALL(error, cuCtxGetStreamPriorityRange, &lowest, &highest) ||
         !CUDA_CALL(error, cuStreamCreateWithPriority, &nvenc->output_stream, CU_STREAM_NON_BLOCKING,
                    highest) ||
@@ -127,7 +129,7 @@ static bool attach(struct nvenc *nvenc, const struct encoder_options *options, s
 
     for (int i = 0; i < options->slot_count; i++) {
         NV_ENC_REGISTER_RESOURCE input = {
-            .version = NV_ENC_REGISTER_RESOURCE_VER,
+            .version = NVENC_VERSION(&nvenc->session, NV_ENC_REGISTER_RESOURCE),
             .resourceType = NV_ENC_INPUT_RESOURCE_TYPE_CUDADEVICEPTR,
             .width = nvenc->layout.format.width,
             .height = nvenc->layout.rows,
@@ -157,10 +159,11 @@ static void *create(const struct encoder_options *options, struct error *error)
 // A reset makes the next frame a keyframe.
 static bool reconfigure(struct nvenc *nvenc, bool reset, struct error *error)
 {
-    NV_ENC_RECONFIGURE_PARAMS change = {.version = NV_ENC_RECONFIGURE_PARAMS_VER,
-                                        .reInitEncodeParams = nvenc->params,
-                                        .resetEncoder = reset,
-                                        .forceIDR = reset};
+    NV_ENC_RECONFIGURE_PARAMS change = {
+        .version = NVENC_VERSION(&nvenc->session, NV_ENC_RECONFIGURE_PARAMS),
+        .reInitEncodeParams = nvenc->params,
+        .resetEncoder = reset,
+        .forceIDR = reset};
     return NVENC_CALL(error, &nvenc->session, nvEncReconfigureEncoder, &change);
 }
 
@@ -200,7 +203,7 @@ static bool submit(struct nvenc *nvenc, const struct encode_job *job,
                    const NV_ENC_MAP_INPUT_RESOURCE *input, struct error *error)
 {
     NV_ENC_PIC_PARAMS picture = {
-        .version = NV_ENC_PIC_PARAMS_VER,
+        .version = NVENC_VERSION(&nvenc->session, NV_ENC_PIC_PARAMS),
         .inputWidth = nvenc->layout.format.width,
         .inputHeight = nvenc->layout.format.height,
         .inputPitch = nvenc->layout.pitch,
@@ -220,7 +223,8 @@ static bool submit(struct nvenc *nvenc, const struct encode_job *job,
 static bool collect(struct nvenc *nvenc, const struct encode_job *job, struct packet *packet,
                     struct error *error)
 {
-    NV_ENC_LOCK_BITSTREAM output = {.version = NV_ENC_LOCK_BITSTREAM_VER,
+    NV_ENC_LOCK_BITSTREAM output = {.version =
+                                        NVENC_VERSION(&nvenc->session, NV_ENC_LOCK_BITSTREAM),
                                     .outputBitstream = nvenc->bitstream};
     if (!NVENC_CALL(error, &nvenc->session, nvEncLockBitstream, &output))
         return false;
@@ -246,8 +250,9 @@ static bool encode(void *encoder, const struct encode_job *job, struct packet *p
 {
     struct nvenc *nvenc = encoder;
     struct nvenc_session *session = &nvenc->session;
-    NV_ENC_MAP_INPUT_RESOURCE input = {.version = NV_ENC_MAP_INPUT_RESOURCE_VER,
-                                       .registeredResource = nvenc->registered[job->slot]};
+    NV_ENC_MAP_INPUT_RESOURCE input = {
+        .version = NVENC_VERSION(&nvenc->session, NV_ENC_MAP_INPUT_RESOURCE),
+        .registeredResource = nvenc->registered[job->slot]};
     if (!follow_rate(nvenc, job, error) ||
         !NVENC_CALL(error, session, nvEncMapInputResource, &input))
         return false;

@@ -1,6 +1,9 @@
 #include "encode/nvenc_api.h"
 
 #include <dlfcn.h>
+#include <string.h>
+
+#include "base/text.h"
 
 static const char *status_name(NVENCSTATUS status)
 {
@@ -32,21 +35,82 @@ bool nvenc_check(const struct nvenc_session *session, NVENCSTATUS status, const 
                 has_detail ? detail : "");
 }
 
-// The oldest driver with the API that these headers describe.
-static const char *needed_driver(void)
+// A struct's `version` is the API's, with a revision of its own and in some structs the top bit.
+#define REVISION(number) ((uint32_t)(number) << 16)
+#define TOP_BIT (1U << 31)
+#define REVISION_OF(version) ((version) & (REVISION(0xff) | TOP_BIT))
+
+// Each API, and the first driver with it.
+static const struct {
+    int version;
+    const char *driver;
+} releases[] = {{111, "470.57"}, {120, "520.56"}, {121, "530.41"},
+                {122, "550.54"}, {130, "570"},    {131, "610"}};
+
+// The revisions of older APIs that differ from those of 12.1, newest first.
+static const struct {
+    int until;
+    const char *type;
+    uint32_t revision;
+} old_revisions[] = {
+    {120, "NV_ENC_INITIALIZE_PARAMS", REVISION(5) | TOP_BIT},
+    {120, "NV_ENC_LOCK_BITSTREAM", REVISION(2)},
+    {111, "NV_ENC_CONFIG", REVISION(7) | TOP_BIT},
+    {111, "NV_ENC_REGISTER_RESOURCE", REVISION(3)},
+    {111, "NV_ENC_PIC_PARAMS", REVISION(4) | TOP_BIT},
+    {111, "NV_ENC_LOCK_BITSTREAM", REVISION(1)},
+};
+
+// The oldest API that has the fields which punktd uses where these headers have them. Some moved in
+// 12.2, and a later header that revises a struct may have moved more.
+static int oldest_api(void)
 {
-    switch (NVENC_HEADERS) {
-    case 111:
-        return "470.57";
-    case 120:
-        return "520.56";
-    case 121:
-        return "530.41";
-    case 122:
-        return "550.54";
-    default:
-        return "570";
+    if (NVENC_HEADERS < 122)
+        return 111;
+    bool is_like_122 = REVISION_OF(NV_ENC_CONFIG_VER) == (REVISION(9) | TOP_BIT) &&
+                       REVISION_OF(NV_ENC_PRESET_CONFIG_VER) == (REVISION(5) | TOP_BIT) &&
+                       REVISION_OF(NV_ENC_INITIALIZE_PARAMS_VER) == (REVISION(7) | TOP_BIT) &&
+                       REVISION_OF(NV_ENC_RECONFIGURE_PARAMS_VER) == (REVISION(2) | TOP_BIT) &&
+                       REVISION_OF(NV_ENC_REGISTER_RESOURCE_VER) == REVISION(5) &&
+                       REVISION_OF(NV_ENC_PIC_PARAMS_VER) == (REVISION(7) | TOP_BIT) &&
+                       REVISION_OF(NV_ENC_LOCK_BITSTREAM_VER) == (REVISION(2) | TOP_BIT);
+    return is_like_122 ? 122 : NVENC_HEADERS;
+}
+
+static uint32_t api_version(const struct nvenc_session *session)
+{
+    return (uint32_t)(session->version / 10 | session->version % 10 << 24);
+}
+
+uint32_t nvenc_struct_version(const struct nvenc_session *session, const char *type,
+                              uint32_t in_headers)
+{
+    uint32_t revision = REVISION_OF(in_headers);
+    for (size_t i = 0; i < ARRAY_SIZE(old_revisions); i++) {
+        if (session->version <= old_revisions[i].until && strcmp(type, old_revisions[i].type) == 0)
+            revision = old_revisions[i].revision;
     }
+    return (NVENCAPI_STRUCT_VERSION(0) & ~NVENCAPI_VERSION) | api_version(session) | revision;
+}
+
+// `driver` is as the driver says it: 0xc2 for 12.2.
+static bool choose_version(struct nvenc_session *session, uint32_t driver, struct error *error)
+{
+    int major = (int)(driver >> 4), minor = (int)(driver & 0xf), oldest = oldest_api();
+    session->version = min_int(major * 10 + minor, NVENC_HEADERS);
+    if (session->version >= oldest)
+        return true;
+    error_set(error,
+              "the driver has NVENC API %d.%d, and this punktd needs %d.%d: update the driver",
+              major, minor, oldest / 10, oldest % 10);
+    for (size_t i = 0; i < ARRAY_SIZE(releases); i++) {
+        if (releases[i].version == oldest)
+            text_append(error->text, sizeof error->text, " to %s or later", releases[i].driver);
+    }
+    if (session->version >= releases[0].version)
+        text_append(error->text, sizeof error->text,
+                    ", or build punktd with nv-codec-headers %d.%d", major, minor);
+    return false;
 }
 
 static bool load_api(struct nvenc_session *session, struct error *error)
@@ -66,15 +130,10 @@ static bool load_api(struct nvenc_session *session, struct error *error)
                     "libnvidia-encode.so.1 lacks its entry points: update the NVIDIA driver");
 
     uint32_t version = 0;
-    if (!nvenc_check(session, get_version(&version), "NvEncodeAPIGetMaxSupportedVersion", error))
+    if (!nvenc_check(session, get_version(&version), "NvEncodeAPIGetMaxSupportedVersion", error) ||
+        !choose_version(session, version, error))
         return false;
-    if (version < (NVENCAPI_MAJOR_VERSION << 4 | NVENCAPI_MINOR_VERSION))
-        return fail(
-            error,
-            "the driver has NVENC API %u.%u, and punktd needs %d.%d: update to driver %s or later",
-            version >> 4, version & 0xf, NVENCAPI_MAJOR_VERSION, NVENCAPI_MINOR_VERSION,
-            needed_driver());
-    session->api.version = NV_ENCODE_API_FUNCTION_LIST_VER;
+    session->api.version = NVENC_VERSION(session, NV_ENCODE_API_FUNCTION_LIST);
     return nvenc_check(session, create(&session->api), "NvEncodeAPICreateInstance", error);
 }
 
@@ -83,10 +142,10 @@ bool nvenc_session_init(struct nvenc_session *session, const struct cuda *cuda, 
     if (!load_api(session, error))
         return false;
     NV_ENC_OPEN_ENCODE_SESSION_EX_PARAMS params = {
-        .version = NV_ENC_OPEN_ENCODE_SESSION_EX_PARAMS_VER,
+        .version = NVENC_VERSION(session, NV_ENC_OPEN_ENCODE_SESSION_EX_PARAMS),
         .deviceType = NV_ENC_DEVICE_TYPE_CUDA,
         .device = cuda->context,
-        .apiVersion = NVENCAPI_VERSION,
+        .apiVersion = api_version(session),
     };
     NVENCSTATUS status = session->api.nvEncOpenEncodeSessionEx(&params, &session->handle);
     // A handle may come with a failure too, and then it is good for being destroyed alone.
@@ -111,7 +170,8 @@ void nvenc_session_finish(struct nvenc_session *session)
 
 int nvenc_capability(const struct nvenc_session *session, GUID codec, NV_ENC_CAPS capability)
 {
-    NV_ENC_CAPS_PARAM query = {.version = NV_ENC_CAPS_PARAM_VER, .capsToQuery = capability};
+    NV_ENC_CAPS_PARAM query = {.version = NVENC_VERSION(session, NV_ENC_CAPS_PARAM),
+                               .capsToQuery = capability};
     int value = 0;
     NVENCSTATUS status = session->api.nvEncGetEncodeCaps(session->handle, codec, &query, &value);
     return status == NV_ENC_SUCCESS ? value : 0;

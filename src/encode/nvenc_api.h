@@ -10,8 +10,14 @@
 
 struct nvenc_session {
     NV_ENCODE_API_FUNCTION_LIST api;
+    int version; // of the API in use, like NVENC_HEADERS: that, or an older driver's
     void *handle;
 };
+
+// The `version` of a struct of this type, in the session's API.
+#define NVENC_VERSION(session, type) nvenc_struct_version(session, #type, type##_VER)
+uint32_t nvenc_struct_version(const struct nvenc_session *session, const char *type,
+                              uint32_t in_headers);
 
 // `session` starts zeroed, and needs finishing even after a failure.
 bool nvenc_session_init(struct nvenc_session *session, const struct cuda *cuda,
