@@ -1,10 +1,15 @@
 // HEVC and AV1 for encoder `software`: x265 and libaom, through libavcodec. The other AV1 encoders
 // there hold frames back.
+#include <libavutil/intreadwrite.h>
+#include <math.h>
 #include <stdatomic.h>
 
 #include "encode/libavcodec.h"
 #include "encode/repack.h"
 #include "encode/software.h"
+
+// Of luma, in dB: what libaom's finest quantiser reaches on any picture.
+#define PSNR_SHARP 43.0
 
 enum {
     ENDLESS_GOP = 1 << 30,
@@ -63,6 +68,7 @@ static bool agree_on_x265_blocks(struct software *software, struct error *error)
 
 static bool set_for_libaom(AVCodecContext *context, int depth, struct error *error)
 {
+    context->flags |= AV_CODEC_FLAG_PSNR;
     context->qmin /= INDICES_PER_AOM_STEP;
     context->qmax /= INDICES_PER_AOM_STEP;
     // With ten bits, libaom 3.6 crashes in its tools for screens, and above speed 6 it leaves
@@ -158,6 +164,24 @@ static void *create(const struct encoder_options *options, struct error *error)
     return NULL;
 }
 
+// libaom lowers its quantiser by small steps, which take next to no bits while the picture is still
+// a blur. So their size does not show when it is done, but the error that it reports does.
+static bool is_blurred(const struct software *software)
+{
+    const struct slot_format *picture = &software->format.picture;
+    const AVPacket *packet = software->packet;
+    for (int i = 0; i < packet->side_data_elems; i++) {
+        // After the quantiser and the frame's type: a count, and from byte 8 each plane's error.
+        const uint8_t *stats = packet->side_data[i].data;
+        if (packet->side_data[i].type != AV_PKT_DATA_QUALITY_STATS || stats[5] == 0)
+            continue;
+        double error = (double)AV_RL64(stats + 8) / picture->width / picture->height;
+        double psnr = 20 * log10((1 << picture->depth) - 1) - 10 * log10(error);
+        return psnr < PSNR_SHARP;
+    }
+    return false;
+}
+
 static bool encode(void *encoder, const struct encode_job *job, struct packet *packet,
                    struct error *error)
 {
@@ -172,6 +196,8 @@ static bool encode(void *encoder, const struct encode_job *job, struct packet *p
     *packet = (struct packet){
         .data = made->data, .size = made->size, .keyframe = made->flags & AV_PKT_FLAG_KEY};
     libavcodec_rate_count(&software->rate, job, packet);
+    if (software->format.codec == CODEC_AV1 && is_blurred(software))
+        packet->sharp = false;
     return true;
 }
 

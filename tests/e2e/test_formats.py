@@ -84,6 +84,13 @@ def test_nvenc_with_headers_12(desktop, producer, standins, record, coding):
     check_stream(producer, record(coding, env, encoder="nvenc", route="upload"))
 
 
+@pytest.mark.skipif(not NEWER.exists(), reason="needs the build that `make guest` makes")
+def test_nvenc_with_headers_12_works_on_a_driver_with_api_11(desktop, producer, standins, record):
+    """The usual stand-in is built with Debian 12's headers, and takes no other struct versions."""
+    desktop.punktd = NEWER / "punktd"
+    check_stream(producer, record(HEVC_10, standins().env, encoder="nvenc", route="upload"))
+
+
 @pytest.mark.parametrize("gpu, coding", [
     ("amd-recent", HEVC_10), ("intel-recent", HEVC), ("intel-recent", HEVC_10),
     ("intel-recent", Coding("hevc", 444, 8)), ("intel-recent", Coding("hevc", 444, 10)),
@@ -193,7 +200,8 @@ def test_libaom_leaves_no_wrong_block_on_a_still_screen(start_producer, record, 
         assert min(formats.distance(picture, screen / 255, coding) for screen in screens) < 8
 
 
-@pytest.mark.parametrize("coding, psnr", [(Coding("h264", 420, 8), 49), (HEVC, 38)], ids=str)
+@pytest.mark.parametrize("coding, psnr", [(Coding("h264", 420, 8), 49), (HEVC, 38), (AV1, 38)],
+                         ids=str)
 def test_a_still_screen_ends_sharp_at_a_low_bitrate(start_producer, record, coding, psnr):
     """Three frames of sharpening leave this text at 46 and 26 dB."""
     producer, recording = start_producer(), record(coding, bitrate="150k", **SOFTWARE)

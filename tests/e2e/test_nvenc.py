@@ -239,7 +239,8 @@ REFUSALS = pytest.mark.parametrize("options, reason", [
     pytest.param({"fail": "nvEncOpenEncodeSessionEx=2"},
                  "Stand-in GPU 0 has no NVENC.*NV_ENC_ERR_UNSUPPORTED_DEVICE", id="no NVENC"),
     pytest.param({"fail": "nvEncOpenEncodeSessionEx=10"}, "out of NVENC sessions", id="sessions"),
-    pytest.param({"nvenc_api": 0x91}, r"NVENC API 9\.1.* needs (11\.1.* 470\.57|12\.2.* 550\.54)", id="old"),
+    pytest.param({"nvenc_api": 0x91},
+                 r"NVENC API 9\.1.* needs (11\.1.* 470\.57|12\.2.* 550\.54)", id="old"),
     pytest.param({"fail": "nvEncLockBitstream=20"}, "nvEncLockBitstream: NV_ENC_ERR_GENERIC",
                  id="no frame goes through"),
 ])

@@ -57,7 +57,9 @@ def distance(picture, rgb, coding, colours=BT709):
 
 def decode(stream, coding, size):
     """The pictures of a raw stream of one size, which may still be growing."""
-    command = f"ffmpeg -v quiet -threads 1 -f {coding.demuxer} -i - -vsync 0 -f rawvideo -"
+    # With new filters, FFmpeg 7 would convert each picture to the colour matrix of the first.
+    command = (f"ffmpeg -v quiet -threads 1 -reinit_filter 0 -f {coding.demuxer} -i - "
+               "-vsync 0 -f rawvideo -")
     data = subprocess.run(command.split(), input=stream, capture_output=True).stdout
     samples = np.frombuffer(data, "<i2" if coding.depth > 8 else np.uint8)
     width, height = size

@@ -1,5 +1,6 @@
 // What every encoder promises, judged by FFmpeg's decoder. TEST_ENCODER names another encoder than
 // `software`: tests/e2e/test_encoder_promises.py runs those over their stand-ins.
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -89,7 +90,7 @@ static bool stream_init(struct stream *stream, struct encoder_options options,
     stream->options.slot_count = 1;
     stream->options.cuda = cuda;
     stream->options.render_node = "/dev/dri/renderD128";
-    stream->options.bitrate = BITRATE;
+    stream->options.bitrate = options.bitrate ? options.bitrate : BITRATE;
     stream->options.fps = FPS;
     stream->encoder = type->create(&stream->options, error);
     return stream->encoder;
@@ -97,18 +98,18 @@ static bool stream_init(struct stream *stream, struct encoder_options options,
 
 static uint8_t texture(const struct stream *stream, int x, int y)
 {
-    uint64_t seed = (x / 8 + 1) * 1000003U + (y + 2 * stream->number) / 8 * 7919 + stream->seed;
+    uint64_t seed = (x / 8 + 1) * 1000003U + y / 8 * 7919 + stream->seed;
     random_word(&seed);
     return (uint8_t)random_int(&seed, 32, 224);
 }
 
-static void paint(struct stream *stream)
+static void paint(struct stream *stream, int scroll)
 {
     const struct slot_layout *layout = &stream->host.layout;
     int rows = layout_total_rows(layout);
     for (int y = 0; y < rows; y++) {
         for (int x = 0; x < layout->format.width; x++)
-            stream->host.host[y * layout->pitch + x] = texture(stream, x, y);
+            stream->host.host[y * layout->pitch + x] = texture(stream, x, y + scroll);
     }
     if (cuda)
         assert_works(cuda_copy(cuda->stream, cuda_slot_surface(&stream->device),
@@ -117,33 +118,40 @@ static void paint(struct stream *stream)
                      cuda_slot_written(cuda, &stream->device, &error));
 }
 
-// Encodes and decodes the next frame, which has to look like the texture.
-static void advance(struct stream *stream, bool keyframe)
+// Encodes and decodes the slot. Returns the PSNR of its luma.
+static double send_slot(struct stream *stream, struct encode_job job)
 {
-    const struct slot_format *format = &stream->host.layout.format;
-    paint(stream);
-    struct region whole = {1,
-                           {rect_align((struct rect){0, 0, format->width, format->height}, TILE)}};
-    struct encode_job job = {
-        .number = stream->number,
-        .changed = &whole,
-        .keyframe = keyframe || stream->number == 0,
-        .bitrate = BITRATE,
-        .fps = FPS,
-        .budget = BITRATE / FPS,
-    };
+    const struct slot_layout *layout = &stream->host.layout;
+    struct rect picture = {0, 0, layout->format.width, layout->format.height};
+    struct region changed = {!job.sharpen, {rect_align(picture, TILE)}};
+    job.number = stream->number++;
+    job.changed = &changed;
+    job.keyframe |= job.number == 0;
+    job.bitrate = stream->options.bitrate;
+    job.fps = FPS;
+    job.budget = job.bitrate / (job.sharpen ? 10 : FPS);
     assert_works(type->encode(stream->encoder, &job, &stream->packet, &error));
-    assert_int_equal(stream->packet.keyframe, job.keyframe);
     decode(&stream->decoder, &stream->packet);
 
     const AVFrame *frame = stream->decoder.frame;
-    int off = 0;
-    for (int y = 0; y < format->height; y++) {
-        for (int x = 0; x < format->width; x++)
-            off += abs(frame->data[0][y * frame->linesize[0] + x] - texture(stream, x, y));
+    double squares = 0;
+    for (int y = 0; y < picture.height; y++) {
+        for (int x = 0; x < picture.width; x++) {
+            int off = frame->data[0][y * frame->linesize[0] + x] -
+                      stream->host.host[y * layout->pitch + x];
+            squares += off * off;
+        }
     }
-    assert_in_range(off, 0, 3 * format->width * format->height);
-    stream->number++;
+    return 10 * log10(255.0 * 255 * picture.width * picture.height / squares);
+}
+
+// Scrolls a little. The decoder has to show that.
+static void advance(struct stream *stream, bool keyframe)
+{
+    keyframe |= stream->number == 0;
+    paint(stream, 2 * (int)stream->number);
+    assert_true(send_slot(stream, (struct encode_job){.keyframe = keyframe}) > 33);
+    assert_int_equal(stream->packet.keyframe, keyframe);
 }
 
 // Of those that the encoder has, where its driver is a stand-in.
@@ -305,6 +313,28 @@ TEST(a_loss_that_leaves_no_reference_needs_a_keyframe)
     }
 }
 
+// The first steps from such a blur take next to no bits in libaom, as if it were done.
+TEST(what_fast_scrolling_has_blurred_is_sharp_when_the_encoder_says_so)
+{
+    for (int codec = 0; codec < CODEC_COUNT; codec++) {
+        struct stream stream;
+        struct encoder_options options = {.codec = codec, .bitrate = 1000 * 1000};
+        assert_works(stream_init(&stream, options, (struct slot_format){0}, &error));
+        double psnr = 0;
+        for (int frame = 0; frame < 45; frame++) {
+            paint(&stream, 301 * frame);
+            psnr = send_slot(&stream, (struct encode_job){0});
+        }
+        assert_true(psnr < 38);
+        int frames = 0;
+        do
+            psnr = send_slot(&stream, (struct encode_job){.sharpen = true});
+        while (++frames < 120 && !stream.packet.sharp);
+        assert_true(stream.packet.sharp && psnr > 42);
+        stream_finish(&stream);
+    }
+}
+
 // They start, run and end at different times, each on its own thread.
 TEST(several_encoders_run_at_once)
 {
@@ -400,6 +430,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(after_a_loss_the_next_frames_decode_exactly_with_no_keyframe),
         cmocka_unit_test(a_loss_that_hides_the_wrap_of_frame_num_needs_a_keyframe),
         cmocka_unit_test(a_loss_that_leaves_no_reference_needs_a_keyframe),
+        cmocka_unit_test(what_fast_scrolling_has_blurred_is_sharp_when_the_encoder_says_so),
         cmocka_unit_test(several_encoders_run_at_once),
         cmocka_unit_test(x265_never_runs_with_two_sizes_of_block),
         cmocka_unit_test(hevc_takes_slices_and_references),
