@@ -9,8 +9,6 @@
 enum {
     // As near to endless as Intel's driver, which counts in 16 bits, safely goes.
     GOP = INT16_MAX,
-    LEAKED_SURFACES = 3,
-    LEAK_MAX = 256 << 20,
 };
 
 struct vaapi {
@@ -21,30 +19,72 @@ struct vaapi {
     struct vaapi_surfaces surfaces;
     struct libavcodec_rate rate;
     AVCodecContext *codec;
-    int device_holders; // before the codec was opened
     AVBSFContext *tagger;
     AVPacket *packet;
     int64_t frames;
 };
 
-// FFmpeg 7.1 never frees the reference pictures of a codec that it closes, and nothing but the end
-// of the process does. These are the bytes of GPU memory lost that way.
-static _Atomic size_t leaked;
+#if LIBAVCODEC_VERSION_MAJOR == 61 && LIBAVCODEC_VERSION_MINOR == 19
+// FFmpeg 7.1 never frees the last pictures of a codec that it closes, and with them their GPU
+// memory and the device. No call reaches them, so these are the first fields of its private
+// structs.
+struct private_picture {
+    void *va, *codec;
+    struct private_picture *next;
+    int64_t orders_and_times[4];
+    int force_idr;
+    void *opaque;
+    AVBufferRef *opaque_ref;
+    int type, depth, issued, complete;
+    AVFrame *input, *reconstructed;
+};
+
+struct private_codec {
+    void *class_log_and_operations[3];
+    int intervals_and_sizes[6];
+    AVBufferRef *device_ref;
+    AVHWDeviceContext *device;
+    AVBufferRef *inputs_ref;
+    AVHWFramesContext *inputs;
+    AVBufferRef *reconstructed_ref;
+    AVHWFramesContext *reconstructed;
+    struct private_picture *pictures;
+};
 
 static void close_codec(struct vaapi *vaapi)
 {
-    if (!vaapi->codec)
+    const struct private_codec *codec = vaapi->codec ? vaapi->codec->priv_data : NULL;
+    // An open codec that is laid out as above has our frames in their place.
+    if (!codec || (void *)codec->inputs != vaapi->surfaces.context->data || !codec->pictures) {
+        ff.avcodec_free_context(&vaapi->codec);
         return;
+    }
+    struct private_picture *picture = codec->pictures;
+    AVBufferRef *pool = or_abort(ff.av_buffer_ref(codec->reconstructed_ref));
     ff.avcodec_free_context(&vaapi->codec);
-    if (ff.av_buffer_get_ref_count(vaapi->device.context) > vaapi->device_holders)
-        leaked += LEAKED_SURFACES * layout_size(&vaapi->surfaces.slots->layout);
+    // Where the fault has been mended, nothing else holds the pictures' pool now.
+    bool leaked = ff.av_buffer_get_ref_count(pool) > 1;
+    for (struct private_picture *next; leaked && picture; picture = next) {
+        next = picture->next;
+        ff.av_frame_free(&picture->input);
+        ff.av_frame_free(&picture->reconstructed);
+        ff.av_freep(&picture->codec);
+        ff.av_freep(&picture->va);
+        ff.av_freep(&picture);
+    }
+    ff.av_buffer_unref(&pool);
 }
+#else
+static void close_codec(struct vaapi *vaapi)
+{
+    ff.avcodec_free_context(&vaapi->codec);
+}
+#endif
 
 // Its first frame will be a keyframe.
 static bool open_codec(struct vaapi *vaapi, struct error *error)
 {
     close_codec(vaapi);
-    vaapi->device_holders = ff.av_buffer_get_ref_count(vaapi->device.context);
     AVCodecContext *codec = vaapi->codec =
         libavcodec_context(vaapi->device.encoder, &vaapi->format, &vaapi->rate.settings);
     codec->hw_frames_ctx = or_abort(ff.av_buffer_ref(vaapi->surfaces.context));
@@ -201,9 +241,6 @@ static bool encode(void *encoder, const struct encode_job *job, struct packet *p
                    struct error *error)
 {
     struct vaapi *vaapi = encoder;
-    if (leaked > LEAK_MAX)
-        return fail(error, "this FFmpeg leaks GPU memory at each change of size or rate, and only "
-                           "a new engine gets it back: use another version than 7.1");
     if (libavcodec_rate_update(&vaapi->rate, job) && !open_codec(vaapi, error))
         return false;
     AVFrame *surface = vaapi_surfaces_read(&vaapi->surfaces, job, error);

@@ -289,10 +289,8 @@ def test_a_failure_in_mid_stream_is_outlived(producer, start, gpus, fault):
 
 
 @both_vendors
-def test_new_sizes_and_bitrates_leak_nothing(desktop, producer, start, gpus):
+def test_new_sizes_and_bitrates_leak_nothing(producer, start, gpus):
     """The stand-in aborts when a display is closed that still has objects."""
-    if re.search(r"libavcodec +61\. *19\.", desktop.run(["ffmpeg", "-version"]).stdout):
-        pytest.skip("FFmpeg 7.1 leaks the reference pictures of each encoder")
     drivers, daemon = start(gpus)
 
     def files_after(seeds):
