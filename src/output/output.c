@@ -229,7 +229,7 @@ bool output_destroy(struct output *output)
     // A live reader that was too slow for some frames has no use for them.
     bool is_whole = is_push || (!output->failures && (!output->dropped || output->sink->is_pipe));
     if (!is_whole && output->state != OUTPUT_FAILED)
-        log_error("the recording to %s lacks frames", sink_title(output->name));
+        log_error("the recording that ends in %s lacks frames", sink_title(output->name));
     free(output->sink);
     backlog_finish(&output->backlog);
     pthread_mutex_destroy(&output->lock);
