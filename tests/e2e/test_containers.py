@@ -82,22 +82,29 @@ def test_after_sigterm_it_lacks_nothing_and_can_be_sought(producer, record, endi
 @each_container
 @retried
 def test_after_sigkill_it_lacks_half_a_second_at_most_and_can_be_sought(producer, record, ending):
+    def note_moment(status):
+        moments.append((status["frames"]["encoded"], daemon.recording.stat().st_size))
+        return moments[-1][0] > moments[0][0] + 100
+
     daemon = record(ending, video={"fps": 50})
     producer.start_run(rate=50, scene="motion")
     daemon.wait_for_count("encoded", 20)
     daemon.command("keyframe")
-    # A keyframe alone makes some containers write, so the kill comes long after it.
-    later = daemon.status()["frames"]["encoded"] + 60
-    status = daemon.wait_for_count("encoded", later)
+    # One kill might come just after a write, so this notes what a kill would have left at others.
+    moments = []
+    daemon.wait_for(note_moment)
     os.killpg(daemon.process.pid, signal.SIGKILL)
     daemon.wait_for_exit()
     producer.stop_run()
 
     # From the last frame that was encoded: a busy machine may keep later ones from the daemon.
-    encoded = status["frames"]["encoded"]
+    frames = containers.packets(daemon.recording)
+    ends = [int(frame["pos"]) + int(frame["size"]) for frame in frames]
+    lacking = max(encoded - sum(end <= size for end in ends) for encoded, size in moments)
     with spoilable(0.1):  # what is left of the half second when punktd is at its slowest
+        assert lacking <= 0.5 * 50
         pictures = containers.decode(daemon.recording)
-        assert len(pictures) >= encoded - 0.5 * 50
+        assert len(pictures) >= moments[-1][0] - 0.5 * 50
     seek_second_keyframe(daemon.recording, pictures)
 
 
