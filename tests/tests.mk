@@ -36,12 +36,15 @@ SANITIZED_SHORT := tests/unit tests/soak $(wildcard tests/e2e/test_web_*.py) \
 test-sanitized-short:
 	@$(MAKE) --no-print-directory test-sanitized SANITIZED="$(SANITIZED_SHORT) -k 'not test_muxer'"
 
-# `make test` with a later Mutter, PipeWire and FFmpeg. It needs root.
+# `make test` with a later Mutter, PipeWire and FFmpeg. It needs root. Only there is nginx
+# installed unasked: elsewhere its package would start a web server.
 test-debian13:
+	@scripts/debian13 scripts/packages install server
 	@scripts/debian13 make test BUILD=$(BUILD)/debian13
 
 # As much of that as CI has time for: what talks to a real desktop or browser.
-DEBIAN13_SHORT := tests/browser $(patsubst %,tests/e2e/test_%.py,desktop frame_rate input mutter)
+DEBIAN13_SHORT := tests/browser \
+	$(patsubst %,tests/e2e/test_%.py,desktop frame_rate input mutter reverse_proxy)
 test-debian13-short:
 	@$(MAKE) --no-print-directory test-debian13 TEST_FLAGS="$(DEBIAN13_SHORT)"
 
