@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "daemon/control_socket.h"
+#include "daemon/control.h"
 #include "daemon/daemon.h"
 #include "engine/engine.h"
 

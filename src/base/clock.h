@@ -21,6 +21,11 @@ static inline struct timespec clock_timespec(int64_t time)
     return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
 }
 
+static inline double milliseconds(int64_t time)
+{
+    return (double)time / MILLISECOND;
+}
+
 static inline int64_t earlier(int64_t a, int64_t b)
 {
     return a < b ? a : b;

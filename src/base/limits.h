@@ -8,6 +8,8 @@ enum {
     FPS_MAX = 1000,
     BITRATE_MIN = 100 * 1000,
     BITRATE_MAX = 1000 * 1000 * 1000,
+    STREAMS_MAX = 8,
+    CLIENTS_MAX = 32,
     CURSOR_MAX = 1024,
     CONFIG_MAX = 64 * 1024,
 };

@@ -2,8 +2,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "daemon/control_socket.h"
-#include "web/tunnel.h"
+#include "daemon/control.h"
+#include "web/web.h"
 
 int command_link(const struct invocation *invocation)
 {
@@ -23,6 +23,6 @@ int command_link(const struct invocation *invocation)
     const char *fingerprint = json_string_value(json_object_get(reply, "fingerprint"));
     if (fingerprint)
         log_info("the certificate's SHA-256 fingerprint is %s", fingerprint);
-    tunnel_suggest(&bound);
+    web_suggest_tunnel(&bound);
     return EXIT_SUCCESS;
 }

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "daemon/control_socket.h"
+#include "daemon/control.h"
 #include "desktop/desktop.h"
 
 static json_t *ask(const struct invocation *invocation, json_t *request)
@@ -82,6 +82,23 @@ static void print_viewers(const json_t *status)
                   number_in(viewer, "rtt"));
 }
 
+static void print_streams(const json_t *streams)
+{
+    const json_t *stream = NULL, *name = NULL;
+    size_t index = 0, i = 0;
+    json_array_foreach (streams, index, stream) {
+        char names[1024] = "";
+        json_array_foreach (json_object_get(stream, "subscribers"), i, name)
+            text_append(names, sizeof names, "%s%s", i ? ", " : "", json_string_value(name));
+        print_row(index ? "" : "Streams", "%s %.0fx%.0f by %s, %.1f Mbit/s, %.0f dropped: %s",
+                  text_in(stream, "codec"), number_in(stream, "width"), number_in(stream, "height"),
+                  text_in(stream, "encoder"), number_in(stream, "bitrate") / 1e6,
+                  number_in(stream, "dropped"), names);
+        if (json_is_string(json_object_get(stream, "refused")))
+            print_row("", "%s", text_in(stream, "refused"));
+    }
+}
+
 static void print_summary(const json_t *status)
 {
     const json_t *frames = json_object_get(status, "frames");
@@ -91,9 +108,7 @@ static void print_summary(const json_t *status)
     print_row("Route", "%s", text_in(status, "route"));
     print_row("Encoder", "%s, up to %g Mbit/s", text_in(status, "encoder"),
               number_in(status, "bitrate") / 1e6);
-    if (number_in(status, "bitrate_now") < number_in(status, "bitrate"))
-        print_row("", "%.1f Mbit/s for now, to suit the viewers",
-                  number_in(status, "bitrate_now") / 1e6);
+    print_streams(json_object_get(status, "streams"));
     print_row("Sound", "%s", text_in(status, "sound"));
     print_outputs(json_object_get(status, "outputs"));
     print_sharing(json_object_get(status, "share"));

@@ -78,11 +78,17 @@ struct config_origin {
 enum config_effect {
     EFFECT_SESSION = 1 << 0, // a new session with the desktop
     EFFECT_ENGINE = 1 << 1,  // a new engine
+    EFFECT_STREAM = 1 << 2,  // new streams in the same engine
 };
 
-static inline double config_fps(const struct config *config)
+static inline bool size_equal(struct size a, struct size b)
 {
-    return (double)config->fps.numerator / config->fps.denominator;
+    return a.width == b.width && a.height == b.height;
+}
+
+static inline double fraction_value(struct fraction fraction)
+{
+    return (double)fraction.numerator / fraction.denominator;
 }
 
 // Whether `[video] route` or `encoder` lets this candidate be used.
@@ -92,7 +98,6 @@ static inline bool choice_allows(const char *choice, const char *name)
 }
 
 struct coding config_coding(const struct config *config);
-void config_set_coding(struct config *config, struct coding coding);
 
 // The settings in effect: the section's own keys, and [video]'s for those that it leaves unset.
 struct video_settings config_record_video(const struct config *config);

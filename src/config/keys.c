@@ -40,23 +40,23 @@ const struct key config_keys[] = {
     {"video", "route", "auto", &keyword_value, "auto vulkan egl upload cpu", FIELD(route),
      EFFECT_ENGINE},
     {"video", "gpu", "auto", &gpu_value, "", FIELD(gpu), EFFECT_ENGINE},
-    {"video", "codec", "h264", &keyword_value, "h264 hevc av1", FIELD(codec), EFFECT_ENGINE},
-    {"video", "chroma", "420", &keyword_value, "420 444", FIELD(chroma), EFFECT_ENGINE},
+    {"video", "codec", "h264", &keyword_value, "h264 hevc av1", FIELD(codec), EFFECT_STREAM},
+    {"video", "chroma", "420", &keyword_value, "420 444", FIELD(chroma), EFFECT_STREAM},
     {"video", "depth", "8", &keyword_value, "8 10", FIELD(depth), EFFECT_ENGINE},
     {"video", "bitrate", "20M", &bitrate_value, "", FIELD(bitrate), 0},
-    {"video", "fps", "60", &fps_value, "", FIELD(fps), EFFECT_ENGINE},
-    {"video", "size", "source", &size_value, "source", FIELD(size), EFFECT_ENGINE},
+    {"video", "fps", "60", &fps_value, "", FIELD(fps), EFFECT_STREAM},
+    {"video", "size", "source", &size_value, "source", FIELD(size), EFFECT_STREAM},
     {"audio", "source", "auto", &audio_value, "auto none", FIELD(audio_source), 0},
     {"record", "path", "", &recording_value, "", FIELD(record_path), 0},
     {"record", "bitrate", "", &override_value, "", FIELD(record_video.bitrate), 0},
-    {"record", "size", "", &override_value, "", FIELD(record_video.size), 0},
-    {"record", "fps", "", &override_value, "", FIELD(record_video.fps), 0},
-    {"record", "codec", "", &override_value, "", FIELD(record_video.codec), 0},
+    {"record", "size", "", &override_value, "", FIELD(record_video.size), EFFECT_STREAM},
+    {"record", "fps", "", &override_value, "", FIELD(record_video.fps), EFFECT_STREAM},
+    {"record", "codec", "", &override_value, "", FIELD(record_video.codec), EFFECT_STREAM},
     {"push", "url", "", &url_value, "", FIELD(push_url), 0},
     {"push", "bitrate", "", &override_value, "", FIELD(push_video.bitrate), 0},
-    {"push", "size", "", &override_value, "", FIELD(push_video.size), 0},
-    {"push", "fps", "", &override_value, "", FIELD(push_video.fps), 0},
-    {"push", "codec", "", &override_value, "", FIELD(push_video.codec), 0},
+    {"push", "size", "", &override_value, "", FIELD(push_video.size), EFFECT_STREAM},
+    {"push", "fps", "", &override_value, "", FIELD(push_video.fps), EFFECT_STREAM},
+    {"push", "codec", "", &override_value, "", FIELD(push_video.codec), EFFECT_STREAM},
     {"share", "cuda", "no", &boolean_value, "", FIELD(share_cuda), 0},
     {"web", "listen", "", &address_value, "", FIELD(listen), 0},
     {"web", "input", "yes", &boolean_value, "", FIELD(input), 0},
@@ -155,13 +155,6 @@ struct coding config_coding(const struct config *config)
             coding.codec = codec;
     }
     return coding;
-}
-
-void config_set_coding(struct config *config, struct coding coding)
-{
-    TEXT_COPY(config->codec, codec_name(coding.codec));
-    TEXT_COPY(config->depth, coding.depth == 10 ? "10" : "8");
-    TEXT_COPY(config->chroma, coding.full_chroma ? "444" : "420");
 }
 
 static void override(struct config *config, const char *name, const char *value)

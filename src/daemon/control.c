@@ -3,16 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 
 #include "base/accept.h"
+#include "base/json.h"
 #include "base/local_socket.h"
-#include "daemon/control_socket.h"
-#include "daemon/status.h"
+
+#define CONTROL_ENDING "sock"
 
 enum {
-    CLIENTS_MAX = 64
+    CONTROL_MESSAGE_MAX = 256 << 10,
+    ANSWER_SECONDS = 5,
+    CALLERS_MAX = 64
 };
 
 struct control {
@@ -22,20 +26,36 @@ struct control {
     int lock, socket;
     sd_event_source *listener;
     // A ring: a client that never asks makes way for a later one.
-    sd_event_source *clients[CLIENTS_MAX];
+    sd_event_source *clients[CALLERS_MAX];
     unsigned accepted;
 };
+
+static bool send_json(int socket, const json_t *message)
+{
+    char *text = json_dumps(message, JSON_COMPACT);
+    bool sent = text && send(socket, text, strlen(text), MSG_NOSIGNAL) > 0;
+    free(text);
+    return sent;
+}
+
+// NULL for anything that is not JSON.
+static json_t *receive_json(int socket)
+{
+    char text[CONTROL_MESSAGE_MAX];
+    ssize_t size = recv(socket, text, sizeof text, 0);
+    return size > 0 ? json_loadb(text, size, 0, NULL) : NULL;
+}
 
 static int on_request(sd_event_source *client, int socket, UNUSED uint32_t events, void *data)
 {
     struct control *control = data;
     struct error error = {.text = "the request is not JSON"};
-    json_auto_t *request = control_receive(socket);
+    json_auto_t *request = receive_json(socket);
     json_auto_t *reply = request ? control->handler(control->data, request, &error) : NULL;
     if (!reply)
         reply = json_pack("{so}", "error", json_from_text(error.text));
-    control_send(socket, reply);
-    for (int i = 0; i < CLIENTS_MAX; i++) {
+    send_json(socket, reply);
+    for (int i = 0; i < CALLERS_MAX; i++) {
         if (control->clients[i] == client)
             control->clients[i] = sd_event_source_disable_unref(client);
     }
@@ -49,7 +69,7 @@ static int on_client(sd_event_source *listener, UNUSED int socket, UNUSED uint32
     int fd = accept_from(listener);
     if (fd < 0)
         return 0;
-    sd_event_source **client = &control->clients[control->accepted++ % CLIENTS_MAX];
+    sd_event_source **client = &control->clients[control->accepted++ % CALLERS_MAX];
     *client = sd_event_source_disable_unref(*client);
     if (sd_event_add_io(sd_event_source_get_event(listener), client, fd, EPOLLIN, on_request,
                         control) < 0)
@@ -101,7 +121,7 @@ void control_destroy(struct control *control)
 {
     if (!control)
         return;
-    for (int i = 0; i < CLIENTS_MAX; i++)
+    for (int i = 0; i < CALLERS_MAX; i++)
         sd_event_source_disable_unref(control->clients[i]);
     sd_event_source_disable_unref(control->listener);
     if (control->socket >= 0)
@@ -109,4 +129,36 @@ void control_destroy(struct control *control)
     close_fd(&control->socket);
     close_fd(&control->lock);
     free(control);
+}
+
+static bool connect_to_daemon(int socket, const char *instance)
+{
+    struct timeval patience = {.tv_sec = ANSWER_SECONDS};
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    return local_connect(socket, instance, CONTROL_ENDING);
+}
+
+bool control_is_served(const char *instance)
+{
+    CLEANUP(close_fd) int daemon = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    return connect_to_daemon(daemon, instance);
+}
+
+json_t *control_ask(const char *instance, json_t *request, struct error *error)
+{
+    json_auto_t *owned = request;
+    CLEANUP(close_fd) int daemon = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (!connect_to_daemon(daemon, instance)) {
+        bool named = strcmp(instance, "default") != 0;
+        error_set(error, "punktd is not running for this user%s%s", named ? " under the name " : "",
+                  named ? instance : "");
+        return NULL;
+    }
+    json_auto_t *reply = send_json(daemon, owned) ? receive_json(daemon) : NULL;
+    const char *refusal = json_string_value(json_object_get(reply, "error"));
+    if (reply && !refusal)
+        return json_incref(reply);
+    error_set(error, "%s", refusal ? refusal : "the daemon does not answer");
+    return NULL;
 }

@@ -16,3 +16,9 @@ struct control;
 struct control *control_create(sd_event *loop, const char *instance, control_handler *handler,
                                void *data, struct error *error);
 void control_destroy(struct control *control);
+
+// The asking side. Takes the request, and returns the daemon's reply as a new reference, or NULL.
+json_t *control_ask(const char *instance, json_t *request, struct error *error);
+
+// Whether a daemon of this name runs.
+bool control_is_served(const char *instance);

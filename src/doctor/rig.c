@@ -58,7 +58,9 @@ static bool join(struct rig *rig, unsigned avoided, struct error *error)
         chain_slot_format(&rig->chain, setup->width, setup->height, MATRIX_BT709);
     return chain_set_route(&rig->chain, setup->route, avoided, insisted, error) &&
            chain_set_canvas(&rig->chain, (struct canvas_options){format}, error) &&
-           chain_start_encoder(&rig->chain, rig->job.bitrate, rig->job.fps, error);
+           chain_start_encoder(
+               &rig->chain,
+               (struct encoder_options){.bitrate = rig->job.bitrate, .fps = rig->job.fps}, error);
 }
 
 struct errand {
@@ -74,7 +76,7 @@ static bool run_task(const void *data, struct error *report)
     static struct rig rig;
     rig = (struct rig){setup, {config->gpu, config_coding(config)}};
     rig.job = (struct encode_job){
-        .keyframe = true, .bitrate = config->bitrate, .fps = config_fps(config)};
+        .keyframe = true, .bitrate = config->bitrate, .fps = fraction_value(config->fps)};
     // As the engine does, it goes through host memory when dmabuf slots are refused.
     bool passed = test_card_prove_encoder(&rig.chain, setup->encoder, report) &&
                   (join(&rig, 0, report) ||

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "daemon/control_socket.h"
+#include "daemon/control.h"
 
 void print_finding(const char *verdict, const char *subject, const char *text)
 {

@@ -2,6 +2,7 @@
 
 #include <sys/sysmacros.h>
 
+#include "base/text.h"
 #include "cuda/memory.h"
 #include "encode/levels.h"
 #include "route/vulkan/device.h"
@@ -25,14 +26,16 @@ static void close_route(struct chain *chain)
     chain_stop_encoder(chain);
     canvas_destroy(chain->canvas);
     chain->canvas = NULL;
-    converter_destroy(chain->converter);
+    if (!chain->lender)
+        converter_destroy(chain->converter);
     chain->converter = NULL;
 }
 
 void chain_finish(struct chain *chain)
 {
     close_route(chain);
-    cuda_destroy(chain->cuda);
+    if (!chain->lender || !chain->lender->cuda)
+        cuda_destroy(chain->cuda);
     *chain = (struct chain){chain->gpu, chain->coding, chain->auto_card};
 }
 
@@ -58,18 +61,22 @@ static bool uuid_to_node_index(struct gpu_choice *gpu, struct error *error)
            fail(error, "cannot find the UUID in [video] gpu, so give an index: %s", error->text);
 }
 
-bool chain_set_encoder(struct chain *chain, const struct encoder_type *type, struct error *error)
+static bool find_device(struct chain *chain, const struct encoder_type *type, struct error *error)
 {
-    if (chain->encoder_type == type)
-        return true;
-    chain_finish(chain);
-
     struct gpu_choice gpu = chain->gpu;
     if (type->find_render_node && ((gpu.by == GPU_BY_UUID && !uuid_to_node_index(&gpu, error)) ||
                                    !type->find_render_node(&gpu, chain->coding, chain->render_node,
                                                            sizeof chain->render_node, error)))
         return false;
-    if ((type->reads & SLOT_CUDA) && !open_cuda(chain, error))
+    return !(type->reads & SLOT_CUDA) || open_cuda(chain, error);
+}
+
+bool chain_set_encoder(struct chain *chain, const struct encoder_type *type, struct error *error)
+{
+    if (chain->encoder_type == type)
+        return true;
+    chain_finish(chain);
+    if (!find_device(chain, type, error))
         return false;
     chain->encoder_type = type;
     return true;
@@ -111,6 +118,23 @@ bool chain_set_route(struct chain *chain, const struct route_type *type, unsigne
     return chain->converter != NULL;
 }
 
+void chain_borrow_route(struct chain *chain, const struct chain *lender,
+                        const struct encoder_type *type, struct coding coding)
+{
+    *chain = (struct chain){
+        .gpu = lender->gpu,
+        .coding = coding,
+        .auto_card = lender->auto_card,
+        .encoder_type = type,
+        .cuda = lender->cuda,
+        .lender = lender,
+        .converter = lender->converter,
+        .options = lender->options,
+    };
+    if (type == lender->encoder_type)
+        TEXT_COPY(chain->render_node, lender->render_node);
+}
+
 static int claim_slot(void *chain)
 {
     return ((struct chain *)chain)->slot;
@@ -144,21 +168,22 @@ static bool init_transfer(struct chain *chain, struct error *error)
     return cuda_slot_init(&chain->transfer, error);
 }
 
-bool chain_start_encoder(struct chain *chain, int bitrate, double fps, struct error *error)
+bool chain_start_encoder(struct chain *chain, struct encoder_options options, struct error *error)
 {
     chain_stop_encoder(chain);
     struct video_format format = chain_format(chain);
-    if (!levels_allow_size(&format, error))
+    bool has_device = !chain->lender || chain->lender->encoder_type == chain->encoder_type;
+    if (!levels_allow_size(&format, error) ||
+        (!has_device && !find_device(chain, chain->encoder_type, error)) ||
+        (chain->cuda && !cuda_enter(chain->cuda, error)))
         return false;
-    struct encoder_options options = {
-        .slots = canvas_slots(chain->canvas),
-        .slot_count = SLOT_COUNT,
-        .cuda = chain->cuda,
-        .render_node = chain->render_node,
-        .bitrate = levels_bitrate(bitrate),
-        .fps = levels_fps(&format.picture, fps),
-        .codec = format.codec,
-    };
+    options.slots = canvas_slots(chain->canvas);
+    options.slot_count = SLOT_COUNT;
+    options.cuda = chain->cuda;
+    options.render_node = chain->render_node;
+    options.bitrate = levels_bitrate(options.bitrate);
+    options.fps = levels_fps(&format.picture, options.fps);
+    options.codec = format.codec;
     if (!(chain->encoder_type->reads & chain->options.memory)) {
         if (!init_transfer(chain, error))
             return false;
@@ -178,6 +203,12 @@ static bool transfer(struct chain *chain, const struct encode_job *job, struct e
            cuda_copy_areas(stream, cuda_slot_surface(&chain->transfer), cuda_slot_surface(from),
                            &from->layout, job->changed->rects, job->changed->count, error) &&
            CUDA_CALL(error, cuStreamSynchronize, stream);
+}
+
+bool chain_invalidate(struct chain *chain, uint64_t first)
+{
+    const struct encoder_type *type = chain->encoder_type;
+    return type->invalidate && type->invalidate(chain->encoder, first);
 }
 
 bool chain_encode(struct chain *chain, const struct encode_job *job, struct packet *packet,

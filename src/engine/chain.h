@@ -6,7 +6,8 @@
 #include "route/converter.h"
 
 // Starts with `gpu` and `coding` set and all else zero. It is built in the order of its members;
-// each step undoes the later ones. All but chain_encode is for the capture thread.
+// each step undoes the later ones. The encoder is started, used and stopped by one thread, and all
+// else is the capture thread's.
 struct chain {
     struct gpu_choice gpu;
     struct coding coding;
@@ -16,6 +17,7 @@ struct chain {
     char render_node[64]; // empty unless the encoder has one
     struct cuda *cuda;    // only while something needs it
 
+    const struct chain *lender; // of the converter, and perhaps the context; NULL: both are its own
     struct converter *converter;
     struct route_options options; // that it was opened with
 
@@ -40,15 +42,24 @@ bool chain_next_card(struct chain *chain, const struct encoder_type *type);
 bool chain_set_route(struct chain *chain, const struct route_type *type, unsigned avoided,
                      bool allow_software, struct error *error);
 
+// Starts a chain that has another's route, and so adds no import. It is finished before that one's
+// route changes.
+void chain_borrow_route(struct chain *chain, const struct chain *lender,
+                        const struct encoder_type *type, struct coding coding);
+
 // Replaces the canvas. The options' callbacks may be left out.
 bool chain_set_canvas(struct chain *chain, struct canvas_options options, struct error *error);
 
-// Starts the encoder on the canvas's slots.
-bool chain_start_encoder(struct chain *chain, int bitrate, double fps, struct error *error);
+// Starts the encoder on the canvas's slots. Of the options, the chain fills in the slots, the
+// device and the codec.
+bool chain_start_encoder(struct chain *chain, struct encoder_options options, struct error *error);
 void chain_stop_encoder(struct chain *chain);
 
 bool chain_encode(struct chain *chain, const struct encode_job *job, struct packet *packet,
                   struct error *error);
+
+// As encoder_type's `invalidate`; false for one that lacks it.
+bool chain_invalidate(struct chain *chain, uint64_t first);
 
 void chain_finish(struct chain *chain);
 

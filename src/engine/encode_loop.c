@@ -1,56 +1,74 @@
 #include "engine/encode_loop.h"
 
-#include "engine/pacer.h"
+#include <pthread.h>
+#include <sys/resource.h>
 
-// Streaming servers cut their segments at keyframes, and ask for one every two seconds.
-#define STEADY_KEYFRAMES (2 * SECOND)
-#define SEEKABLE_KEYFRAMES (3 * SECOND)
+#include "engine/pacer.h"
+#include "engine/report.h"
+
+#define START_TIMEOUT (60 * SECOND)
+#define ENCODE_TIMEOUT (3 * SECOND)
+#define NOTHING_LOST UINT64_MAX
 
 enum {
-    NO_SLOT = -1
+    NO_SLOT = -1,
+    PIXELS_PER_SECOND = 8 * 1000 * 1000, // each of these many adds a second to ENCODE_TIMEOUT
+    BACKGROUND_NICENESS = 5
 };
 
 struct encode_loop {
-    struct chain *chain;
-    struct uplink *uplink;
+    struct encode_loop_options options;
+    struct command stream;
+    struct choice_report choice;
+    struct error failure;
     pthread_t thread;
-    uint64_t number; // the encode thread's
+    bool has_thread;
 
     pthread_mutex_t lock; // for all below
     pthread_cond_t wake;
-    struct pace pace;
+    enum loop_state state;
+    struct stream_pace pace;
     struct pacer pacer;
-    int64_t last_keyframe;
+    uint64_t number, keyframe_number; // the next frame's, and the last keyframe's
+    int64_t keyframe_time;
     int newest, claimed, held;
-    int64_t held_since;
+    int64_t busy_since;    // in the encoder; 0: it is not
     bool waiting;          // the newest has not been encoded
     struct region changed; // since the last encode
     struct frame_times times;
-    bool keyframe, stopping;
+    uint32_t dropped;
+    bool keyframe;
+    uint64_t lost_from;
 };
 
 // These, down to encode_newest, are called with the lock held.
+static bool has_work(const struct encode_loop *loop)
+{
+    return loop->waiting || loop->keyframe || loop->lost_from != NOTHING_LOST;
+}
+
 static int64_t next_encode(const struct encode_loop *loop)
 {
-    if (loop->claimed == loop->newest || loop->pace.hold || (loop->pace.thrifty && !loop->keyframe))
+    if (loop->claimed == loop->newest || loop->pace.mode == PACE_HOLD ||
+        (loop->pace.mode == PACE_PREVIEW && !loop->keyframe))
         return NEVER;
-    if (loop->waiting || loop->keyframe)
+    if (has_work(loop))
         return pacer_next_frame(&loop->pacer);
     int64_t repeat = pacer_next_repeat(&loop->pacer),
             sharpening = pacer_next_sharpening(&loop->pacer);
-    return loop->pace.steady || repeat < sharpening ? repeat : sharpening;
+    return loop->pacer.steady || repeat < sharpening ? repeat : sharpening;
 }
 
+// A still picture gets none, unless it is repeated at the full rate.
 static bool keyframe_is_due(const struct encode_loop *loop, int64_t now)
 {
-    int64_t age = now - loop->last_keyframe;
-    return (loop->pace.steady && age >= STEADY_KEYFRAMES) ||
-           (loop->pace.seekable && loop->waiting && age >= SEEKABLE_KEYFRAMES);
+    return loop->pace.keyframe_interval && (loop->waiting || loop->pacer.steady) &&
+           now - loop->keyframe_time >= loop->pace.keyframe_interval;
 }
 
 static enum frame_kind next_kind(const struct encode_loop *loop, int64_t now)
 {
-    if (loop->waiting || loop->keyframe)
+    if (has_work(loop))
         return FRAME_NEW;
     return pacer_next_sharpening(&loop->pacer) <= now ? FRAME_SHARPENING : FRAME_REPEAT;
 }
@@ -58,128 +76,238 @@ static enum frame_kind next_kind(const struct encode_loop *loop, int64_t now)
 static struct encode_job take_job(struct encode_loop *loop, struct region *changed, int64_t now)
 {
     loop->keyframe |= keyframe_is_due(loop, now);
-    if (loop->keyframe)
-        loop->last_keyframe = now;
     enum frame_kind kind = next_kind(loop, now);
-    bool sharpen = kind == FRAME_SHARPENING;
-    bool leaps = loop->pacer.leaps;
-    int64_t budget = pacer_take(&loop->pacer, now, kind);
-    struct encode_job job = {loop->newest,           loop->number++, changed,
-                             loop->keyframe,         sharpen,        loop->pacer.bitrate,
-                             loop->pacer.steady_fps, budget,         leaps};
+    struct encode_job job = {
+        .slot = loop->newest,
+        .number = loop->number - loop->stream.first,
+        .changed = changed,
+        .keyframe = loop->keyframe,
+        .sharpen = kind == FRAME_SHARPENING,
+        .leaps = loop->pacer.leaps,
+    };
+    job.budget = pacer_take(&loop->pacer, now, kind);
+    job.bitrate = loop->pacer.bitrate;
+    job.fps = loop->pacer.steady_fps;
     *changed = loop->changed;
     loop->changed.count = 0;
     loop->waiting = loop->keyframe = false;
+    loop->lost_from = NOTHING_LOST;
     loop->held = loop->newest;
-    loop->held_since = now;
+    loop->busy_since = now;
     return job;
 }
 
-// Lets go of the lock while it encodes.
-static bool encode_newest(struct encode_loop *loop, struct error *error)
+// The next frame is predicted from an older picture than the last, or else from none.
+static void forget_frames(struct encode_loop *loop, uint64_t first, struct encode_job *job,
+                          struct region *changed)
 {
-    bool fresh = loop->waiting;
-    struct frame_times times = loop->times;
-    times.taken = clock_now();
+    const struct chain *chain = loop->options.chain;
+    struct slot_format picture = chain_format(chain).picture;
+    region_add(changed, rect_align((struct rect){0, 0, picture.width, picture.height}, TILE));
+    job->keyframe = first <= loop->keyframe_number ||
+                    !chain_invalidate(loop->options.chain, first - loop->stream.first);
+}
+
+static void send_packet(const struct encode_loop *loop, const struct packet *packet,
+                        struct packet_report *report)
+{
+    struct video_format format = chain_format(loop->options.chain);
+    report->keyframe = packet->keyframe;
+    report->codec = format.codec;
+    report->width = format.picture.width;
+    report->height = format.picture.height;
+    report->depth = format.picture.depth;
+    report->full_chroma = format.picture.full_chroma;
+    report->matrix = format.picture.matrix;
+    report->full_range = format.picture.full_range;
+    if (report->number == loop->stream.first)
+        report_send(REPORT_CHOICE, loop->stream.stream, &loop->choice, sizeof loop->choice);
+    report_packet(loop->stream.stream, report, packet->data, packet->size);
+}
+
+// Lets go of the lock while it encodes.
+static bool encode_newest(struct encode_loop *loop)
+{
+    int64_t taken = clock_now();
+    struct packet_report report = {.times = loop->waiting ? loop->times : (struct frame_times){0},
+                                   .number = loop->number,
+                                   .dropped = loop->dropped};
+    uint64_t lost_from = loop->lost_from;
     struct region changed;
-    struct encode_job job = take_job(loop, &changed, times.taken);
+    struct encode_job job = take_job(loop, &changed, taken);
+    loop->dropped = 0;
     pthread_mutex_unlock(&loop->lock);
 
     struct packet packet = {0};
-    bool encoded = chain_encode(loop->chain, &job, &packet, error);
-    times.encoded = clock_now();
+    if (lost_from != NOTHING_LOST && !job.keyframe)
+        forget_frames(loop, lost_from, &job, &changed);
+    bool encoded = chain_encode(loop->options.chain, &job, &packet, &loop->failure);
+    report.finished = clock_now();
+    if (report.times.arrived) {
+        report.times.taken = taken;
+        report.times.encoded = report.finished;
+    }
 
     pthread_mutex_lock(&loop->lock);
     loop->held = NO_SLOT;
+    loop->busy_since = 0;
+    if (!encoded)
+        return false;
+    if (packet.keyframe) {
+        loop->keyframe_number = loop->number;
+        loop->keyframe_time = taken;
+    }
+    loop->number++;
     pacer_spend(&loop->pacer, packet.size, packet.sharp);
     pthread_mutex_unlock(&loop->lock);
-    struct video_format format = chain_format(loop->chain);
-    if (encoded)
-        uplink_send_packet(loop->uplink, &packet, &format,
-                           fresh ? &times : &(struct frame_times){0});
+    send_packet(loop, &packet, &report);
     pthread_mutex_lock(&loop->lock);
-    return encoded;
+    return true;
+}
+
+static void enter_state(struct encode_loop *loop, enum loop_state state)
+{
+    loop->state = state > loop->state ? state : loop->state;
+    pthread_cond_broadcast(&loop->wake);
+    loop->options.wake(loop->options.data);
+}
+
+// The first picture is encoded whatever the pace, since it is the encoder's proof.
+static bool start_encoder(struct encode_loop *loop)
+{
+    const struct stream_params *params = &loop->stream.params;
+    struct encoder_options options = {.bitrate = loop->stream.pace.bitrate,
+                                      .fps = fraction_value(params->fps),
+                                      .slices = params->slices,
+                                      .references = params->references};
+    if (loop->stream.background) // for this thread, and those that the encoder starts
+        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BACKGROUND_NICENESS);
+    bool started = chain_start_encoder(loop->options.chain, options, &loop->failure);
+    pthread_mutex_lock(&loop->lock);
+    while (loop->claimed == loop->newest)
+        pthread_cond_wait(&loop->wake, &loop->lock);
+    return started && encode_newest(loop);
+}
+
+static void encode_until_stopped(struct encode_loop *loop)
+{
+    enter_state(loop, LOOP_RUNNING);
+    while (loop->state == LOOP_RUNNING || loop->waiting) {
+        int64_t next = next_encode(loop);
+        struct timespec until = clock_timespec(next);
+        if (loop->state == LOOP_RUNNING && next > clock_now())
+            pthread_cond_timedwait(&loop->wake, &loop->lock, &until);
+        else if (!encode_newest(loop))
+            report_and_exit(REPORT_FAILED, loop->options.chain->encoder_type->name, &loop->failure);
+    }
 }
 
 static void *run(void *data)
 {
     struct encode_loop *loop = data;
     pthread_setname_np(pthread_self(), "encode");
+    crash_page_enter(loop->options.chain->encoder_type->name);
+    if (start_encoder(loop))
+        encode_until_stopped(loop);
+    loop->busy_since = clock_now();
+    pthread_mutex_unlock(&loop->lock);
+    chain_stop_encoder(loop->options.chain);
+
     pthread_mutex_lock(&loop->lock);
-    while (!loop->stopping || loop->waiting) {
-        int64_t next = next_encode(loop);
-        struct timespec until = clock_timespec(next);
-        struct error error;
-        if (!loop->stopping && next > clock_now())
-            pthread_cond_timedwait(&loop->wake, &loop->lock, &until);
-        else if (!encode_newest(loop, &error))
-            uplink_quit(loop->uplink, REPORT_FAILED, loop->chain->encoder_type->name, &error);
-    }
+    loop->busy_since = 0;
+    enter_state(loop, LOOP_ENDED);
     pthread_mutex_unlock(&loop->lock);
     return NULL;
 }
 
-static void follow_pace(struct encode_loop *loop, const struct pace *pace)
+static void follow_pace(struct encode_loop *loop, const struct stream_pace *pace)
 {
     loop->pace = *pace;
-    loop->pacer.steady = pace->steady;
-    loop->pacer.ticking = pace->seekable;
-    loop->pacer.thrifty = pace->thrifty;
+    loop->pacer.steady = pace->min_fps >= loop->pacer.fps;
+    loop->pacer.ticking = pace->min_fps > 0;
+    loop->pacer.thrifty = pace->mode == PACE_PREVIEW;
 }
 
-static void free_loop(struct encode_loop *loop)
+struct encode_loop *encode_loop_create(const struct encode_loop_options *options)
 {
-    pthread_cond_destroy(&loop->wake);
-    pthread_mutex_destroy(&loop->lock);
-    free(loop);
-}
-
-struct encode_loop *encode_loop_create(struct chain *chain, struct uplink *uplink, double fps,
-                                       const struct pace *pace, const struct region *whole,
-                                       const struct frame_times *times, struct error *error)
-{
+    const struct command *stream = options->stream;
     struct encode_loop *loop = NEW(struct encode_loop);
-    *loop = (struct encode_loop){chain,
-                                 uplink,
-                                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .claimed = NO_SLOT,
-                                 .waiting = true,
-                                 .changed = *whole,
-                                 .times = *times,
-                                 .keyframe = true};
-    pacer_init(&loop->pacer, fps, pace->bitrate);
-    follow_pace(loop, pace);
+    *loop = (struct encode_loop){
+        .options = *options,
+        .stream = *stream,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .number = stream->first,
+        .claimed = NO_SLOT,
+        .held = NO_SLOT,
+        .lost_from = NOTHING_LOST,
+    };
+    pacer_init(&loop->pacer, fraction_value(stream->params.fps), stream->pace.bitrate);
+    follow_pace(loop, &stream->pace);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&loop->wake, &monotonic);
+    return loop;
+}
 
+void encode_loop_start(struct encode_loop *loop, const struct choice_report *choice)
+{
+    loop->choice = *choice;
+    loop->keyframe = true;
+    loop->busy_since = clock_now();
+    loop->has_thread = pthread_create(&loop->thread, NULL, run, loop) == 0;
+    if (!loop->has_thread)
+        report_and_exit(REPORT_FAILED, "", &(struct error){.text = "cannot start a thread"});
+}
+
+void encode_loop_wait_for_start(struct encode_loop *loop)
+{
     pthread_mutex_lock(&loop->lock);
-    bool encoded = encode_newest(loop, error);
+    while (loop->state == LOOP_STARTING)
+        pthread_cond_wait(&loop->wake, &loop->lock);
     pthread_mutex_unlock(&loop->lock);
-    if (encoded && (pthread_create(&loop->thread, NULL, run, loop) == 0 ||
-                    fail(error, "cannot start the encode thread")))
-        return loop;
-    free_loop(loop);
-    return NULL;
 }
 
 // Ends a change to what the lock guards.
 static void unlock_and_wake(struct encode_loop *loop)
 {
     pthread_mutex_unlock(&loop->lock);
-    pthread_cond_signal(&loop->wake);
+    pthread_cond_broadcast(&loop->wake);
 }
 
-void encode_loop_destroy(struct encode_loop *loop)
+void encode_loop_stop(struct encode_loop *loop)
 {
-    if (!loop)
-        return;
     pthread_mutex_lock(&loop->lock);
-    loop->stopping = true;
-    unlock_and_wake(loop);
-    pthread_join(loop->thread, NULL);
-    free_loop(loop);
+    loop->waiting = false;
+    enter_state(loop, LOOP_STOPPING);
+    pthread_mutex_unlock(&loop->lock);
+}
+
+uint64_t encode_loop_destroy(struct encode_loop *loop)
+{
+    pthread_mutex_lock(&loop->lock);
+    enter_state(loop, LOOP_STOPPING);
+    pthread_mutex_unlock(&loop->lock);
+    if (loop->has_thread)
+        pthread_join(loop->thread, NULL);
+    uint64_t number = loop->number;
+    pthread_cond_destroy(&loop->wake);
+    pthread_mutex_destroy(&loop->lock);
+    free(loop);
+    return number;
+}
+
+enum loop_state encode_loop_state(struct encode_loop *loop)
+{
+    pthread_mutex_lock(&loop->lock);
+    enum loop_state state = loop->state;
+    pthread_mutex_unlock(&loop->lock);
+    return state;
+}
+
+const struct error *encode_loop_failure(const struct encode_loop *loop)
+{
+    return &loop->failure;
 }
 
 int encode_loop_claim(struct encode_loop *loop)
@@ -188,7 +316,7 @@ int encode_loop_claim(struct encode_loop *loop)
     // The newest slot has least to catch up on. But while it waits for an encoder that is free, it
     // is left alone, or a fast source could keep it from ever being taken.
     int other = (loop->newest + 1) % SLOT_COUNT;
-    bool in_demand = loop->held == loop->newest || loop->waiting || loop->keyframe;
+    bool in_demand = loop->held == loop->newest || has_work(loop);
     int slot = loop->claimed = in_demand && loop->held != other ? other : loop->newest;
     pthread_mutex_unlock(&loop->lock);
     return slot;
@@ -198,36 +326,41 @@ void encode_loop_publish(struct encode_loop *loop, const struct region *changed,
                          const struct frame_times *times)
 {
     pthread_mutex_lock(&loop->lock);
-    loop->uplink->dropped += loop->waiting && !loop->pace.unwanted;
+    loop->dropped += loop->waiting;
+    engine_counts.dropped += loop->waiting;
     loop->newest = loop->claimed;
     loop->claimed = NO_SLOT;
-    loop->waiting = true;
+    loop->waiting = loop->state < LOOP_STOPPING;
     loop->times = *times;
-    pacer_note_arrival(&loop->pacer, times->painted);
+    pacer_note_arrival(&loop->pacer, clock_now());
     region_merge(&loop->changed, changed);
     unlock_and_wake(loop);
 }
 
-void encode_loop_request_keyframe(struct encode_loop *loop)
+void encode_loop_obey(struct encode_loop *loop, const struct command *command)
 {
     pthread_mutex_lock(&loop->lock);
-    loop->keyframe = true;
+    if (command->type == COMMAND_PACE) {
+        follow_pace(loop, &command->pace);
+        pacer_set_bitrate(&loop->pacer, command->pace.bitrate);
+        pacer_set_hold(&loop->pacer, command->pace.mode == PACE_HOLD, clock_now());
+    } else if (command->type == COMMAND_KEYFRAME) {
+        loop->keyframe = true;
+    } else if (command->last >= loop->keyframe_number && command->first < loop->number &&
+               loop->number > loop->stream.first && command->first < loop->lost_from) {
+        loop->lost_from = command->first; // no keyframe has made up for them yet
+    }
     unlock_and_wake(loop);
 }
 
-void encode_loop_set_pace(struct encode_loop *loop, const struct pace *pace)
+bool encode_loop_check(struct encode_loop *loop, int64_t awake_since, struct error *error)
 {
     pthread_mutex_lock(&loop->lock);
-    follow_pace(loop, pace);
-    pacer_set_bitrate(&loop->pacer, pace->bitrate);
-    pacer_set_hold(&loop->pacer, pace->hold, clock_now());
-    unlock_and_wake(loop);
-}
-
-int64_t encode_loop_busy_for(struct encode_loop *loop)
-{
-    pthread_mutex_lock(&loop->lock);
-    int64_t busy = loop->held == NO_SLOT ? 0 : clock_now() - loop->held_since;
+    int64_t busy = loop->busy_since ? clock_now() - later(loop->busy_since, awake_since) : 0;
+    int64_t limit =
+        ENCODE_TIMEOUT + SECOND * loop->choice.width * loop->choice.height / PIXELS_PER_SECOND;
+    limit = loop->state == LOOP_RUNNING ? limit : START_TIMEOUT;
     pthread_mutex_unlock(&loop->lock);
-    return busy;
+    return busy < limit ||
+           fail(error, "hung: a frame was not encoded within %d s", (int)(limit / SECOND));
 }

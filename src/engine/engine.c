@@ -1,3 +1,4 @@
+// The engine's process: obeys the daemon's commands, and joins the capture to the streams.
 #include "engine/engine.h"
 
 #include <signal.h>
@@ -7,23 +8,146 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/log.h"
-#include "engine/pipeline.h"
-#include "engine/whereabouts.h"
+#include "engine/fanout.h"
+#include "engine/report.h"
+#include "engine/selector.h"
+#include "share/sharer.h"
 
 struct engine {
     struct engine_start start;
-    struct uplink uplink;
     struct pw_main_loop *loop;
-    struct pipeline *pipeline;
+    struct sharer sharer; // lasts as long as the process: see sharer_stop
+    struct fanout *fanout;
+    struct capture *capture;
+    struct spa_fraction rate;
+    const char *last_refusal;
+    int64_t awake_since; // the last time that heartbeats were missed, as when it was stopped
 };
 
-static void on_order(void *data, int socket, UNUSED uint32_t mask)
+static void on_negotiate(void *data, uint64_t serial, const struct dmabuf_kinds *offered,
+                         struct dmabuf_kinds *accepted)
+{
+    report_send(REPORT_NODE, 0, &serial, sizeof serial);
+    fanout_negotiate(((struct engine *)data)->fanout, offered, accepted);
+}
+
+static void on_update(void *data, const struct capture_update *update)
+{
+    fanout_take(((struct engine *)data)->fanout, update);
+}
+
+static void on_forget(void *data, struct buffer *buffer)
+{
+    fanout_forget(((struct engine *)data)->fanout, buffer);
+}
+
+static void on_refused(void *data, const char *what)
 {
     struct engine *engine = data;
-    struct order order;
-    int fd = -1;
-    if (order_receive(socket, &order, &fd))
-        pipeline_obey(engine->pipeline, &order, fd);
+    engine_counts.refused++;
+    if (what != engine->last_refusal)
+        log_warning("refused %s", what);
+    engine->last_refusal = what;
+}
+
+// With nothing encoding, the next packet tells the daemon that pictures come again.
+static void on_waiting(void *data, const char *reason)
+{
+    fanout_pause(((struct engine *)data)->fanout);
+    report_text(REPORT_WAITING, 0, reason);
+}
+
+static void on_lost(void *data, const char *reason)
+{
+    on_waiting(data, reason);
+    report_text(REPORT_LOST, 0, reason);
+}
+
+static void on_failed(UNUSED void *data, const struct error *error)
+{
+    report_and_exit(REPORT_FAILED, "", error);
+}
+
+static void on_connect(UNUSED void *data)
+{
+    report_send(REPORT_CONNECT, 0, NULL, 0);
+}
+
+static void renegotiate(void *data)
+{
+    capture_renegotiate(((struct engine *)data)->capture);
+}
+
+static void on_sharing(UNUSED void *data, const char *trouble)
+{
+    report_text(REPORT_SHARING, 0, trouble);
+}
+
+static void stop_capture(struct engine *engine)
+{
+    fanout_pause(engine->fanout);
+    capture_destroy(engine->capture);
+    engine->capture = NULL;
+}
+
+static void start_capture(struct engine *engine, const struct capture_target *target, int history)
+{
+    static const struct capture_events events = {
+        .negotiate = on_negotiate,
+        .update = on_update,
+        .forget = on_forget,
+        .refused = on_refused,
+        .waiting = on_waiting,
+        .lost = on_lost,
+        .failed = on_failed,
+        .connect = on_connect,
+    };
+    const struct config *config = &engine->start.config;
+    struct capture_options options = {.target = *target,
+                                      .cursor = config->cursor,
+                                      .fps = engine->rate,
+                                      .deep = config_coding(config).depth > 8};
+    struct error error;
+    stop_capture(engine);
+    fanout_set_virtual(engine->fanout, target->width != 0);
+    engine->capture = capture_create(pw_main_loop_get_loop(engine->loop), &options, history,
+                                     &events, engine, &error);
+    if (!engine->capture)
+        on_failed(engine, &error);
+}
+
+// Sets `*fd` to -1 if it has taken it.
+static void obey(struct engine *engine, const struct command *command, int *fd)
+{
+    struct capture *capture = engine->capture;
+    if (command->stream) {
+        fanout_obey(engine->fanout, command);
+    } else if (command->type == COMMAND_CAPTURE) {
+        start_capture(engine, &command->target, *fd);
+    } else if (command->type == COMMAND_RELEASE) {
+        stop_capture(engine);
+    } else if (command->type == COMMAND_RESIZE && capture) {
+        capture_resize(capture, command->target.width, command->target.height);
+    } else if (command->type == COMMAND_RATE) {
+        engine->rate = SPA_FRACTION(command->params.fps.numerator, command->params.fps.denominator);
+        if (capture)
+            capture_set_rate(capture, engine->rate);
+    } else if (command->type == COMMAND_CONNECTION && capture) {
+        capture_connect(capture, *fd);
+        *fd = -1;
+    } else if (command->type == COMMAND_READER) {
+        sharer_add_reader(&engine->sharer, *fd);
+        *fd = -1;
+    }
+}
+
+static void on_command(void *data, int socket, UNUSED uint32_t mask)
+{
+    struct engine *engine = data;
+    struct command command;
+    CLEANUP(close_fd) int fd = -1;
+    if (command_receive(socket, &command, &fd))
+        obey(engine, &command, &fd);
     else
         pw_main_loop_quit(engine->loop);
 }
@@ -35,33 +159,65 @@ static void on_terminate(void *data, UNUSED int signal)
 }
 
 // Runs on the capture thread, so it also proves that this is not stuck.
-static void on_heartbeat(void *data, UNUSED uint64_t expirations)
+static void on_heartbeat(void *data, uint64_t expirations)
 {
     struct engine *engine = data;
-    pipeline_check(engine->pipeline);
-    uplink_send(&engine->uplink, REPORT_ALIVE, NULL, 0);
+    struct error error;
+    if (expirations > SECOND / HEARTBEAT)
+        engine->awake_since = clock_now();
+    fanout_check(engine->fanout, engine->awake_since);
+    if (!sharer_check(&engine->sharer, engine->awake_since, &error))
+        on_failed(engine, &error);
+    report_send(REPORT_ALIVE, 0, NULL, 0);
 }
 
 static bool run(struct engine *engine)
 {
     struct pw_loop *loop = pw_main_loop_get_loop(engine->loop);
-    struct spa_source *orders =
-        pw_loop_add_io(loop, ENGINE_SOCKET, SPA_IO_IN | SPA_IO_HUP, false, on_order, engine);
+    struct spa_source *commands =
+        pw_loop_add_io(loop, ENGINE_SOCKET, SPA_IO_IN | SPA_IO_HUP, false, on_command, engine);
     struct spa_source *heartbeat = pw_loop_add_timer(loop, on_heartbeat, engine);
     // Before any thread starts, so that all of them have it blocked.
     struct spa_source *terminate = pw_loop_add_signal(loop, SIGTERM, on_terminate, engine);
-    if (!orders || !heartbeat || !terminate)
+    if (!commands || !heartbeat || !terminate)
         return false;
     struct timespec interval = clock_timespec(HEARTBEAT);
     pw_loop_update_timer(loop, heartbeat, &interval, &interval, false);
 
     // A loop that no thread has entered runs its callbacks on PipeWire's data thread instead.
     pw_loop_enter(loop);
-    engine->pipeline = pipeline_create(loop, &engine->start, &engine->uplink);
+    sharer_init(&engine->sharer, &engine->start.config, on_sharing, NULL);
+    engine->fanout =
+        fanout_create(loop, &engine->start, &engine->sharer.retained, renegotiate, engine);
     pw_main_loop_run(engine->loop);
-    pipeline_destroy(engine->pipeline);
+    stop_capture(engine);
+    sharer_stop(&engine->sharer);
+    fanout_destroy(engine->fanout);
     pw_loop_leave(loop);
     return true;
+}
+
+// Each codec that the config asks for has to work. The pick that is reported last is `[video]`'s.
+static void probe(const struct engine_start *start)
+{
+    const struct config *config = &start->config;
+    struct coding coding = config_coding(config);
+    const enum codec codecs[] = {
+        config->record_path[0] ? config_record_video(config).codec : coding.codec,
+        config->push_url[0] ? config_push_video(config).codec : coding.codec, coding.codec};
+    struct selector *selector = NEW(struct selector);
+    for (size_t i = 0, last = ARRAY_SIZE(codecs) - 1; i <= last; i++) {
+        if (i < last && codecs[i] == codecs[last])
+            continue;
+        coding.codec = codecs[i];
+        selector_init(selector, config, coding, &start->avoid);
+        if (i == last && start->has_offer)
+            selector_negotiate(selector, &start->offered);
+        else if (i == last)
+            selector_report_pick(selector);
+        selector_finish(selector);
+    }
+    free(selector);
 }
 
 // Whatever ends the daemon ends the engine, even one that is stuck in a driver.
@@ -80,22 +236,23 @@ static bool tie_to_daemon(void)
 
 int engine_main(void)
 {
-    static struct engine engine = {.uplink = {ENGINE_SOCKET, PTHREAD_MUTEX_INITIALIZER}};
-    if (!tie_to_daemon() || !whereabouts_share(ENGINE_WHEREABOUTS) ||
+    static struct engine engine;
+    if (!tie_to_daemon() || !crash_page_open() ||
         !read_all(ENGINE_SOCKET, &engine.start, sizeof engine.start)) {
         log_error("the engine is for the daemon to start: run punktd");
         return EXIT_FAILURE;
     }
     log_set_field(LOG_INSTANCE, engine.start.instance);
     if (engine.start.probe) {
-        pipeline_probe(&engine.start, &engine.uplink);
+        probe(&engine.start);
         return EXIT_SUCCESS;
     }
     pw_init(NULL, NULL);
     engine.loop = pw_main_loop_new(NULL);
     if (!engine.loop || !run(&engine))
-        uplink_quit(&engine.uplink, REPORT_FAILED, "",
-                    &(struct error){.text = "cannot make PipeWire's loop: is PipeWire installed?"});
+        report_and_exit(
+            REPORT_FAILED, "",
+            &(struct error){.text = "cannot make PipeWire's loop: is PipeWire installed?"});
     pw_main_loop_destroy(engine.loop);
     pw_deinit();
     return EXIT_SUCCESS;

@@ -6,30 +6,30 @@
 
 #include "base/text.h"
 
-static int index_of(const struct verdicts *verdicts, const char *name)
+static int index_of(const struct skip_list *list, const char *name)
 {
     for (int i = 0; i < CANDIDATES_MAX; i++) {
-        if (strcmp(verdicts->list[i].name, name) == 0)
+        if (strcmp(list->entries[i].name, name) == 0)
             return i;
     }
     return -1;
 }
 
-const char *verdicts_find(const struct verdicts *verdicts, const char *name)
+const char *skip_reason(const struct skip_list *list, const char *name)
 {
-    int index = index_of(verdicts, name);
-    return index < 0 ? NULL : verdicts->list[index].reason;
+    int index = index_of(list, name);
+    return index < 0 ? NULL : list->entries[index].reason;
 }
 
-void verdicts_set(struct verdicts *verdicts, const char *name, const char *reason)
+void skip_set(struct skip_list *list, const char *name, const char *reason)
 {
-    int index = index_of(verdicts, name);
+    int index = index_of(list, name);
     if (index < 0)
-        index = index_of(verdicts, "");
+        index = index_of(list, "");
     if (index < 0)
         return;
-    TEXT_COPY(verdicts->list[index].name, reason ? name : "");
-    TEXT_COPY(verdicts->list[index].reason, reason ? reason : "");
+    TEXT_COPY(list->entries[index].name, reason ? name : "");
+    TEXT_COPY(list->entries[index].reason, reason ? reason : "");
 }
 
 union one_descriptor {
@@ -37,30 +37,30 @@ union one_descriptor {
     char bytes[CMSG_SPACE(sizeof(int))];
 };
 
-bool order_send(int socket, const struct order *order, int fd)
+bool command_send(int socket, const struct command *command, int fd)
 {
     union one_descriptor control = {.bytes = {0}};
     control.header.cmsg_len = CMSG_LEN(sizeof fd);
     control.header.cmsg_level = SOL_SOCKET;
     control.header.cmsg_type = SCM_RIGHTS;
     memcpy(control.bytes + CMSG_LEN(0), &fd, sizeof fd);
-    struct msghdr message = {.msg_iov = &(struct iovec){(void *)order, sizeof *order},
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)command, sizeof *command},
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = fd >= 0 ? sizeof control : 0};
-    return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof *order;
+    return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof *command;
 }
 
-bool order_receive(int socket, struct order *order, int *fd)
+bool command_receive(int socket, struct command *command, int *fd)
 {
     union one_descriptor control;
-    struct msghdr message = {.msg_iov = &(struct iovec){order, sizeof *order},
+    struct msghdr message = {.msg_iov = &(struct iovec){command, sizeof *command},
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
     *fd = -1;
     if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_WAITALL | MSG_CMSG_CLOEXEC)) !=
-        sizeof *order)
+        sizeof *command)
         return false;
     if (message.msg_controllen)
         memcpy(fd, control.bytes + CMSG_LEN(0), sizeof *fd);

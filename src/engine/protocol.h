@@ -1,17 +1,40 @@
-// What the daemon and its engine say to each other over their socket. Both are the same binary, so
-// structs cross as they are.
+// What the daemon and its engine say to each other over their socket: commands one way, reports the
+// other. Both are the same binary, so structs cross as they are.
 #pragma once
 
 #include "capture/target.h"
 #include "config/config.h"
-#include "consumer/packets.h"
-#include "engine/pace.h"
 #include "picture/pixel_format.h"
+#include "picture/video_packet.h"
 
 // The engine is started as `punktd engine`, with these descriptors.
 enum {
     ENGINE_SOCKET = 3,
-    ENGINE_WHEREABOUTS
+    ENGINE_CRASH_PAGE
+};
+
+// What a stream is made with. None of it changes while the stream lasts.
+struct stream_params {
+    struct size size;     // 0x0: the source's
+    bool size_if_virtual; // `size` counts only for a virtual monitor, which clients resize
+    struct fraction fps;  // the ceiling
+    struct coding coding;
+    bool bt601, full_range; // else BT.709 and limited range. An HDR source is always BT.2020
+    int slices, references; // as in struct encoder_options
+    bool cursor;
+    bool raw; // it is not encoded: its slots are for readers of shared frames
+};
+
+// When and how large its frames are encoded. This may change from one frame to the next.
+struct stream_pace {
+    enum {
+        PACE_RUN,
+        PACE_PREVIEW, // only keyframes that are asked for, and small ones: the link may be slow
+        PACE_HOLD
+    } mode;
+    int bitrate;
+    int64_t keyframe_interval; // 0: keyframes only on request
+    double min_fps;            // a still picture is repeated at this rate
 };
 
 enum {
@@ -19,62 +42,71 @@ enum {
 };
 
 // Why routes and encoders were passed over. The names of the two kinds do not clash.
-struct verdicts {
-    struct verdict {
+struct skip_list {
+    struct skipped {
         keyword name; // empty: the entry is free
         char reason[sizeof(((struct error *)NULL)->text)];
-    } list[CANDIDATES_MAX];
+    } entries[CANDIDATES_MAX];
 };
 
-// NULL when there is none against `name`.
-const char *verdicts_find(const struct verdicts *verdicts, const char *name);
-// A NULL reason withdraws the verdict.
-void verdicts_set(struct verdicts *verdicts, const char *name, const char *reason);
+// NULL when `name` is not on the list.
+const char *skip_reason(const struct skip_list *list, const char *name);
+// A NULL reason takes it off the list.
+void skip_set(struct skip_list *list, const char *name, const char *reason);
 
-// The daemon sends this once, then orders, and closes its end to stop the engine.
+// The daemon sends this once, then commands, and closes its end to stop the engine.
 struct engine_start {
     struct config config;
-    struct verdicts avoid; // candidates that earlier engines kept failing with
+    struct skip_list avoid; // what earlier engines kept failing with
     char instance[40];
-    struct pace pace;
 
-    // A probe takes no orders and captures nothing: it reports what it would pick, and ends.
+    // A probe takes no commands and captures nothing: it reports what it would pick, and ends.
     bool probe;
     bool has_offer; // else it picks no route
     struct dmabuf_kinds offered;
 };
 
-struct order {
+struct command {
     enum {
-        ORDER_CAPTURE,    // comes with a memfd for the cursor, the same for each engine
-        ORDER_RELEASE,    // the target
-        ORDER_CONNECTION, // to PipeWire; comes with its descriptor
-        ORDER_READER,     // of shared frames; comes with its socket
-        ORDER_KEYFRAME,
-        ORDER_PACE,
-        ORDER_RESIZE // the virtual monitor, to the target's size
+        COMMAND_CAPTURE,    // the target; comes with its history, a memfd that each engine gets
+        COMMAND_RELEASE,    // the target
+        COMMAND_RESIZE,     // the virtual monitor, to the target's size
+        COMMAND_RATE,       // at which the desktop is asked to draw: `params.fps`
+        COMMAND_CONNECTION, // to PipeWire; comes with its descriptor
+        COMMAND_READER,     // of shared frames; comes with its socket
+        // These name a stream.
+        COMMAND_OPEN, // with `params` and `pace`; its frames are numbered from `first`
+        COMMAND_CLOSE,
+        COMMAND_PACE,
+        COMMAND_KEYFRAME,
+        COMMAND_INVALIDATE // frames `first` to `last` were lost
     } type;
-    struct pace pace;
     struct capture_target target;
+    uint32_t stream;
+    struct stream_params params;
+    struct stream_pace pace;
+    bool background; // an opened stream gives way to the others when processors are short
+    uint64_t first, last;
 };
 
 // `fd` is -1 for none. The sender keeps its own, and the receiver gets one to close.
-bool order_send(int socket, const struct order *order, int fd);
-bool order_receive(int socket, struct order *order, int *fd);
+bool command_send(int socket, const struct command *command, int fd);
+bool command_receive(int socket, struct command *command, int *fd);
 
 // The engine sends a header, and then `size` bytes of what the type's comment names.
 enum report_type {
     REPORT_ALIVE,   // nothing; at least every HEARTBEAT
     REPORT_BUSY,    // nothing; drivers are being set up, so expect no heartbeat for a while
-    REPORT_CHOICE,  // struct choice_report
+    REPORT_CHOICE,  // struct choice_report: of a stream that starts, or of the configured format
     REPORT_NODE,    // uint64_t: the serial number of the node
     REPORT_PICK,    // struct pick_report
-    REPORT_CONNECT, // nothing; it needs an ORDER_CONNECTION
+    REPORT_CONNECT, // nothing; it needs a COMMAND_CONNECTION
     REPORT_WAITING, // struct text_report: why no pictures come
     REPORT_LOST,    // struct text_report: the target has gone for good
     REPORT_FAILED,  // struct text_report: its last words; another engine may do better
     REPORT_FATAL,   // struct text_report: its last words; the settings cannot work here
     REPORT_SHARING, // struct text_report: why readers cannot be served; empty: they can
+    REPORT_REFUSED, // struct text_report: why a stream cannot be made. It is closed
     REPORT_PACKET,  // struct packet_report, and the packet
 };
 
@@ -87,6 +119,7 @@ struct frame_counts {
 
 struct report_header {
     uint32_t type, size;
+    uint32_t stream; // 0: it is about the engine
     struct frame_counts counts;
 };
 
@@ -94,7 +127,7 @@ struct choice_report {
     keyword route, encoder; // empty until there is one
     char device[128];       // the route's
     int32_t width, height;
-    struct verdicts skipped;
+    struct skip_list skipped;
 };
 
 // The best that could be opened for this offer. Real frames may yet prove it wrong.
@@ -110,5 +143,16 @@ struct text_report {
 
 struct packet_report {
     struct frame_times times;
-    int32_t keyframe, codec, width, height, depth, full_chroma, matrix;
+    int64_t finished; // by the encoder; a repeated picture has this too
+    uint64_t number;
+    uint32_t dropped; // frames that newer ones have replaced since the last packet
+    int32_t keyframe, codec, width, height, depth, full_chroma, matrix, full_range;
+};
+
+// An engine that crashes or hangs has no last words. This page, which it shares with the daemon,
+// still tells whose code it was running.
+struct crash_page {
+    keyword capturing_in;  // the route or encoder that the capture thread is in, or empty
+    keyword encoding_in;   // the encoder whose thread a fatal signal struck, or empty
+    bool in_driver_thread; // it struck a thread that is none of ours
 };

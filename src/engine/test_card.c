@@ -70,7 +70,8 @@ static bool encode_test_frame(struct chain *chain, struct test_card *card,
            chain_set_route(chain, &cpu_route, 0, false, error) &&
            chain_set_canvas(chain, (struct canvas_options){format}, error) &&
            test_card_paint(card, &(struct cursor){0}, chain->converter, error) &&
-           chain_start_encoder(chain, bitrate, fps, error) &&
+           chain_start_encoder(chain, (struct encoder_options){.bitrate = bitrate, .fps = fps},
+                               error) &&
            chain_encode(chain, &job, &packet, error) &&
            ((packet.keyframe && packet.size) || fail(error, "its first packet is no keyframe"));
 }

@@ -4,8 +4,9 @@
 
 #include <pthread.h>
 
+#include "audio/packet.h"
 #include "base/queue.h"
-#include "consumer/packets.h"
+#include "picture/video_packet.h"
 
 enum flow {
     FLOW_SHUT,     // it takes nothing

@@ -1,6 +1,6 @@
-// The recording and the push, as one consumer.
+// The recording and the push, each a subscriber with video settings of its own.
 #pragma once
 
-#include "consumer/consumer.h"
+#include "stream/host.h"
 
-extern const struct consumer_type outputs_consumer;
+extern const struct service_type outputs_service;

@@ -4,9 +4,10 @@
 
 #include <stdatomic.h>
 
+#include "audio/packet.h"
 #include "base/clock.h"
 #include "config/destinations.h"
-#include "consumer/packets.h"
+#include "picture/video_packet.h"
 
 // How long a push that is told to stop may go on writing what it has.
 #define DRAIN_TIME SECOND

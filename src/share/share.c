@@ -6,19 +6,36 @@
 #include "base/json.h"
 #include "base/local_socket.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "share/protocol.h"
+#include "stream/subscriber.h"
+#include "stream/supervisor.h"
 
 struct share {
-    struct consumer base;
-    const struct consumer_host *host;
+    struct host *host;
+    struct subscriber frames;
     struct sockaddr_un address;
     // Each of these owns its descriptor.
     sd_event_source *listener; // NULL: sharing is off
     sd_event_source *readers[SHARE_READERS_MAX];
     int count;
-    struct error trouble;
 };
+
+static void follow_readers(struct share *share)
+{
+    if (!share->count)
+        unsubscribe(&share->frames);
+    else
+        subscribe(share->host->streams, &share->frames);
+}
+
+static void pass_to_engine(struct share *share, int fd)
+{
+    // A program that connects over and over must not make a busy engine look hung.
+    if (supervisor_is_behind(share->host->supervisor))
+        share_hang_up(fd, SHARE_BUSY);
+    else
+        supervisor_send(share->host->supervisor, &(struct command){COMMAND_READER}, fd);
+}
 
 static bool watch(struct share *share, sd_event_source **source, int fd, uint32_t events,
                   sd_event_io_handler_t handler, struct error *error)
@@ -39,7 +56,7 @@ static int on_hangup(sd_event_source *reader, UNUSED int fd, UNUSED uint32_t eve
             share->readers[i] = share->readers[--share->count];
     }
     sd_event_source_disable_unref(reader);
-    share->host->demand_changed(share->host->data);
+    follow_readers(share);
     return 0;
 }
 
@@ -68,8 +85,8 @@ static int on_reader(sd_event_source *listener, UNUSED int socket, UNUSED uint32
         return 0;
     }
     share->count++;
-    share->host->pass_reader(share->host->data, fd);
-    share->host->demand_changed(share->host->data);
+    pass_to_engine(share, fd);
+    follow_readers(share);
     return 0;
 }
 
@@ -97,74 +114,64 @@ static void stop(struct share *share, const char *reason)
     if (share->listener)
         unlink(share->address.sun_path);
     share->listener = sd_event_source_disable_unref(share->listener);
-    share->trouble.text[0] = '\0';
+    follow_readers(share);
 }
 
-static struct consumer *create(const struct consumer_host *host)
+static void on_engine_started(void *data)
+{
+    struct share *share = data;
+    for (int i = 0; i < share->count; i++)
+        pass_to_engine(share, sd_event_source_get_io_fd(share->readers[i]));
+}
+
+static void *create(struct host *host)
 {
     struct share *share = NEW(struct share);
-    *share = (struct share){{&share_consumer}, host};
-    return &share->base;
+    share->host = host;
+    share->frames = (struct subscriber){
+        .name = "readers", .flow = FLOW_READY, .engine_started = on_engine_started, .data = share};
+    return share;
 }
 
-static void destroy(struct consumer *consumer)
+static void destroy(void *service)
 {
-    stop((struct share *)consumer, "punktd has stopped");
-    free(consumer);
+    stop(service, "punktd has stopped");
+    free(service);
 }
 
-static bool configure(struct consumer *consumer, const struct config *config, struct error *error)
+static bool configure(void *service, const struct config *config, struct error *error)
 {
-    struct share *share = (struct share *)consumer;
-    if (config->share_cuda)
-        return share->listener || start(share, error);
-    stop(share, "[share] cuda has been switched off");
+    struct share *share = service;
+    if (!config->share_cuda)
+        stop(share, "[share] cuda has been switched off");
+    else if (!share->listener && !start(share, error))
+        return false;
+    share->frames.params = stream_params_from(config);
+    share->frames.params.raw = true;
+    follow_readers(share);
     return true;
 }
 
-static bool is_configured(struct consumer *consumer)
+static bool is_active(void *service)
 {
-    return ((struct share *)consumer)->listener != NULL;
+    return ((struct share *)service)->listener != NULL;
 }
 
-static struct demand demand(struct consumer *consumer)
+static void describe(void *service, json_t *status)
 {
-    return (struct demand){.frames = ((struct share *)consumer)->count > 0};
-}
-
-static void describe(struct consumer *consumer, json_t *status)
-{
-    struct share *share = (struct share *)consumer;
+    const struct share *share = service;
+    const char *trouble = supervisor_sharing_trouble(share->host->supervisor);
     json_object_set_new(status, "share",
                         json_pack("{so si so}", "socket",
                                   json_text_or_null(share->listener ? share->address.sun_path : ""),
                                   "readers", share->count, "error",
-                                  json_text_or_null(share->trouble.text)));
+                                  json_text_or_null(share->listener ? trouble : "")));
 }
 
-static void engine_started(struct consumer *consumer)
-{
-    struct share *share = (struct share *)consumer;
-    for (int i = 0; i < share->count; i++)
-        share->host->pass_reader(share->host->data, sd_event_source_get_io_fd(share->readers[i]));
-}
-
-void share_note_trouble(struct consumer *consumer, const char *trouble)
-{
-    struct share *share = (struct share *)consumer;
-    if (!share->listener || strcmp(trouble, share->trouble.text) == 0)
-        return;
-    TEXT_COPY(share->trouble.text, trouble);
-    if (*trouble)
-        log_warning("cannot share frames: %s", trouble);
-}
-
-const struct consumer_type share_consumer = {
+const struct service_type share_service = {
     .create = create,
     .destroy = destroy,
     .configure = configure,
-    .is_configured = is_configured,
-    .demand = demand,
+    .is_active = is_active,
     .describe = describe,
-    .engine_started = engine_started,
 };

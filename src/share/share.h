@@ -1,10 +1,6 @@
-// The daemon's side of `[share] cuda`: it admits readers, and passes them to one engine after
-// another. It never reads from them.
+// The daemon's side of `[share] cuda`: the socket, and the readers that each engine is handed.
 #pragma once
 
-#include "consumer/consumer.h"
+#include "stream/host.h"
 
-extern const struct consumer_type share_consumer;
-
-// Why the engine cannot serve readers, for the status and the log. "": it can.
-void share_note_trouble(struct consumer *consumer, const char *trouble);
+extern const struct service_type share_service;

@@ -71,9 +71,10 @@ void sharer_add_reader(struct sharer *sharer, int socket)
         reader_finish(&(struct reader){socket}, SHARE_BUSY);
 }
 
-bool sharer_check(struct sharer *sharer, struct error *error)
+bool sharer_check(struct sharer *sharer, int64_t awake_since, struct error *error)
 {
-    return retained_read_for(&sharer->retained) < COPY_TIMEOUT ||
+    return earlier(retained_read_for(&sharer->retained), clock_now() - awake_since) <
+               COPY_TIMEOUT ||
            fail(error, "hung: a frame was not copied for its readers within %d s",
                 (int)(COPY_TIMEOUT / SECOND));
 }

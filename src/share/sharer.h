@@ -28,5 +28,5 @@ void sharer_stop(struct sharer *sharer);
 // Takes the descriptor.
 void sharer_add_reader(struct sharer *sharer, int socket);
 
-// Fails if a copy has hung.
-bool sharer_check(struct sharer *sharer, struct error *error);
+// Fails if a copy has hung. The time before `awake_since` is not counted.
+bool sharer_check(struct sharer *sharer, int64_t awake_since, struct error *error);

@@ -15,23 +15,44 @@
 #define BURST_SECONDS 2
 
 enum {
-    CLOSE_SECONDS = 2
+    CLOSE_SECONDS = 2,
+    OUTBOX_MAX = 1024
 };
+
+struct outgoing *outgoing_create(enum outgoing_kind kind, size_t header_size, const void *body,
+                                 size_t body_size)
+{
+    // Not zeroed: that would write each packet twice.
+    struct outgoing *message = malloc(sizeof *message + LWS_PRE + header_size + body_size);
+    if (!message)
+        abort();
+    *message = (struct outgoing){
+        .kind = kind, .bytes = (uint8_t *)(message + 1) + LWS_PRE, .size = header_size + body_size};
+    memset(message->bytes, 0, header_size);
+    if (body_size)
+        memcpy(message->bytes + header_size, body, body_size);
+    return message;
+}
+
+struct outgoing *outgoing_from_json(enum outgoing_kind kind, json_t *object)
+{
+    char *text = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    struct outgoing *message = outgoing_create(kind, 0, text, text ? strlen(text) : 0);
+    free(text);
+    json_decref(object);
+    return message;
+}
 
 void channel_init(struct channel *channel, struct lws *socket)
 {
-    *channel = (struct channel){socket, .last_heard = clock_now()};
-}
-
-static struct letter *take_next(struct channel *channel)
-{
-    return channel_backlog(channel) ? channel->outbox[channel->written++ % OUTBOX_MAX] : NULL;
+    *channel = (struct channel){
+        .socket = socket, .last_heard = clock_now(), .outbox.max_count = OUTBOX_MAX};
 }
 
 void channel_finish(struct channel *channel)
 {
-    for (struct letter *letter; (letter = take_next(channel));)
-        letter_release(letter);
+    while (channel->outbox.count)
+        free(queue_pop(&channel->outbox));
     free(channel->inbox);
 }
 
@@ -130,68 +151,50 @@ void channel_check_patience(struct channel *channel, int64_t now)
         channel_close(channel, CLOSE_TOO_SLOW, "nothing has been heard for too long");
 }
 
-void channel_send(struct channel *channel, struct letter *letter)
+void channel_send(struct channel *channel, struct outgoing *message)
 {
-    if (channel_backlog(channel) == OUTBOX_MAX)
+    if (queue_is_full(&channel->outbox))
         channel_close(channel, CLOSE_TOO_SLOW, "it does not read what it is sent");
-    if (channel->close_code)
+    if (channel->close_code) {
+        free(message);
         return;
-    channel->outbox[channel->queued++ % OUTBOX_MAX] = letter_hold(letter);
+    }
+    queue_push(&channel->outbox, &message->item, message->size);
     lws_callback_on_writable(channel->socket);
 }
 
-void channel_send_json(struct channel *channel, json_t *message)
+void channel_withdraw_clipboard(struct channel *channel)
 {
-    struct letter *letter = letter_from_json(LETTER_TEXT, message);
-    channel_send(channel, letter);
-    letter_release(letter);
-}
-
-void channel_withdraw(struct channel *channel, enum letter_kind kind)
-{
-    unsigned kept = channel->written;
-    for (unsigned i = channel->written; i != channel->queued; i++) {
-        struct letter *waiting = channel->outbox[i % OUTBOX_MAX];
-        if (waiting->kind == kind)
-            letter_release(waiting);
+    for (size_t left = channel->outbox.count; left > 0; left--) {
+        struct outgoing *message = queue_pop(&channel->outbox);
+        if (message->kind == OUTGOING_CLIPBOARD || message->kind == OUTGOING_CLIPBOARD_NOTE)
+            free(message);
         else
-            channel->outbox[kept++ % OUTBOX_MAX] = waiting;
+            queue_push(&channel->outbox, &message->item, message->size);
     }
-    channel->queued = kept;
 }
 
-// All viewers share the letter's bytes. That is safe because they are written by one thread, and
+struct outgoing *channel_next(struct channel *channel)
+{
+    return channel->close_code ? NULL : queue_pop(&channel->outbox);
+}
+
 // libwebsockets copies what the socket does not take at once.
-static bool write_letter(struct channel *channel, struct letter *letter, struct exchange *exchange)
+bool channel_write(struct channel *channel, const struct outgoing *message)
 {
-    bool is_video = letter->kind == LETTER_VIDEO;
-    bool is_text = letter->kind == LETTER_TEXT || letter->kind == LETTER_CLIPBOARD_NOTE;
-    enum lws_write_protocol opcode = is_text                        ? LWS_WRITE_TEXT
-                                     : letter->kind == LETTER_PROBE ? LWS_WRITE_PING
-                                                                    : LWS_WRITE_BINARY;
-    if (is_video)
-        wire_stamp_video(letter, ++channel->frames_written, clock_now());
-    int written = lws_write(channel->socket, letter->bytes, letter->size, opcode);
-    if (is_video && letter->video.encoded)
-        exchange_add_delay(exchange, clock_now() - letter->video.encoded);
-    return written >= 0;
-}
-
-bool channel_write(struct channel *channel, struct exchange *exchange, uint64_t *bytes_sent)
-{
+    static const enum lws_write_protocol opcodes[] = {
+        [OUTGOING_TEXT] = LWS_WRITE_TEXT,        [OUTGOING_VIDEO] = LWS_WRITE_BINARY,
+        [OUTGOING_SOUND] = LWS_WRITE_BINARY,     [OUTGOING_PING] = LWS_WRITE_PING,
+        [OUTGOING_CLIPBOARD] = LWS_WRITE_BINARY, [OUTGOING_CLIPBOARD_NOTE] = LWS_WRITE_TEXT};
     if (channel->close_code) {
         lws_close_reason(channel->socket, (enum lws_close_status)channel->close_code,
                          (unsigned char *)channel->close_reason, strlen(channel->close_reason));
         return false;
     }
-    // The library allows one write for each call.
-    struct letter *letter = take_next(channel);
-    if (!letter)
-        return true;
-    bool written = write_letter(channel, letter, exchange);
-    *bytes_sent += letter->size;
-    letter_release(letter);
-    if (channel_backlog(channel))
+    if (message &&
+        lws_write(channel->socket, message->bytes, message->size, opcodes[message->kind]) < 0)
+        return false;
+    if (channel->outbox.count)
         lws_callback_on_writable(channel->socket);
-    return written;
+    return true;
 }

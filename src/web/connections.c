@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "web/http.h"
+#include "web/viewer.h"
 
 #define HELLO_PATIENCE (5 * SECOND)
 // For TLS, a request and its response.
@@ -15,16 +16,13 @@ struct connection {
     peer_name address;
     int64_t deadline; // while it is a stranger's
     struct http http;
-    struct channel *channel; // once it is a WebSocket
-    struct viewer *viewer;   // from its hello until it is closed
+    struct viewer *viewer; // once it is a WebSocket
 };
 
-static void drop_viewer(struct connection *connection)
+// One that is being closed has left already, and is a stranger again while that takes its course.
+static bool is_stranger(const struct connection *connection)
 {
-    if (connection->viewer)
-        audience_remove(&connection->all->audience, connection->viewer);
-    connection->viewer = NULL;
-    connection->deadline = clock_now() + HELLO_PATIENCE;
+    return !connection->viewer || !connection->viewer->client;
 }
 
 static void destroy(struct connection *connection)
@@ -36,12 +34,9 @@ static void destroy(struct connection *connection)
             all->list[kept++] = all->list[i];
     }
     all->count = kept;
-    drop_viewer(connection);
-    if (connection->channel)
-        channel_finish(connection->channel);
+    viewer_destroy(connection->viewer);
     http_finish(&connection->http);
     lws_set_opaque_user_data(connection->socket, NULL);
-    free(connection->channel);
     free(connection);
 }
 
@@ -58,7 +53,7 @@ static int strangers_at(const struct connections *all, const char *address)
 {
     int count = 0;
     for (int i = 0; i < all->count; i++)
-        count += !all->list[i]->viewer && strcmp(all->list[i]->address, address) == 0;
+        count += is_stranger(all->list[i]) && strcmp(all->list[i]->address, address) == 0;
     return count;
 }
 
@@ -66,12 +61,15 @@ static int strangers_at(const struct connections *all, const char *address)
 // from the same address a newcomer has its turn.
 static void make_room(struct connections *all)
 {
-    if (all->count - all->audience.count < STRANGERS_MAX)
+    int strangers = 0;
+    for (int i = 0; i < all->count; i++)
+        strangers += is_stranger(all->list[i]);
+    if (strangers < STRANGERS_MAX)
         return;
     struct connection *chosen = NULL;
     int most = 0;
     for (int i = 0; i < all->count && most < all->count - i; i++) {
-        int count = all->list[i]->viewer ? 0 : strangers_at(all, all->list[i]->address);
+        int count = is_stranger(all->list[i]) ? strangers_at(all, all->list[i]->address) : 0;
         if (count > most) {
             most = count;
             chosen = all->list[i];
@@ -101,32 +99,25 @@ void connections_adopt(struct connections *all, struct lws_vhost *vhost, int fd)
         return;
     struct connection *connection = NEW(struct connection);
     *connection = (struct connection){all, socket, .deadline = clock_now() + HTTP_PATIENCE,
-                                      .http = {all->audience.hub, socket, connection->address}};
+                                      .http = {all->site, socket, connection->address}};
     name_peer(fd, connection->address);
     all->list[all->count++] = connection;
     lws_set_opaque_user_data(socket, connection);
 }
 
-void connections_offer_status(struct connections *all, const struct letter *status)
-{
-    for (int i = 0; i < all->count; i++)
-        http_offer_status(&all->list[i]->http, status);
-}
-
-void connections_expire(struct connections *all)
+void connections_tend(struct connections *all)
 {
     int64_t now = clock_now();
     for (int i = all->count - 1; i >= 0; i--) {
         struct connection *connection = all->list[i];
-        // A viewer that is being closed has no place or key to keep while that takes its course.
-        if (connection->viewer && connection->channel->close_code)
-            drop_viewer(connection);
-        if (connection->viewer || now < connection->deadline)
-            continue;
-        if (connection->channel)
-            channel_close(connection->channel, CLOSE_TOO_SLOW, "no hello came in time");
-        if (!connection->channel || now > connection->deadline + HELLO_PATIENCE)
+        if (!is_stranger(connection)) {
+            viewer_tend(connection->viewer, now);
+            connection->deadline = now + HELLO_PATIENCE;
+        } else if (now >= connection->deadline + (connection->viewer ? HELLO_PATIENCE : 0)) {
             cut_off(connection);
+        } else if (now >= connection->deadline) {
+            channel_close(&connection->viewer->channel, CLOSE_TOO_SLOW, "no hello came in time");
+        }
     }
 }
 
@@ -134,24 +125,13 @@ bool connections_say_goodbye(struct connections *all)
 {
     bool any = false;
     for (int i = 0; i < all->count; i++) {
-        if (all->list[i]->channel) {
-            channel_close(all->list[i]->channel, CLOSE_GOING_AWAY, "the server is stopping");
+        if (all->list[i]->viewer) {
+            channel_close(&all->list[i]->viewer->channel, CLOSE_GOING_AWAY,
+                          "the server is stopping");
             any = true;
         }
     }
     return any;
-}
-
-static void receive(struct connection *connection, const void *part, size_t size)
-{
-    struct message message;
-    if (!channel_receive(connection->channel, part, size, connection->viewer, &message))
-        return;
-    if (connection->viewer)
-        viewer_receive(connection->viewer, &message);
-    else
-        connection->viewer = audience_admit(&connection->all->audience, connection->channel,
-                                            connection->address, &message);
 }
 
 static bool write_response(struct connection *connection)
@@ -168,7 +148,6 @@ int connections_callback(struct lws *socket, enum lws_callback_reasons reason, U
     struct connection *connection = socket ? lws_get_opaque_user_data(socket) : NULL;
     if (!connection)
         return 0;
-    struct hub *hub = connection->all->audience.hub;
     switch (reason) {
     case LWS_CALLBACK_HTTP:
         http_begin(&connection->http, in);
@@ -178,19 +157,17 @@ int connections_callback(struct lws *socket, enum lws_callback_reasons reason, U
     case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
         return http_allow_upgrade(&connection->http, in) ? 0 : -1;
     case LWS_CALLBACK_ESTABLISHED:
-        connection->channel = NEW(struct channel);
-        channel_init(connection->channel, socket);
+        connection->viewer = viewer_create(connection->all->site, socket, connection->address);
         connection->deadline = clock_now() + HELLO_PATIENCE;
         return 0;
     case LWS_CALLBACK_RECEIVE:
-        receive(connection, in, size);
+        viewer_receive(connection->viewer, in, size);
         return 0;
     case LWS_CALLBACK_RECEIVE_PONG:
-        if (connection->viewer)
-            viewer_receive_pong(connection->viewer);
+        viewer_receive_pong(connection->viewer);
         return 0;
     case LWS_CALLBACK_SERVER_WRITEABLE:
-        return channel_write(connection->channel, hub->exchange, &hub->census.bytes_sent) ? 0 : -1;
+        return viewer_write(connection->viewer) ? 0 : -1;
     case LWS_CALLBACK_WSI_DESTROY:
         destroy(connection);
         return 0;

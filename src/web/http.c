@@ -34,16 +34,15 @@ static struct header_value header(struct lws *socket, enum lws_token_indexes nam
 
 void http_finish(struct http *http)
 {
-    letter_release(http->body);
+    free(http->body);
 }
 
 static void respond(struct http *http, unsigned code, const char *type, const void *body,
                     size_t size)
 {
-    http->awaited = AWAITS_NOTHING;
     http->code = code;
     http->type = type;
-    http->body = letter_create(LETTER_TEXT, 0, body, size);
+    http->body = outgoing_create(OUTGOING_TEXT, 0, body, size);
     lws_callback_on_writable(http->socket);
 }
 
@@ -69,33 +68,62 @@ static bool check_origin(struct http *http, struct error *error)
                           header(socket, WSI_TOKEN_ORIGIN).text, lws_is_ssl(socket),
                           local_port(socket), error))
         return true;
-    hub_note_refusal(http->hub, http->address, error->text);
+    site_note_refusal(http->site, http->address, error->text);
     return false;
 }
 
-static bool has_token(struct http *http)
+static enum role role_of(struct http *http)
 {
     static const char scheme[] = "Bearer ";
     struct header_value value = header(http->socket, WSI_TOKEN_HTTP_AUTHORIZATION);
     if (strncasecmp(value.text, scheme, strlen(scheme)) != 0)
-        return false;
+        return ROLE_NONE;
     struct token token = token_from_text(value.text + strlen(scheme));
-    return exchange_check_token(http->hub->exchange, &token) != ROLE_NONE;
+    return tokens_check(&http->site->tokens, &token);
 }
 
 static void ask_for_token(struct http *http)
 {
     // Browsers ask for icons and the like unbidden: only a token that was tried is logged.
     if (lws_hdr_total_length(http->socket, WSI_TOKEN_HTTP_AUTHORIZATION))
-        hub_note_refusal(http->hub, http->address, "the token is wrong");
+        site_note_refusal(http->site, http->address, "the token is wrong");
     respond_in_words(http, HTTP_STATUS_UNAUTHORIZED,
                      "send Authorization: Bearer TOKEN, with what follows # in `punktd link`");
 }
 
-static void await(struct http *http, enum awaited awaited)
+// A guest learns nothing of who else is there, or of this machine's files: of all text, only these
+// fields stay.
+static void hide_private_text(json_t *value)
 {
-    http->awaited = awaited;
-    http->hub->census.wishes.statuses++;
+    static const char public[] =
+        " state detail source route encoder device kind role protocol codec ";
+    const char *name = NULL;
+    json_t *member = NULL;
+    size_t index = 0;
+    json_array_foreach (value, index, member)
+        hide_private_text(member);
+    json_object_foreach (value, name, member) {
+        char word[40];
+        snprintf(word, sizeof word, " %s ", name);
+        if (json_is_string(member) && !strstr(public, word))
+            json_object_set_new(value, name, json_null());
+        else
+            hide_private_text(member);
+    }
+}
+
+static void respond_with_status(struct http *http, enum role role, bool as_metrics)
+{
+    struct host *host = http->site->host;
+    json_auto_t *status = host->status(host);
+    if (role != ROLE_CONTROL)
+        hide_private_text(status);
+    char *text = as_metrics ? metrics_from_status(status)
+                            : json_dumps(status, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    respond(http, HTTP_STATUS_OK,
+            as_metrics ? "text/plain; version=0.0.4; charset=utf-8" : "application/json", text,
+            text ? strlen(text) : 0);
+    free(text);
 }
 
 // The page has many files, and a connection for each would cost two more round trips with TLS.
@@ -108,9 +136,10 @@ static void respond_with_asset(struct http *http, struct asset asset)
 
 void http_begin(struct http *http, const char *path)
 {
-    if (http->code || http->awaited)
+    if (http->code)
         return; // a second request, sent without waiting
     struct asset asset = asset_find(path);
+    enum role role = role_of(http);
     struct error error;
     http->is_head = lws_hdr_total_length(http->socket, WSI_TOKEN_HEAD_URI) > 0;
     if (!check_origin(http, &error))
@@ -119,27 +148,12 @@ void http_begin(struct http *http, const char *path)
         respond_in_words(http, HTTP_STATUS_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
     else if (asset.bytes)
         respond_with_asset(http, asset);
-    else if (!has_token(http))
+    else if (role == ROLE_NONE)
         ask_for_token(http);
-    else if (strcmp(path, "/api/status") == 0)
-        await(http, AWAITS_STATUS);
-    else if (strcmp(path, "/metrics") == 0)
-        await(http, AWAITS_METRICS);
+    else if (strcmp(path, "/api/status") == 0 || strcmp(path, "/metrics") == 0)
+        respond_with_status(http, role, strcmp(path, "/metrics") == 0);
     else
         respond_in_words(http, HTTP_STATUS_NOT_FOUND, "there is nothing here");
-}
-
-void http_offer_status(struct http *http, const struct letter *status)
-{
-    if (http->awaited == AWAITS_STATUS) {
-        respond(http, HTTP_STATUS_OK, "application/json", status->bytes, status->size);
-    } else if (http->awaited == AWAITS_METRICS) {
-        json_auto_t *object = json_loadb((const char *)status->bytes, status->size, 0, NULL);
-        char *text = metrics_from_status(object);
-        respond(http, HTTP_STATUS_OK, "text/plain; version=0.0.4; charset=utf-8", text,
-                strlen(text));
-        free(text);
-    }
 }
 
 static bool add_header(struct lws *socket, const char *name, const char *value, uint8_t **at,
@@ -180,7 +194,7 @@ bool http_allow_upgrade(struct http *http, const char *protocol)
 static enum http_progress await_request(struct http *http)
 {
     http_finish(http);
-    *http = (struct http){http->hub, http->socket, http->address};
+    *http = (struct http){http->site, http->socket, http->address};
     return lws_http_transaction_completed(http->socket) ? HTTP_ENDED : HTTP_READY_FOR_MORE;
 }
 
@@ -192,7 +206,7 @@ enum http_progress http_write(struct http *http)
         return HTTP_ENDED;
     // The library calls again only when all that was written before has left.
     lws_callback_on_writable(http->socket);
-    const struct letter *body = http->body;
+    const struct outgoing *body = http->body;
     bool is_written =
         http->has_written_header
             ? lws_write(http->socket, body->bytes, body->size, LWS_WRITE_HTTP_FINAL) >= 0

@@ -209,12 +209,3 @@ bool message_parse(struct message *message, const void *bytes, size_t size, bool
     *message = (struct message){MESSAGE_CLIPBOARD, .text = text + 1, .text_size = size - 1};
     return true;
 }
-
-bool codings_include(const struct codings *codings, struct coding coding)
-{
-    for (int i = 0; i < codings->count; i++) {
-        if (coding_equal(codings->list[i], coding))
-            return true;
-    }
-    return codings->any;
-}

@@ -2,13 +2,10 @@
 #pragma once
 
 #include "base/limits.h"
-#include "config/config.h"
-#include "input/event.h"
-#include "web/tokens.h"
+#include "client/client.h"
 
 enum {
-    TEXT_MESSAGE_MAX = 4096,
-    DECODES_MAX = 16
+    TEXT_MESSAGE_MAX = 4096
 };
 
 // The first byte of a binary message.
@@ -31,17 +28,6 @@ enum message_type {
     MESSAGE_CLIPBOARD,
 };
 
-struct window {
-    struct size size; // even, and one that can be encoded; 0x0: not told
-    double scale;
-};
-
-struct codings {
-    bool any;
-    int count;
-    struct coding list[DECODES_MAX];
-};
-
 // Only its type's members are set.
 struct message {
     enum message_type type;
@@ -62,5 +48,3 @@ size_t message_size_limit(bool is_binary);
 // The error never quotes the message.
 bool message_parse(struct message *message, const void *bytes, size_t size, bool is_binary,
                    struct error *error);
-
-bool codings_include(const struct codings *codings, struct coding coding);

@@ -1,27 +1,17 @@
+// libwebsockets insists on doing its own polling. So while there are connections, the daemon's loop
+// sleeps in the library's poll whenever it has nothing else to do, and the loop's own descriptor is
+// one of those that end that sleep.
 #include "web/server.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
-#include <sys/eventfd.h>
-
-#include "web/connections.h"
+#include <fcntl.h>
 
 #define TICK (100 * MILLISECOND)
 #define GOODBYE (300 * MILLISECOND)
 
-struct server {
-    struct lws_context *context;
-    struct lws_vhost *vhost;
-    SSL_CTX *unused_client;
-    pthread_t thread;
-    atomic_bool is_stopping;
-    int wake_fd;
-
-    // The thread's own.
-    struct hub hub;
-    struct connections connections;
-    struct wishes told; // as the daemon was last woken for
-    lws_sorted_usec_list_t tick;
+// For lws_service.
+enum {
+    DO_NOT_SLEEP = -1,
+    SLEEP = 0
 };
 
 static const struct lws_protocols protocols[] = {
@@ -30,78 +20,37 @@ static const struct lws_protocols protocols[] = {
     {0},
 };
 
-static void read_letters(struct server *server)
+static int on_idle(UNUSED sd_event_source *source, void *data)
 {
-    struct connections *connections = &server->connections;
-    for (struct letter *letter; (letter = exchange_take(server->hub.exchange, TO_SERVER));) {
-        if (letter->kind == LETTER_CONNECTION) {
-            connections_adopt(connections, server->vhost, letter->fd);
-            letter->fd = -1;
-        } else if (letter->kind == LETTER_STATUS) {
-            connections_offer_status(connections, letter);
-        } else {
-            audience_offer(&connections->audience, letter);
-        }
-        letter_release(letter);
-    }
+    lws_service(((struct server *)data)->context, SLEEP);
+    return 0;
 }
 
-static bool wishes_equal(const struct wishes *a, const struct wishes *b)
-{
-    const struct demand *x = &a->demand, *y = &b->demand;
-    return x->packets == y->packets && x->sound == y->sound && x->hold == y->hold &&
-           x->thrifty == y->thrifty && x->bitrate == y->bitrate &&
-           x->monitor_size.width == y->monitor_size.width &&
-           x->monitor_size.height == y->monitor_size.height && coding_equal(x->coding, y->coding) &&
-           x->monitor_scale == y->monitor_scale && a->clipboard == b->clipboard &&
-           a->first_keyframes == b->first_keyframes && a->later_keyframes == b->later_keyframes &&
-           a->statuses == b->statuses && a->drops == b->drops;
-}
-
-static void publish(struct server *server)
-{
-    struct hub *hub = &server->hub;
-    audience_tend(&server->connections.audience, clock_now());
-    exchange_set_census(hub->exchange, &hub->census);
-    if (hub->has_posted || !wishes_equal(&hub->census.wishes, &server->told))
-        eventfd_write(server->wake_fd, 1);
-    hub->has_posted = false;
-    server->told = hub->census.wishes;
-}
-
-// The library runs its timers and then sleeps, so this has to end that sleep.
-static void on_tick(lws_sorted_usec_list_t *tick)
-{
-    lws_cancel_service(lws_container_of(tick, struct server, tick)->context);
-}
-
-// With no one connected it sleeps until it is woken.
-static void take_turn(struct server *server)
-{
-    if (server->connections.count)
-        lws_sul_schedule(server->context, 0, &server->tick, on_tick, TICK / MICROSECOND);
-    lws_service(server->context, 0);
-    if (exchange_update_notice(server->hub.exchange, &server->hub.notice))
-        audience_heed_notice(&server->connections.audience);
-    read_letters(server);
-    connections_expire(&server->connections);
-    publish(server);
-}
-
-static void *serve(void *data)
+// What has come is read first: the daemon may have been stopped, and nobody else silent.
+static void on_tick(void *data)
 {
     struct server *server = data;
-    while (!atomic_load(&server->is_stopping))
-        take_turn(server);
-    for (int64_t end = clock_now() + GOODBYE;
-         connections_say_goodbye(&server->connections) && clock_now() < end;)
-        take_turn(server);
-    return NULL;
+    lws_service(server->context, DO_NOT_SLEEP);
+    connections_tend(&server->connections);
+    if (server->connections.count)
+        timer_start(&server->tick, TICK);
+    else
+        sd_event_source_set_enabled(server->idle, SD_EVENT_OFF);
 }
 
-static bool create_context(struct server *server, const struct certificate *certificate,
-                           struct error *error)
+static void on_accepted(void *data, int fd)
 {
+    struct server *server = data;
+    connections_adopt(&server->connections, server->vhost, fd);
+    if (sd_event_source_get_enabled(server->idle, NULL) > 0)
+        return;
+    sd_event_source_set_enabled(server->idle, SD_EVENT_ON);
+    timer_start(&server->tick, TICK);
+}
+
+static bool create_context(struct server *server, struct error *error)
+{
+    const struct certificate *certificate = &server->certificate;
     bool is_tls = certificate->chain_path[0];
     // Or the library makes its own, reads every authority into it, and leaks it at a reload.
     server->unused_client = is_tls ? SSL_CTX_new(TLS_client_method()) : NULL;
@@ -128,31 +77,35 @@ static bool create_context(struct server *server, const struct certificate *cert
                                  is_tls ? " with the certificate " : "", certificate->chain_path);
 }
 
-static void dispose(struct server *server)
+static bool join_loop(struct server *server, sd_event *loop, struct error *error)
 {
-    if (server->context)
-        lws_context_destroy(server->context);
-    SSL_CTX_free(server->unused_client);
-    publish(server);
-    free(server);
+    lws_sock_file_fd_type copy = {.filefd = fcntl(sd_event_get_fd(loop), F_DUPFD_CLOEXEC, 0)};
+    if (copy.filefd < 0 ||
+        !lws_adopt_descriptor_vhost(server->vhost, LWS_ADOPT_RAW_FILE_DESC, copy, protocols[0].name,
+                                    NULL) ||
+        sd_event_add_defer(loop, &server->idle, on_idle, server) < 0)
+        return fail(error, "cannot start the web server: there are too many open files");
+    sd_event_source_set_priority(server->idle, SD_EVENT_PRIORITY_IDLE);
+    sd_event_source_set_enabled(server->idle, SD_EVENT_OFF);
+    return true;
 }
 
-struct server *server_create(const struct certificate *certificate, struct exchange *exchange,
-                             int wake_fd, struct error *error)
+struct server *server_create(struct site *site, const struct address *address,
+                             const struct certificate *certificate, struct server *old,
+                             struct error *error)
 {
+    sd_event *loop = site->host->loop;
     struct server *server = NEW(struct server);
-    server->wake_fd = wake_fd;
-    server->hub.exchange = exchange;
-    server->connections.audience.hub = &server->hub;
-    if (create_context(server, certificate, error)) {
-        int result = pthread_create(&server->thread, NULL, serve, server);
-        if (result == 0) {
-            pthread_setname_np(server->thread, "web");
-            return server;
-        }
-        error_set(error, "cannot start the web server's thread: %s", strerror(result));
-    }
-    dispose(server);
+    server->address = *address;
+    server->certificate = *certificate;
+    server->connections.site = site;
+    timer_init(&server->tick, loop, on_tick, server);
+    if (create_context(server, error) && join_loop(server, loop, error))
+        server->listener =
+            listener_create(loop, address, old ? old->listener : NULL, on_accepted, server, error);
+    if (server->listener)
+        return server;
+    server_destroy(server);
     return NULL;
 }
 
@@ -160,13 +113,17 @@ void server_destroy(struct server *server)
 {
     if (!server)
         return;
-    atomic_store(&server->is_stopping, true);
-    server_wake(server);
-    pthread_join(server->thread, NULL);
-    dispose(server);
-}
-
-void server_wake(struct server *server)
-{
-    lws_cancel_service(server->context);
+    listener_destroy(server->listener);
+    const struct timespec pause = clock_timespec(MILLISECOND);
+    for (int64_t end = clock_now() + GOODBYE;
+         connections_say_goodbye(&server->connections) && clock_now() < end;) {
+        lws_service(server->context, DO_NOT_SLEEP);
+        nanosleep(&pause, NULL);
+    }
+    if (server->context)
+        lws_context_destroy(server->context);
+    SSL_CTX_free(server->unused_client);
+    sd_event_source_disable_unref(server->idle);
+    timer_finish(&server->tick);
+    free(server);
 }

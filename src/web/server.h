@@ -1,19 +1,29 @@
-// libwebsockets, on a thread of its own. These are called on the daemon's loop; everything else
-// goes through the exchange.
+// libwebsockets on the daemon's loop, at one address and with one certificate. A reload that
+// changes either replaces the server whole.
 #pragma once
 
 #include "web/certificate.h"
-#include "web/exchange.h"
+#include "web/connections.h"
+#include "web/listener.h"
 
-struct server;
+struct server {
+    struct address address; // as configured
+    struct certificate certificate;
+    struct listener *listener;
+    struct connections connections;
 
-// `exchange` outlives it, and has its first notice. It adds to the eventfd `wake_fd` when there is
-// something new for the daemon. Without a certificate's files it speaks plain HTTP.
-struct server *server_create(const struct certificate *certificate, struct exchange *exchange,
-                             int wake_fd, struct error *error);
+    struct lws_context *context;
+    struct lws_vhost *vhost;
+    SSL_CTX *unused_client;
+    sd_event_source *idle;
+    struct timer tick;
+};
 
-// Says goodbye to the viewers, which takes half a second at most, and lets go of their keys.
+// Without a certificate's files it speaks plain HTTP. `old` may be NULL. It goes on after a
+// failure, and is otherwise for the caller to destroy.
+struct server *server_create(struct site *site, const struct address *address,
+                             const struct certificate *certificate, struct server *old,
+                             struct error *error);
+
+// Says goodbye to the viewers, which takes 0.3 s at most.
 void server_destroy(struct server *server);
-
-// There is a letter or a notice for it.
-void server_wake(struct server *server);

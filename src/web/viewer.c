@@ -1,8 +1,11 @@
 #include "web/viewer.h"
 
+#include <endian.h>
+
+#include "base/json.h"
+
 #define RELEASE_AFTER (2 * SECOND)
 #define ACK_PATIENCE (30 * SECOND)
-#define ASK_AGAIN_AFTER (2 * SECOND)
 
 enum {
     // With more messages than this waiting, sound would only come too late.
@@ -10,277 +13,319 @@ enum {
     BULKY = 256 << 10
 };
 
-struct viewer *viewer_create(struct hub *hub, struct channel *channel,
-                             const struct viewer_facts *facts, const struct message *hello)
+// Offsets in the binary messages.
+enum {
+    VIDEO_SEQUENCE = 4,
+    VIDEO_TIMES = 8,
+    VIDEO_SENT = 56,
+    VIDEO_HEADER = 64,
+    SOUND_TIME = 8,
+    SOUND_HEADER = 16
+};
+
+static void put_time(uint8_t *at, int64_t time)
 {
-    struct viewer *viewer = NEW(struct viewer);
-    *viewer = (struct viewer){hub,
-                              channel,
-                              *facts,
-                              hello->token,
-                              hello->decodes,
-                              hello->window,
-                              .last_active = facts->joined,
-                              .wants_sound = hello->on,
-                              .needs_keyframe = true,
-                              .keyframe_asked = facts->joined,
-                              .last_stats = facts->joined,
-                              .pastes_known = hub->pastes};
-    rate_init(&viewer->rate);
-    hub->census.wishes.first_keyframes++;
-    return viewer;
+    union {
+        double number;
+        uint64_t bits;
+    } value = {milliseconds(time)};
+    value.bits = htole64(value.bits);
+    memcpy(at, &value, sizeof value);
 }
 
-static bool post_input(struct viewer *viewer, enum letter_kind kind, struct input_event event)
+// These two take the reference.
+static void send_json(struct viewer *viewer, json_t *message)
 {
-    struct letter *letter = letter_create(kind, 0, NULL, 0);
-    letter->viewer = viewer->facts.id;
-    letter->input = event;
-    return hub_post(viewer->hub, letter);
+    channel_send(&viewer->channel, outgoing_from_json(OUTGOING_TEXT, message));
 }
 
-static void release_all(struct viewer *viewer)
+static void send_if_news(struct viewer *viewer, json_t **told, json_t *message)
 {
-    if (viewer->has_sent_input)
-        post_input(viewer, LETTER_RELEASE, (struct input_event){0});
-    viewer->has_sent_input = false;
+    if (!json_equal(message, *told))
+        send_json(viewer, json_incref(message));
+    json_decref(*told);
+    *told = message;
 }
 
-// An event that finds no room may have been a key's release.
-static void send_input(struct viewer *viewer, const struct input_event *event)
+static void send_state(void *data)
 {
-    if (post_input(viewer, LETTER_INPUT, *event))
-        viewer->has_sent_input = true;
-    else
-        release_all(viewer);
+    struct viewer *viewer = data;
+    const struct host *host = viewer->site->host;
+    const struct choice_report *choice = subscriber_choice(&viewer->client->video);
+    struct desktop_abilities can = client_abilities(viewer->client);
+    send_if_news(
+        viewer, &viewer->state,
+        json_pack("{ss ss so so so ss sb sb sb si}", "type", "state", "state",
+                  state_name(&host->state), "detail", json_from_text(host->state.detail), "route",
+                  json_text_or_null(choice->route), "encoder", json_text_or_null(choice->encoder),
+                  "role", role_name(viewer->client->role), "input", can.input, "clipboard",
+                  can.clipboard, "resize", can.resize, "viewers", clients_count(host->clients)));
 }
 
-void viewer_destroy(struct viewer *viewer)
+// Another encoder may make the same format in another profile or level, so the string counts too.
+static void send_format(void *data, const struct video_packet *keyframe, bool decodable)
 {
-    release_all(viewer);
-    json_decref(viewer->state);
-    free(viewer);
+    struct viewer *viewer = data;
+    const struct video_format *format = &keyframe->format;
+    const struct slot_format *picture = &format->picture;
+    send_state(viewer);
+    send_if_news(viewer, &viewer->format,
+                 json_pack("{ss ss ss si si si si sb sb}", "type", "format", "codec",
+                           codec_string(format, keyframe->data, keyframe->size).text, "name",
+                           codec_name(format->codec), "width", picture->width, "height",
+                           picture->height, "depth", picture->depth, "chroma",
+                           picture->full_chroma ? 444 : 420, "hdr",
+                           picture->matrix == MATRIX_BT2020, "decodable", decodable));
 }
 
-struct desktop_abilities viewer_abilities(const struct viewer *viewer)
+static void send_video(void *data, const struct video_packet *packet)
 {
-    return viewer->facts.role == ROLE_CONTROL ? viewer->hub->notice.abilities
-                                              : (struct desktop_abilities){0};
+    const struct frame_times *stages = &packet->times;
+    const int64_t times[] = {packet->time,    stages->drawn, stages->arrived,
+                             stages->painted, stages->taken, stages->encoded};
+    struct outgoing *message =
+        outgoing_create(OUTGOING_VIDEO, VIDEO_HEADER, packet->data, packet->size);
+    message->encoded = stages->encoded;
+    message->bytes[0] = BINARY_VIDEO;
+    message->bytes[1] = packet->keyframe;
+    for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+        put_time(message->bytes + VIDEO_TIMES + i * sizeof(double), times[i]);
+    channel_send(&((struct viewer *)data)->channel, message);
 }
 
-// Only the last news of the clipboard counts, so none piles up on a slow link.
-static void withdraw_clipboard_news(struct viewer *viewer)
+static void send_sound(void *data, const struct sound_packet *packet)
 {
-    channel_withdraw(viewer->channel, LETTER_COPIED);
-    channel_withdraw(viewer->channel, LETTER_CLIPBOARD_NOTE);
+    struct viewer *viewer = data;
+    if (viewer->channel.outbox.count >= SOUND_BACKLOG_MAX)
+        return;
+    struct outgoing *message =
+        outgoing_create(OUTGOING_SOUND, SOUND_HEADER, packet->opus, packet->opus_size);
+    message->bytes[0] = BINARY_SOUND;
+    put_time(message->bytes + SOUND_TIME, packet->time);
+    channel_send(&viewer->channel, message);
 }
 
 static void send_clipboard_note(struct viewer *viewer, const char *type)
 {
-    struct letter *note = letter_from_json(LETTER_CLIPBOARD_NOTE, json_pack("{ss}", "type", type));
-    channel_send(viewer->channel, note);
-    letter_release(note);
+    channel_send(&viewer->channel,
+                 outgoing_from_json(OUTGOING_CLIPBOARD_NOTE, json_pack("{ss}", "type", type)));
 }
 
-// A page sends no text that it believes the desktop to hold. What another viewer has put there may
-// be private to that one's device, so it is only told that its belief is out of date.
-static void tell_of_pastes(struct viewer *viewer)
+// Only the last news of the clipboard counts, so none piles up on a slow link.
+static void send_clipboard(void *data, const char *text, size_t size)
 {
-    if (viewer->pastes_known != viewer->hub->pastes && viewer_abilities(viewer).clipboard) {
-        withdraw_clipboard_news(viewer);
-        send_clipboard_note(viewer, "stale");
+    struct viewer *viewer = data;
+    struct outgoing *message = outgoing_create(OUTGOING_CLIPBOARD, 1, text, size);
+    message->bytes[0] = BINARY_CLIPBOARD;
+    channel_withdraw_clipboard(&viewer->channel);
+    // A page sees nothing of a message until it is whole, and would take a slow link for dead.
+    if (message->size > BULKY)
+        send_clipboard_note(viewer, "bulk");
+    channel_send(&viewer->channel, message);
+}
+
+// A page sends no text that it believes the desktop to hold.
+static void send_stale(void *data)
+{
+    struct viewer *viewer = data;
+    channel_withdraw_clipboard(&viewer->channel);
+    send_clipboard_note(viewer, "stale");
+}
+
+// The ping has bytes because libwebsockets does not report an empty pong.
+static void probe_link(struct viewer *viewer, int64_t now)
+{
+    if (link_start_probe(&viewer->client->link, now))
+        channel_send(&viewer->channel, outgoing_create(OUTGOING_PING, 1, NULL, 0));
+}
+
+// A viewer that is being closed has no place or key to keep while that takes its course.
+static void leave(struct viewer *viewer)
+{
+    if (viewer->client)
+        client_leave(viewer->client, viewer->channel.close_reason);
+    viewer->client = NULL;
+}
+
+static void evict(void *data)
+{
+    struct viewer *viewer = data;
+    channel_close(&viewer->channel, CLOSE_FULL, "a viewer with control needs the place");
+    leave(viewer);
+}
+
+static void refuse(struct viewer *viewer, enum close_code code, const char *reason)
+{
+    site_note_refusal(viewer->site, viewer->address, reason);
+    channel_close(&viewer->channel, code, reason);
+}
+
+static void admit(struct viewer *viewer, const struct message *hello)
+{
+    static const struct client_events events = {
+        .format = send_format,
+        .video = send_video,
+        .sound = send_sound,
+        .copied = send_clipboard,
+        .pasted = send_stale,
+        .changed = send_state,
+        .evicted = evict,
+    };
+    struct client_options options = {
+        .protocol = "web",
+        .address = viewer->address,
+        .role = tokens_check(&viewer->site->tokens, &hello->token),
+        .decodes = hello->decodes,
+        .window = hello->window,
+        .events = &events,
+        .data = viewer,
+    };
+    if (options.role == ROLE_NONE) {
+        refuse(viewer, CLOSE_WRONG_TOKEN, "the token is wrong");
+        return;
     }
-    viewer->pastes_known = viewer->hub->pastes;
+    viewer->client = client_join(viewer->site->host, &options);
+    if (!viewer->client) {
+        refuse(viewer, CLOSE_FULL, "there is no room for more viewers");
+        return;
+    }
+    viewer->token = hello->token;
+    viewer->last_stats = clock_now();
+    client_set_sound(viewer->client, hello->on);
+    send_state(viewer);
+    probe_link(viewer, clock_now());
 }
 
-static void paste(struct viewer *viewer, const struct message *message)
+static void obey(struct viewer *viewer, const struct message *message)
 {
-    hub_post(viewer->hub, letter_create(LETTER_PASTED, 0, message->text, message->text_size));
-    viewer->pastes_known = ++viewer->hub->pastes;
-}
-
-static void obey(struct viewer *viewer, const struct message *message, int64_t now)
-{
+    struct client *client = viewer->client;
     switch (message->type) {
     case MESSAGE_HELLO:
-        channel_close(viewer->channel, CLOSE_MALFORMED, "hello came twice");
+        channel_close(&viewer->channel, CLOSE_MALFORMED, "hello came twice");
         break;
     case MESSAGE_ACK: // of nothing that is in flight
         break;
     case MESSAGE_PING:
-        channel_send_json(viewer->channel, wire_pong(message->time, now));
+        send_json(viewer, json_pack("{ss sf sf}", "type", "pong", "time", message->time, "host",
+                                    milliseconds(clock_now())));
         break;
     case MESSAGE_KEYFRAME:
-        viewer->needs_keyframe = true;
+        client_request_keyframe(client);
         break;
     case MESSAGE_PAUSE:
-        viewer->is_paused = message->on;
+        client_set_paused(client, message->on);
         break;
     case MESSAGE_SOUND:
-        viewer->wants_sound = message->on;
+        client_set_sound(client, message->on);
         break;
     case MESSAGE_INPUT:
-        if (message->input.pressed)
-            viewer->last_active = now;
-        if (viewer_abilities(viewer).input)
-            send_input(viewer, &message->input);
+        client_send_input(client, &message->input);
         break;
     case MESSAGE_RELEASE:
-        release_all(viewer);
+        client_release_input(client);
         break;
     case MESSAGE_RESIZE:
-        viewer->window = message->window;
-        viewer->last_active = now;
+        client_set_window(client, message->window);
         break;
     case MESSAGE_CLIPBOARD:
-        if (viewer_abilities(viewer).clipboard)
-            paste(viewer, message);
+        client_paste(client, message->text, message->text_size);
         break;
     }
 }
 
-void viewer_receive(struct viewer *viewer, const struct message *message)
+// One for a frame that has yet to be written would let a viewer that reads nothing pile frames up.
+static bool take_acknowledgement(struct viewer *viewer, const struct message *message)
 {
-    int64_t now = clock_now();
-    // Acknowledgements come as often as frames do, so they are not counted. One for a frame that
-    // has yet to be written would let a viewer that reads nothing pile frames up here.
-    if (message->type == MESSAGE_ACK &&
-        viewer->channel->frames_written - message->sequence < IN_FLIGHT_MAX &&
-        rate_acknowledge(&viewer->rate, message->sequence, message->held,
-                         viewer->hub->notice.ceiling, now))
+    if (message->type != MESSAGE_ACK ||
+        viewer->frames_written - message->sequence >= IN_FLIGHT_MAX ||
+        !client_acknowledge(viewer->client, message->sequence, message->held))
+        return false;
+    probe_link(viewer, clock_now());
+    return true;
+}
+
+// Acknowledgements come as often as frames do, so they are not counted.
+void viewer_receive(struct viewer *viewer, const void *part, size_t size)
+{
+    struct message message;
+    if (!channel_receive(&viewer->channel, part, size, viewer->client, &message))
         return;
-    if (channel_count_message(viewer->channel))
-        obey(viewer, message, now);
+    if (!viewer->client && message.type == MESSAGE_HELLO)
+        admit(viewer, &message);
+    else if (!viewer->client)
+        refuse(viewer, CLOSE_MALFORMED, "the first message must be hello");
+    else if (!take_acknowledgement(viewer, &message) && channel_count_message(&viewer->channel))
+        obey(viewer, &message);
 }
 
 void viewer_receive_pong(struct viewer *viewer)
 {
-    if (!rate_finish_probe(&viewer->rate, clock_now()))
-        channel_count_message(viewer->channel);
+    if (viewer->client && !link_finish_probe(&viewer->client->link, clock_now()))
+        channel_count_message(&viewer->channel);
 }
 
-static bool can_decode(const struct viewer *viewer)
+bool viewer_write(struct viewer *viewer)
 {
-    const struct video_format *format = &viewer->format;
-    return !format->picture.depth ||
-           codings_include(&viewer->decodes, coding_of(format->codec, &format->picture));
-}
-
-bool viewer_is_watching(const struct viewer *viewer)
-{
-    return !viewer->is_paused && can_decode(viewer);
-}
-
-// Whether the frame can be decoded and the link has room for it.
-static bool can_take(const struct viewer *viewer, const struct letter *frame, int64_t now)
-{
-    if (viewer->needs_keyframe)
-        return frame->video.keyframe && !rate_is_behind(&viewer->rate, now);
-    return !rate_must_skip(&viewer->rate, now);
-}
-
-// Another encoder may make the same format in another profile or level.
-static void tell_format(struct viewer *viewer, const struct letter *keyframe)
-{
-    if (video_format_equal(&viewer->format, &keyframe->video.format) &&
-        strcmp(viewer->codec.text, keyframe->video.codec.text) == 0)
-        return;
-    viewer->format = keyframe->video.format;
-    viewer->codec = keyframe->video.codec;
-    channel_send_json(viewer->channel, wire_format(keyframe, can_decode(viewer)));
-}
-
-static void offer_video(struct viewer *viewer, struct letter *frame, int64_t now)
-{
-    viewer->needs_keyframe |= frame->video.after_gap;
-    if (frame->video.keyframe) {
-        viewer->keyframe_asked = 0;
-        tell_format(viewer, frame);
+    struct outgoing *message = channel_next(&viewer->channel);
+    if (message && message->kind == OUTGOING_VIDEO) {
+        uint32_t sequence = htole32(++viewer->frames_written);
+        memcpy(message->bytes + VIDEO_SEQUENCE, &sequence, sizeof sequence);
+        put_time(message->bytes + VIDEO_SENT, clock_now());
     }
-    bool is_sent = viewer_is_watching(viewer) && can_take(viewer, frame, now);
-    viewer->needs_keyframe = !is_sent;
-    if (is_sent) {
-        rate_send(&viewer->rate, frame->size, now);
-        channel_send(viewer->channel, frame);
-        viewer->facts.sent++;
-    } else if (viewer_is_watching(viewer) && viewer->facts.sent) {
-        viewer->facts.skipped++;
-        viewer->hub->census.wishes.drops++;
-    }
-}
-
-static bool can_take_sound(const struct viewer *viewer, int64_t now)
-{
-    return viewer->wants_sound && channel_backlog(viewer->channel) < SOUND_BACKLOG_MAX &&
-           !rate_must_skip(&viewer->rate, now);
-}
-
-static void offer_clipboard(struct viewer *viewer, struct letter *letter)
-{
-    withdraw_clipboard_news(viewer);
-    // A page sees nothing of a message until it is whole, and would take a slow link for dead.
-    if (letter->size > BULKY)
-        send_clipboard_note(viewer, "bulk");
-    channel_send(viewer->channel, letter);
-}
-
-void viewer_offer(struct viewer *viewer, struct letter *letter, int64_t now)
-{
-    if (letter->kind == LETTER_VIDEO)
-        offer_video(viewer, letter, now);
-    else if (letter->kind == LETTER_SOUND && can_take_sound(viewer, now))
-        channel_send(viewer->channel, letter);
-    else if (letter->kind == LETTER_COPIED && viewer_abilities(viewer).clipboard)
-        offer_clipboard(viewer, letter);
-}
-
-void viewer_tell_state(struct viewer *viewer, int viewers)
-{
-    json_auto_t *state =
-        wire_state(&viewer->hub->notice, viewer->facts.role, viewer_abilities(viewer), viewers);
-    if (json_equal(state, viewer->state))
-        return;
-    json_decref(viewer->state);
-    viewer->state = json_incref(state);
-    channel_send_json(viewer->channel, json_incref(state));
-}
-
-// Not before its link has drained: the keyframe would be skipped too, at everyone's cost.
-static void ask_for_keyframe(struct viewer *viewer, int64_t now)
-{
-    if (viewer->needs_keyframe && viewer_is_watching(viewer) &&
-        !rate_is_behind(&viewer->rate, now) && now - viewer->keyframe_asked > ASK_AGAIN_AFTER) {
-        viewer->keyframe_asked = now;
-        viewer->hub->census.wishes.later_keyframes++;
-    }
-}
-
-// The ping has bytes because libwebsockets does not report an empty pong.
-static void probe(struct viewer *viewer, int64_t now)
-{
-    if (!rate_start_probe(&viewer->rate, now))
-        return;
-    struct letter *ping = letter_create(LETTER_PROBE, 1, NULL, 0);
-    channel_send(viewer->channel, ping);
-    letter_release(ping);
+    bool goes_on = channel_write(&viewer->channel, message);
+    if (message && message->encoded)
+        samples_add(&viewer->site->send_delays, clock_now() - message->encoded);
+    viewer->site->bytes_sent += message ? message->size : 0;
+    free(message);
+    if (!goes_on)
+        leave(viewer);
+    return goes_on;
 }
 
 void viewer_tend(struct viewer *viewer, int64_t now)
 {
-    const struct notice *notice = &viewer->hub->notice;
-    if (now - viewer->channel->last_heard > RELEASE_AFTER || !viewer_abilities(viewer).input)
-        release_all(viewer);
-    if (rate_oldest_age(&viewer->rate, now) > ACK_PATIENCE)
-        channel_close(viewer->channel, CLOSE_TOO_SLOW, "frames are not acknowledged");
-    channel_check_patience(viewer->channel, now);
-    probe(viewer, now);
-    ask_for_keyframe(viewer, now);
-    tell_of_pastes(viewer);
-
-    viewer->facts.round_trip = viewer->rate.round_trip;
-    viewer->facts.estimate = min_int(viewer->rate.estimate, notice->ceiling);
-    if (now - viewer->last_stats >= SECOND) {
-        viewer->last_stats = now;
-        channel_send_json(viewer->channel, wire_stats(notice, &viewer->facts));
+    struct client *client = viewer->client;
+    struct channel *channel = &viewer->channel;
+    if (tokens_check(&viewer->site->tokens, &viewer->token) == ROLE_NONE)
+        channel_close(channel, CLOSE_ROTATED, "the token was rotated");
+    if (link_oldest_age(&client->link, now) > ACK_PATIENCE)
+        channel_close(channel, CLOSE_TOO_SLOW, "frames are not acknowledged");
+    channel_check_patience(channel, now);
+    if (channel->close_code) {
+        leave(viewer);
+        return;
     }
+    if (now - channel->last_heard > RELEASE_AFTER)
+        client_release_input(client);
+    probe_link(viewer, now);
+    client_tend(client);
+    if (now - viewer->last_stats < SECOND)
+        return;
+    viewer->last_stats = now;
+    send_state(viewer);
+    send_json(viewer, json_pack("{ss si si sf sI}", "type", "stats", "bitrate",
+                                subscriber_bitrate(&client->video), "estimate",
+                                link_estimate(&client->link, client->host->config.bitrate), "rtt",
+                                milliseconds(client->link.round_trip), "skipped",
+                                (json_int_t)client->skipped));
+}
+
+struct viewer *viewer_create(struct site *site, struct lws *socket, const char *address)
+{
+    struct viewer *viewer = NEW(struct viewer);
+    viewer->site = site;
+    viewer->address = address;
+    channel_init(&viewer->channel, socket);
+    return viewer;
+}
+
+void viewer_destroy(struct viewer *viewer)
+{
+    if (!viewer)
+        return;
+    leave(viewer);
+    channel_finish(&viewer->channel);
+    json_decref(viewer->state);
+    json_decref(viewer->format);
+    free(viewer);
 }

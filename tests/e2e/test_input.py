@@ -8,9 +8,8 @@ import signal
 
 import pytest
 
-from harness import video, wait_until
+from harness import containers, video, wait_until
 from harness.processes import freeze
-from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard, Closed, Frame, Viewer
 from private_desktop import JOIN, PrivateDesktop
 from remote_desktop import (LISTENER, Application, Terminal, arrange, keep_devices, private_bus,
@@ -256,36 +255,31 @@ def test_a_dense_screen_gets_a_scaled_monitor(bare_desktop, start_scene, fractio
     wait_until(lambda: scales(scene.bus) == [*others, 1.25 if fractions else 1], "another scale")
 
 
-def test_a_recording_keeps_the_monitors_scale(bare_desktop, start_scene):
-    scene = start_scene(capture={"size": "1600x960"}, record=bare_desktop.folder / "take.h264")
-    scene.wait_for_pointer(0.5, 0.5, (800, 480))
-    scene.viewer.send("resize", width=1600, height=960, scale=2)
+def test_the_monitor_follows_the_viewer_and_a_recording_keeps_its_size(bare_desktop, start_scene):
+    path = bare_desktop.folder / "take.mkv"
+    scene = start_scene(record=path)
+    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    scene.resize(1600, 960, 2)
+    wait_until(lambda: scales(scene.bus) == [2], "the viewer's scale")
     scene.wait_for_pointer(0.25, 0.75, (400, 720))
-    assert scales(scene.bus) == [1]
-    recording = scene.daemon.config.read_text()
-    for config, scale in [(re.sub("path = .*", "", recording), 2), (recording, 1)]:
-        scene.daemon.config.write_text(config)
-        assert scene.daemon.command("reload").returncode == 0
-        wait_until(lambda: scales(scene.bus) == [scale], f"a scale of {scale}")
+    scene.viewer.close()
+    wait_until(lambda: scales(scene.bus) == [1], "the configured scale")
+    scene.join("--view-only").wait_for("format", width=480, height=270)
+    scene.daemon.stop()
+    assert list(path.parent.glob("take*")) == [path]
+    assert {picture.size for picture in containers.decode(path)} == {(480, 270)}
 
 
 def test_a_recording_begins_at_the_configured_size(bare_desktop, start_scene):
-    @retried
-    def record_beside_a_small_window():
-        daemon.recording = bare_desktop.new_path("take", ".h264")
-        daemon.config.write_text(config)
-        assert daemon.command("reload").returncode == 0
-        scene.resize(320, 200)
-        daemon.config.write_text(config.replace("[record]", f"[record]\npath = {daemon.recording}"))
-        assert daemon.command("reload").returncode == 0
-        daemon.wait_for_picture(lambda picture: picture.size == (480, 270))
-        with spoilable(1):  # a desktop is given 2 s
-            assert next(video.pictures(daemon.recorded(), strict=False)).size == (480, 270)
-
     scene = start_scene()
     daemon, config = scene.daemon, scene.daemon.config.read_text()
     scene.wait_for_pointer(0.5, 0.5, (240, 135))
-    record_beside_a_small_window()
+    scene.resize(320, 200)
+    daemon.config.write_text(config.replace("[record]", f"[record]\npath = {daemon.recording}"))
+    assert daemon.command("reload").returncode == 0
+    daemon.wait_for_picture(lambda picture: True)
+    assert next(video.pictures(daemon.recorded(), strict=False)).size == (480, 270)
+    assert (daemon.status()["width"], daemon.status()["height"]) == (320, 200)
 
 
 def test_the_clipboard_both_ways(start_scene):

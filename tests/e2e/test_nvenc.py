@@ -330,7 +330,7 @@ def test_a_viewers_wish_for_a_format_that_cannot_be_made_is_refused(
     daemon = start_server(env=standins().env, video={"encoder": "nvenc", "codec": "hevc"})
     viewer = join(daemon.link(), decodes=[{"codec": "h264"}])
     producer.start_run(rate=5)
-    daemon.wait_for_log("cannot change to a format that the viewers decode: .*nvenc")
+    daemon.wait_for_log("cannot make a format that viewer 1 decodes: .*nvenc")
     daemon.wait_for(lambda status: status["state"] == "streaming")
     viewer.sync()
     told = viewer.latest.get("format") or viewer.wait_for("format")

@@ -50,10 +50,9 @@ def test_sighup_changes_the_bitrate_without_a_break(producer, daemon, engine):
 def test_a_new_size_goes_on_in_the_same_file(producer, daemon, engine):
     set_video(daemon, "size = 160x96")
     reload(daemon)
-    daemon.wait_for_detail("first picture")
-    daemon.send_over_new_link(producer, 2)
-    daemon.wait_for_picture(lambda picture: picture.size == (160, 96))
-    assert daemon.status()["recording"] == str(daemon.recording)
+    assert video.number(daemon.wait_for_picture(lambda picture: picture.size == (160, 96))) == 1
+    status = daemon.status()
+    assert (status["recording"], status["engine_pid"]) == (str(daemon.recording), engine)
     daemon.stop()
     assert video.decode(daemon.recording)[0].size == producer.size
 

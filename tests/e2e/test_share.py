@@ -237,7 +237,7 @@ def test_a_lease_outlives_the_context_that_the_engine_leaves(start_producer, sta
 
 @pytest.mark.parametrize("how", ["killed", "reloaded"])
 def test_readers_go_on_with_the_next_engine(producer, start, how):
-    sharing = start({**ON_GPU, "fps": 60})
+    sharing = start({**ON_GPU, "gpu": "auto"})
     holding, asking = reading(sharing, producer), sharing.connect()
     asking.receive()
     asking.release()
@@ -246,7 +246,7 @@ def test_readers_go_on_with_the_next_engine(producer, start, how):
         sharing.daemon.restarts_expected = True
         os.kill(old.engine, signal.SIGKILL)
     else:
-        sharing.reload("fps = 60", "fps = 50")
+        sharing.reload("gpu = auto", "gpu = 0")
     status = sharing.daemon.wait_for(lambda status: status["engine_pid"] not in (None, old.engine))
     sharing.daemon.send_over_new_link(producer, 2)
     assert asking.receive().engine == status["engine_pid"]

@@ -145,25 +145,28 @@ def test_frames_are_not_encoded_for_a_viewer_that_is_behind(producer, server, jo
     assert numbers[held_at] >= numbers[held_at - 1] + 15
 
 
-def test_a_slow_viewer_skips_to_a_keyframe_and_the_recording_loses_nothing(
+def test_a_slow_guest_skips_to_a_keyframe_and_the_others_lose_nothing(
         producer, start_server, join, desktop):
     recording = desktop.new_path("beside", ".h264")
     server = start_server(record={"path": recording})
-    slow = join(server.link(), acks=False)
+    link = server.link("--view-only")
+    slow, fast = join(link, acks=False), join(link)
     producer.start_run(rate=30)
-    status = server.wait_for(lambda status: status["viewers"][0]["skipped"] >= 10)
-    assert status["bitrate"] == 20_000_000
+    wait_until(lambda: fast.wait_for(Frame) and server.status()["viewers"][0]["skipped"] >= 10,
+               "frames to be skipped")
     slow.sync()
     stalled_at = len(slow.frames)
     slow.acks = True
     slow.send("ack", seq=slow.frames[-1].seq)
     assert slow.wait_for(Frame).keyframe
     slow.wait_for(Frame)
+    fast.sync()
     server.stop()
 
     numbers = [video.number(picture) for picture in slow.pictures()]
     missed = set(range(numbers[stalled_at - 1] + 1, numbers[stalled_at]))
     assert len(missed & set(video.numbers(video.decode(recording)))) >= 8
+    assert len(missed & set(video.numbers(fast.pictures()))) >= 8
 
 
 def test_a_stalled_viewer_does_not_hold_up_another(producer, server, join):
@@ -220,27 +223,22 @@ def test_a_viewer_is_told_that_it_cannot_decode_the_stream(producer, server, joi
     viewer = join(server.link(), decodes=[{"codec": "av1"}, {"codec": "vp8"}])
     producer.start_run(rate=30)
     viewer.wait_for("format", name="h264", decodable=False)
-    server.wait_for_count("encoded", server.status()["frames"]["encoded"] + 5)
+    server.wait_for_count("captured", server.status()["frames"]["captured"] + 5)
     viewer.sync()
     assert not viewer.frames
 
 
 @pytest.mark.parametrize("recording", [False, True])
-def test_the_format_gives_way_to_a_viewer_unless_it_is_recorded(
+def test_the_format_gives_way_to_a_viewer_also_beside_a_recording(
         producer, start_server, join, desktop, recording):
     path = desktop.new_path("beside", ".h264") if recording else None
     server = start_server(video={"chroma": 444}, record={"path": path})
     viewer = join(server.link(), decodes=[H264])
     producer.start_run(rate=30)
-    if recording:
-        viewer.wait_for("format", chroma=444, decodable=False)
-        server.wait_for_count("encoded", server.status()["frames"]["encoded"] + 5)
-        viewer.sync()
-        assert not viewer.frames
-    else:
-        viewer.wait_for("format", chroma=420, decodable=True)
-        viewer.wait_for(Frame)
-        assert viewer.pictures()[0].size == (320, 192)
+    viewer.wait_for("format", chroma=420, decodable=True)
+    viewer.wait_for(Frame)
+    assert viewer.pictures()[0].size == (320, 192)
+    assert [stream["chroma"] for stream in server.status()["streams"]] == [444] * recording + [420]
 
 
 def test_the_bitrate_follows_a_slow_link_down_and_up(start_producer, start_server, join):

@@ -32,7 +32,7 @@ static void try_file(const void *text, size_t size)
         return;
     REQUIRE(is_picture(config.monitor_size) && (!config.size.width || is_picture(config.size)));
     REQUIRE(config.bitrate >= BITRATE_MIN && config.bitrate <= BITRATE_MAX);
-    REQUIRE(config_fps(&config) >= FPS_MIN && config_fps(&config) <= FPS_MAX);
+    REQUIRE(fraction_value(config.fps) >= FPS_MIN && fraction_value(config.fps) <= FPS_MAX);
 
     char *printed = NULL;
     FILE *file = open_memstream(&printed, &size);

@@ -2,19 +2,21 @@
 // leave a status that can be told.
 #include <sys/socket.h>
 
-#include "daemon/reports.h"
-#include "daemon/status.h"
+#include "base/text.h"
 #include "fuzz.h"
+#include "stream/stream.h"
 
 enum {
     BODY_MAX = 1 << 14
 };
 
-static void on_changed(UNUSED void *data)
+// In place of the supervisor's: there is no engine to tell.
+void supervisor_send(UNUSED struct supervisor *supervisor, UNUSED const struct command *command,
+                     UNUSED int fd)
 {
 }
 
-static void check_packet(struct status *status, const struct report *report)
+static void check_packet(struct stream *stream, const struct report *report)
 {
     struct video_packet packet = report_video_packet(report);
     const struct slot_format *picture = &packet.format.picture;
@@ -22,16 +24,16 @@ static void check_packet(struct status *status, const struct report *report)
     REQUIRE(min_int(picture->width, picture->height) > 0);
     REQUIRE(max_int(picture->width, picture->height) <= PICTURE_MAX);
     UNUSED volatile uint8_t last = report->data[report->size - 1];
-    status_count_packet(status, &packet.times);
+    stream_deliver(stream, report);
 }
 
-static void check_report(struct status *status, const struct report *report)
+static void check_report(struct stream *stream, const struct report *report)
 {
     switch (report->type) {
     case REPORT_CHOICE:
         REQUIRE(IS_STRING(report->choice.route) && IS_STRING(report->choice.encoder));
         REQUIRE(IS_STRING(report->choice.device));
-        status_set_choice(status, &report->choice);
+        stream->choice = report->choice;
         break;
     case REPORT_PICK:
         REQUIRE(IS_STRING(report->pick.route) && IS_STRING(report->pick.encoder));
@@ -41,11 +43,13 @@ static void check_report(struct status *status, const struct report *report)
     case REPORT_FAILED:
     case REPORT_FATAL:
     case REPORT_SHARING:
+    case REPORT_REFUSED:
         REQUIRE(IS_STRING(report->text.culprit) && IS_STRING(report->text.text));
-        status_set_state(status, STATE_WAITING, report->text.text);
+        TEXT_COPY(stream->refusal.text, report->text.text);
+        stream->state = STREAM_REFUSED;
         break;
     case REPORT_PACKET:
-        check_packet(status, report);
+        check_packet(stream, report);
         break;
     default:
         break;
@@ -70,7 +74,7 @@ static size_t take_report(struct input *input, struct report_header *header)
 }
 
 // Returns whether the reader would go on.
-static bool deliver(struct report_reader *reader, struct status *status, const void *piece,
+static bool deliver(struct report_reader *reader, struct stream *stream, const void *piece,
                     size_t size)
 {
     static int ends[2];
@@ -80,23 +84,26 @@ static bool deliver(struct report_reader *reader, struct status *status, const v
     struct report report;
     enum report_outcome outcome;
     while ((outcome = report_reader_next(reader, &report)) == REPORT_READ)
-        check_report(status, &report);
+        check_report(stream, &report);
     return outcome == REPORT_INCOMPLETE;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct input input = {bytes, size};
-    struct status status = {on_changed};
+    static struct host host;
+    REQUIRE(host.loop || sd_event_new(&host.loop) >= 0);
+    struct stream *stream = stream_create(&host, 1, &(struct subscriber){.params.fps = {60, 1}});
     struct report_reader reader = {0};
     struct report_header *header = allocate(sizeof *header + BODY_MAX);
     for (bool going = true; going && input.left;) {
         size_t whole = take_report(&input, header), first = take_number(&input) % whole;
-        going = deliver(&reader, &status, header, first) &&
-                deliver(&reader, &status, (const uint8_t *)header + first, whole - first);
+        going = deliver(&reader, stream, header, first) &&
+                deliver(&reader, stream, (const uint8_t *)header + first, whole - first);
     }
-    json_auto_t *told = status_to_json(&status);
-    REQUIRE(json_dumpb(told, NULL, 0, 0) > 0 && json_object_get(told, "detail"));
+    json_auto_t *told = stream_to_json(stream);
+    REQUIRE(json_dumpb(told, NULL, 0, 0) > 0 && json_object_get(told, "skipped"));
+    stream_destroy(stream);
     report_reader_finish(&reader);
     free(header);
     return 0;

@@ -2,7 +2,7 @@
 // silence, so that no player or server waits for it, and what follows stays in step.
 #pragma once
 
-#include "consumer/packets.h"
+#include "audio/packet.h"
 #include "ffmpeg/ffmpeg.h"
 
 // Takes a packet whose times count frames of SOUND_RATE from the origin.

@@ -1,0 +1,35 @@
+// The capture thread's work: each frame is read once, and painted for every stream. Streams come
+// and go without disturbing each other. What cannot be stepped around ends the process, with a
+// report to the daemon.
+#pragma once
+
+#include "capture/capture.h"
+#include "engine/protocol.h"
+#include "share/retained.h"
+
+struct fanout;
+
+// Proves the encoder. The arguments outlive the fanout. `renegotiate` is to ask the source for
+// buffers anew, with fanout_negotiate first.
+struct fanout *fanout_create(struct pw_loop *loop, const struct engine_start *start,
+                             struct retained *retained, void (*renegotiate)(void *data),
+                             void *data);
+void fanout_destroy(struct fanout *fanout);
+
+// These three are capture's events.
+void fanout_negotiate(struct fanout *fanout, const struct dmabuf_kinds *offered,
+                      struct dmabuf_kinds *accepted);
+void fanout_take(struct fanout *fanout, const struct capture_update *update);
+void fanout_forget(struct fanout *fanout, struct buffer *buffer);
+
+// No pictures come. Each stream begins again with the next, as a keyframe.
+void fanout_pause(struct fanout *fanout);
+
+// One of the commands that name a stream.
+void fanout_obey(struct fanout *fanout, const struct command *command);
+
+// Ends the process if an encoder has hung. The time before `awake_since` is not counted.
+void fanout_check(struct fanout *fanout, int64_t awake_since);
+
+// Whether the target is a virtual monitor.
+void fanout_set_virtual(struct fanout *fanout, bool is_virtual);
