@@ -4,6 +4,10 @@
 
 // A screen full of small text.
 #define FIRST_KEY_COST 20.0
+// What a quantiser finer than QP_MOVING may take of a frame's share of the bitrate, and of its
+// budget.
+#define FINE_SHARE 0.8
+#define FINE_BUDGET 0.2
 
 enum {
     QP_MARGIN = 3
@@ -11,8 +15,13 @@ enum {
 
 void quantiser_init(struct quantiser *quantiser, const struct slot_format *format)
 {
-    *quantiser = (struct quantiser){(int64_t)format->width * format->height, QP_MOVING, QP_MOVING,
-                                    .key_cost = FIRST_KEY_COST};
+    *quantiser = (struct quantiser){
+        .pixels = (int64_t)format->width * format->height,
+        .finest = QP_MOVING,
+        .qp = QP_MOVING,
+        .settled = QP_MOVING,
+        .key_cost = FIRST_KEY_COST,
+    };
 }
 
 // The best quantiser at which something that costs `bits_at_zero` fits.
@@ -36,7 +45,7 @@ static bool renews_most(const struct quantiser *quantiser, const struct encode_j
 static int finest_affordable(const struct quantiser *quantiser, const struct encode_job *job)
 {
     if (renews_most(quantiser, job))
-        return QP_MOVING;
+        return quantiser->finest;
     if ((double)job->budget < job->bitrate / job->fps)
         return quantiser->settled;
     double whole = quantiser->key_cost * (double)quantiser->pixels;
@@ -48,6 +57,20 @@ static int finest_affordable(const struct quantiser *quantiser, const struct enc
 static double expected_change_cost(const struct quantiser *quantiser, const struct encode_job *job)
 {
     return job->leaps ? fmax(quantiser->change_cost, quantiser->key_cost) : quantiser->change_cost;
+}
+
+// Beyond QP_MOVING, quality is not worth a debt, which would delay the frames after it. A change
+// that is much larger than the last one may be all new.
+static int fitting_change(const struct quantiser *quantiser, const struct encode_job *job)
+{
+    int64_t area = region_area(job->changed);
+    double cost = expected_change_cost(quantiser, job);
+    int qp = fitting(cost * (double)area, (double)job->budget);
+    if (area > 2 * quantiser->area)
+        cost = fmax(cost, quantiser->key_cost);
+    double spare = fmin(FINE_SHARE * job->bitrate / job->fps, FINE_BUDGET * (double)job->budget);
+    int fine = fitting(cost * (double)area, spare);
+    return min_int(max_int(qp, clamp_int(fine, quantiser->finest, QP_MOVING)), QP_WORST);
 }
 
 int quantiser_choose(const struct quantiser *quantiser, const struct encode_job *job)
@@ -63,12 +86,12 @@ int quantiser_choose(const struct quantiser *quantiser, const struct encode_job 
         return clamp_int(qp, QP_SHARP, max_int(quantiser->qp - 1, QP_SHARP));
     }
 
-    double change = expected_change_cost(quantiser, job) * (double)region_area(job->changed);
-    int qp = clamp_int(fitting(change, (double)job->budget), QP_MOVING, QP_WORST);
+    int qp = fitting_change(quantiser, job);
     // When the quantiser falls, x264 looks at the unchanged blocks again and refines them. That
     // takes time and bits, so it falls only with room to spare, and gently.
+    bool is_ample = qp == quantiser->finest || (qp <= QP_MOVING && quantiser->qp > QP_MOVING);
     if (qp < quantiser->qp)
-        return max_int(quantiser->qp - max_int((quantiser->qp - qp) / QP_MARGIN, qp == QP_MOVING),
+        return max_int(quantiser->qp - max_int((quantiser->qp - qp) / QP_MARGIN, is_ample),
                        finest_affordable(quantiser, job));
     return qp;
 }
@@ -79,11 +102,12 @@ void quantiser_learn(struct quantiser *quantiser, const struct encode_job *job, 
     double bits_at_zero = 8 * (double)bytes / cost_at(qp, 1);
     int64_t changed = region_area(job->changed);
     // Then unchanged blocks took bits too. That is no excuse where there are few, and bits are
-    // short.
-    bool refined = qp < quantiser->qp &&
-                   !(renews_most(quantiser, job) && 8 * (int64_t)bytes > 2 * job->budget);
+    // short or only spare ones may be spent.
+    bool is_short = qp < QP_MOVING || 8 * (int64_t)bytes > 2 * job->budget;
+    bool refined = qp < quantiser->qp && !(renews_most(quantiser, job) && is_short);
     quantiser->change_cost = expected_change_cost(quantiser, job);
     quantiser->qp = qp;
+    quantiser->area = job->keyframe ? 0 : changed;
     quantiser->settled = renews_most(quantiser, job) ? qp : min_int(quantiser->settled, qp);
     if (job->keyframe) {
         quantiser->key_cost = bits_at_zero / (double)quantiser->pixels;

@@ -15,8 +15,10 @@ enum {
 
 struct quantiser {
     int64_t pixels;
-    int qp;      // of the last frame
-    int settled; // that most of the picture has been given
+    int finest;   // while things move: QP_MOVING, unless the encoder lowers it
+    int qp;       // of the last frame
+    int64_t area; // that changed in it; 0 for a keyframe
+    int settled;  // that most of the picture has been given
     // What a pixel would cost at quantiser 0, in bits, going by the last frame of each kind.
     double key_cost, change_cost;
 };

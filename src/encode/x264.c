@@ -116,6 +116,7 @@ static bool open_x264(struct software *software, const struct encoder_options *o
         return false;
     software->unchanged = allocate((size_t)software->columns * software->rows);
     quantiser_init(&software->quantiser, format);
+    software->quantiser.finest = QP_SHARP;
     references_init(&software->references, options);
 
     // x264 logs every cause but this one.

@@ -1,7 +1,11 @@
-"""Route `cpu` with x264 beside GStreamer, on the same scripted screen. Run by `make bench-cpu`."""
+"""Route `cpu` with x264 beside GStreamer, on the same scripted screen and at equal PSNR.
+
+Run by `make bench-cpu`.
+"""
 
 import argparse
 import contextlib
+import functools
 import os
 import subprocess
 from collections import namedtuple
@@ -14,21 +18,24 @@ from harness.services import Desktop
 SIZE = (1920, 1080)
 MEGABITS = 20
 RATE = 60
+PSNR_TOLERANCE = 0.6  # dB: half a quantiser's step
+FIRST_GUESS = 66  # of the peer's quantiser and its PSNR together
 
 # The usual pipeline, with what makes its job equal punktd's: BT.709 4:2:0 (it would choose 4:4:4),
-# one keyframe, and a sink that does not wait for the clock.
+# one keyframe, and a sink that does not wait for the clock. Its finest quantiser sets its quality,
+# and it has all the bits that this takes.
 PEER = ("pipewiresrc target-object=screen ! videoconvert "
         "! video/x-raw,format=NV12,colorimetry=bt709 "
-        f"! x264enc tune=zerolatency speed-preset=ultrafast bitrate={MEGABITS * 1000} "
+        "! x264enc tune=zerolatency speed-preset=ultrafast bitrate=100000 qp-min={qp} "
         "key-int-max=1000000 ! video/x-h264,stream-format=byte-stream ! fdsink sync=false")
 
-# `ratio` is the target for CPU time and median delay, against the peer's.
-Scene = namedtuple("Scene", "picture damage measure ratio")
+# `cpu` and `delay` are the targets for CPU time and median delay, against the peer's.
+Scene = namedtuple("Scene", "picture damage measure cpu delay")
 SCENES = {
-    "motion": Scene("motion", True, measure_moving, 0.7),
-    "desktop": Scene("desktop", True, measure_moving, 0.4),
-    "no-damage": Scene("desktop", False, measure_moving, 0.5),
-    "still": Scene("desktop", True, measure_still, None),
+    "motion": Scene("motion", True, measure_moving, 0.5, 0.7),
+    "desktop": Scene("desktop", True, measure_moving, 0.25, 0.4),
+    "no-damage": Scene("desktop", False, measure_moving, 0.5, 0.5),
+    "still": Scene("desktop", True, measure_still, None, None),
 }
 
 
@@ -37,9 +44,9 @@ def start_punktd(desktop):
     return Daemon(desktop, video=video, record={"path": "-"}, stdout=subprocess.PIPE).process
 
 
-def start_peer(desktop):
-    return desktop.spawn(["gst-launch-1.0", "--quiet", "--no-position", *PEER.split()],
-                         stdout=subprocess.PIPE)
+def start_peer(desktop, qp):
+    return desktop.spawn(["gst-launch-1.0", "--quiet", "--no-position",
+                          *PEER.format(qp=qp).split()], stdout=subprocess.PIPE)
 
 
 def run(start, scene, rate, seconds):
@@ -54,18 +61,28 @@ def run(start, scene, rate, seconds):
             raise
 
 
+def run_peer(scene, rate, seconds, psnr):
+    """At the quantiser that comes nearest to this PSNR. Each step is worth about 1 dB."""
+    runs, qp = {}, round(FIRST_GUESS - psnr)
+    while qp not in runs and len(runs) < 4:
+        runs[qp] = run(functools.partial(start_peer, qp=qp), scene, rate, seconds)
+        qp = max(0, qp + round(runs[qp].psnr - psnr))
+    return min(runs.values(), key=lambda figures: abs(figures.psnr - psnr))
+
+
 def rows(scene, rate):
     """Each: a label, a field of Figures, the target in words, and its test."""
-    relative = (f"<= {scene.ratio}x", lambda ours, peers: ours <= scene.ratio * peers)
+    def relative(ratio):
+        return f"<= {ratio}x", lambda ours, peers: ours <= ratio * peers
+
     return [
-        ("CPU a frame, ms", "cpu_time", *relative),
-        ("median delay, ms", "median_delay", *relative),
+        ("CPU a frame, ms", "cpu_time", *relative(scene.cpu)),
+        ("median delay, ms", "median_delay", *relative(scene.delay)),
         ("p99 delay, ms", "p99_delay", "", None),
         ("frames a second", "rate", f"{rate}", lambda ours, _: ours >= 0.99 * rate),
         ("CPU, % of a core", "cpu_share", "<= 1", lambda ours, _: ours <= 1),
         ("last update shown", "shows_last", "yes", lambda ours, _: ours),
-        ("luma PSNR, dB", "psnr", ">= 45 or peer - 0.5",
-         lambda ours, peers: ours >= min(45, peers - 0.5)),
+        ("luma PSNR, dB", "psnr", "equal", lambda ours, peers: abs(ours - peers) <= PSNR_TOLERANCE),
         ("bitrate, Mbit/s", "bitrate", f"<= {MEGABITS}", lambda ours, _: ours <= MEGABITS),
         ("PSS, MiB", "memory", "<= 96", lambda ours, _: ours <= 96),
     ]
@@ -105,10 +122,10 @@ def main():
 
     print(f"{SIZE[0]}x{SIZE[1]} at {rate} frames a second, {MEGABITS}M, {seconds:g} s a run")
     print(f"{len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.1f}")
-    print(f"The peer: gst-launch-1.0 {PEER}")
+    print(f"The peer: gst-launch-1.0 {PEER.format(qp='N')}")
     for name in options.scene or SCENES:
-        report(name, rate, *(run(start, SCENES[name], rate, seconds)
-                             for start in (start_punktd, start_peer)))
+        ours = run(start_punktd, SCENES[name], rate, seconds)
+        report(name, rate, ours, run_peer(SCENES[name], rate, seconds, ours.psnr))
 
 
 if __name__ == "__main__":
