@@ -10,3 +10,6 @@ bool levels_allow_size(const struct video_format *format, struct error *error);
 // encoders will not start with more.
 int levels_bitrate(int bitrate);
 double levels_fps(const struct slot_format *picture, double fps);
+
+// The most frames that a decoder may be asked to keep.
+int levels_references(enum codec codec, const struct slot_format *picture);

@@ -41,7 +41,9 @@ void libavcodec_rate_init(struct libavcodec_rate *rate, const struct encoder_opt
     quantiser_init(&guess, &options->slots->layout.format);
     int qp = affordable(0, guess.key_cost * guess.pixels, options->bitrate);
     *rate = (struct libavcodec_rate){
-        .settings = {options->bitrate, options->fps, driver_controls ? 0 : qp},
+        .settings = {.bitrate = options->bitrate,
+                     .fps = options->fps,
+                     .qp = driver_controls ? 0 : qp},
         .top_fps = options->fps,
     };
 }
@@ -105,7 +107,7 @@ static void relieve_starving(struct libavcodec_rate *rate, const struct encode_j
     if (settings->qp)
         refine(rate, shrink(settings->qp, bits / share_of(job) / AIM));
     else
-        *settings = (struct rate_settings){job->bitrate, job->fps};
+        *settings = (struct rate_settings){.bitrate = job->bitrate, .fps = job->fps};
 }
 
 static bool is_worth_telling(const struct libavcodec_rate *rate, const struct encode_job *job)

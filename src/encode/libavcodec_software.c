@@ -137,7 +137,8 @@ static bool start(struct software *software, const struct encoder_options *optio
                   struct error *error)
 {
     const char *name = libraries[options->codec].name;
-    software->format = (struct video_format){options->codec, options->slots->layout.format};
+    software->format =
+        (struct video_format){.codec = options->codec, .picture = options->slots->layout.format};
     software->slots = options->slots;
     if (options->codec == CODEC_HEVC && !agree_on_x265_blocks(software, error))
         return false;

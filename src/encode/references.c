@@ -1,31 +1,186 @@
 #include "encode/references.h"
 
-#include "encode/frame_num.h"
+#include <string.h>
+
+#include "encode/levels.h"
 
 enum {
-    H264_REFERENCES_MAX = 16,
-    // The macroblocks in a picture, and in all that a decoder keeps, at level 5.2 and at level 6.
-    LEVEL_5_PICTURE = 36864,
-    LEVEL_5_BUFFER = 184320,
-    LEVEL_6_BUFFER = 696320,
-    HEVC_REFERENCES_MAX = 5, // with a level's largest picture
-    AV1_REFERENCES_MAX = 7,
+    NAL_SLICE = 1,
+    NAL_IDR = 5,
+    NAL_SPS = 7,
+    PROFILE_HIGH = 100,
+    CHROMA_444 = 3,
+    ESCAPE = 3, // follows two zero bytes that would otherwise begin a start code
+    BITS_MIN = 4,
+    BITS_MAX = 16,
+    ADDED_BITS = 8, // a whole byte, so that what a slice aligns stays aligned
 };
 
-// Few hardware decoders have H.264's level 6, so references alone never take a stream there.
-static int most_references(enum codec codec, const struct slot_format *format)
+// Both are of one NAL unit, and deal with its escapes.
+struct reader {
+    const uint8_t *next, *end;
+    int zeros; // bytes in a row, before `next`
+    uint64_t bits;
+    int count;
+};
+
+struct writer {
+    uint8_t *next;
+    int zeros;
+    uint64_t bits;
+    int count;
+};
+
+// Past the end there are ones, which end any code.
+static uint32_t read_bits(struct reader *in, int count)
 {
-    if (codec != CODEC_H264)
-        return codec == CODEC_HEVC ? HEVC_REFERENCES_MAX : AV1_REFERENCES_MAX;
-    int macroblocks =
-        align_up(format->width, TILE) / TILE * (align_up(format->height, TILE) / TILE);
-    int buffer = macroblocks <= LEVEL_5_PICTURE ? LEVEL_5_BUFFER : LEVEL_6_BUFFER;
-    return clamp_int(buffer / macroblocks, 1, H264_REFERENCES_MAX);
+    for (; in->count < count; in->count += 8) {
+        if (in->zeros == 2 && in->next < in->end && *in->next == ESCAPE) {
+            in->next++;
+            in->zeros = 0;
+        }
+        uint8_t byte = in->next < in->end ? *in->next++ : UINT8_MAX;
+        in->zeros = byte ? 0 : in->zeros + 1;
+        in->bits = in->bits << 8 | byte;
+    }
+    in->count -= count;
+    return (uint32_t)(in->bits >> in->count & ((UINT64_C(1) << count) - 1));
+}
+
+// `out` may be NULL.
+static void write_bits(struct writer *out, int count, uint32_t value)
+{
+    if (!out)
+        return;
+    out->bits = out->bits << count | value;
+    for (out->count += count; out->count >= 8; out->count -= 8) {
+        uint8_t byte = (uint8_t)(out->bits >> (out->count - 8));
+        if (out->zeros == 2 && byte <= ESCAPE) {
+            *out->next++ = ESCAPE;
+            out->zeros = 0;
+        }
+        out->zeros = byte ? 0 : out->zeros + 1;
+        *out->next++ = byte;
+    }
+}
+
+static uint32_t copy_bits(struct reader *in, struct writer *out, int count)
+{
+    uint32_t value = read_bits(in, count);
+    write_bits(out, count, value);
+    return value;
+}
+
+// An Exp-Golomb code.
+static uint32_t copy_unsigned(struct reader *in, struct writer *out)
+{
+    int zeros = 0;
+    while (zeros < 31 && !copy_bits(in, out, 1))
+        zeros++;
+    return (1U << zeros) - 1 + copy_bits(in, out, zeros);
+}
+
+// A unit ends with a one, and zeros up to the next byte.
+static void copy_rest(struct reader *in, struct writer *out)
+{
+    while (in->next < in->end)
+        copy_bits(in, out, 8);
+    copy_bits(in, out, in->count);
+    write_bits(out, -out->count & 7, 0);
+    out->next -= out->next[-1] == 0;
+}
+
+// Finds the next unit from `*position` on, and moves that past it.
+static bool find_unit(const struct packet *packet, const uint8_t **position, struct reader *unit)
+{
+    const uint8_t *end = packet->data + packet->size;
+    const uint8_t *start = memmem(*position, end - *position, "\0\0\1", 3);
+    if (!start)
+        return false;
+    start += 3;
+    const uint8_t *next = memmem(start, end - start, "\0\0\1", 3);
+    *position = next ? next : end;
+    *unit = (struct reader){.next = start, .end = *position};
+    while (unit->end > start && unit->end[-1] == 0)
+        unit->end--;
+    return true;
+}
+
+static int copy_unit_type(struct reader *in, struct writer *out)
+{
+    return (int)copy_bits(in, out, 8) & 31;
+}
+
+// 7.3.2.1.1. Copies an SPS as far as frame_num's length, and returns that without copying it; 0 if
+// scaling lists are in the way.
+static int read_frame_num_bits(struct reader *in, struct writer *out)
+{
+    uint32_t profile = copy_bits(in, out, 24) >> 16; // with the constraints and the level
+    copy_unsigned(in, out);                          // seq_parameter_set_id
+    if (profile >= PROFILE_HIGH) {
+        if (copy_unsigned(in, out) == CHROMA_444)
+            copy_bits(in, out, 1); // separate_colour_plane_flag
+        copy_unsigned(in, out);    // the depths of luma and chroma
+        copy_unsigned(in, out);
+        if (copy_bits(in, out, 2) & 1) // seq_scaling_matrix_present_flag
+            return 0;
+    }
+    uint32_t extra = copy_unsigned(in, NULL);
+    return extra <= BITS_MAX - BITS_MIN ? BITS_MIN + (int)extra : 0;
+}
+
+// The frames in a round, by a keyframe's parameter sets; 0 if they do not say.
+static int frame_num_period(const struct packet *keyframe)
+{
+    struct reader in;
+    for (const uint8_t *position = keyframe->data; find_unit(keyframe, &position, &in);) {
+        if (copy_unit_type(&in, NULL) == NAL_SPS) {
+            int bits = read_frame_num_bits(&in, NULL);
+            return bits ? 1 << bits : 0;
+        }
+    }
+    return 0;
+}
+
+static void widen_unit(struct frame_num_widener *widener, struct reader *in, struct writer *out)
+{
+    int type = copy_unit_type(in, out);
+    if (type == NAL_SPS) {
+        widener->bits = read_frame_num_bits(in, out);
+        // The Exp-Golomb codes of 7 to 14 have seven bits.
+        write_bits(out, 7, widener->bits + ADDED_BITS - BITS_MIN + 1);
+    } else if (type == NAL_SLICE || type == NAL_IDR) {
+        for (int i = 0; i < 3; i++) // first_mb_in_slice, slice_type and pic_parameter_set_id
+            copy_unsigned(in, out);
+        write_bits(out, ADDED_BITS, (uint8_t)(widener->frames >> widener->bits));
+    }
+    copy_rest(in, out);
+}
+
+void frame_num_widen(struct frame_num_widener *widener, struct packet *packet)
+{
+    // Enough for an escape after every two bytes, and for a unit's longer start code and count.
+    size_t most = 3 * packet->size;
+    if (widener->capacity < most) {
+        free(widener->bytes);
+        widener->bytes = allocate(most);
+        widener->capacity = most;
+    }
+    widener->frames = packet->keyframe ? 0 : widener->frames + 1;
+    uint8_t *end = widener->bytes;
+    struct reader in;
+    for (const uint8_t *position = packet->data; find_unit(packet, &position, &in);) {
+        struct writer out = {.next = mempcpy(end, "\0\0\0\1", 4)};
+        widen_unit(widener, &in, &out);
+        end = out.next;
+    }
+    packet->data = widener->bytes;
+    packet->size = end - widener->bytes;
 }
 
 void references_init(struct references *references, const struct encoder_options *options)
 {
-    int most = most_references(options->codec, &options->slots->layout.format);
+    int most = levels_references(options->codec, &options->slots->layout.format);
     *references = (struct references){.count = clamp_int(options->references, 1, most),
                                       .is_h264 = options->codec == CODEC_H264};
 }

@@ -14,7 +14,7 @@ bool repack_init(struct repack *repack, const struct slot_layout *layout, enum p
     bool words = packing == PACKING_WORDS;
     size_t offsets[3];
     int count = words ? 1 : 3;
-    *repack = (struct repack){packing};
+    *repack = (struct repack){.packing = packing};
     for (int plane = 0; plane < count; plane++) {
         int shift = plane > 0 && !format->full_chroma;
         int bytes = (format->width >> shift) * (words ? 4 : layout_sample_bytes(layout));

@@ -225,7 +225,8 @@ static void destroy(void *encoder)
 static void *create(const struct encoder_options *options, struct error *error)
 {
     struct vaapi *vaapi = NEW(struct vaapi);
-    vaapi->format = (struct video_format){options->codec, options->slots->layout.format};
+    vaapi->format =
+        (struct video_format){.codec = options->codec, .picture = options->slots->layout.format};
     vaapi->slices = options->slices;
     if (vaapi_surfaces_can_read(options->slots, error) &&
         vaapi_device_init(&vaapi->device, options->render_node, options_coding(options), error)) {

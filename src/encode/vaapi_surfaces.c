@@ -26,12 +26,16 @@ static AVDRMFrameDescriptor describe(const struct slot *slot)
     bool wide = slot->layout.format.depth > 8;
     return (AVDRMFrameDescriptor){
         .nb_objects = 1,
-        .objects = {{slot->dmabuf, slot->dmabuf_size, DRM_FORMAT_MOD_LINEAR}},
+        .objects = {{.fd = slot->dmabuf,
+                     .size = slot->dmabuf_size,
+                     .format_modifier = DRM_FORMAT_MOD_LINEAR}},
         .nb_layers = 2,
-        .layers = {{wide ? DRM_FORMAT_R16 : DRM_FORMAT_R8, 1, {{0, 0, pitch}}},
-                   {wide ? DRM_FORMAT_RG1616 : DRM_FORMAT_GR88,
-                    1,
-                    {{0, chroma_offset(slot), pitch}}}},
+        .layers = {{.format = wide ? DRM_FORMAT_R16 : DRM_FORMAT_R8,
+                    .nb_planes = 1,
+                    .planes = {{.pitch = pitch}}},
+                   {.format = wide ? DRM_FORMAT_RG1616 : DRM_FORMAT_GR88,
+                    .nb_planes = 1,
+                    .planes = {{.offset = chroma_offset(slot), .pitch = pitch}}}},
     };
 }
 

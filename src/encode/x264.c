@@ -9,7 +9,6 @@
 
 #include "base/text.h"
 #include "encode/colour_tags.h"
-#include "encode/frame_num.h"
 #include "encode/quantiser.h"
 #include "encode/references.h"
 #include "encode/repack.h"
@@ -158,7 +157,8 @@ static x264_image_t read_image(struct software *software, const struct encode_jo
     bool repacked = repack->size > 0;
     if (repacked)
         repack_update(repack, slot, job->changed);
-    x264_image_t image = {colour_space(&layout->format), repacked ? 3 : layout_planes(layout)};
+    x264_image_t image = {.i_csp = colour_space(&layout->format),
+                          .i_plane = repacked ? 3 : layout_planes(layout)};
     for (int i = 0; i < image.i_plane; i++) {
         image.i_stride[i] = repacked ? repack->pitches[i] : layout->pitch;
         image.plane[i] =
