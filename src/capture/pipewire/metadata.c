@@ -10,6 +10,11 @@ enum {
     FAR_AWAY = 1 << 16
 };
 
+enum {
+    ARROW_WIDTH = 13,
+    ARROW_HEIGHT = 18
+};
+
 static bool to_rect(struct spa_region region, const struct buffer *buffer, struct rect *rect)
 {
     if (region.position.x < 0 || region.position.y < 0 ||
@@ -138,6 +143,27 @@ static const char *read_bitmap(const struct spa_meta *meta, const struct spa_met
     tracker->hotspot_x = clamp_int(update->hotspot.x, -FAR_AWAY, FAR_AWAY);
     tracker->hotspot_y = clamp_int(update->hotspot.y, -FAR_AWAY, FAR_AWAY);
     return NULL;
+}
+
+static bool is_in_arrow(int x, int y)
+{
+    return x >= 0 && x <= y && 2 * x + 5 * y < 5 * ARROW_HEIGHT;
+}
+
+void metadata_assume_arrow(struct cursor_tracker *tracker)
+{
+    const uint32_t clear = 0, black = 0xff000000, white = 0xffffffff;
+    uint32_t *out = tracker->pixels;
+    for (int y = 0; y < ARROW_HEIGHT; y++) {
+        for (int x = 0; x < ARROW_WIDTH; x++) {
+            bool inner = is_in_arrow(x - 1, y) && is_in_arrow(x + 1, y) && is_in_arrow(x, y + 1);
+            *out++ = inner ? black : is_in_arrow(x, y) ? white : clear;
+        }
+    }
+    tracker->cursor.width = ARROW_WIDTH;
+    tracker->cursor.height = ARROW_HEIGHT;
+    tracker->cursor.shape++;
+    tracker->hotspot_x = tracker->hotspot_y = 0;
 }
 
 const char *metadata_read_cursor(const struct spa_buffer *buffer, bool id_zero_hides,

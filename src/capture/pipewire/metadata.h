@@ -17,3 +17,5 @@ bool metadata_has_damage(const struct spa_buffer *buffer);
 // A refused update changes nothing.
 const char *metadata_read_cursor(const struct spa_buffer *buffer, bool id_zero_hides,
                                  struct cursor_tracker *tracker);
+// Gives the cursor a plain shape, for the time until a bitmap comes.
+void metadata_assume_arrow(struct cursor_tracker *tracker);

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/properties.h"
+#include "capture/pipewire/metadata.h"
 #include "capture/pipewire/stream.h"
 
 #define AT_ONCE 1 // to a timer, 0 means never
@@ -142,9 +143,22 @@ static void on_stream_event(void *data, enum pipewire_stream_event event, const 
     }
 }
 
+static void begin_history(struct source_history *history, const struct node *node)
+{
+    struct cursor *cursor = &history->cursor.cursor;
+    *cursor = (struct cursor){.pixels = cursor->pixels, .shape = cursor->shape};
+    // For a virtual monitor, Mutter 43 to 48 sends no bitmap until the cursor next changes.
+    if (node->compositor == COMPOSITOR_MUTTER)
+        metadata_assume_arrow(&history->cursor);
+    history->mode = (struct monitor_mode){0};
+    history->serial = node->serial;
+}
+
 static void open_stream(struct source *source)
 {
     const struct source_setup *setup = source->setup;
+    if (setup->history->serial != source->node.serial)
+        begin_history(setup->history, &source->node);
     source->state = STATE_LINKING;
     if (!source->negotiated) {
         source->negotiated = true;
@@ -221,13 +235,6 @@ static void take_node(struct source *source, uint32_t id, const struct spa_dict 
     source->known = serial == source->node.serial;
     source->negotiated &= source->known;
     source->node = (struct node){.serial = serial};
-    struct source_history *history = source->setup->history;
-    if (history->serial != serial) {
-        struct cursor *cursor = &history->cursor.cursor;
-        *cursor = (struct cursor){.pixels = cursor->pixels, .shape = cursor->shape};
-        history->mode = (struct monitor_mode){0};
-        history->serial = serial;
-    }
     pw_node_add_listener(source->proxy, &source->node_listener, &node_events, source);
     pw_node_enum_params(source->proxy, 0, SPA_PARAM_EnumFormat, 0, UINT32_MAX, NULL);
     source->awaited = pw_core_sync(source->core, PW_ID_CORE, 0);
