@@ -2,16 +2,15 @@
 
 import base64
 import contextlib
-import itertools
 import re
 
 import pytest
 
 from harness import sound, wait_until
-from harness.stalls import retried, spoilable
+from harness.stalls import spoilable
 from harness.viewer import Viewer
 from private_desktop import FOOT, JOIN, PrivateDesktop
-from remote_desktop import Application, keep_devices, private_bus, without_key_repeat
+from remote_desktop import Application, keep_devices, private_bus, types_keys, wait_for_typed
 
 from .page import FRENCH, US, WATCH_MESSAGES, Page
 
@@ -24,11 +23,11 @@ RELEASE_AFTER = 2
 TERMINAL = [*FOOT, "--fullscreen", "sh", "-c"]
 # A blinking cursor keeps frames coming: on a busy machine Mutter can lose the last of a burst.
 TURN_RED = r"printf '\033]11;#ff0000\033\\\033[1 q'"
-SHELL = rf"""{TURN_RED}
+SHELL = rf""": >heard; {TURN_RED}
 aqua() {{ printf '\033]11;#00ffff\033\\'; }}
-while read -r line; do eval "$line"; done"""
+while read -r line; do echo "$line" >>heard; eval "$line"; done"""
 # Keeps what it is sent in the file `heard`, the mouse in pixels, and prints what goes into `say`.
-LISTENER = rf"""stty raw -echo; mkfifo say; : >heard
+LISTENER = rf"""stty raw -echo; rm -f say; mkfifo say; : >heard
 while :; do cat say; done &
 printf '\033[?1002h\033[?1016h'; {TURN_RED}; exec cat >heard"""
 
@@ -56,8 +55,7 @@ class Session(Page):
 
     def __init__(self, browser, desktop, start_host, script, *arguments):
         self.desktop = desktop
-        PrivateDesktop(desktop, "--no-x11", *arguments, *TERMINAL, script,
-                       env=without_key_repeat(desktop))
+        self.private = PrivateDesktop(desktop, "--no-x11", *arguments, *TERMINAL, script)
         self.start_host = lambda size, **options: start_host(
             wrapper=JOIN, capture={"source": None, "node": None, "size": size}, **options)
         # The page's own size: Mutter 43 does not resize a window that is still opening.
@@ -68,13 +66,22 @@ class Session(Page):
         self._read = 0
 
     def hear(self, pattern):
-        """Waits until what the LISTENER has got since the last time matches. Returns the match."""
+        """Waits until what the terminal has got since the last time matches. Returns the match."""
         def news():
             return (self.desktop.folder / "heard").read_text(errors="replace")[self._read:]
 
-        match = wait_until(lambda: re.match(pattern, news()), lambda: f"{pattern!r} in {news()!r}")
+        match = wait_for_typed(pattern, news)
         self._read += match.end()
         return match
+
+    def enter(self, command, layout=US):
+        """Into the SHELL."""
+        self.type(f"{command}\n", layout)
+        self.hear(re.escape(f"{command}\n"))
+
+    def close(self):
+        self.host.close()
+        self.desktop.end(self.private.process)
 
     def hear_mouse(self, button, x, y, pressed=True):
         """As xterm numbers them: 0 is left, 2 right, and 32 more a drag."""
@@ -97,18 +104,36 @@ class Session(Page):
 
 
 @pytest.fixture
-def start_session(chromium, bare_desktop, start_host):
-    chromium.resize(*SIZE)
+def start_session_in(bare_desktop, start_host):
+    """Makes a Session, in place of the last."""
+    def start(browser, *arguments):
+        last.close()
+        return last.enter_context(
+            contextlib.closing(Session(browser, bare_desktop, start_host, *arguments)))
+
+    with contextlib.ExitStack() as last:
+        yield start
+
+
+@pytest.fixture
+def start_session(chromium, start_session_in):
+    """The same in Chromium."""
+    def start(*arguments, phone=False):
+        chromium.resize(*SIZE, phone=phone)
+        return start_session_in(chromium, *arguments)
+
     chromium.before_pages(WATCH_MESSAGES)
-    return lambda *arguments: Session(chromium, bare_desktop, start_host, *arguments)
+    return start
 
 
 @pytest.mark.parametrize("name, layout, words", [("us", US, "quiz @ 10 maw"),
                                                  ("fr", FRENCH, "quiz @ 10 mawé")],
                          ids=["us", "fr"])
+@types_keys
 def test_commands_can_be_typed(bare_desktop, start_session, name, layout, words):
     page = start_session(SHELL, "--keyboard", name)
-    page.type(f"echo {words} >typed\naqua\n", layout)
+    page.enter(f"echo {words} >typed", layout)
+    page.enter("aqua", layout)
     page.wait_for_colour(CYAN)
     assert (bare_desktop.folder / "typed").read_text() == f"{words}\n"
 
@@ -130,6 +155,7 @@ def test_the_mouse(chromium, start_session):
     assert page.sent("motion")[before:] == [{"type": "motion", "dx": 30, "dy": -10}]
 
 
+@types_keys
 def test_what_is_held_is_let_go_with_the_focus(chromium, start_session):
     page = start_session(LISTENER)
     page.key("ShiftLeft", True)
@@ -141,6 +167,7 @@ def test_what_is_held_is_let_go_with_the_focus(chromium, start_session):
     page.hear("Ab")
 
 
+@types_keys
 def test_the_clipboard_works_both_ways_without_permission_to_read(chromium, start_session):
     chromium.permit("clipboard-read", "denied")
     page = start_session(LISTENER)
@@ -168,6 +195,7 @@ def test_the_clipboard_works_both_ways_without_permission_to_read(chromium, star
     page.hear("by the panel")
 
 
+@types_keys
 def test_a_paste_gives_ones_own_text_after_another_viewers(chromium, start_session):
     page = start_session(LISTENER)
     page.copy_here(TEXT)
@@ -181,6 +209,7 @@ def test_a_paste_gives_ones_own_text_after_another_viewers(chromium, start_sessi
     page.hear(TEXT)
 
 
+@types_keys
 def test_a_paste_keeps_an_image_that_was_copied_on_the_desktop(chromium, start_session):
     page = start_session(LISTENER)
     page.copy_here(TEXT)
@@ -194,30 +223,23 @@ def test_a_paste_keeps_an_image_that_was_copied_on_the_desktop(chromium, start_s
     assert chromium.evaluate("() => navigator.clipboard.readText()") == TEXT
 
 
+@types_keys
 def test_typing_goes_on_through_a_resize(chromium, start_session):
-    page = start_session(LISTENER)
-    widths = itertools.count(500, -20)
+    def type_and_look():
+        nonlocal typed
+        page.press("KeyA")
+        typed += 1
+        return chromium.evaluate("() => document.getElementById('picture').width") == 500
 
-    @retried
-    def type_through_a_resize():
-        width, typed = next(widths), 0
-        page.key("ShiftLeft", True)
-        chromium.resize(width, 320)
-
-        def type_and_look():
-            nonlocal typed
-            page.press("KeyA")
-            typed += 1
-            return chromium.evaluate("() => document.getElementById('picture').width") == width
-
-        wait_until(type_and_look, "the new size")
-        page.key("ShiftLeft", False)
-        page.press("KeyB")
-        heard = page.hear(f"[Aa]{{{typed}}}b")[0]
-        with spoilable(RELEASE_AFTER / 2):
-            assert "a" not in heard
-
-    type_through_a_resize()
+    page, typed = start_session(LISTENER), 0
+    page.key("ShiftLeft", True)
+    chromium.resize(500, 320)
+    wait_until(type_and_look, "the new size")
+    page.key("ShiftLeft", False)
+    page.press("KeyB")
+    heard = page.hear(f"[Aa]{{{typed}}}b")[0]
+    with spoilable(RELEASE_AFTER / 2):
+        assert "a" not in heard
 
 
 def test_the_monitor_follows_the_window(chromium, start_session):
@@ -231,6 +253,7 @@ def test_the_monitor_follows_the_window(chromium, start_session):
     wait_until(lambda: for_a_phone in page.sent("resize"), "a size that Mutter will scale")
 
 
+@types_keys
 def test_a_tone_is_heard_after_a_gesture(chromium, bare_desktop, start_session):
     chromium.before_pages(LISTEN)
     page = start_session(SHELL)
@@ -238,12 +261,13 @@ def test_a_tone_is_heard_after_a_gesture(chromium, bare_desktop, start_session):
     page.click_on("#unmute")
     chromium.wait_for(HEARS, 1000)
     assert not page.box("#unmute")
-    page.type("aqua\n")
+    page.enter("aqua")
     page.wait_for_colour(CYAN)
     page.use_tool("#sound")
     assert page.sent("sound") == [{"type": "sound", "on": False}]
 
 
+@types_keys
 def test_the_page_reconnects_after_a_restart(start_session):
     page = start_session(SHELL)
     address = re.search("//([^/]+)", page.host.link())[1]
@@ -251,16 +275,16 @@ def test_the_page_reconnects_after_a_restart(start_session):
         keep_devices(bus)
         page.host.stop()
         page.wait_for_notice("reconnecting")
-        page.start_host("480x270", web={"listen": address})
+        page.host = page.start_host("480x270", web={"listen": address})
         page.wait_for_colour(RED, SIZE)
         page.wait_for_control()
-    page.type("aqua\n")
+    page.enter("aqua")
     page.wait_for_colour(CYAN)
 
 
+@types_keys
 def test_a_phone(chromium, start_session):
-    chromium.resize(*SIZE, phone=True)
-    page = start_session(LISTENER, "--keyboard", "fr")
+    page = start_session(LISTENER, "--keyboard", "fr", phone=True)
     for seconds, button, x in [(0.1, 0, 50), (0.6, 2, 400)]:
         page.touch([(x, 200)], seconds=seconds)
         page.hear_mouse(button, x, 200)
@@ -284,9 +308,10 @@ def test_a_phone(chromium, start_session):
     page.hear(r"(\x1b\[<65;[\d;]+M)*€éx\x7fQ \x01\x1b\[A")
 
 
-def test_firefox_shows_the_desktop_types_and_pastes(firefox, bare_desktop, start_host):
+@types_keys
+def test_firefox_shows_the_desktop_types_and_pastes(firefox, start_session_in):
     firefox.resize(*SIZE)
-    page = Session(firefox, bare_desktop, start_host, LISTENER)
+    page = start_session_in(firefox, LISTENER)
     firefox.press("a")
     firefox.evaluate("text => navigator.clipboard.writeText(text)", TEXT)
     firefox.press(firefox.CONTROL, firefox.SHIFT, "V")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from remote_scene import start_scene  # noqa: F401
 from web_fixtures import join, server, start_server  # noqa: F401
 
 

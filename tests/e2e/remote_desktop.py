@@ -1,18 +1,22 @@
 """Ways to see, from inside a private desktop, what viewers do to it."""
 
 import contextlib
+import functools
 import re
 import shutil
 
 import pytest
 
 from harness import wait_until
+from harness.stalls import retried, spoilable
 from private_desktop import FOOT, JOIN
 
 REMOTE_DESKTOP = "org.gnome.Mutter.RemoteDesktop"
 DISPLAY_CONFIG = "org.gnome.Mutter.DisplayConfig"
 TEXT = "text/plain;charset=utf-8"
 KEY_UNKNOWN = 240
+# Seconds for which a key is down before GNOME repeats it.
+REPEAT_DELAY = 0.5
 
 # A terminal that fills the monitor, and writes its input to the file `typed`, with each button and
 # the pixel at which it was pressed. It shows what is appended to the file `shown`.
@@ -25,6 +29,35 @@ cat >typed
 """
 # Not full-screen: Mutter 43 can leave such a window off centre when its monitor changes.
 LISTENER = [*FOOT, "--maximized", "--override=csd.preferred=none", "sh", "-c", LISTEN]
+
+
+class Mistyped(AssertionError):
+    """Something has arrived, but not what was typed."""
+
+
+def wait_for_typed(pattern, unread):
+    """Waits until what unread() returns begins with the pattern. Returns the match."""
+    try:
+        return wait_until(lambda: re.match(pattern, unread(), re.DOTALL),
+                          lambda: f"{pattern[:80]!r} instead of {unread()[:200]!r}")
+    except AssertionError as failure:
+        if unread():
+            raise Mistyped(failure) from None
+        raise
+
+
+def types_keys(test):
+    """Decorates a test that runs again, from the start, if the wrong text arrives after a stall:
+    one between a key's press and its release makes the desktop repeat the key."""
+    @retried
+    @functools.wraps(test)
+    def run(*arguments, **options):
+        try:
+            test(*arguments, **options)
+        except Mistyped:
+            with spoilable(REPEAT_DELAY / 2):
+                raise
+    return run
 
 
 class Terminal:
@@ -40,8 +73,7 @@ class Terminal:
 
     def take(self, pattern):
         """Waits until what has come since the last call begins with the pattern."""
-        match = wait_until(lambda: re.match(pattern.encode(), self.unread(), re.DOTALL),
-                           lambda: f"{pattern[:80]!r} instead of {self.unread()[:200]}")
+        match = wait_for_typed(pattern.encode(), self.unread)
         self._taken += match.end()
         return match
 
@@ -92,35 +124,24 @@ def scales(bus):
     return [each[2] for each in sorted(_interface(bus, DISPLAY_CONFIG).GetCurrentState()[2])]
 
 
-def arrange(bus, scale, transform):
-    """Of a desktop with one monitor."""
+def arrange(bus, scale, transform, place=(0, 0)):
+    """Of the last monitor. If there is another, that is in the top left corner."""
     display = _interface(bus, DISPLAY_CONFIG)
-    serial, [((connector, *_), [(mode, *_)], _)], *_ = display.GetCurrentState()
-    display.ApplyMonitorsConfig(serial, 1,
-                                [(0, 0, scale, transform, True, [(connector, mode, {})])], {})
-
-
-def _with_setting(desktop, files, override):
-    """Settings add up: a desktop keeps all of them in one folder."""
-    folder = desktop.folder / "schemas"
-    folder.mkdir(exist_ok=True)
-    for name in files:
-        shutil.copy(f"/usr/share/glib-2.0/schemas/org.gnome.{name}.xml", folder)
-    (folder / f"{files[-1]}.override").write_text(override)
-    assert desktop.run(["glib-compile-schemas", "--strict", folder]).returncode == 0
-    return {"GSETTINGS_SCHEMA_DIR": folder}
+    serial, monitors, *_ = display.GetCurrentState()
+    *other, last = sorted((connector, mode, {}) for (connector, *_), [(mode, *_)], _ in monitors)
+    display.ApplyMonitorsConfig(serial, 1, [(0, 0, 1, 0, True, [each]) for each in other]
+                                + [(*place, scale, transform, not other, [last])], {})
 
 
 def with_fractional_scales(desktop):
     """The environment for a Mutter whose coordinates are not pixels."""
-    return _with_setting(desktop, ["mutter.gschema"],
-                         "[org.gnome.mutter]\nexperimental-features=['scale-monitor-framebuffer']")
-
-
-def without_key_repeat(desktop):
-    """The environment for a Mutter on which a release that comes late types nothing more."""
-    return _with_setting(desktop, ["desktop.enums", "desktop.peripherals.gschema"],
-                         "[org.gnome.desktop.peripherals.keyboard]\nrepeat=false")
+    folder = desktop.folder / "schemas"
+    folder.mkdir(exist_ok=True)
+    shutil.copy("/usr/share/glib-2.0/schemas/org.gnome.mutter.gschema.xml", folder)
+    (folder / "mutter.gschema.override").write_text(
+        "[org.gnome.mutter]\nexperimental-features=['scale-monitor-framebuffer']")
+    assert desktop.run(["glib-compile-schemas", "--strict", folder]).returncode == 0
+    return {"GSETTINGS_SCHEMA_DIR": folder}
 
 
 class Application:

@@ -1,85 +1,28 @@
 """A viewer's input, clipboard and window size, in a real headless Mutter."""
 
 import base64
-import contextlib
 import os
-import re
 import signal
+import time
 
 import pytest
 
 from harness import containers, video, wait_until
 from harness.processes import freeze
-from harness.viewer import Clipboard, Closed, Frame, Viewer
-from private_desktop import JOIN, PrivateDesktop
-from remote_desktop import (LISTENER, Application, Terminal, arrange, keep_devices, private_bus,
-                            scales, with_fractional_scales, without_key_repeat)
+from harness.viewer import Clipboard, Closed, Viewer
+import remote_scene
+from remote_desktop import (REPEAT_DELAY, Application, arrange, keep_devices, scales, types_keys,
+                            with_fractional_scales)
+from remote_scene import LEFT, MIDDLE, RIGHT
 
 KEY_A, KEY_B, KEY_V, CONTROL, SHIFT = 30, 48, 47, 29, 42
 CAPS_LOCK, NUM_LOCK, KEYPAD_1 = 58, 69, 79
-LEFT, RIGHT, MIDDLE = 272, 273, 274
 LIMIT = 4 << 20
 SAMPLE = "naïve 日本 🙂"
+start_scene = remote_scene.start_scene  # for test_seat
 
 
-class Scene:
-    """A desktop with the listening terminal, a daemon and a viewer that has control."""
-
-    def __init__(self, desktop, start_daemon, stack, arguments=(), env=None, capture=(), video=(),
-                 record=None, key_repeat=False):
-        env = {**({} if key_repeat else without_key_repeat(desktop)), **(env or {})}
-        self.private = PrivateDesktop(desktop, "--no-x11", *arguments, *LISTENER, env=env)
-        self._stack = stack
-        self.bus = stack.enter_context(private_bus(desktop))
-        self.daemon = start_daemon(
-            wrapper=JOIN, record={"path": record}, web={"listen": "127.0.0.1:0"}, video=dict(video),
-            capture={"source": None, "node": None, "size": "480x270", **dict(capture)})
-        self.viewer = self.join()
-        self.viewer.wait_for_state(input=True, clipboard=True, state="streaming")
-        self.terminal = Terminal(desktop)
-
-    def join(self, *flags):
-        return self._stack.enter_context(contextlib.closing(Viewer(self.daemon.link(*flags))))
-
-    def click(self, x, y, button=LEFT):
-        self.viewer.send("pointer", x=x, y=y)
-        self.press(button)
-
-    def press(self, button):
-        for down in [True, False]:
-            self.viewer.send("button", code=button, down=down)
-
-    def wait_for_pointer(self, x, y, place, within=2):
-        """Clicks until the window has taken its place, and gets the click there. Returns all that
-        the terminal has got meanwhile. Change no monitor before that: Mutter 43 gives a window
-        that is still opening the size of the monitor as it was."""
-        def arrived():
-            self.click(x, y)
-            self.viewer.sync()
-            clicks = re.findall(rb"<0;(\d+);(\d+)m", self.terminal.unread())
-            last = clicks and [int(each) - 1 for each in clicks[-1]]
-            return last == pytest.approx(place, abs=within)
-
-        wait_until(arrived, lambda: f"a click at {place}, not {self.terminal.unread()[-40:]}")
-        self.viewer.tap(KEY_B)
-        return self.terminal.take(".*b")[0]
-
-    def wait_for_the_window_to_rest(self):
-        """As it opens it grows from its middle, and a click anywhere else is off by some pixels."""
-        self.wait_for_pointer(0.25, 0.2, (120, 54), within=0)
-
-    def resize(self, width, height, scale=1):
-        self.viewer.send("resize", width=width, height=height, scale=scale)
-        self.viewer.wait_for("format", width=width, height=height)
-        self.viewer.wait_for(Frame)
-
-
-@pytest.fixture
-def start_scene(bare_desktop, start_cpu_daemon):
-    with contextlib.ExitStack() as stack:
-        yield lambda **options: Scene(bare_desktop, start_cpu_daemon, stack, **options)
-
-
+@types_keys
 def test_keys_buttons_and_the_wheel(start_scene):
     # With a monitor of its own, the terminal is there before the keyboard is.
     scene = start_scene(arguments=["--monitor", "480x270"])
@@ -105,14 +48,28 @@ def test_keys_buttons_and_the_wheel(start_scene):
         terminal.take(rf"(\x1b\[<{number};[\d;]+[Mm])+a")
 
 
-def test_a_key_that_is_held_repeats(start_scene):
-    scene = start_scene(arguments=["--monitor", "480x270"], key_repeat=True)
+@types_keys
+def test_a_key_repeats_only_while_it_is_held(start_scene):
+    def assert_no_more(typed):
+        """Clicks mark the time, as another key would end a repeat."""
+        scene.press(LEFT)
+        scene.terminal.take(rf"{typed}\x1b[^m]*m")
+        time.sleep(1.5 * REPEAT_DELAY)
+        scene.press(LEFT)
+        scene.terminal.take_click()
+
+    scene = start_scene(arguments=["--monitor", "480x270"])
     scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    scene.viewer.tap(KEY_A)
+    assert_no_more("a")
     scene.viewer.send("key", code=KEY_A, down=True)
     # The key of a viewer that falls silent would be released.
     wait_until(lambda: scene.viewer.sync() and b"aaa" in scene.terminal.unread(), "a repeat")
+    scene.viewer.send("key", code=KEY_A, down=False)
+    assert_no_more("a+")
 
 
+@types_keys
 def test_the_locks_follow_the_viewer(start_scene):
     scene = start_scene()
     viewer = scene.viewer
@@ -135,6 +92,7 @@ def test_the_locks_follow_the_viewer(start_scene):
     wait_until(types_small_again, "punktd to hear that the key has switched the lock")
 
 
+@types_keys
 def test_what_a_viewer_holds_is_released(start_scene):
     def release_and_talk_on(viewer):
         viewer.send("release")
@@ -156,6 +114,7 @@ def test_what_a_viewer_holds_is_released(start_scene):
         scene.terminal.take("a")
 
 
+@types_keys
 def test_the_view_only_link_reaches_nothing(start_scene):
     scene = start_scene()
     scene.wait_for_pointer(0.5, 0.5, (240, 135))
@@ -177,6 +136,7 @@ def test_the_view_only_link_reaches_nothing(start_scene):
     assert not application.start_paste()
 
 
+@types_keys
 def test_a_desktop_that_hangs_loses_no_key_and_stalls_nothing(start_scene):
     scene = start_scene()
     scene.wait_for_the_window_to_rest()
@@ -197,6 +157,7 @@ def test_a_desktop_that_hangs_loses_no_key_and_stalls_nothing(start_scene):
     assert scene.terminal.take_click() == (0, (360, 54))
 
 
+@types_keys
 def test_a_reload_takes_input_away_and_lets_go(start_scene):
     scene = start_scene(arguments=["--monitor", "480x270"])
     keep_devices(scene.bus)
@@ -282,6 +243,7 @@ def test_a_recording_begins_at_the_configured_size(bare_desktop, start_scene):
     assert (daemon.status()["width"], daemon.status()["height"]) == (320, 200)
 
 
+@types_keys
 def test_the_clipboard_both_ways(start_scene):
     scene = start_scene()
     scene.wait_for_pointer(0.5, 0.5, (240, 135))
@@ -299,8 +261,8 @@ def test_viewers_hear_of_each_others_pastes_but_not_the_text(start_scene):
     def news(viewer):
         """Of the clipboard, up to a turn of the server's loop that begins after this call."""
         heard = []
-        for time in [1, 2]:
-            viewer.send("ping", time=time)
+        for number in [1, 2]:
+            viewer.send("ping", time=number)
             while (message := viewer.receive()) is not viewer.latest.get("pong"):
                 assert not isinstance(message, Closed)
                 if isinstance(message, Clipboard) or message == {"type": "stale"}:
