@@ -14,7 +14,7 @@ LDFLAGS ?= -pie -Wl,-z,relro,-z,now,-z,noexecstack
 
 PACKAGES := libpipewire-0.3 libsystemd vulkan egl glesv2 gbm libdrm ffnvcodec inih jansson \
 	opus libwebsockets openssl xkbcommon
-SOURCES := $(wildcard src/*.c src/*/*.c src/*/*/*.c)
+SOURCES := $(wildcard src/*.c src/*/*.c src/*/*/*.c src/*/*/*/*.c)
 
 ifeq ($(X264),1)
 PACKAGES += x264
@@ -25,7 +25,7 @@ ifeq ($(FFMPEG),1)
 PACKAGES += libavcodec libavformat libavutil libva
 else
 SOURCES := $(filter-out src/encode/vaapi% src/encode/libavcodec% src/ffmpeg/% \
-	src/output/container/%,$(SOURCES))
+	src/daemon/output/container/%,$(SOURCES))
 endif
 
 # $(call includes,PACKAGES): their headers as system headers, so that the warnings are ours alone.
@@ -69,5 +69,5 @@ $(BUILD)/flags: FORCE
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard shaders/*.mk src/*/*.mk scripts/*.mk tests/*/*.mk tests/*.mk)
+include $(wildcard shaders/*.mk src/*/*/*.mk scripts/*.mk tests/*/*.mk tests/*.mk)
 -include $(OBJECTS:.o=.d)

@@ -58,7 +58,7 @@ lint:
 
 lint-page: $(NODE_TOOLS)/.package-lock.json
 	$(NODE_TOOLS)/.bin/tsc --project tests/lint
-	$(NODE_TOOLS)/.bin/eslint --config tests/lint/eslint.config.mjs src/web/page
+	$(NODE_TOOLS)/.bin/eslint --config tests/lint/eslint.config.mjs src/daemon/web/page
 
 $(NODE_TOOLS)/.package-lock.json: tests/lint/package-lock.json
 	cd tests/lint && npm ci --ignore-scripts --no-audit --no-fund

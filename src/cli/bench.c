@@ -66,8 +66,8 @@ static bool measure(struct rig *rig, struct error *report)
 static int bench_size(const struct config *config, struct size size)
 {
     printf("%dx%d in %s, all of it changing; p50 and p99 in ms\n%-17s %15s  %15s  %15s\n",
-           size.width, size.height, coding_title(config_coding(config)).text, "", "convert",
-           "cursor alone", "encode");
+           size.width, size.height, codec_format_title(config_codec_format(config)).text, "",
+           "convert", "cursor alone", "encode");
     int timed = 0;
     for (const struct encoder_type *const *encoder = all_encoders; *encoder; encoder++) {
         for (const struct route_type *const *route = all_routes; *route; route++) {

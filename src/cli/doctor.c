@@ -55,7 +55,7 @@ int command_doctor(const struct invocation *invocation)
     puts("This machine");
     surroundings_report(invocation->instance);
     printf("\nEncoders and routes for %s, the preferred ones first\n",
-           coding_title(config_coding(&config)).text);
+           codec_format_title(config_codec_format(&config)).text);
     bool usable = false;
     for (const struct encoder_type *const *encoder = all_encoders; *encoder; encoder++)
         usable |= examine_encoder(&config, *encoder);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "daemon/control.h"
-#include "web/web.h"
+#include "daemon/web/web.h"
 
 int command_link(const struct invocation *invocation)
 {

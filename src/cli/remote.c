@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "daemon/control.h"
-#include "desktop/desktop.h"
+#include "daemon/desktop/desktop.h"
 
 static json_t *ask(const struct invocation *invocation, json_t *request)
 {

@@ -97,7 +97,7 @@ static inline bool choice_allows(const char *choice, const char *name)
     return strcmp(choice, "auto") == 0 || strcmp(choice, name) == 0;
 }
 
-struct coding config_coding(const struct config *config);
+struct codec_format config_codec_format(const struct config *config);
 
 // The settings in effect: the section's own keys, and [video]'s for those that it leaves unset.
 struct video_settings config_record_video(const struct config *config);

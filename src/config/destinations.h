@@ -1,7 +1,7 @@
 // The values that say where the stream goes, and what each kind of place can hold.
 #pragma once
 
-#include "config/keys.h"
+#include "config/values.h"
 
 extern const struct value_type recording_value; // char[]: a path with a known ending, or -
 extern const struct value_type url_value;       // char[]: a URL with a known scheme

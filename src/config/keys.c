@@ -146,15 +146,15 @@ bool config_set(struct config *config, const char *section, const char *name, co
     return fail(error, "%s = \"%.80s\": %s", key->name, value, error->text);
 }
 
-struct coding config_coding(const struct config *config)
+struct codec_format config_codec_format(const struct config *config)
 {
-    struct coding coding = {CODEC_H264, strcmp(config->depth, "10") == 0 ? 10 : 8,
-                            strcmp(config->chroma, "444") == 0};
+    struct codec_format codec_format = {CODEC_H264, strcmp(config->depth, "10") == 0 ? 10 : 8,
+                                        strcmp(config->chroma, "444") == 0};
     for (enum codec codec = 0; codec < CODEC_COUNT; codec++) {
         if (strcmp(config->codec, codec_name(codec)) == 0)
-            coding.codec = codec;
+            codec_format.codec = codec;
     }
-    return coding;
+    return codec_format;
 }
 
 static void override(struct config *config, const char *name, const char *value)
@@ -175,7 +175,7 @@ static struct video_settings video_with(const struct config *config,
     return (struct video_settings){.bitrate = merged.bitrate,
                                    .size = merged.size,
                                    .fps = merged.fps,
-                                   .codec = config_coding(&merged).codec};
+                                   .codec = config_codec_format(&merged).codec};
 }
 
 struct video_settings config_record_video(const struct config *config)

@@ -1,7 +1,25 @@
 // The kinds of value that keys take, in the spellings that people use.
 #pragma once
 
-#include "config/keys.h"
+#include "config/config.h"
+
+struct key;
+
+// A kind of value. `parse` leaves `field` alone when it fails, and says what it expected.
+struct value_type {
+    bool (*parse)(const struct key *key, const char *text, void *field, struct error *error);
+    void (*format)(const void *field, char *text, size_t size);
+};
+
+struct key {
+    const char *section;
+    const char *name;
+    const char *default_value;
+    const struct value_type *type;
+    const char *words;   // the keywords that it takes, with spaces between them
+    size_t offset, size; // of its field in struct config
+    unsigned effects;    // enum config_effect
+};
 
 extern const struct value_type keyword_value; // keyword: one of the key's words
 extern const struct value_type text_value;    // char[]: one of the key's words, or any text

@@ -1,9 +1,9 @@
 #include "daemon/services.h"
 
 #include "base/log.h"
-#include "output/outputs.h"
-#include "share/share.h"
-#include "web/web.h"
+#include "daemon/output/outputs.h"
+#include "daemon/share.h"
+#include "daemon/web/web.h"
 
 static const struct service_type *const types[SERVICE_COUNT] = {
     [SERVICE_WEB] = &web_service,

@@ -1,7 +1,7 @@
 // The table of services, and all of them as one.
 #pragma once
 
-#include "stream/host.h"
+#include "daemon/stream/host.h"
 
 // The outputs come last, since a refused reload cannot take back the end of a recording.
 enum service {

@@ -2,6 +2,6 @@
 
 #include "doctor/rig.h"
 
-// Lists the codings in which a frame goes through the encoder. Fails when there is none.
+// Lists the formats in which a frame goes through the encoder. Fails when there is none.
 bool formats_list(const struct config *config, const struct encoder_type *encoder,
                   struct error *report);

@@ -74,7 +74,7 @@ static bool run_task(const void *data, struct error *report)
     const struct rig_setup *setup = errand->setup;
     const struct config *config = setup->config;
     static struct rig rig;
-    rig = (struct rig){setup, {config->gpu, config_coding(config)}};
+    rig = (struct rig){setup, {config->gpu, config_codec_format(config)}};
     rig.job = (struct encode_job){
         .keyframe = true, .bitrate = config->bitrate, .fps = fraction_value(config->fps)};
     // As the engine does, it goes through host memory when dmabuf slots are refused.

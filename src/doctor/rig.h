@@ -38,5 +38,5 @@ typedef bool rig_task(struct rig *rig, struct error *report);
 bool run_apart(bool (*function)(const void *data, struct error *report), const void *data,
                struct error *report);
 
-// Sets up a rig in the configured coding and runs the task, apart.
+// Sets up a rig in the configured format and runs the task, apart.
 bool rig_run(const struct rig_setup *setup, rig_task *task, struct error *report);

@@ -25,9 +25,9 @@ struct encoder_options {
     int references;          // the most frames that the decoder keeps; `invalidate` needs several
 };
 
-static inline struct coding options_coding(const struct encoder_options *options)
+static inline struct codec_format options_codec_format(const struct encoder_options *options)
 {
-    return coding_of(options->codec, &options->slots->layout.format);
+    return codec_format_of(options->codec, &options->slots->layout.format);
 }
 
 struct encode_job {
@@ -39,7 +39,7 @@ struct encode_job {
     int bitrate;                  // may change from frame to frame
     double fps;                   // the measured rate, in steps: it changes seldom
     int64_t budget;               // the bits that this frame may take and stay under the ceiling
-    bool leaps;                   // frames were held back for long: what changed may be all new
+    bool after_pause;             // frames were held back for long: what changed may be all new
 };
 
 struct packet {
@@ -54,10 +54,10 @@ struct encoder_type {
     unsigned reads; // enum slot_memory
 
     // Optional: names the DRM render node that it would encode on, so that routes can match it.
-    bool (*find_render_node)(const struct gpu_choice *gpu, struct coding coding, char *path,
-                             size_t size, struct error *error);
+    bool (*find_render_node)(const struct gpu_choice *gpu, struct codec_format codec_format,
+                             char *path, size_t size, struct error *error);
 
-    // Where it lacks the codec, depth or chroma, the error names them with coding_title.
+    // Where it lacks the codec, depth or chroma, the error names them with codec_format_title.
     void *(*create)(const struct encoder_options *options, struct error *error);
     void (*destroy)(void *encoder);
 

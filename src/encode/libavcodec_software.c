@@ -99,7 +99,9 @@ static bool open_codec(struct software *software, struct error *error)
     }
     return FFMPEG_CALL(error, avcodec_open2, context, NULL, NULL) ||
            fail(error, "%s cannot make %s: %s", library->name,
-                coding_title(coding_of(software->format.codec, &software->format.picture)).text,
+                codec_format_title(
+                    codec_format_of(software->format.codec, &software->format.picture))
+                    .text,
                 error->text);
 }
 

@@ -28,23 +28,23 @@ static const GUID *const guids[CODEC_COUNT] = {
 #endif
 };
 
-static bool check_headers(struct coding coding, struct error *error)
+static bool check_headers(struct codec_format codec_format, struct error *error)
 {
-    bool deep_h264 = coding.codec == CODEC_H264 && coding.depth > 8;
-    if (guids[coding.codec] && (HAS_10_BIT_H264 || !deep_h264))
+    bool deep_h264 = codec_format.codec == CODEC_H264 && codec_format.depth > 8;
+    if (guids[codec_format.codec] && (HAS_10_BIT_H264 || !deep_h264))
         return true;
     return fail(error,
                 "this punktd was built with NVENC headers %d.%d, which have no %s: build it with "
                 "nv-codec-headers %d or later",
-                NVENCAPI_MAJOR_VERSION, NVENCAPI_MINOR_VERSION, coding_title(coding).text,
-                deep_h264 ? 13 : 12);
+                NVENCAPI_MAJOR_VERSION, NVENCAPI_MINOR_VERSION,
+                codec_format_title(codec_format).text, deep_h264 ? 13 : 12);
 }
 
-static bool check_coding(const struct nvenc_session *session, const struct encoder_options *options,
-                         struct error *error)
+static bool check_codec_format(const struct nvenc_session *session,
+                               const struct encoder_options *options, struct error *error)
 {
-    struct coding coding = options_coding(options);
-    GUID codec = *guids[coding.codec], offered[CODECS_MAX];
+    struct codec_format codec_format = options_codec_format(options);
+    GUID codec = *guids[codec_format.codec], offered[CODECS_MAX];
     uint32_t count = 0;
     if (!NVENC_CALL(error, session, nvEncGetEncodeGUIDs, offered, CODECS_MAX, &count))
         return false;
@@ -55,14 +55,14 @@ static bool check_coding(const struct nvenc_session *session, const struct encod
     const char *key = NULL;
     if (!found)
         key = "codec";
-    else if (coding.full_chroma &&
+    else if (codec_format.full_chroma &&
              !nvenc_capability(session, codec, NV_ENC_CAPS_SUPPORT_YUV444_ENCODE))
         key = "chroma";
-    else if (coding.depth > 8 &&
+    else if (codec_format.depth > 8 &&
              !nvenc_capability(session, codec, NV_ENC_CAPS_SUPPORT_10BIT_ENCODE))
         key = "depth";
     return !key || fail(error, "the NVENC of %s has no %s: change [video] %s", options->cuda->name,
-                        coding_title(coding).text, key);
+                        codec_format_title(codec_format).text, key);
 }
 
 static bool check_size(const struct nvenc_session *session, const struct encoder_options *options,
@@ -86,10 +86,10 @@ static bool check_size(const struct nvenc_session *session, const struct encoder
 bool nvenc_codec_find(const struct nvenc_session *session, const struct encoder_options *options,
                       GUID *codec, struct error *error)
 {
-    if (!check_headers(options_coding(options), error))
+    if (!check_headers(options_codec_format(options), error))
         return false;
     *codec = *guids[options->codec];
-    return check_coding(session, options, error) && check_size(session, options, error);
+    return check_codec_format(session, options, error) && check_size(session, options, error);
 }
 
 // What the three codecs' settings are made from.

@@ -56,7 +56,8 @@ static int finest_affordable(const struct quantiser *quantiser, const struct enc
 // Scrolling is cheap only in steps that the encoder's search can follow.
 static double expected_change_cost(const struct quantiser *quantiser, const struct encode_job *job)
 {
-    return job->leaps ? fmax(quantiser->change_cost, quantiser->key_cost) : quantiser->change_cost;
+    return job->after_pause ? fmax(quantiser->change_cost, quantiser->key_cost)
+                            : quantiser->change_cost;
 }
 
 // Beyond QP_MOVING, quality is not worth a debt, which would delay the frames after it. A change

@@ -229,7 +229,8 @@ static void *create(const struct encoder_options *options, struct error *error)
         (struct video_format){.codec = options->codec, .picture = options->slots->layout.format};
     vaapi->slices = options->slices;
     if (vaapi_surfaces_can_read(options->slots, error) &&
-        vaapi_device_init(&vaapi->device, options->render_node, options_coding(options), error)) {
+        vaapi_device_init(&vaapi->device, options->render_node, options_codec_format(options),
+                          error)) {
         vaapi->packet = or_abort(ff.av_packet_alloc());
         if (choose_mode(vaapi, options, error) && open_tagger(vaapi, error))
             return vaapi;

@@ -17,9 +17,9 @@ enum {
     "VAAPI needs an AMD or Intel GPU with its kernel driver loaded, and a container needs " \
     "--device /dev/dri"
 
-// The better of two for one coding comes first. No driver encodes the codings that are missing.
+// The better of two for one format comes first. No driver encodes the formats that are missing.
 static const struct profile {
-    struct coding coding;
+    struct codec_format codec_format;
     VAProfile va;
     unsigned surfaces;
     const char *name, *pixels; // FFmpeg's, in words: its older headers lack some
@@ -137,14 +137,15 @@ static void read_limits(const struct vaapi_device *device, VAProfile profile, VA
 }
 
 // Rate control is VBR alone: CBR pads a still picture, and every driver with CBR has VBR too.
-static void add_mode(struct vaapi_device *device, struct coding coding, bool controls_rate,
-                     bool low_power)
+static void add_mode(struct vaapi_device *device, struct codec_format codec_format,
+                     bool controls_rate, bool low_power)
 {
     VADisplay display = display_of(device);
     VAEntrypoint entry = low_power ? VAEntrypointEncSliceLP : VAEntrypointEncSlice;
     unsigned rate = controls_rate ? VA_RC_VBR : VA_RC_CQP;
     for (const struct profile *each = profiles; each < profiles + ARRAY_SIZE(profiles); each++) {
-        if (!coding_equal(each->coding, coding) || !has_entry_point(display, each->va, entry) ||
+        if (!codec_format_equal(each->codec_format, codec_format) ||
+            !has_entry_point(display, each->va, entry) ||
             !(attribute(display, each->va, entry, VAConfigAttribRTFormat, VA_RT_FORMAT_YUV420) &
               each->surfaces) ||
             !(attribute(display, each->va, entry, VAConfigAttribRateControl, VA_RC_CQP) & rate))
@@ -157,28 +158,30 @@ static void add_mode(struct vaapi_device *device, struct coding coding, bool con
     }
 }
 
-static bool find_encoder(struct vaapi_device *device, struct coding coding, struct error *error)
+static bool find_encoder(struct vaapi_device *device, struct codec_format codec_format,
+                         struct error *error)
 {
     const struct profile *profile = profiles;
-    while (!coding_equal(profile->coding, coding)) {
+    while (!codec_format_equal(profile->codec_format, codec_format)) {
         if (++profile == profiles + ARRAY_SIZE(profiles))
-            return fail(error, "VAAPI has no %s", coding_title(coding).text);
+            return fail(error, "VAAPI has no %s", codec_format_title(codec_format).text);
     }
     if (!ffmpeg_load(error))
         return false;
     char name[16];
-    snprintf(name, sizeof name, "%s_vaapi", codec_name(coding.codec));
+    snprintf(name, sizeof name, "%s_vaapi", codec_name(codec_format.codec));
     device->encoder = ff.avcodec_find_encoder_by_name(name);
     device->pixels = ff.av_get_pix_fmt(profile->pixels);
     if (device->encoder && device->pixels != AV_PIX_FMT_NONE)
         return true;
     return fail(error, "this libavcodec has no %s for %s: install an FFmpeg%s built with VAAPI",
-                name, coding_title(coding).text,
-                coding.codec == CODEC_AV1 || coding.full_chroma ? " of 6.1 or later" : "");
+                name, codec_format_title(codec_format).text,
+                codec_format.codec == CODEC_AV1 || codec_format.full_chroma ? " of 6.1 or later"
+                                                                            : "");
 }
 
-bool vaapi_device_init(struct vaapi_device *device, const char *path, struct coding coding,
-                       struct error *error)
+bool vaapi_device_init(struct vaapi_device *device, const char *path,
+                       struct codec_format codec_format, struct error *error)
 {
     *device = (struct vaapi_device){0};
     char kernel_driver[32];
@@ -187,7 +190,7 @@ bool vaapi_device_init(struct vaapi_device *device, const char *path, struct cod
     // Its VA driver only decodes, and would start CUDA to say so.
     if (strcmp(kernel_driver, "nvidia-drm") == 0)
         return fail(error, "%s is an NVIDIA card, which encodes through nvenc instead", path);
-    if (!find_encoder(device, coding, error))
+    if (!find_encoder(device, codec_format, error))
         return false;
 
     const char *package = driver_package(kernel_driver);
@@ -198,16 +201,17 @@ bool vaapi_device_init(struct vaapi_device *device, const char *path, struct cod
     snprintf(device->name, sizeof device->name, "%s (%s)", path,
              vaQueryVendorString(display_of(device)));
 
-    add_mode(device, coding, true, true);
-    add_mode(device, coding, true, false);
-    add_mode(device, coding, false, true);
-    add_mode(device, coding, false, false);
-    bool basic = coding.depth == 8 && !coding.full_chroma;
+    add_mode(device, codec_format, true, true);
+    add_mode(device, codec_format, true, false);
+    add_mode(device, codec_format, false, true);
+    add_mode(device, codec_format, false, false);
+    bool basic = codec_format.depth == 8 && !codec_format.full_chroma;
     return device->mode_count > 0 ||
            fail(error,
                 "%s has no %s encoder: if the GPU has one, install a driver that is built with "
                 "it, such as %s",
-                device->name, basic ? codec_title(coding.codec) : coding_title(coding).text,
+                device->name,
+                basic ? codec_title(codec_format.codec) : codec_format_title(codec_format).text,
                 package);
 }
 
@@ -217,10 +221,10 @@ void vaapi_device_finish(struct vaapi_device *device)
         ff.av_buffer_unref(&device->context);
 }
 
-static bool can_encode(const char *path, struct coding coding, struct error *error)
+static bool can_encode(const char *path, struct codec_format codec_format, struct error *error)
 {
     struct vaapi_device device;
-    bool usable = vaapi_device_init(&device, path, coding, error);
+    bool usable = vaapi_device_init(&device, path, codec_format, error);
     vaapi_device_finish(&device);
     return usable;
 }
@@ -230,12 +234,12 @@ static void name_node(int index, char *path, size_t size)
     snprintf(path, size, "/dev/dri/renderD%ld", (long)FIRST_NODE + index);
 }
 
-bool vaapi_find_render_node(const struct gpu_choice *gpu, struct coding coding, char *path,
-                            size_t size, struct error *error)
+bool vaapi_find_render_node(const struct gpu_choice *gpu, struct codec_format codec_format,
+                            char *path, size_t size, struct error *error)
 {
     if (gpu->by == GPU_BY_INDEX) {
         name_node(gpu->index, path, size);
-        return can_encode(path, coding, error);
+        return can_encode(path, codec_format, error);
     }
     error_set(error, "there is no render node in /dev/dri: " NO_NODE_REMEDY);
     int tried = 0;
@@ -244,7 +248,7 @@ bool vaapi_find_render_node(const struct gpu_choice *gpu, struct coding coding, 
         if (access(path, F_OK) < 0 && errno == ENOENT)
             continue;
         struct error reason;
-        if (can_encode(path, coding, &reason))
+        if (can_encode(path, codec_format, &reason))
             return true;
         if (tried++ == 0)
             *error = reason;

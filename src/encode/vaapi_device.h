@@ -20,10 +20,10 @@ struct vaapi_device {
     int mode_count;
 };
 
-// Fails unless the node has an encoder for this coding. Call finish either way.
-bool vaapi_device_init(struct vaapi_device *device, const char *path, struct coding coding,
-                       struct error *error);
+// Fails unless the node has an encoder for this format. Call finish either way.
+bool vaapi_device_init(struct vaapi_device *device, const char *path,
+                       struct codec_format codec_format, struct error *error);
 void vaapi_device_finish(struct vaapi_device *device);
 
-bool vaapi_find_render_node(const struct gpu_choice *gpu, struct coding coding, char *path,
-                            size_t size, struct error *error);
+bool vaapi_find_render_node(const struct gpu_choice *gpu, struct codec_format codec_format,
+                            char *path, size_t size, struct error *error);

@@ -123,9 +123,9 @@ static bool open_x264(struct software *software, const struct encoder_options *o
     x264_param_t params;
     set_params(&params, software, options);
     software->x264 = x264_encoder_open(&params);
-    return software->x264 ||
-           fail(error, "x264 cannot make %s: %s", coding_title(options_coding(options)).text,
-                text_trim(software->complaint));
+    return software->x264 || fail(error, "x264 cannot make %s: %s",
+                                  codec_format_title(options_codec_format(options)).text,
+                                  text_trim(software->complaint));
 }
 
 static void *create(const struct encoder_options *options, struct error *error)

@@ -36,7 +36,7 @@ void chain_finish(struct chain *chain)
     close_route(chain);
     if (!chain->lender || !chain->lender->cuda)
         cuda_destroy(chain->cuda);
-    *chain = (struct chain){chain->gpu, chain->coding, chain->auto_card};
+    *chain = (struct chain){chain->gpu, chain->codec_format, chain->auto_card};
 }
 
 static bool open_cuda(struct chain *chain, struct error *error)
@@ -64,9 +64,10 @@ static bool uuid_to_node_index(struct gpu_choice *gpu, struct error *error)
 static bool find_device(struct chain *chain, const struct encoder_type *type, struct error *error)
 {
     struct gpu_choice gpu = chain->gpu;
-    if (type->find_render_node && ((gpu.by == GPU_BY_UUID && !uuid_to_node_index(&gpu, error)) ||
-                                   !type->find_render_node(&gpu, chain->coding, chain->render_node,
-                                                           sizeof chain->render_node, error)))
+    if (type->find_render_node &&
+        ((gpu.by == GPU_BY_UUID && !uuid_to_node_index(&gpu, error)) ||
+         !type->find_render_node(&gpu, chain->codec_format, chain->render_node,
+                                 sizeof chain->render_node, error)))
         return false;
     return !(type->reads & SLOT_CUDA) || open_cuda(chain, error);
 }
@@ -119,11 +120,11 @@ bool chain_set_route(struct chain *chain, const struct route_type *type, unsigne
 }
 
 void chain_borrow_route(struct chain *chain, const struct chain *lender,
-                        const struct encoder_type *type, struct coding coding)
+                        const struct encoder_type *type, struct codec_format codec_format)
 {
     *chain = (struct chain){
         .gpu = lender->gpu,
-        .coding = coding,
+        .codec_format = codec_format,
         .auto_card = lender->auto_card,
         .encoder_type = type,
         .cuda = lender->cuda,

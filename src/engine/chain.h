@@ -5,12 +5,12 @@
 #include "encode/encoder.h"
 #include "route/converter.h"
 
-// Starts with `gpu` and `coding` set and all else zero. It is built in the order of its members;
-// each step undoes the later ones. The encoder is started, used and stopped by one thread, and all
-// else is the capture thread's.
+// Starts with `gpu` and `codec_format` set and all else zero. It is built in the order of its
+// members; each step undoes the later ones. The encoder is started, used and stopped by one thread,
+// and all else is the capture thread's.
 struct chain {
     struct gpu_choice gpu;
-    struct coding coding;
+    struct codec_format codec_format;
     int auto_card; // the CUDA device that `auto` stands for
 
     const struct encoder_type *encoder_type;
@@ -45,7 +45,7 @@ bool chain_set_route(struct chain *chain, const struct route_type *type, unsigne
 // Starts a chain that has another's route, and so adds no import. It is finished before that one's
 // route changes.
 void chain_borrow_route(struct chain *chain, const struct chain *lender,
-                        const struct encoder_type *type, struct coding coding);
+                        const struct encoder_type *type, struct codec_format codec_format);
 
 // Replaces the canvas. The options' callbacks may be left out.
 bool chain_set_canvas(struct chain *chain, struct canvas_options options, struct error *error);
@@ -71,13 +71,14 @@ static inline const struct route *chain_route(const struct chain *chain)
 // Of the packets, while the encoder runs.
 static inline struct video_format chain_format(const struct chain *chain)
 {
-    return (struct video_format){chain->coding.codec, canvas_slots(chain->canvas)->layout.format};
+    return (struct video_format){chain->codec_format.codec,
+                                 canvas_slots(chain->canvas)->layout.format};
 }
 
 // The slots for a stream of this size, from a source with these colours.
 static inline struct slot_format chain_slot_format(const struct chain *chain, int width, int height,
                                                    enum colour_matrix matrix)
 {
-    return (struct slot_format){width, height, chain->coding.depth, chain->coding.full_chroma,
-                                matrix};
+    return (struct slot_format){width, height, chain->codec_format.depth,
+                                chain->codec_format.full_chroma, matrix};
 }

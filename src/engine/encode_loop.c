@@ -83,7 +83,7 @@ static struct encode_job take_job(struct encode_loop *loop, struct region *chang
         .changed = changed,
         .keyframe = loop->keyframe,
         .sharpen = kind == FRAME_SHARPENING,
-        .leaps = loop->pacer.leaps,
+        .after_pause = loop->pacer.after_pause,
     };
     job.budget = pacer_take(&loop->pacer, now, kind);
     job.bitrate = loop->pacer.bitrate;
@@ -225,7 +225,7 @@ static void follow_pace(struct encode_loop *loop, const struct stream_pace *pace
     loop->pace = *pace;
     loop->pacer.steady = pace->min_fps >= loop->pacer.fps;
     loop->pacer.ticking = pace->min_fps > 0;
-    loop->pacer.thrifty = pace->mode == PACE_PREVIEW;
+    loop->pacer.preview = pace->mode == PACE_PREVIEW;
 }
 
 struct encode_loop *encode_loop_create(const struct encode_loop_options *options)

@@ -11,7 +11,7 @@
 #include "engine/fanout.h"
 #include "engine/report.h"
 #include "engine/selector.h"
-#include "share/sharer.h"
+#include "engine/share/sharer.h"
 
 struct engine {
     struct engine_start start;
@@ -106,7 +106,7 @@ static void start_capture(struct engine *engine, const struct capture_target *ta
     struct capture_options options = {.target = *target,
                                       .cursor = config->cursor,
                                       .fps = engine->rate,
-                                      .deep = config_coding(config).depth > 8};
+                                      .deep = config_codec_format(config).depth > 8};
     struct error error;
     stop_capture(engine);
     fanout_set_virtual(engine->fanout, target->width != 0);
@@ -201,16 +201,17 @@ static bool run(struct engine *engine)
 static void probe(const struct engine_start *start)
 {
     const struct config *config = &start->config;
-    struct coding coding = config_coding(config);
+    struct codec_format codec_format = config_codec_format(config);
     const enum codec codecs[] = {
-        config->record_path[0] ? config_record_video(config).codec : coding.codec,
-        config->push_url[0] ? config_push_video(config).codec : coding.codec, coding.codec};
+        config->record_path[0] ? config_record_video(config).codec : codec_format.codec,
+        config->push_url[0] ? config_push_video(config).codec : codec_format.codec,
+        codec_format.codec};
     struct selector *selector = NEW(struct selector);
     for (size_t i = 0, last = ARRAY_SIZE(codecs) - 1; i <= last; i++) {
         if (i < last && codecs[i] == codecs[last])
             continue;
-        coding.codec = codecs[i];
-        selector_init(selector, config, coding, &start->avoid);
+        codec_format.codec = codecs[i];
+        selector_init(selector, config, codec_format, &start->avoid);
         if (i == last && start->has_offer)
             selector_negotiate(selector, &start->offered);
         else if (i == last)

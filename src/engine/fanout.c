@@ -64,8 +64,8 @@ static struct slot_format format_for(const struct branch *branch)
     return (struct slot_format){
         .width = align_down(size.width, 2),
         .height = align_down(size.height, 2),
-        .depth = params->coding.depth,
-        .full_chroma = params->coding.full_chroma,
+        .depth = params->codec_format.depth,
+        .full_chroma = params->codec_format.full_chroma,
         .matrix = is_601 ? MATRIX_BT601 : fanout->matrix,
         .full_range = params->full_range,
     };
@@ -158,7 +158,7 @@ static bool attach(struct branch *branch, const struct encoder_type *encoder, st
 {
     struct fanout *fanout = branch->fanout;
     const struct stream_params *params = &branch->stream.params;
-    chain_borrow_route(&branch->chain, &fanout->selector.chain, encoder, params->coding);
+    chain_borrow_route(&branch->chain, &fanout->selector.chain, encoder, params->codec_format);
     if (!params->raw)
         branch->loop = encode_loop_create(&(struct encode_loop_options){
             &branch->chain, &branch->stream, wake_capture_thread, fanout});
@@ -227,7 +227,7 @@ static bool start_first(struct branch *branch, const struct capture_update *upda
 {
     struct fanout *fanout = branch->fanout;
     struct error error;
-    struct video_format format = {branch->stream.params.coding.codec, format_for(branch)};
+    struct video_format format = {branch->stream.params.codec_format.codec, format_for(branch)};
     bool usable = true;
     report_send(REPORT_BUSY, 0, NULL, 0);
     fanout->has_picture = branch->is_provisional = false;
@@ -291,7 +291,8 @@ static void start_others(struct fanout *fanout)
             if (!is_due(branch) || !fanout->has_picture)
                 continue;
             branch->is_provisional = count_running(fanout) == 0;
-            branch->skipped = selector_skipped_for(&fanout->selector, branch->stream.params.coding);
+            branch->skipped =
+                selector_skipped_for(&fanout->selector, branch->stream.params.codec_format);
             start_beside(branch);
         }
 }
@@ -460,7 +461,8 @@ struct fanout *fanout_create(struct pw_loop *loop, const struct engine_start *st
     if (!fanout->wake || !fanout->recheck)
         report_and_exit(REPORT_FAILED, "",
                         &(struct error){.text = "there are too many open files"});
-    selector_init(&fanout->selector, &start->config, config_coding(&start->config), &start->avoid);
+    selector_init(&fanout->selector, &start->config, config_codec_format(&start->config),
+                  &start->avoid);
     return fanout;
 }
 

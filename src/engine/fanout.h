@@ -5,7 +5,7 @@
 
 #include "capture/capture.h"
 #include "engine/protocol.h"
-#include "share/retained.h"
+#include "engine/share/retained.h"
 
 struct fanout;
 

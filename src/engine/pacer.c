@@ -25,7 +25,7 @@ enum {
 #define WORST_DEBT 0.5
 
 // In bits. A keyframe of dense text takes up to five times that, and crosses 1 Mbit/s in a second.
-#define THRIFTY_BUDGET 200000.0
+#define PREVIEW_BUDGET 200000.0
 
 #define LONG_HOLD (100 * MILLISECOND)
 #define DOUBT_LASTS (500 * MILLISECOND)
@@ -122,8 +122,8 @@ int64_t pacer_take(struct pacer *pacer, int64_t now, enum frame_kind kind)
     double budget = fmax(share + credit / 2, share / 4);
     if (kind == FRAME_NEW && now < pacer->doubt_ends)
         budget = fmin(budget, share);
-    pacer->leaps = pacer->thrifty;
-    return (int64_t)(pacer->thrifty ? fmin(budget, THRIFTY_BUDGET) : budget);
+    pacer->after_pause = pacer->preview;
+    return (int64_t)(pacer->preview ? fmin(budget, PREVIEW_BUDGET) : budget);
 }
 
 void pacer_spend(struct pacer *pacer, size_t bytes, bool sharp)
@@ -153,7 +153,7 @@ void pacer_set_hold(struct pacer *pacer, bool hold, int64_t now)
     if (!hold && pacer->last)
         pacer->last += now - later(pacer->held_since, pacer->last);
     if (!hold && now - pacer->held_since >= LONG_HOLD) {
-        pacer->leaps = true;
+        pacer->after_pause = true;
         pacer->doubt_ends = now + DOUBT_LASTS;
     }
     pacer->held_since = hold ? now : 0;

@@ -9,7 +9,7 @@ struct pacer {
     int bitrate;
     bool steady;  // the picture is repeated to fill the ceiling
     bool ticking; // it is repeated a few times a second
-    bool thrifty; // budgets are small
+    bool preview; // budgets are small
 
     int64_t arrived;     // when the source's newest frame came
     int64_t arrival_gap; // between its frames of late
@@ -19,7 +19,7 @@ struct pacer {
     double debt;        // bits spent beyond the bitrate, as of then
     int64_t held_since; // 0: not on hold
     int64_t doubt_ends; // of the link, after a long hold
-    bool leaps;         // the next frame follows a long hold, or a thrifty one
+    bool after_pause;   // the next frame follows a long hold, or a preview one
     double interval;    // between frames of late, in seconds
     double steady_fps;  // that as a rate, moved only in large steps
 

@@ -18,7 +18,7 @@ struct stream_params {
     struct size size;     // 0x0: the source's
     bool size_if_virtual; // `size` counts only for a virtual monitor, which clients resize
     struct fraction fps;  // the ceiling
-    struct coding coding;
+    struct codec_format codec_format;
     bool bt601, full_range; // else BT.709 and limited range. An HDR source is always BT.2020
     int slices, references; // as in struct encoder_options
     bool cursor;

@@ -21,7 +21,7 @@ static bool may_try(const struct selector *selector, const char *choice, const c
 static void skip_for_good(struct selector *selector, const char *name, const char *reason)
 {
     skip_set(&selector->skipped, name, reason);
-    if (coding_equal(selector->chain.coding, selector->proven))
+    if (codec_format_equal(selector->chain.codec_format, selector->proven))
         skip_set(&selector->lasting, name, reason);
 }
 
@@ -107,12 +107,12 @@ static bool open_forced_route(struct selector *selector, struct error *error)
     return true;
 }
 
-void selector_init(struct selector *selector, const struct config *config, struct coding coding,
-                   const struct skip_list *avoid)
+void selector_init(struct selector *selector, const struct config *config,
+                   struct codec_format codec_format, const struct skip_list *avoid)
 {
     *selector = (struct selector){.config = config,
-                                  .chain = {.gpu = config->gpu, .coding = coding},
-                                  .proven = coding,
+                                  .chain = {.gpu = config->gpu, .codec_format = codec_format},
+                                  .proven = codec_format,
                                   .avoided = *avoid};
     for (const struct missing_encoder *missing = missing_encoders; missing->name; missing++) {
         if (choice_allows(config->encoder, missing->name))
@@ -206,7 +206,7 @@ void selector_negotiate(struct selector *selector, const struct dmabuf_kinds *of
     if (!dmabuf_kinds_equal(offered, &selector->offered)) {
         selector->offered = *offered;
         selector->skipped = selector->lasting;
-        selector->skipped = selector_skipped_for(selector, selector->chain.coding);
+        selector->skipped = selector_skipped_for(selector, selector->chain.codec_format);
     }
     bool works = pick_encoder(selector, false, &error);
     if (works)
@@ -217,10 +217,12 @@ void selector_negotiate(struct selector *selector, const struct dmabuf_kinds *of
     selector_report_pick(selector);
 }
 
-struct skip_list selector_skipped_for(const struct selector *selector, struct coding coding)
+struct skip_list selector_skipped_for(const struct selector *selector,
+                                      struct codec_format codec_format)
 {
-    const struct skip_list *known =
-        coding_equal(coding, selector->proven) ? &selector->lasting : &selector->avoided;
+    const struct skip_list *known = codec_format_equal(codec_format, selector->proven)
+                                        ? &selector->lasting
+                                        : &selector->avoided;
     struct skip_list skipped = selector->skipped;
     for (const struct encoder_type *const *type = all_encoders; *type; type++)
         skip_set(&skipped, (*type)->name, skip_reason(known, (*type)->name));
@@ -241,10 +243,10 @@ const struct encoder_type *selector_next_encoder(const struct selector *selector
 }
 
 // What refused one size or format gets another chance at the next.
-static void start_afresh(struct selector *selector, struct coding coding)
+static void start_afresh(struct selector *selector, struct codec_format codec_format)
 {
-    selector->skipped = selector_skipped_for(selector, coding);
-    selector->chain.coding = coding;
+    selector->skipped = selector_skipped_for(selector, codec_format);
+    selector->chain.codec_format = codec_format;
     for (int i = 0; i < ROUTES_MAX; i++)
         selector->routes[i].avoided = 0;
 }
@@ -253,7 +255,7 @@ bool selector_pick(struct selector *selector, const struct buffer *buffer,
                    const struct video_format *format, bool *usable, struct error *error)
 {
     if (!video_format_equal(format, &selector->format))
-        start_afresh(selector, coding_of(format->codec, &format->picture));
+        start_afresh(selector, codec_format_of(format->codec, &format->picture));
     selector->format = *format;
     *usable = true;
     if (!pick_encoder(selector, false, error) ||

@@ -21,7 +21,7 @@ struct selector {
     // The part of `skipped` that holds for any stream, and the part that holds for any in the
     // format that the encoder was proven with.
     struct skip_list avoided, lasting;
-    struct coding proven;
+    struct codec_format proven;
 
     struct dmabuf_kinds offered, accepted;
     struct {
@@ -33,8 +33,8 @@ struct selector {
 
 // Finds the first encoder that a test frame goes through, and opens a forced route. This and
 // selector_negotiate report their choice, and end the process if nothing is left.
-void selector_init(struct selector *selector, const struct config *config, struct coding coding,
-                   const struct skip_list *avoid);
+void selector_init(struct selector *selector, const struct config *config,
+                   struct codec_format codec_format, const struct skip_list *avoid);
 void selector_finish(struct selector *selector);
 void selector_report_pick(const struct selector *selector);
 
@@ -56,7 +56,8 @@ void selector_reject_encoder(struct selector *selector, const struct error *erro
 
 // These are for a stream that takes the route as it is. Its own list starts as this, and gets each
 // encoder that fails.
-struct skip_list selector_skipped_for(const struct selector *selector, struct coding coding);
+struct skip_list selector_skipped_for(const struct selector *selector,
+                                      struct codec_format codec_format);
 const struct encoder_type *selector_next_encoder(const struct selector *selector,
                                                  const struct skip_list *skipped,
                                                  struct error *error);

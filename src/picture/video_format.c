@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-struct coding_title coding_title(struct coding coding)
+struct codec_format_title codec_format_title(struct codec_format codec_format)
 {
-    struct coding_title title;
-    snprintf(title.text, sizeof title.text, "%d-bit %s %s", coding.depth,
-             coding.full_chroma ? "4:4:4" : "4:2:0", codec_title(coding.codec));
+    struct codec_format_title title;
+    snprintf(title.text, sizeof title.text, "%d-bit %s %s", codec_format.depth,
+             codec_format.full_chroma ? "4:4:4" : "4:2:0", codec_title(codec_format.codec));
     return title;
 }

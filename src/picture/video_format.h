@@ -36,24 +36,25 @@ static inline bool video_format_equal(const struct video_format *a, const struct
 }
 
 // The part of a format that can be chosen. The source decides the rest.
-struct coding {
+struct codec_format {
     enum codec codec;
     int depth;
     bool full_chroma;
 };
 
-static inline bool coding_equal(struct coding a, struct coding b)
+static inline bool codec_format_equal(struct codec_format a, struct codec_format b)
 {
     return a.codec == b.codec && a.depth == b.depth && a.full_chroma == b.full_chroma;
 }
 
-static inline struct coding coding_of(enum codec codec, const struct slot_format *picture)
+static inline struct codec_format codec_format_of(enum codec codec,
+                                                  const struct slot_format *picture)
 {
-    return (struct coding){codec, picture->depth, picture->full_chroma};
+    return (struct codec_format){codec, picture->depth, picture->full_chroma};
 }
 
 // For messages: "10-bit 4:4:4 HEVC".
-struct coding_title {
+struct codec_format_title {
     char text[32];
 };
-struct coding_title coding_title(struct coding coding);
+struct codec_format_title codec_format_title(struct codec_format codec_format);

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "audio/audio.h"
+#include "daemon/audio/audio.h"
 
 struct listener {
     int number, packets_left;

@@ -54,7 +54,7 @@ def browser(request, running_browsers):
 def page_files():
     """The URL of the page with no daemon behind it."""
     handler = functools.partial(http.server.SimpleHTTPRequestHandler,
-                                directory=ROOT / "src/web/page")
+                                directory=ROOT / "src/daemon/web/page")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever).start()
         yield f"http://127.0.0.1:{server.server_port}/"

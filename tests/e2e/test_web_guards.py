@@ -33,7 +33,7 @@ def has_ended(connection):
 
 def test_the_page_is_open_and_the_rest_needs_a_token(server):
     link = server.link()
-    page = ROOT / "src/web/page"
+    page = ROOT / "src/daemon/web/page"
     for path, file, kind in [("/", "index.html", "text/html"), *(
             (f"/{script.name}", script.name, "text/javascript") for script in page.glob("*.js"))]:
         response = fetch(link, path)
@@ -60,7 +60,7 @@ def test_one_connection_serves_the_whole_page(start_server, listen):
     link = start_server(listen=listen).link()
     client = http.client.HTTPConnection(urlsplit(link).netloc)
     with connect(link) as client.sock:
-        for file in (ROOT / "src/web/page").iterdir():
+        for file in (ROOT / "src/daemon/web/page").iterdir():
             for method, body in (("HEAD", b""), ("GET", file.read_bytes())):
                 client.request(method, f"/{file.name}")
                 response = client.getresponse()

@@ -8,9 +8,9 @@ fuzz-short/config fuzz-short/engine fuzz-short/url fuzz-short/value: FUZZ_RUNS :
 
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_SOURCES := $(wildcard src/base/*.c src/config/*.c src/picture/*.c) \
-	$(addprefix src/,capture/pipewire/memory.c capture/pipewire/metadata.c stream/reports.c \
-	stream/stream.c engine/protocol.c share/protocol.c web/message.c web/origin.c \
-	client/tokens.c)
+	$(addprefix src/,capture/pipewire/memory.c capture/pipewire/metadata.c daemon/stream/reports.c \
+	daemon/stream/stream.c engine/protocol.c engine/share/protocol.c daemon/web/message.c daemon/web/origin.c \
+	daemon/client/tokens.c)
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
 .PHONY: fuzz fuzz-short

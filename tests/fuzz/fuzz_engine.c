@@ -3,8 +3,8 @@
 #include <sys/socket.h>
 
 #include "base/text.h"
+#include "daemon/stream/stream.h"
 #include "fuzz.h"
-#include "stream/stream.h"
 
 enum {
     BODY_MAX = 1 << 14

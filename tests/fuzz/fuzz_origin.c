@@ -1,6 +1,6 @@
 // The Host and Origin headers, a line each. Anyone who reaches the port can send them.
+#include "daemon/web/origin.h"
 #include "fuzz.h"
-#include "web/origin.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

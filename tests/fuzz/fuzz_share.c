@@ -1,6 +1,6 @@
 // Only the header of the frame that a reader holds ends its lease.
+#include "engine/share/protocol.h"
 #include "fuzz.h"
-#include "share/protocol.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

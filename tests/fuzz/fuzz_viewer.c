@@ -2,8 +2,8 @@
 #include <linux/input-event-codes.h>
 #include <math.h>
 
+#include "daemon/web/message.h"
 #include "fuzz.h"
-#include "web/message.h"
 
 static void check_window(struct window window)
 {

@@ -1,5 +1,6 @@
 """The README, docs/, the manual pages and host.conf say what the code does."""
 
+import graphlib
 import re
 import subprocess
 
@@ -85,15 +86,33 @@ def test_the_source_has_each_message_that_troubleshooting_quotes():
     assert parts and not [part for part in parts if part not in code]
 
 
+def includes():
+    """{a source file: those that it includes}, relative to src/."""
+    return {path.relative_to(SRC): [SRC.joinpath(name).relative_to(SRC) for name in re.findall(
+        r'#include "([^/"]+/[^"]+)"', path.read_text()) if (SRC / name).exists()]
+            for path in sources(SRC) if path.parent != SRC}
+
+
 def test_includes_point_down_the_table_of_folders():
+    def folder(path):
+        return next(str(parent) for parent in path.parents if str(parent) in level)
+
     table = rows(section("docs/architecture.md", "Folders"))[1:]
     level = {name.rstrip("/"): number for number, row in enumerate(table)
-             for name in quoted(row[0])}
-    assert set(level) == {path.name for path in SRC.iterdir() if path.is_dir()}
-    assert not [f"{path.relative_to(SRC)} includes {other}/"
-                for folder in level for path in sources(SRC / folder)
-                for other in re.findall(r'#include "([^/"]+)/', path.read_text())
-                if other != folder and level.get(other, -1) <= level[folder]]
+             for name in quoted(row[1])}
+    assert set(level) >= {str(path.relative_to(SRC)) for path in [*SRC.iterdir(), *SRC.glob(
+        "daemon/*")] if path.is_dir()}
+    assert not [f"{path} includes {other}" for path, others in includes().items()
+                for other in others
+                if folder(other) != folder(path) and level[folder(other)] <= level[folder(path)]]
+
+
+def test_no_files_include_each_other_in_a_circle():
+    graph = {}
+    for path, others in includes().items():
+        graph.setdefault(path.with_suffix(""), set()).update(
+            {other.with_suffix("") for other in others} - {path.with_suffix("")})
+    graphlib.TopologicalSorter(graph).prepare()
 
 
 def keys_of_config(text):

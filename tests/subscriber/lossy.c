@@ -1,8 +1,8 @@
 // A client on a link that loses frames. It asks for what no viewer can: slices, references, BT.601
 // and full range. LOSSY is "REFERENCES FIRST LAST". The files all.h264 and received.h264 get every
 // frame, and those that a decoder would be given; numbers.txt gets the latter's numbers.
-#include "share/share.h"
-#include "stream/subscriber.h"
+#include "daemon/share.h"
+#include "daemon/stream/subscriber.h"
 
 enum {
     SLICES = 4

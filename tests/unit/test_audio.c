@@ -3,9 +3,9 @@
 #include <opus_multistream.h>
 #include <pipewire/keys.h>
 
-#include "audio/encoder.h"
-#include "audio/nodes.h"
-#include "audio/resampler.h"
+#include "daemon/audio/encoder.h"
+#include "daemon/audio/nodes.h"
+#include "daemon/audio/resampler.h"
 #include "unit.h"
 
 #define START (1000 * SECOND)

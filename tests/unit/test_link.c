@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/limits.h"
-#include "client/link.h"
+#include "daemon/client/link.h"
 #include "engine/pacer.h"
 #include "unit.h"
 
@@ -67,8 +67,8 @@ static void encode(struct world *world)
     }
     bool is_held = !world->is_shared && link_is_behind(&world->link, world->now);
     pacer_set_hold(&world->pacer, is_held, world->now);
-    world->pacer.thrifty = !world->is_shared && link_is_untried(&world->link);
-    bool has_had_keyframe = world->pacer.thrifty && world->pacer.last;
+    world->pacer.preview = !world->is_shared && link_is_untried(&world->link);
+    bool has_had_keyframe = world->pacer.preview && world->pacer.last;
     if (!world->has_picture || has_had_keyframe || world->encoded_size || is_held ||
         world->now < pacer_next_frame(&world->pacer))
         return;

@@ -1,9 +1,9 @@
 // What viewers send, and which requests are let in.
 #include <linux/input-event-codes.h>
 
+#include "daemon/web/message.h"
+#include "daemon/web/origin.h"
 #include "unit.h"
-#include "web/message.h"
-#include "web/origin.h"
 
 #define TOKEN "0123456789ABCDEF0123456789ABCDEF0123456789ABCDEF"
 
@@ -34,13 +34,14 @@ TEST(hello_gives_the_token_the_formats_and_a_window_that_can_be_encoded)
     assert_true(hello.on && hello.window.scale == 1.5);
     assert_int_equal(hello.window.size.width, 1280);
     assert_int_equal(hello.window.size.height, 720);
-    assert_true(codings_include(&hello.decodes, (struct coding){CODEC_AV1, 10, true}));
-    assert_false(codings_include(&hello.decodes, (struct coding){CODEC_H264, 8, false}));
+    assert_true(codec_formats_include(&hello.decodes, (struct codec_format){CODEC_AV1, 10, true}));
+    assert_false(
+        codec_formats_include(&hello.decodes, (struct codec_format){CODEC_H264, 8, false}));
 
     hello = parse("{'type':'hello','token':'" TOKEN "0','width':0,'height':600,'later':[]}");
     assert_string_equal(hello.token.text, "");
     assert_int_equal(hello.window.size.width, 0);
-    assert_true(codings_include(&hello.decodes, (struct coding){CODEC_HEVC, 8, false}));
+    assert_true(codec_formats_include(&hello.decodes, (struct codec_format){CODEC_HEVC, 8, false}));
 }
 
 TEST(a_window_too_large_to_encode_shrinks_with_its_shape_and_scale)

@@ -5,10 +5,10 @@
 #include <math.h>
 #include <sys/mman.h>
 
-#include "audio/encoder.h"
 #include "base/text.h"
-#include "output/container/mp4_index.h"
-#include "output/container/muxer.h"
+#include "daemon/audio/encoder.h"
+#include "daemon/output/container/mp4_index.h"
+#include "daemon/output/container/muxer.h"
 
 #define ORIGIN (1000 * SECOND)
 #define STEP (10 * MILLISECOND)

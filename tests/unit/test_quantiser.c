@@ -15,7 +15,7 @@ enum {
     IN_CREDIT = BITRATE / 10
 };
 
-static int after_the_keyframe(struct rect change, int64_t budget, bool leaps)
+static int after_the_keyframe(struct rect change, int64_t budget, bool after_pause)
 {
     struct quantiser quantiser;
     quantiser_init(&quantiser, &(struct slot_format){.width = WIDTH, .height = HEIGHT});
@@ -25,7 +25,7 @@ static int after_the_keyframe(struct rect change, int64_t budget, bool leaps)
         .changed = &changed, .keyframe = true, .bitrate = BITRATE, .fps = FPS, .budget = budget};
     quantiser_learn(&quantiser, &job, KEY_QP, KEY_BYTES);
     job.keyframe = false;
-    job.leaps = leaps;
+    job.after_pause = after_pause;
     return quantiser_choose(&quantiser, &job);
 }
 

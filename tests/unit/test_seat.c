@@ -1,6 +1,6 @@
 // Several holders at one seat.
 #include "base/text.h"
-#include "input/seat.h"
+#include "daemon/input/seat.h"
 #include "unit.h"
 
 static struct seat *seat;

@@ -4,8 +4,8 @@
 
 #include <sys/mman.h>
 
-#include "share/pool.h"
-#include "share/protocol.h"
+#include "engine/share/pool.h"
+#include "engine/share/protocol.h"
 
 enum {
     ENGINE = 4711,

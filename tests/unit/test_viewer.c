@@ -3,10 +3,10 @@
 #include <libwebsockets.h>
 #include <linux/input-event-codes.h>
 
-#include "stream/stream.h"
-#include "stream/streams.h"
+#include "daemon/stream/stream.h"
+#include "daemon/stream/streams.h"
+#include "daemon/web/viewer.h"
 #include "unit.h"
-#include "web/viewer.h"
 
 enum {
     MBIT = 1000000

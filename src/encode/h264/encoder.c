@@ -30,9 +30,11 @@ struct cuda_encoder {
 
 static void *create(const struct encoder_options *options, struct error *error)
 {
-    struct coding coding = options_coding(options), only = {CODEC_H264, .depth = 8};
-    if (!coding_equal(coding, only)) {
-        error_set(error, "it makes %s, not %s", coding_title(only).text, coding_title(coding).text);
+    struct codec_format codec_format = options_codec_format(options),
+                        only = {CODEC_H264, .depth = 8};
+    if (!codec_format_equal(codec_format, only)) {
+        error_set(error, "it makes %s, not %s", codec_format_title(only).text,
+                  codec_format_title(codec_format).text);
         return NULL;
     }
     struct h264_coder *coder = h264_coder_create(options, error);

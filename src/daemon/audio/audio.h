@@ -1,0 +1,29 @@
+// The desktop's sound: one capture, which each subscriber gets in its own layout. It runs in the
+// daemon, so it outlasts the engine. Every call, in either direction, is made on the daemon's loop.
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "daemon/audio/packet.h"
+
+struct audio;
+struct audio_subscriber;
+
+// It has a thread and a connection to PipeWire only while it has a source and a subscriber.
+struct audio *audio_create(sd_event *loop);
+// Also ends the subscriptions that are left. Not from a callback.
+void audio_destroy(struct audio *audio);
+
+// `source` is `[audio] source`. `pipewire_socket` is empty for the usual one, and NULL while there
+// is no desktop. Whatever is missing is waited for. The same arguments again change nothing.
+void audio_set_source(struct audio *audio, const char *source, const char *pipewire_socket);
+
+// NULL, with the reason in the log, if `params` are out of range. Subscribers with equal ones share
+// an encoder. While nothing is captured no packets come, not even silent ones.
+struct audio_subscriber *audio_subscribe(struct audio *audio, const struct audio_params *params,
+                                         audio_callback *callback, void *data);
+// Its callback is not called again. Takes NULL. Any callback may subscribe and unsubscribe.
+void audio_unsubscribe(struct audio_subscriber *subscriber);
+
+// What is being captured, or why nothing is.
+const char *audio_detail(const struct audio *audio);

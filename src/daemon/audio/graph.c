@@ -1,0 +1,279 @@
+#include "daemon/audio/graph.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <pipewire/extensions/metadata.h>
+
+#include "base/properties.h"
+#include "base/text.h"
+#include "daemon/audio/tap.h"
+
+struct graph {
+    const struct graph_events *events;
+    void *data;
+    char name[256];
+    bool broken;
+
+    struct pw_core *core;
+    struct pw_registry *registry;
+    struct pw_metadata *defaults; // NULL: the session manager keeps none
+    uint32_t defaults_id;
+    struct spa_hook core_listener, registry_listener, defaults_listener;
+    int awaited; // the round trip after which all that has changed is known
+
+    struct nodes nodes;
+    struct audio_node tapped; // a copy, as the node may go
+    struct tap *tap;
+    struct pw_proxy *filter; // another node that the tap was linked to, which must be one; or NULL
+    uint32_t filter_id;
+    struct spa_hook filter_listener;
+};
+
+static void give_up(struct graph *graph, const char *subject, const char *reason)
+{
+    if (graph->broken)
+        return;
+    graph->broken = true;
+    struct error detail;
+    error_set(&detail, "%s: %s", subject, reason);
+    text_make_printable(detail.text);
+    graph->events->broken(graph->data, detail.text);
+}
+
+static void tell(struct graph *graph, const char *words, const char *name, const char *advice)
+{
+    struct error detail;
+    error_set(&detail, "%s \"%s\"", words, name);
+    text_make_printable(detail.text);
+    if (!graph->broken)
+        graph->events->state(graph->data, name[0] ? detail.text : words, advice);
+}
+
+static void on_linked(void *data)
+{
+    static const char *const words[] = {[NODE_SINK] = "capturing the sink",
+                                        [NODE_SOURCE] = "capturing the source",
+                                        [NODE_PROGRAM] = "capturing the program"};
+    struct graph *graph = data;
+    tell(graph, words[graph->tapped.kind], graph->tapped.name, NULL);
+}
+
+static void on_chunk(void *data, const struct chunk *chunk)
+{
+    struct graph *graph = data;
+    if (!graph->broken)
+        graph->events->chunk(graph->data, chunk);
+}
+
+static void on_tap_broken(void *data, const char *reason)
+{
+    give_up(data, "the stream ended", reason);
+}
+
+static const struct tap_events tap_events = {on_linked, on_chunk, on_tap_broken};
+
+static void open_tap(struct graph *graph, const struct audio_node *node)
+{
+    graph->tapped = *node;
+    tell(graph, "waiting for the session manager to link", node->name, NULL);
+    struct error error;
+    graph->tap = tap_create(graph->core, node, &tap_events, graph, &error);
+    if (!graph->tap)
+        give_up(graph, "cannot make a stream", error.text);
+}
+
+static void close_tap(struct graph *graph)
+{
+    if (graph->filter)
+        pw_proxy_destroy(graph->filter);
+    graph->filter = NULL;
+    tap_destroy(graph->tap);
+    graph->tap = NULL;
+}
+
+static void report_missing(struct graph *graph)
+{
+    if (strcmp(graph->name, "auto") == 0) {
+        tell(graph, "waiting for the default sink", graph->nodes.default_sink, NULL);
+        return;
+    }
+    char advice[1024] = "until it appears there is no sound. [audio] source can now be auto, none";
+    nodes_list(&graph->nodes, advice, sizeof(advice));
+    tell(graph, "waiting for a PipeWire audio node named", graph->name, advice);
+}
+
+static void choose(struct graph *graph)
+{
+    const struct audio_node *node = nodes_find(&graph->nodes, graph->name);
+    if (node && graph->tap && node->serial == graph->tapped.serial)
+        return;
+    close_tap(graph);
+    if (node)
+        open_tap(graph, node);
+    else
+        report_missing(graph);
+}
+
+// News comes in bursts, and half of one can point at the wrong node.
+static void choose_soon(struct graph *graph)
+{
+    graph->awaited = pw_core_sync(graph->core, PW_ID_CORE, 0);
+}
+
+// Without a key, all have been removed.
+static int on_default(void *data, uint32_t subject, const char *key, UNUSED const char *type,
+                      const char *value)
+{
+    struct graph *graph = data;
+    if (subject != PW_ID_CORE)
+        return 0;
+    json_auto_t *node = value ? json_loads(value, 0, NULL) : NULL;
+    const char *name = json_string_value(json_object_get(node, "name"));
+    if (!key || strcmp(key, "default.audio.sink") == 0)
+        TEXT_COPY(graph->nodes.default_sink, name ? name : "");
+    if (!key || strcmp(key, "default.audio.source") == 0)
+        TEXT_COPY(graph->nodes.default_source, name ? name : "");
+    choose_soon(graph);
+    return 0;
+}
+
+static const struct pw_metadata_events defaults_events = {PW_VERSION_METADATA_EVENTS,
+                                                          .property = on_default};
+
+static void watch_defaults(struct graph *graph, uint32_t id)
+{
+    graph->defaults_id = id;
+    graph->defaults =
+        pw_registry_bind(graph->registry, id, PW_TYPE_INTERFACE_Metadata, PW_VERSION_METADATA, 0);
+    if (graph->defaults)
+        pw_metadata_add_listener(graph->defaults, &graph->defaults_listener, &defaults_events,
+                                 graph);
+}
+
+static void forget_defaults(struct graph *graph)
+{
+    if (graph->defaults)
+        pw_proxy_destroy((struct pw_proxy *)graph->defaults);
+    graph->defaults = NULL;
+    graph->nodes.default_sink[0] = graph->nodes.default_source[0] = '\0';
+}
+
+static void refuse_link(struct graph *graph)
+{
+    give_up(graph, "the stream was dropped", "it had been linked to another node");
+}
+
+static void on_filter(void *data, const struct pw_node_info *info)
+{
+    if (info->change_mask & PW_NODE_CHANGE_MASK_PROPS &&
+        !property_text(info->props, PW_KEY_NODE_LINK_GROUP)[0])
+        refuse_link(data);
+}
+
+static const struct pw_node_events filter_events = {PW_VERSION_NODE_EVENTS, .info = on_filter};
+
+// Whatever the session manager or the user does, no other device is ever recorded. But WirePlumber
+// 0.5 links all streams to a device's filter, such as an equaliser, in its place. Whether a node is
+// a filter is not in the registry: it has to be asked.
+static void check_link(struct graph *graph, const struct spa_dict *properties)
+{
+    uint32_t from = property_number(properties, PW_KEY_LINK_OUTPUT_NODE);
+    if (!graph->tap || from == graph->tapped.id ||
+        property_number(properties, PW_KEY_LINK_INPUT_NODE) != tap_node_id(graph->tap) ||
+        (graph->filter && from == graph->filter_id))
+        return;
+    const struct audio_node *node = nodes_get(&graph->nodes, from);
+    if (graph->filter || !node || node->kind != graph->tapped.kind || node->kind == NODE_PROGRAM ||
+        !(graph->filter = pw_registry_bind(graph->registry, from, PW_TYPE_INTERFACE_Node,
+                                           PW_VERSION_NODE, 0))) {
+        refuse_link(graph);
+        return;
+    }
+    graph->filter_id = from;
+    pw_proxy_add_object_listener(graph->filter, &graph->filter_listener, &filter_events, graph);
+}
+
+static void on_global(void *data, uint32_t id, UNUSED uint32_t permissions, const char *type,
+                      UNUSED uint32_t version, const struct spa_dict *properties)
+{
+    struct graph *graph = data;
+    if (strcmp(type, PW_TYPE_INTERFACE_Link) == 0) {
+        check_link(graph, properties);
+    } else if (strcmp(type, PW_TYPE_INTERFACE_Node) == 0) {
+        nodes_add(&graph->nodes, id, properties);
+        choose_soon(graph);
+    } else if (strcmp(type, PW_TYPE_INTERFACE_Metadata) == 0 && !graph->defaults &&
+               strcmp(property_text(properties, PW_KEY_METADATA_NAME), "default") == 0) {
+        watch_defaults(graph, id);
+        choose_soon(graph);
+    }
+}
+
+static void on_global_remove(void *data, uint32_t id)
+{
+    struct graph *graph = data;
+    if (graph->defaults && id == graph->defaults_id)
+        forget_defaults(graph);
+    // At once, before the session manager makes a failure of it.
+    if (id == graph->tapped.id || (graph->filter && id == graph->filter_id))
+        close_tap(graph);
+    nodes_remove(&graph->nodes, id);
+    choose_soon(graph);
+}
+
+static const struct pw_registry_events registry_events = {
+    PW_VERSION_REGISTRY_EVENTS, .global = on_global, .global_remove = on_global_remove};
+
+static void on_core_done(void *data, uint32_t id, int sequence)
+{
+    struct graph *graph = data;
+    if (!graph->broken && id == PW_ID_CORE && sequence == graph->awaited)
+        choose(graph);
+}
+
+static void on_core_error(void *data, uint32_t id, UNUSED int sequence, int result,
+                          const char *message)
+{
+    if (id == PW_ID_CORE && result == -EPIPE)
+        give_up(data, "lost the connection to PipeWire", message);
+}
+
+static const struct pw_core_events core_events = {PW_VERSION_CORE_EVENTS, .done = on_core_done,
+                                                  .error = on_core_error};
+
+struct graph *graph_create(struct pw_context *context, const char *socket, const char *name,
+                           const struct graph_events *events, void *data, struct error *error)
+{
+    struct graph *graph = NEW(struct graph);
+    *graph = (struct graph){.events = events, .data = data};
+    TEXT_COPY(graph->name, name);
+    nodes_init(&graph->nodes);
+    graph->core = pw_context_connect(
+        context, socket[0] ? pw_properties_new(PW_KEY_REMOTE_NAME, socket, NULL) : NULL, 0);
+    graph->registry =
+        graph->core ? pw_core_get_registry(graph->core, PW_VERSION_REGISTRY, 0) : NULL;
+    if (!graph->registry) {
+        error_set(error, "waiting for PipeWire: %s", strerror(errno));
+        graph_destroy(graph);
+        return NULL;
+    }
+    pw_core_add_listener(graph->core, &graph->core_listener, &core_events, graph);
+    pw_registry_add_listener(graph->registry, &graph->registry_listener, &registry_events, graph);
+    choose_soon(graph);
+    return graph;
+}
+
+void graph_destroy(struct graph *graph)
+{
+    if (!graph)
+        return;
+    graph->broken = true;
+    close_tap(graph);
+    forget_defaults(graph);
+    if (graph->registry)
+        pw_proxy_destroy((struct pw_proxy *)graph->registry);
+    if (graph->core)
+        pw_core_disconnect(graph->core);
+    nodes_finish(&graph->nodes);
+    free(graph);
+}

@@ -1,0 +1,332 @@
+#include "daemon/client/client.h"
+
+#include "base/limits.h"
+#include "base/log.h"
+#include "base/text.h"
+
+// What every client decodes, and every encoder makes.
+static const struct codec_format plainest = {CODEC_H264, 8, false};
+
+struct clients {
+    struct host *host;
+    struct controls *controls;
+    struct client *list[CLIENTS_MAX]; // oldest first
+    int count;
+    unsigned last_id;
+    struct timer news;
+};
+
+struct desktop_abilities client_abilities(const struct client *client)
+{
+    return client->role == ROLE_CONTROL ? controls_abilities(client->host->clients->controls)
+                                        : (struct desktop_abilities){0};
+}
+
+static bool is_watching(const struct client *client)
+{
+    return !client->is_paused && !client->cannot_decode;
+}
+
+static enum flow flow_of(const struct client *client, int64_t now)
+{
+    const struct link *link = &client->link;
+    if (!is_watching(client))
+        return FLOW_PAUSED;
+    if (link_is_stalled(link, now))
+        return FLOW_STALLED;
+    if (link_is_untried(link))
+        return FLOW_UNTRIED;
+    return link_is_behind(link, now) ? FLOW_BEHIND : FLOW_READY;
+}
+
+void client_tend(struct client *client)
+{
+    int64_t now = clock_now();
+    struct subscriber *video = &client->video;
+    video->flow = flow_of(client, now);
+    video->bitrate = client->link.bitrate;
+    video->window = client_abilities(client).resize ? client->window : (struct window){0};
+    subscriber_update(video);
+    // Not before its link has drained: the keyframe would be skipped too, at everyone's cost.
+    if (client->needs_keyframe && is_watching(client) && !link_is_behind(&client->link, now))
+        subscriber_request_keyframe(video, !client->sent);
+}
+
+// Whether the frame can be decoded and the link has room for it.
+static bool can_take(const struct client *client, const struct video_packet *packet, int64_t now)
+{
+    if (client->needs_keyframe)
+        return packet->keyframe && !link_is_behind(&client->link, now);
+    return !link_must_skip(&client->link, now);
+}
+
+static void on_video(void *data, const struct video_packet *packet)
+{
+    struct client *client = data;
+    const struct video_format *format = &packet->format;
+    int64_t now = clock_now();
+    if (packet->keyframe) {
+        client->cannot_decode = !codec_formats_include(
+            &client->video.decodes, codec_format_of(format->codec, &format->picture));
+        seat_set_stream_size(client->hands,
+                             (struct size){format->picture.width, format->picture.height});
+        client->events->format(client->data, packet, !client->cannot_decode);
+    }
+    client->needs_keyframe = !is_watching(client) || !can_take(client, packet, now);
+    if (!client->needs_keyframe) {
+        link_send(&client->link, packet->size, packet->keyframe, now);
+        client->events->video(client->data, packet);
+        client->sent++;
+    } else if (is_watching(client) && client->sent) {
+        client->skipped++;
+        subscriber_count_drop(&client->video);
+    }
+    client_tend(client);
+}
+
+// With the configured stream it is at least told what it would have to decode.
+static void on_refused(void *data, const char *reason)
+{
+    struct client *client = data;
+    struct stream_params configured = stream_params_from(&client->host->config);
+    if (stream_params_equal(&client->video.params, &configured))
+        return;
+    log_warning("cannot make a format that %s decodes: %s", client->video.name, reason);
+    client->video.params = configured;
+    subscriber_update(&client->video);
+}
+
+static void choose_params(struct client *client)
+{
+    struct subscriber *video = &client->video;
+    video->params = stream_params_from(&client->host->config);
+    if (!codec_formats_include(&video->decodes, video->params.codec_format) &&
+        codec_formats_include(&video->decodes, plainest))
+        video->params.codec_format = plainest;
+    client->cannot_decode &= !codec_formats_include(&video->decodes, video->params.codec_format);
+}
+
+static void tell_state(void *data)
+{
+    struct clients *clients = data;
+    bool any_control = false;
+    for (int i = 0; i < clients->count; i++) {
+        struct client *client = clients->list[i];
+        any_control |= client->role == ROLE_CONTROL;
+        client_tend(client);
+        client->events->changed(client->data);
+    }
+    controls_watch_clipboard(clients->controls, any_control);
+}
+
+void clients_tell_state(struct clients *clients)
+{
+    timer_start(&clients->news, 0);
+}
+
+// Guests cannot lock out those with control: the newest makes way.
+static bool make_room(struct clients *clients, enum role role)
+{
+    for (int i = clients->count - 1; i >= 0 && clients->count == CLIENTS_MAX; i--) {
+        struct client *client = clients->list[i];
+        if (role == ROLE_CONTROL && client->role != ROLE_CONTROL)
+            client->events->evicted(client->data);
+    }
+    return clients->count < CLIENTS_MAX;
+}
+
+struct client *client_join(struct host *host, const struct client_options *options)
+{
+    struct clients *clients = host->clients;
+    bool has_control = options->role == ROLE_CONTROL;
+    if (!make_room(clients, options->role))
+        return NULL;
+    struct client *client = NEW(struct client);
+    *client = (struct client){
+        .host = host,
+        .events = options->events,
+        .data = options->data,
+        .id = ++clients->last_id,
+        .protocol = options->protocol,
+        .role = options->role,
+        .joined = clock_now(),
+        .video = {.kind = has_control ? SUBSCRIBER_CONTROL : SUBSCRIBER_GUEST,
+                  .decodes = options->decodes,
+                  .flow = FLOW_UNTRIED,
+                  .last_active = clock_now(),
+                  .packet = on_video,
+                  .refused = on_refused,
+                  .data = client},
+        .hands = seat_join(controls_seat(clients->controls)),
+        .window = options->window,
+        .needs_keyframe = true,
+    };
+    TEXT_COPY(client->address, options->address);
+    snprintf(client->video.name, sizeof client->video.name, "viewer %u", client->id);
+    link_init(&client->link);
+    choose_params(client);
+    subscribe(host->streams, &client->video);
+    client_tend(client);
+    log_info("%s has joined from %s, %s", client->video.name, client->address,
+             has_control ? "with full control" : "view-only");
+    clients->list[clients->count++] = client;
+    clients_tell_state(clients);
+    return client;
+}
+
+void client_leave(struct client *client, const char *reason)
+{
+    struct clients *clients = client->host->clients;
+    int kept = 0;
+    for (int i = 0; i < clients->count; i++) {
+        if (clients->list[i] != client)
+            clients->list[kept++] = clients->list[i];
+    }
+    clients->count = kept;
+    log_info("%s from %s has left%s%s", client->video.name, client->address, *reason ? ": " : "",
+             reason);
+    unsubscribe(&client->video);
+    audio_unsubscribe(client->sound);
+    seat_leave(client->hands);
+    free(client);
+    clients_tell_state(clients);
+}
+
+void client_send_input(struct client *client, const struct input_event *event)
+{
+    if (client_abilities(client).input)
+        seat_send(client->hands, event);
+    if (event->pressed) {
+        client->video.last_active = clock_now();
+        client_tend(client);
+    }
+}
+
+void client_release_input(struct client *client)
+{
+    seat_release_all(client->hands);
+}
+
+// What it has put there may be private to its device, so the others are told only that it has.
+void client_paste(struct client *client, const char *text, size_t size)
+{
+    const struct clients *clients = client->host->clients;
+    if (!client_abilities(client).clipboard)
+        return;
+    if (!controls_set_clipboard(clients->controls, text, size))
+        log_debug("a client's clipboard is left out: it is not UTF-8 text");
+    for (int i = 0; i < clients->count; i++) {
+        struct client *other = clients->list[i];
+        if (other != client && client_abilities(other).clipboard)
+            other->events->pasted(other->data);
+    }
+}
+
+void client_set_window(struct client *client, struct window window)
+{
+    client->window = window;
+    client->video.last_active = clock_now();
+    client_tend(client);
+}
+
+static void on_sound(void *data, const struct sound_packet *packet)
+{
+    struct client *client = data;
+    if (!link_must_skip(&client->link, clock_now()))
+        client->events->sound(client->data, packet);
+}
+
+void client_set_sound(struct client *client, bool on)
+{
+    if (on && !client->sound) {
+        client->sound = audio_subscribe(client->host->audio, &AUDIO_STEREO, on_sound, client);
+    } else if (!on) {
+        audio_unsubscribe(client->sound);
+        client->sound = NULL;
+    }
+}
+
+void client_set_paused(struct client *client, bool paused)
+{
+    client->is_paused = paused;
+    client->needs_keyframe |= paused;
+    client_tend(client);
+}
+
+void client_request_keyframe(struct client *client)
+{
+    client->needs_keyframe = true;
+    client_tend(client);
+}
+
+bool client_acknowledge(struct client *client, uint32_t sequence, int64_t held)
+{
+    if (!link_acknowledge(&client->link, sequence, held, client->host->config.bitrate, clock_now()))
+        return false;
+    client_tend(client);
+    return true;
+}
+
+static void on_abilities_changed(void *data)
+{
+    clients_tell_state(data);
+}
+
+static void on_copied(void *data, const char *text, size_t size)
+{
+    const struct clients *clients = data;
+    for (int i = 0; i < clients->count; i++) {
+        struct client *client = clients->list[i];
+        if (client_abilities(client).clipboard)
+            client->events->copied(client->data, text, size);
+    }
+}
+
+struct clients *clients_create(struct host *host)
+{
+    static const struct controls_listener listener = {on_abilities_changed, on_copied};
+    struct clients *clients = NEW(struct clients);
+    clients->host = host;
+    timer_init(&clients->news, host->loop, tell_state, clients);
+    clients->controls = desktop_controls(host->desktop);
+    controls_listen(clients->controls, &listener, clients);
+    return clients;
+}
+
+void clients_destroy(struct clients *clients)
+{
+    controls_listen(clients->controls, NULL, NULL);
+    timer_finish(&clients->news);
+    free(clients);
+}
+
+int clients_count(const struct clients *clients)
+{
+    return clients->count;
+}
+
+void clients_reconfigure(struct clients *clients)
+{
+    for (int i = 0; i < clients->count; i++) {
+        choose_params(clients->list[i]);
+        client_tend(clients->list[i]);
+    }
+    clients_tell_state(clients);
+}
+
+json_t *clients_to_json(const struct clients *clients)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < clients->count; i++) {
+        const struct client *client = clients->list[i];
+        json_array_append_new(
+            list,
+            json_pack("{si ss ss ss sI si sf sI sI}", "id", (int)client->id, "protocol",
+                      client->protocol, "address", client->address, "role", role_name(client->role),
+                      "seconds", (json_int_t)((clock_now() - client->joined) / SECOND), "estimate",
+                      link_estimate(&client->link, clients->host->config.bitrate), "rtt",
+                      milliseconds(client->link.round_trip), "sent", (json_int_t)client->sent,
+                      "skipped", (json_int_t)client->skipped));
+    }
+    return list;
+}

@@ -1,0 +1,90 @@
+// Whoever is connected, by any protocol: who it is, what it may do, its link and its stream. A
+// protocol passes on what the client says, and puts on the wire what it is given here.
+#pragma once
+
+#include <netinet/in.h>
+
+#include "daemon/audio/audio.h"
+#include "daemon/client/link.h"
+#include "daemon/client/tokens.h"
+#include "daemon/desktop/desktop.h"
+#include "daemon/stream/host.h"
+#include "daemon/stream/subscriber.h"
+
+typedef char peer_name[INET6_ADDRSTRLEN];
+
+// None of these may make the client leave.
+struct client_events {
+    // Comes before each keyframe, also one that is then not sent.
+    void (*format)(void *data, const struct video_packet *keyframe, bool decodable);
+    // Can be decoded from those before. The frames' sequence numbers count from 1.
+    void (*video)(void *data, const struct video_packet *packet);
+    void (*sound)(void *data, const struct sound_packet *packet);
+    void (*copied)(void *data, const char *text, size_t size); // by an application
+    void (*pasted)(void *data);                                // by another client
+    // The daemon's state, its abilities or the number of clients may be another now.
+    void (*changed)(void *data);
+    // Its place is needed for a client with control. This one has to make it leave.
+    void (*evicted)(void *data);
+};
+
+struct client_options {
+    const char *protocol; // as the status names it
+    const char *address;
+    enum role role;
+    struct codec_formats decodes;
+    struct window window;
+    const struct client_events *events;
+    void *data;
+};
+
+// Protocols only read its members.
+struct client {
+    struct host *host;
+    const struct client_events *events;
+    void *data;
+
+    unsigned id;
+    const char *protocol;
+    peer_name address;
+    enum role role;
+    int64_t joined;
+
+    struct subscriber video;
+    struct audio_subscriber *sound;
+    struct seat_holder *hands;
+    struct window window;
+    struct link link;
+    bool is_paused, cannot_decode, needs_keyframe;
+    uint64_t sent, skipped; // frames
+};
+
+// Returns NULL when there is no room.
+struct client *client_join(struct host *host, const struct client_options *options);
+// Lets go of what it holds down. `reason` may be empty.
+void client_leave(struct client *client, const char *reason);
+
+// What the desktop, the config and its role all allow.
+struct desktop_abilities client_abilities(const struct client *client);
+
+// What it says. Whatever it may not do is left out.
+void client_send_input(struct client *client, const struct input_event *event);
+void client_release_input(struct client *client);
+void client_paste(struct client *client, const char *text, size_t size);
+void client_set_window(struct client *client, struct window window);
+void client_set_sound(struct client *client, bool on);
+void client_set_paused(struct client *client, bool paused);
+void client_request_keyframe(struct client *client);
+// As link_acknowledge.
+bool client_acknowledge(struct client *client, uint32_t sequence, int64_t held);
+
+// A link falls behind by time passing, so call this a few times a second.
+void client_tend(struct client *client);
+
+// All of them, for the daemon.
+struct clients *clients_create(struct host *host);
+void clients_destroy(struct clients *clients); // once they have left
+int clients_count(const struct clients *clients);
+void clients_reconfigure(struct clients *clients);
+void clients_tell_state(struct clients *clients);
+json_t *clients_to_json(const struct clients *clients);

@@ -1,0 +1,97 @@
+#include "daemon/client/tokens.h"
+
+#include <errno.h>
+#include <openssl/crypto.h>
+#include <openssl/rand.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/state.h"
+#include "base/text.h"
+
+#define ENDING "links"
+
+const char *role_name(enum role role)
+{
+    return role == ROLE_CONTROL ? "control" : "view";
+}
+
+struct token token_from_text(const char *text)
+{
+    struct token token = {0};
+    if (strlen(text) == TOKEN_LENGTH)
+        TEXT_COPY(token.text, text);
+    return token;
+}
+
+enum role tokens_check(const struct tokens *tokens, const struct token *token)
+{
+    enum role found = ROLE_NONE;
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        if (CRYPTO_memcmp(tokens->of[role].text, token->text, TOKEN_LENGTH) == 0)
+            found = role;
+    }
+    return found;
+}
+
+static bool generate(struct tokens *tokens, enum role first, struct error *error)
+{
+    for (enum role role = first; role < ROLE_COUNT; role++) {
+        unsigned char bytes[TOKEN_LENGTH / 2];
+        char *text = tokens->of[role].text;
+        if (RAND_priv_bytes(bytes, sizeof bytes) != 1 ||
+            !OPENSSL_buf2hexstr_ex(text, TOKEN_LENGTH + 1, NULL, bytes, sizeof bytes, '\0'))
+            return fail(error, "cannot make a token: the system gives no random numbers");
+    }
+    return true;
+}
+
+static bool store(const struct tokens *tokens, const char *instance, struct error *error)
+{
+    char path[PATH_MAX], text[256] = "";
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        text_append(text, sizeof text, "%s %s\n", role_name(role), tokens->of[role].text);
+    return state_path(instance, ENDING, path, error) && state_store(path, text, error);
+}
+
+static bool read_tokens(struct tokens *tokens, FILE *file)
+{
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        char name[16], text[64];
+        if (fscanf(file, "%15s %63[0-9A-Fa-f]", name, text) != 2 ||
+            strcmp(name, role_name(role)) != 0 || strlen(text) != TOKEN_LENGTH)
+            return false;
+        tokens->of[role] = token_from_text(text);
+    }
+    return true;
+}
+
+bool tokens_load(struct tokens *tokens, const char *instance, struct error *error)
+{
+    char path[PATH_MAX];
+    bool has_path = state_path(instance, ENDING, path, error);
+    FILE *file = has_path ? fopen(path, "re") : NULL;
+    if (file) {
+        bool is_whole = read_tokens(tokens, file);
+        fclose(file);
+        state_keep_private(path);
+        return is_whole || fail(error, "%.600s is damaged: remove it to get new links", path);
+    }
+    if (has_path && errno != ENOENT && errno != ENOTDIR)
+        return fail(error, "cannot read the links' tokens: %.600s: %s", path, strerror(errno));
+    if (!generate(tokens, ROLE_CONTROL, error))
+        return false;
+    if (!store(tokens, instance, error))
+        log_warning("the links will change at the next start: %s", error->text);
+    return true;
+}
+
+bool tokens_rotate(struct tokens *tokens, enum role role, const char *instance, struct error *error)
+{
+    struct tokens next = *tokens;
+    if (!generate(&next, role, error) || !store(&next, instance, error))
+        return fail(error, "the old links stay: %s", error->text);
+    *tokens = next;
+    return true;
+}

@@ -1,0 +1,159 @@
+#include "daemon/desktop/controls.h"
+
+#include "base/timer.h"
+#include "daemon/desktop/clipboard.h"
+#include "daemon/desktop/dbus_injector.h"
+
+struct controls {
+    struct seat *seat;
+    const struct controls_listener *listener;
+    void *data;
+    bool watched;
+    struct timer notification;
+    struct desktop_abilities notified;
+
+    // Of the session.
+    struct desktop_abilities wanted;
+    bool live, resizable;
+    struct remote remote; // it has no bus until one is attached
+    struct injector *injector;
+    struct clipboard *clipboard;
+};
+
+struct desktop_abilities controls_abilities(const struct controls *controls)
+{
+    return (struct desktop_abilities){.input = controls->live && controls->injector,
+                                      .clipboard = controls->live && controls->clipboard,
+                                      .resize = controls->live && controls->resizable};
+}
+
+static void notify(void *data)
+{
+    struct controls *controls = data;
+    struct desktop_abilities before = controls->notified;
+    controls->notified = controls_abilities(controls);
+    if (controls->listener && memcmp(&before, &controls->notified, sizeof before) != 0)
+        controls->listener->abilities_changed(controls->data);
+}
+
+// The listener is told from the loop, as it may be the one who has caused the change.
+static void update(struct controls *controls)
+{
+    seat_set_injector(controls->seat, controls->live ? controls->injector : NULL);
+    timer_start(&controls->notification, 0);
+}
+
+void controls_listen(struct controls *controls, const struct controls_listener *listener,
+                     void *data)
+{
+    controls->listener = listener;
+    controls->data = data;
+}
+
+struct seat *controls_seat(const struct controls *controls)
+{
+    return controls->seat;
+}
+
+void controls_watch_clipboard(struct controls *controls, bool watched)
+{
+    controls->watched = watched;
+}
+
+bool controls_set_clipboard(struct controls *controls, const char *text, size_t size)
+{
+    json_auto_t *checked = clipboard_text(text, size);
+    if (checked && controls_abilities(controls).clipboard)
+        clipboard_offer(controls->clipboard, checked);
+    return checked != NULL;
+}
+
+void controls_attach(struct controls *controls, const struct remote *remote)
+{
+    controls->remote = *remote;
+}
+
+void controls_grant_input(struct controls *controls)
+{
+    if (controls->remote.bus && !controls->injector && controls->wanted.input)
+        controls->injector = dbus_injector_create(&controls->remote);
+    update(controls);
+}
+
+static bool is_watched(void *data)
+{
+    struct controls *controls = data;
+    return controls->live && controls->watched && controls->listener;
+}
+
+static void on_copied(void *data, const json_t *text)
+{
+    struct controls *controls = data;
+    if (is_watched(controls))
+        controls->listener->copied(controls->data, json_string_value(text),
+                                   json_string_length(text));
+}
+
+void controls_grant_clipboard(struct controls *controls)
+{
+    static const struct clipboard_events events = {is_watched, on_copied};
+    if (controls->remote.bus && !controls->clipboard && controls->wanted.clipboard)
+        controls->clipboard = clipboard_create(&controls->remote, &events, controls);
+    update(controls);
+}
+
+void controls_grant_resize(struct controls *controls)
+{
+    controls->resizable = true;
+    update(controls);
+}
+
+void controls_set_area(struct controls *controls, struct size area)
+{
+    seat_set_area(controls->seat, area);
+}
+
+struct controls *controls_create(sd_event *loop)
+{
+    struct controls *controls = NEW(struct controls);
+    controls->seat = seat_create();
+    timer_init(&controls->notification, loop, notify, controls);
+    return controls;
+}
+
+void controls_begin_session(struct controls *controls, struct desktop_abilities wanted)
+{
+    controls->wanted = wanted;
+}
+
+void controls_set_live(struct controls *controls, bool live)
+{
+    controls->live = live;
+    update(controls);
+}
+
+// Mutter releases by itself. A portal's back end need not, and the portal drops the calls of a
+// connection that has closed.
+bool controls_is_draining(struct controls *controls)
+{
+    return controls->remote.is_portal && remote_is_draining(&controls->remote);
+}
+
+void controls_end_session(struct controls *controls)
+{
+    clipboard_destroy(controls->clipboard);
+    if (controls->injector)
+        controls->injector->type->destroy(controls->injector);
+    remote_finish(&controls->remote);
+    controls->clipboard = NULL;
+    controls->injector = NULL;
+    controls->resizable = false;
+    seat_set_area(controls->seat, (struct size){0});
+}
+
+void controls_destroy(struct controls *controls)
+{
+    timer_finish(&controls->notification);
+    seat_destroy(controls->seat);
+    free(controls);
+}

@@ -1,0 +1,60 @@
+// What goes back to the desktop: input and the clipboard. It outlasts sessions, and each tells it
+// what the desktop has granted. On the daemon's loop. No call blocks or calls the listener, and
+// what the desktop cannot take now is left out.
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "daemon/input/seat.h"
+
+struct desktop_abilities {
+    bool input, clipboard;
+    bool resize; // the monitor is a virtual one
+};
+
+struct controls_listener {
+    // Ask controls_abilities. A session that ends releases all that was held.
+    void (*abilities_changed)(void *data);
+    // An application has copied text: valid UTF-8 with no NUL in it but one after it. Lent. It is
+    // empty for what cannot be passed on, such as an image.
+    void (*copied)(void *data, const char *text, size_t size);
+};
+
+struct controls;
+struct remote;
+
+// For protocols.
+
+// There is one listener; NULL removes it.
+void controls_listen(struct controls *controls, const struct controls_listener *listener,
+                     void *data);
+// Those of the session that there is now.
+struct desktop_abilities controls_abilities(const struct controls *controls);
+struct seat *controls_seat(const struct controls *controls);
+
+// What applications copy is read only while this is on. It starts off.
+void controls_watch_clipboard(struct controls *controls, bool watched);
+// Copies the text, which does not come back as `copied`. Input that is sent later finds it there.
+// Returns false, with nothing changed, unless it is UTF-8 without NUL and within CLIPBOARD_LIMIT.
+bool controls_set_clipboard(struct controls *controls, const char *text, size_t size);
+
+// For sessions. Input and the clipboard need the `remote`, and are ignored unless they are wanted.
+
+void controls_attach(struct controls *controls, const struct remote *remote);
+void controls_grant_input(struct controls *controls);
+void controls_grant_clipboard(struct controls *controls);
+void controls_grant_resize(struct controls *controls);
+// As for seat_set_area.
+void controls_set_area(struct controls *controls, struct size area);
+
+// For the desktop, in this order.
+
+struct controls *controls_create(sd_event *loop);
+void controls_begin_session(struct controls *controls, struct desktop_abilities wanted);
+// Whether the session may be used. With false, all that is held is released.
+void controls_set_live(struct controls *controls, bool live);
+// Whether those releases are still on their way. The session's bus must run meanwhile.
+bool controls_is_draining(struct controls *controls);
+// Right before the session's bus is closed.
+void controls_end_session(struct controls *controls);
+void controls_destroy(struct controls *controls);

@@ -1,0 +1,480 @@
+// An attempt is a look at the bus, and then a session with whoever is there.
+#include "daemon/desktop/desktop.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "daemon/desktop/bus.h"
+#include "daemon/desktop/headless.h"
+#include "daemon/desktop/portal_messages.h"
+#include "daemon/desktop/watcher.h"
+
+#define RETRY_DELAY (500 * MILLISECOND)
+// A session that fails has made work for the compositor, so those get further apart.
+#define LONGEST_RETRY_DELAY (2 * SECOND)
+// Attempts that may open a dialog get much further apart.
+#define FIRST_DIALOG_DELAY (60 * SECOND)
+#define LONGEST_DIALOG_DELAY (3600 * SECOND)
+#define DRAIN_POLL (10 * MILLISECOND)
+#define POLL_EVERY SECOND
+#define LOCKED "the screen is locked: capture resumes when it is unlocked"
+
+enum phase {
+    PHASE_WAITING, // for the timer
+    PHASE_LOOKING,
+    PHASE_ASKING,
+    PHASE_READY,
+    PHASE_LOST,    // waiting, while the session may yet say that it was closed
+    PHASE_CLOSED,  // by the desktop; the timer decides whether the user did that
+    PHASE_REFUSED, // until a reload, or the next login
+};
+
+struct desktop {
+    sd_event *loop;
+    const struct config *config;
+    const char *instance;
+    const struct desktop_events *events;
+    void *data;
+
+    enum phase phase;
+    struct timer attempt, poll;
+    int64_t retry_delay, dialog_delay; // the last of each; 0: none yet
+    int64_t session_started, session_closed;
+
+    desktop_folder folder; // once found it stays: its restart must not expose the user's own screen
+    struct watcher *watcher;
+    bool watcher_is_stale, locked;
+    bool had_monitor, monitor_missing; // of the machine's own, when the last session began and now
+
+    const struct session_type *type; // of the last session
+    sd_bus *bus;
+    void *session;
+
+    struct controls *controls;
+    struct desktop_abilities wanted, asked_for;
+    struct scale_request scale;
+};
+
+static bool source_is(const struct desktop *desktop, const char *source)
+{
+    return strcmp(desktop->config->source, source) == 0;
+}
+
+static bool is_headless(const struct desktop *desktop)
+{
+    return desktop->folder[0] || headless_is_joined();
+}
+
+static bool has_session(const struct desktop *desktop)
+{
+    return desktop->phase == PHASE_ASKING || desktop->phase == PHASE_READY;
+}
+
+static void set_phase(struct desktop *desktop, enum phase phase)
+{
+    desktop->phase = phase;
+    controls_set_live(desktop->controls, phase == PHASE_READY);
+}
+
+static void attempt_after(struct desktop *desktop, int64_t delay)
+{
+    set_phase(desktop, PHASE_WAITING);
+    timer_start(&desktop->attempt, delay);
+}
+
+static void wait_for(struct desktop *desktop, const char *reason)
+{
+    attempt_after(desktop, RETRY_DELAY);
+    desktop->events->waiting(desktop->data, reason);
+}
+
+static int64_t within(int64_t delay, int64_t shortest, int64_t longest)
+{
+    return delay < shortest ? shortest : delay > longest ? longest : delay;
+}
+
+static void retry(struct desktop *desktop)
+{
+    bool again = clock_now() - desktop->session_started < LONGEST_RETRY_DELAY;
+    desktop->retry_delay =
+        within(again ? 2 * desktop->retry_delay : 0, RETRY_DELAY, LONGEST_RETRY_DELAY);
+    attempt_after(desktop, desktop->retry_delay);
+}
+
+void desktop_retry(struct desktop *desktop)
+{
+    if (desktop->phase != PHASE_READY)
+        return;
+    retry(desktop);
+    set_phase(desktop, PHASE_LOST);
+}
+
+void desktop_restart(struct desktop *desktop)
+{
+    desktop->retry_delay = desktop->dialog_delay = 0;
+    desktop->had_monitor = false;
+    attempt_after(desktop, 0);
+}
+
+static void on_asking(void *data, const char *detail)
+{
+    struct desktop *desktop = data;
+    if (has_session(desktop))
+        desktop->events->waiting(desktop->data, detail);
+}
+
+static void on_ready(void *data, const struct capture_target *target)
+{
+    struct desktop *desktop = data;
+    if (!has_session(desktop))
+        return;
+    struct capture_target located = *target;
+    if (desktop->folder[0])
+        snprintf(located.socket, sizeof located.socket, "%s/pipewire-0", desktop->folder);
+    set_phase(desktop, PHASE_READY);
+    desktop->dialog_delay = 0;
+    if (desktop->type && !is_headless(desktop)) {
+        desktop->had_monitor = watcher_check_connectors(desktop->watcher) && !target->width;
+        watcher_begin_session(desktop->watcher, target->width != 0);
+    }
+    desktop->events->ready(desktop->data, desktop->type ? desktop->type->name : "pipewire",
+                           &located);
+}
+
+static void on_connection(void *data, int fd)
+{
+    struct desktop *desktop = data;
+    if (desktop->phase == PHASE_READY)
+        desktop->events->connection(desktop->data, fd);
+}
+
+static int on_probe_reply(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    struct desktop *desktop = data;
+    if (desktop->phase != PHASE_CLOSED)
+        return 0;
+    if (bus_refusal(reply) && !bus_name_is_missing(reply))
+        attempt_after(desktop, RETRY_DELAY);
+    else
+        timer_start(&desktop->attempt, RETRY_DELAY);
+    return 0;
+}
+
+// "Stop sharing" closes a session just as a lock, a monitor's change or a crash does. It is taken
+// for the user's doing unless one of those shows, in the next moment. GNOME tells of its lock only
+// after an animation, but refuses new sessions at once. One that is never started shows nothing.
+static void probe_after_close(struct desktop *desktop)
+{
+    static const struct bus_object mutter = {MUTTER_NAME, MUTTER_PATH, MUTTER_NAME};
+    set_phase(desktop, PHASE_CLOSED);
+    desktop->session_closed = clock_now();
+    timer_stop(&desktop->attempt);
+    if (bus_call(desktop->bus, &mutter, "CreateSession", on_probe_reply, desktop, "a{sv}", 0) < 0)
+        attempt_after(desktop, RETRY_DELAY);
+}
+
+static void on_ended(void *data, enum session_end how, const char *reason)
+{
+    struct desktop *desktop = data;
+    bool was_ready = desktop->phase == PHASE_READY || desktop->phase == PHASE_LOST;
+    // Nobody sits at a headless desktop, so nobody could let its viewers in again.
+    bool may_be_stopped = how == SESSION_CLOSED && was_ready && !is_headless(desktop);
+    if (!has_session(desktop) && !may_be_stopped)
+        return;
+    struct error detail;
+    error_set(&detail, "%s", reason);
+    if (may_be_stopped) {
+        probe_after_close(desktop);
+    } else if (how == SESSION_FAILED || how == SESSION_CLOSED) {
+        retry(desktop);
+    } else if (how == SESSION_DENIED && !desktop->locked) { // a lock cancels dialogs too
+        set_phase(desktop, PHASE_REFUSED);
+        timer_start(&desktop->attempt, 0); // to hang up
+        error_set(&detail, "%s; `punktd reload` asks again", reason);
+    } else {
+        int64_t first = how == SESSION_FAILED_SLOWLY ? LONGEST_RETRY_DELAY : FIRST_DIALOG_DELAY;
+        desktop->dialog_delay = within(4 * desktop->dialog_delay, first, LONGEST_DIALOG_DELAY);
+        attempt_after(desktop, desktop->dialog_delay);
+        error_set(&detail, "%s; asking again after %d s, or at `punktd reload`", reason,
+                  (int)(desktop->dialog_delay / SECOND));
+    }
+    desktop->events->waiting(desktop->data, desktop->locked ? LOCKED : detail.text);
+}
+
+static void start_session(struct desktop *desktop, const struct session_type *type)
+{
+    static const struct session_events events = {
+        .asking = on_asking, .ready = on_ready, .connection = on_connection, .ended = on_ended};
+    set_phase(desktop, PHASE_ASKING);
+    desktop->session_started = clock_now();
+    desktop->type = type;
+    desktop->asked_for = desktop->wanted;
+    controls_begin_session(desktop->controls, desktop->wanted);
+    if (bus_connect(&desktop->bus, desktop->loop, desktop->folder) < 0) {
+        on_ended(desktop, SESSION_FAILED, "the session bus takes no connection");
+        return;
+    }
+    desktop->session = type->create(&(struct session_setup){.bus = desktop->bus,
+                                                            .config = desktop->config,
+                                                            .instance = desktop->instance,
+                                                            .events = &events,
+                                                            .data = desktop,
+                                                            .controls = desktop->controls,
+                                                            .scale = &desktop->scale,
+                                                            .wanted = desktop->wanted});
+}
+
+// The portal takes its permission back when a start fails, or else opens a dialog that nobody is
+// there to answer. So it is not asked while that is sure to happen.
+static void try_portal(struct desktop *desktop, const struct services *services)
+{
+    bool was_missing = desktop->monitor_missing;
+    desktop->monitor_missing = desktop->had_monitor && !watcher_check_connectors(desktop->watcher);
+    if (desktop->locked && services->mutter)
+        wait_for(desktop, LOCKED);
+    else if (desktop->monitor_missing)
+        wait_for(desktop, "waiting for a monitor: the one that was shared is off or unplugged");
+    else if (was_missing)
+        attempt_after(desktop, SECOND); // for the compositor to take it up
+    else
+        start_session(desktop, &portal_session);
+}
+
+static void on_found(void *data, const struct services *services)
+{
+    struct desktop *desktop = data;
+    if (desktop->phase != PHASE_LOOKING)
+        return;
+    bool may_use_mutter = !source_is(desktop, "portal");
+    bool may_use_portal = !may_use_mutter || (source_is(desktop, "auto") && !is_headless(desktop));
+    if (may_use_mutter && services->mutter)
+        start_session(desktop, &mutter_session);
+    else if (may_use_portal && services->portal)
+        try_portal(desktop, services);
+    else if (!may_use_mutter)
+        wait_for(desktop, "waiting for a desktop: no portal is on the session bus");
+    else if (may_use_portal)
+        wait_for(desktop, "waiting for a desktop: neither Mutter nor a portal is on the session "
+                          "bus; punktd-desktop starts a headless one");
+    else
+        wait_for(desktop, "waiting for a desktop: Mutter is not on the session bus; "
+                          "punktd-desktop starts a headless one");
+}
+
+// A service that crashes says nothing itself.
+static void on_name_gone(void *data, const char *name)
+{
+    struct desktop *desktop = data;
+    const struct session_type *type = desktop->type;
+    if (!type)
+        return;
+    bool is_ours = strcmp(name, type->bus_name) == 0, is_mutter = strcmp(name, MUTTER_NAME) == 0;
+    bool ends_dialog = type == &portal_session && desktop->phase == PHASE_ASKING && !is_mutter;
+    if (has_session(desktop) && (is_ours || ends_dialog)) {
+        struct error reason;
+        error_set(&reason, "%s has gone", type->title);
+        on_ended(desktop, SESSION_FAILED, reason.text);
+    } else if (desktop->phase == PHASE_REFUSED && (is_ours || is_mutter)) {
+        desktop_restart(desktop); // the login at which the user said no has ended
+    }
+}
+
+static void on_name_new(void *data, const char *name)
+{
+    struct desktop *desktop = data;
+    bool needs_permission = desktop->type == &portal_session &&
+                            (desktop->phase == PHASE_REFUSED || desktop->phase == PHASE_ASKING);
+    if (needs_permission && strcmp(name, MUTTER_NAME) == 0 && source_is(desktop, "auto"))
+        desktop_restart(desktop);
+    else if (desktop->phase == PHASE_WAITING)
+        attempt_after(desktop, 0);
+}
+
+// Some desktops go on casting while they are locked, so the lock itself ends nothing.
+static void on_lock_changed(void *data, bool locked)
+{
+    struct desktop *desktop = data;
+    if (locked == desktop->locked)
+        return;
+    desktop->locked = locked;
+    if (desktop->phase == PHASE_WAITING && locked)
+        desktop->events->waiting(desktop->data, LOCKED);
+    else if (desktop->phase == PHASE_WAITING)
+        attempt_after(desktop, 0);
+}
+
+static void on_disconnected(void *data)
+{
+    struct desktop *desktop = data;
+    desktop->watcher_is_stale = true;
+    wait_for(desktop, "the session bus has gone");
+}
+
+static void end_session(struct desktop *desktop)
+{
+    controls_end_session(desktop->controls);
+    if (desktop->session)
+        desktop->type->destroy(desktop->session);
+    desktop->session = NULL;
+    desktop->bus = sd_bus_close_unref(desktop->bus);
+}
+
+static void end_watcher(struct desktop *desktop)
+{
+    watcher_destroy(desktop->watcher);
+    desktop->watcher = NULL;
+    desktop->watcher_is_stale = desktop->locked = false;
+}
+
+static void look(struct desktop *desktop)
+{
+    static const struct watcher_events events = {.found = on_found,
+                                                 .name_new = on_name_new,
+                                                 .name_gone = on_name_gone,
+                                                 .lock_changed = on_lock_changed,
+                                                 .disconnected = on_disconnected};
+    struct error error;
+    if (!desktop->watcher)
+        desktop->watcher = watcher_create(desktop->loop, desktop->folder, &events, desktop, &error);
+    if (desktop->watcher) {
+        set_phase(desktop, PHASE_LOOKING);
+        timer_start(&desktop->poll, POLL_EVERY);
+        watcher_look(desktop->watcher);
+        return;
+    }
+    error_set(&error,
+              "waiting for a desktop: no session bus (%s); punktd-desktop starts a headless one",
+              error.text);
+    wait_for(desktop, error.text);
+}
+
+// Returns whether it has found one just now.
+static bool find_headless(struct desktop *desktop)
+{
+    if (is_headless(desktop) || !headless_find(desktop->instance, desktop->folder))
+        return false;
+    log_info("using the headless desktop in %s", desktop->folder);
+    desktop->watcher_is_stale = true;
+    return true;
+}
+
+// On the user's own desktop, for what no signal tells.
+static void on_poll(void *data)
+{
+    struct desktop *desktop = data;
+    if (!desktop->watcher || is_headless(desktop))
+        return;
+    watcher_check_connectors(desktop->watcher);
+    timer_start(&desktop->poll, POLL_EVERY);
+    if (find_headless(desktop)) {
+        desktop_restart(desktop);
+        desktop->events->waiting(desktop->data, "waiting for the headless desktop");
+    }
+}
+
+static void attempt(void *data)
+{
+    struct desktop *desktop = data;
+    if (controls_is_draining(desktop->controls)) {
+        timer_start(&desktop->attempt, DRAIN_POLL);
+        return;
+    }
+    end_session(desktop);
+    if (desktop->phase == PHASE_CLOSED && !desktop->locked &&
+        !watcher_saw_disruption(desktop->watcher, desktop->session_closed)) {
+        set_phase(desktop, PHASE_REFUSED);
+        desktop->events->waiting(
+            desktop->data, "sharing was stopped on the desktop; `punktd reload` starts it again");
+    }
+    if (desktop->phase == PHASE_REFUSED)
+        return;
+    desktop->type = NULL;
+    find_headless(desktop);
+    if (desktop->watcher_is_stale || source_is(desktop, "pipewire"))
+        end_watcher(desktop);
+    if (source_is(desktop, "pipewire")) {
+        struct capture_target target = {0};
+        TEXT_COPY(target.name, desktop->config->node);
+        set_phase(desktop, PHASE_ASKING);
+        on_ready(desktop, &target);
+    } else {
+        look(desktop);
+    }
+}
+
+struct desktop *desktop_create(sd_event *loop, const struct config *config, const char *instance,
+                               const struct desktop_events *events, void *data)
+{
+    struct desktop *desktop = NEW(struct desktop);
+    *desktop = (struct desktop){.loop = loop,
+                                .config = config,
+                                .instance = instance,
+                                .events = events,
+                                .data = data,
+                                .controls = controls_create(loop)};
+    timer_init(&desktop->attempt, loop, attempt, desktop);
+    timer_init(&desktop->poll, loop, on_poll, desktop);
+    attempt_after(desktop, 0);
+    return desktop;
+}
+
+void desktop_destroy(struct desktop *desktop)
+{
+    if (!desktop)
+        return;
+    set_phase(desktop, PHASE_WAITING); // so that what the session still says is ignored
+    // The loop has ended.
+    while (controls_is_draining(desktop->controls) && sd_bus_process(desktop->bus, NULL) >= 0)
+        sd_bus_wait(desktop->bus, DRAIN_POLL / MICROSECOND);
+    end_session(desktop);
+    end_watcher(desktop);
+    timer_finish(&desktop->attempt);
+    timer_finish(&desktop->poll);
+    controls_destroy(desktop->controls);
+    free(desktop);
+}
+
+void desktop_set_wanted(struct desktop *desktop, bool input, bool clipboard)
+{
+    desktop->wanted = (struct desktop_abilities){.input = input, .clipboard = clipboard};
+}
+
+bool desktop_wants_restart(const struct desktop *desktop)
+{
+    return desktop->phase == PHASE_REFUSED ||
+           (desktop->phase == PHASE_WAITING && desktop->dialog_delay) ||
+           (desktop->session &&
+            memcmp(&desktop->wanted, &desktop->asked_for, sizeof desktop->wanted) != 0);
+}
+
+struct controls *desktop_controls(const struct desktop *desktop)
+{
+    return desktop->controls;
+}
+
+void desktop_request_scale(struct desktop *desktop, struct size size, double scale)
+{
+    struct scale_request request = {size, scale > 1 ? scale : 1}, *old = &desktop->scale;
+    if (size.width == old->size.width && size.height == old->size.height &&
+        request.scale == old->scale)
+        return;
+    *old = request;
+    if (desktop->phase == PHASE_READY && desktop->type && desktop->type->rescale)
+        desktop->type->rescale(desktop->session);
+}
+
+void desktop_open_connection(struct desktop *desktop)
+{
+    if (desktop->phase == PHASE_READY && desktop->type && desktop->type->open_connection)
+        desktop->type->open_connection(desktop->session);
+}
+
+const char *desktop_private_folder(const struct desktop *desktop)
+{
+    return desktop->folder;
+}
+
+bool desktop_forget_permission(const char *instance, struct error *error)
+{
+    return portal_store_token(instance, "", "", error);
+}

@@ -1,0 +1,107 @@
+#include "daemon/desktop/display.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+
+// Mutter lays the monitors out once more soon after a resize, and forgets the scale then. A later
+// change is the user's.
+#define REAPPLY_FOR (10 * SECOND)
+
+const struct bus_object display_config = {MUTTER_DISPLAY_CONFIG, "/org/gnome/Mutter/DisplayConfig",
+                                          MUTTER_DISPLAY_CONFIG};
+
+void display_start(struct display *display, const struct session_setup *setup)
+{
+    const struct monitors *monitors = &display->monitors;
+    const char *choice = setup->config->monitor;
+    if (strcmp(choice, "auto") == 0)
+        choice = monitors->primary;
+    display->setup = setup;
+    TEXT_COPY(display->connector, strcmp(choice, "virtual") == 0 ? "" : choice);
+    for (int index = 0; index < monitors->count; index++)
+        if (monitors->list[index].cast_number > display->earlier_casts)
+            display->earlier_casts = monitors->list[index].cast_number;
+}
+
+// Mutter does not say which virtual monitor is a session's: it is the first that is made after it.
+static bool is_captured(const struct display *display, const struct monitor *monitor)
+{
+    if (display->connector[0])
+        return strcmp(monitor->connector, display->connector) == 0;
+    return display->cast_number ? monitor->cast_number == display->cast_number
+                                : monitor->cast_number > display->earlier_casts;
+}
+
+static const struct monitor *find_captured(const struct display *display)
+{
+    for (int index = 0; index < display->monitors.count; index++) {
+        const struct monitor *monitor = &display->monitors.list[index];
+        if (monitor->group && is_captured(display, monitor))
+            return monitor;
+    }
+    return NULL;
+}
+
+static double nearest_scale(const struct monitor *monitor, double wanted)
+{
+    double best = monitor->placement.scale;
+    for (int index = 0; index < monitor->scale_count; index++)
+        if (fabs(log(monitor->scales[index] / wanted)) < fabs(log(best / wanted)))
+            best = monitor->scales[index];
+    return best;
+}
+
+// Mutter refuses if the monitors have changed meanwhile, and then there is another update.
+static int on_scaled(sd_bus_message *reply, UNUSED void *data, UNUSED sd_bus_error *error)
+{
+    const char *refusal = bus_refusal(reply);
+    if (refusal)
+        log_debug("Mutter did not take the monitor's scale: %s", refusal);
+    return 0;
+}
+
+static void fit_scale(struct display *display, const struct monitor *monitor)
+{
+    const struct scale_request *request = display->setup->scale;
+    if (monitor->size.width != request->size.width ||
+        monitor->size.height != request->size.height) {
+        display->reapply_until = 0;
+        return;
+    }
+    if (!display->reapply_until)
+        display->reapply_until = clock_now() + REAPPLY_FOR;
+    double scale = nearest_scale(monitor, request->scale);
+    if (clock_now() > display->reapply_until || scale == monitor->placement.scale)
+        return;
+    CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+    if (bus_new_call(display->setup->bus, &call, &display_config, "ApplyMonitorsConfig") >= 0 &&
+        monitors_write_scale(call, &display->monitors, monitor, scale) >= 0)
+        sd_bus_call_async(NULL, NULL, call, on_scaled, NULL, 0);
+}
+
+bool display_update(struct display *display)
+{
+    const struct monitor *monitor = find_captured(display);
+    if (!monitor)
+        return false;
+    struct size area = monitor->size;
+    if (!display->connector[0]) {
+        display->cast_number = monitor->cast_number;
+        fit_scale(display, monitor);
+        // The pointer goes by a real monitor's pixels, but by the desktop's units on a virtual one.
+        double unit = display->monitors.logical_layout ? monitor->placement.scale : 1;
+        area = (struct size){(int)lround(area.width / unit), (int)lround(area.height / unit)};
+    }
+    controls_set_area(display->setup->controls, area);
+    return true;
+}
+
+void display_rescale(struct display *display)
+{
+    display->reapply_until = 0;
+    if (display->setup)
+        display_update(display);
+}

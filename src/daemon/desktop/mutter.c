@@ -1,0 +1,290 @@
+// A session of Mutter's own ScreenCast interface, which asks nobody for permission. For input and
+// the clipboard, it is part of a session of Mutter's RemoteDesktop.
+//
+// The steps, each begun by the reply to the one before: GetCurrentState, RemoteDesktop's
+// CreateSession and SessionId, CreateSession, RecordMonitor or RecordVirtual, Start. Then the
+// signal PipeWireStreamAdded names the node.
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "daemon/desktop/display.h"
+
+#define SCREEN_CAST MUTTER_NAME
+#define REMOTE_DESKTOP MUTTER_REMOTE_DESKTOP
+
+enum {
+    CURSOR_HIDDEN = 0,
+    CURSOR_METADATA = 2
+};
+
+struct mutter {
+    struct session_setup setup;
+    struct display display;
+    bool stands_in; // for a real monitor, as none was on when it began
+    object_path session;
+    struct remote remote; // its session is empty if there is none
+    bool started;
+};
+
+static struct bus_object cast_session(const struct mutter *mutter)
+{
+    return (struct bus_object){SCREEN_CAST, mutter->session, SCREEN_CAST ".Session"};
+}
+
+static struct bus_object remote_session(const struct mutter *mutter)
+{
+    return (struct bus_object){REMOTE_DESKTOP, mutter->remote.session, REMOTE_DESKTOP ".Session"};
+}
+
+// A cast that is part of a RemoteDesktop session is started through that, and only that says
+// Closed.
+static struct bus_object outer_session(const struct mutter *mutter)
+{
+    return mutter->remote.session[0] ? remote_session(mutter) : cast_session(mutter);
+}
+
+static void end(struct mutter *mutter, const char *reason)
+{
+    mutter->setup.events->ended(mutter->setup.data, SESSION_FAILED, reason);
+}
+
+// Reports a step that failed, and returns whether it went well.
+static bool went_well(struct mutter *mutter, const char *step, int result)
+{
+    if (result < 0) {
+        struct error reason;
+        error_set(&reason, "waiting for Mutter: %s: %s", step, strerror(-result));
+        end(mutter, reason.text);
+    }
+    return result >= 0;
+}
+
+static bool replied_well(struct mutter *mutter, const char *step, sd_bus_message *reply)
+{
+    const char *refusal = bus_refusal(reply);
+    if (!refusal)
+        return true;
+    struct error reason;
+    const char *those_on = mutter->display.monitors.all;
+    if (strcmp(step, "RecordMonitor") == 0)
+        error_set(&reason, "waiting for monitor %s: %s (those that are on: %s)",
+                  mutter->display.connector, refusal, those_on[0] ? those_on : "none");
+    else
+        error_set(&reason, "waiting for Mutter: %s: %s", step, refusal);
+    end(mutter, reason.text);
+    return false;
+}
+
+static int on_stream_added(sd_bus_message *signal, void *data, UNUSED sd_bus_error *error)
+{
+    struct mutter *mutter = data;
+    struct capture_target target = {0};
+    if (!mutter->display.connector[0]) {
+        controls_grant_resize(mutter->setup.controls);
+        target.width = mutter->setup.config->monitor_size.width;
+        target.height = mutter->setup.config->monitor_size.height;
+    }
+    if (went_well(mutter, "PipeWireStreamAdded", sd_bus_message_read(signal, "u", &target.id)))
+        mutter->setup.events->ready(mutter->setup.data, &target);
+    return 0;
+}
+
+static int on_closed(UNUSED sd_bus_message *signal, void *data, UNUSED sd_bus_error *error)
+{
+    struct mutter *mutter = data;
+    mutter->setup.events->ended(mutter->setup.data, SESSION_CLOSED,
+                                "Mutter has ended the screen cast");
+    return 0;
+}
+
+// Input waits for the monitor: a virtual one is made only when its picture is first taken.
+static void follow_display(struct mutter *mutter)
+{
+    if (mutter->started && display_update(&mutter->display))
+        controls_grant_input(mutter->setup.controls);
+}
+
+static int on_clipboard(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    struct mutter *mutter = data;
+    const char *refusal = bus_refusal(reply);
+    if (refusal)
+        log_warning("viewers have no clipboard: EnableClipboard: %s", refusal);
+    else
+        controls_grant_clipboard(mutter->setup.controls);
+    return 0;
+}
+
+static int on_started(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    struct mutter *mutter = data;
+    if (!replied_well(mutter, "Start", reply))
+        return 0;
+    mutter->started = true;
+    if (mutter->remote.session[0]) {
+        struct bus_object session = remote_session(mutter);
+        controls_attach(mutter->setup.controls, &mutter->remote);
+        if (mutter->setup.wanted.clipboard)
+            went_well(mutter, "EnableClipboard",
+                      bus_call(mutter->setup.bus, &session, "EnableClipboard", on_clipboard, mutter,
+                               "a{sv}", 0));
+    }
+    follow_display(mutter);
+    return 0;
+}
+
+static int on_stream(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    struct mutter *mutter = data;
+    const char *step = mutter->display.connector[0] ? "RecordMonitor" : "RecordVirtual";
+    const char *stream = NULL;
+    if (!replied_well(mutter, step, reply) ||
+        !went_well(mutter, step, sd_bus_message_read(reply, "o", &stream)))
+        return 0;
+    TEXT_COPY(mutter->remote.stream, stream);
+    int result = sd_bus_match_signal_async(mutter->setup.bus, NULL, SCREEN_CAST, stream,
+                                           SCREEN_CAST ".Stream", "PipeWireStreamAdded",
+                                           on_stream_added, NULL, mutter);
+    struct bus_object outer = outer_session(mutter);
+    if (result >= 0)
+        result = bus_call(mutter->setup.bus, &outer, "Start", on_started, mutter, "");
+    went_well(mutter, "Start", result);
+    return 0;
+}
+
+static int record(struct mutter *mutter)
+{
+    uint32_t cursor = mutter->setup.config->cursor ? CURSOR_METADATA : CURSOR_HIDDEN;
+    struct bus_object session = cast_session(mutter);
+    if (mutter->display.connector[0])
+        return bus_call(mutter->setup.bus, &session, "RecordMonitor", on_stream, mutter, "sa{sv}",
+                        mutter->display.connector, 1, "cursor-mode", "u", cursor);
+    return bus_call(mutter->setup.bus, &session, "RecordVirtual", on_stream, mutter, "a{sv}", 1,
+                    "cursor-mode", "u", cursor);
+}
+
+static int on_session(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    struct mutter *mutter = data;
+    const char *session = NULL;
+    if (!replied_well(mutter, "CreateSession", reply) ||
+        !went_well(mutter, "CreateSession", sd_bus_message_read(reply, "o", &session)))
+        return 0;
+    TEXT_COPY(mutter->session, session);
+    struct bus_object outer = outer_session(mutter);
+    int result = sd_bus_match_signal_async(mutter->setup.bus, NULL, outer.name, outer.path,
+                                           outer.interface, "Closed", on_closed, NULL, mutter);
+    went_well(mutter, "recording", result < 0 ? result : record(mutter));
+    return 0;
+}
+
+// `remote_id` may be NULL.
+static void create_cast(struct mutter *mutter, const char *remote_id)
+{
+    static const struct bus_object service = {SCREEN_CAST, "/org/gnome/Mutter/ScreenCast",
+                                              SCREEN_CAST};
+    went_well(mutter, "CreateSession",
+              bus_call(mutter->setup.bus, &service, "CreateSession", on_session, mutter, "a{sv}",
+                       remote_id ? 1 : 0, "remote-desktop-session-id", "s", remote_id));
+}
+
+static int on_remote_id(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    const char *id = NULL;
+    if (replied_well(data, "SessionId", reply) &&
+        went_well(data, "SessionId", sd_bus_message_read(reply, "v", "s", &id)))
+        create_cast(data, id);
+    return 0;
+}
+
+static int on_remote_session(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    struct mutter *mutter = data;
+    if (sd_bus_message_is_method_error(reply, SD_BUS_ERROR_NAME_HAS_NO_OWNER) ||
+        sd_bus_message_is_method_error(reply, SD_BUS_ERROR_SERVICE_UNKNOWN)) {
+        log_warning("viewers can only watch: this desktop has Mutter's ScreenCast, but not its "
+                    "RemoteDesktop");
+        create_cast(mutter, NULL);
+        return 0;
+    }
+    const char *session = NULL;
+    if (!replied_well(mutter, "CreateSession", reply) ||
+        !went_well(mutter, "CreateSession", sd_bus_message_read(reply, "o", &session)))
+        return 0;
+    TEXT_COPY(mutter->remote.session, session);
+    struct bus_object properties = {REMOTE_DESKTOP, session, "org.freedesktop.DBus.Properties"};
+    went_well(mutter, "SessionId",
+              bus_call(mutter->setup.bus, &properties, "Get", on_remote_id, mutter, "ss",
+                       REMOTE_DESKTOP ".Session", "SessionId"));
+    return 0;
+}
+
+static void begin(struct mutter *mutter)
+{
+    static const struct bus_object service = {REMOTE_DESKTOP, "/org/gnome/Mutter/RemoteDesktop",
+                                              REMOTE_DESKTOP};
+    display_start(&mutter->display, &mutter->setup);
+    mutter->stands_in =
+        !mutter->display.monitors.has_real && strcmp(mutter->setup.config->monitor, "auto") == 0;
+    if (mutter->setup.wanted.input || mutter->setup.wanted.clipboard)
+        went_well(
+            mutter, "CreateSession",
+            bus_call(mutter->setup.bus, &service, "CreateSession", on_remote_session, mutter, ""));
+    else
+        create_cast(mutter, NULL);
+}
+
+// A virtual monitor that only stood in for a missing one makes way when that is back.
+static int on_monitors(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    struct mutter *mutter = data;
+    bool has_begun = mutter->display.setup;
+    if (has_begun && sd_bus_message_get_error(reply))
+        return 0;
+    if (!replied_well(mutter, "GetCurrentState", reply) ||
+        !went_well(mutter, "GetCurrentState", monitors_read(reply, &mutter->display.monitors)))
+        return 0;
+    if (!has_begun)
+        begin(mutter);
+    else if (mutter->stands_in && mutter->display.monitors.has_real)
+        end(mutter, "a monitor is on again");
+    else
+        follow_display(mutter);
+    return 0;
+}
+
+static void get_monitors(struct mutter *mutter)
+{
+    went_well(
+        mutter, "GetCurrentState",
+        bus_call(mutter->setup.bus, &display_config, "GetCurrentState", on_monitors, mutter, ""));
+}
+
+static int on_monitors_changed(UNUSED sd_bus_message *signal, void *data,
+                               UNUSED sd_bus_error *error)
+{
+    get_monitors(data);
+    return 0;
+}
+
+static void *create(const struct session_setup *setup)
+{
+    struct mutter *mutter = NEW(struct mutter);
+    mutter->setup = *setup;
+    mutter->remote.bus = setup->bus;
+    if (went_well(mutter, "AddMatch",
+                  sd_bus_match_signal_async(setup->bus, NULL, display_config.name, NULL,
+                                            display_config.interface, "MonitorsChanged",
+                                            on_monitors_changed, NULL, mutter)))
+        get_monitors(mutter);
+    return mutter;
+}
+
+static void rescale(void *session)
+{
+    display_rescale(&((struct mutter *)session)->display);
+}
+
+const struct session_type mutter_session = {"mutter", MUTTER_NAME,     "Mutter",
+                                            create,   .destroy = free, .rescale = rescale};

@@ -1,0 +1,243 @@
+#include "daemon/desktop/watcher.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/clock.h"
+#include "daemon/desktop/bus.h"
+
+// How long before the news of a session's end its cause may show.
+#define CAUSE_LEAD (2 * SECOND)
+#define DISPLAY_VARIABLE "WAYLAND_DISPLAY"
+
+static const struct bus_object bus_itself = {"org.freedesktop.DBus", "/org/freedesktop/DBus",
+                                             "org.freedesktop.DBus"};
+static const struct bus_object systemd = {"org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+                                          "org.freedesktop.DBus.Properties"};
+static const struct bus_object screen_savers[] = {
+    {"org.gnome.Shell.ScreenShield", "/org/gnome/ScreenSaver", "org.gnome.ScreenSaver"},
+    {"org.freedesktop.ScreenSaver", "/org/freedesktop/ScreenSaver", "org.freedesktop.ScreenSaver"},
+};
+
+struct watcher {
+    const struct watcher_events *events;
+    void *data;
+    sd_bus *bus;
+    struct services services;
+    int unanswered; // questions about the lock, which a look waits for
+    bool look_waits;
+    int connected_monitors;
+
+    // Of the session.
+    bool is_virtual;
+    int pipewire; // an idle connection, which ends when PipeWire does
+    int64_t last_disruption;
+};
+
+// The variable outlives the compositor; its socket does not.
+static bool is_display(const char *name)
+{
+    const char *runtime = getenv("XDG_RUNTIME_DIR");
+    if (!name || !*name)
+        return false;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", name[0] == '/' || !runtime ? "" : runtime, name);
+    return access(path, F_OK) == 0;
+}
+
+// A portal that is started before the desktop has told systemd about itself picks no back end, and
+// stays so for every program of the session.
+static int on_environment(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    static const char prefix[] = DISPLAY_VARIABLE "=";
+    struct watcher *watcher = data;
+    const char *variable = NULL;
+    if (sd_bus_message_enter_container(reply, 'v', "as") > 0 &&
+        sd_bus_message_enter_container(reply, 'a', "s") > 0) {
+        while (sd_bus_message_read(reply, "s", &variable) > 0)
+            watcher->services.portal |= strncmp(variable, prefix, strlen(prefix)) == 0 &&
+                                        is_display(variable + strlen(prefix));
+    }
+    watcher->events->found(watcher->data, &watcher->services);
+    return 0;
+}
+
+static int on_names(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    struct watcher *watcher = data;
+    struct services *services = &watcher->services;
+    *services = (struct services){.portal = is_display(getenv(DISPLAY_VARIABLE))};
+    const char *name = NULL;
+    if (sd_bus_message_enter_container(reply, 'a', "s") > 0) {
+        while (sd_bus_message_read(reply, "s", &name) > 0) {
+            services->mutter |= strcmp(name, MUTTER_NAME) == 0;
+            services->portal |= strcmp(name, PORTAL_NAME) == 0;
+        }
+    }
+    if (services->portal || bus_call(watcher->bus, &systemd, "Get", on_environment, watcher, "ss",
+                                     "org.freedesktop.systemd1.Manager", "Environment") < 0)
+        watcher->events->found(watcher->data, services);
+    return 0;
+}
+
+void watcher_look(struct watcher *watcher)
+{
+    watcher->look_waits = watcher->unanswered > 0;
+    if (!watcher->look_waits &&
+        bus_call(watcher->bus, &bus_itself, "ListNames", on_names, watcher, "") < 0)
+        watcher->events->disconnected(watcher->data);
+}
+
+static int on_lock(sd_bus_message *message, void *data, UNUSED sd_bus_error *error)
+{
+    struct watcher *watcher = data;
+    int locked = 0;
+    if (sd_bus_message_read(message, "b", &locked) > 0)
+        watcher->events->lock_changed(watcher->data, locked);
+    if (locked)
+        watcher->last_disruption = clock_now();
+    return 0;
+}
+
+static int on_first_lock(sd_bus_message *reply, void *data, sd_bus_error *error)
+{
+    struct watcher *watcher = data;
+    on_lock(reply, watcher, error);
+    watcher->unanswered--;
+    if (watcher->look_waits)
+        watcher_look(watcher);
+    return 0;
+}
+
+static int on_owner_changed(sd_bus_message *signal, void *data, UNUSED sd_bus_error *error)
+{
+    struct watcher *watcher = data;
+    const char *name = NULL, *old_owner = NULL;
+    if (sd_bus_message_read(signal, "ss", &name, &old_owner) < 0)
+        return 0;
+    bool matters = strcmp(name, MUTTER_NAME) == 0 || strcmp(name, PORTAL_NAME) == 0 ||
+                   strncmp(name, PORTAL_BACK_END, strlen(PORTAL_BACK_END)) == 0;
+    if (matters && *old_owner) {
+        watcher->last_disruption = clock_now();
+        watcher->events->name_gone(watcher->data, name);
+    } else if (matters) {
+        watcher->events->name_new(watcher->data, name);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(screen_savers); i++) {
+        if (*old_owner && strcmp(name, screen_savers[i].name) == 0)
+            watcher->events->lock_changed(watcher->data, false);
+    }
+    return 0;
+}
+
+// A virtual monitor goes because its session has ended, not the other way round.
+static int on_monitors_changed(UNUSED sd_bus_message *signal, void *data,
+                               UNUSED sd_bus_error *error)
+{
+    struct watcher *watcher = data;
+    if (!watcher->is_virtual)
+        watcher->last_disruption = clock_now();
+    return 0;
+}
+
+// It says connected, disconnected or unknown.
+static bool is_connected(const char *status_path)
+{
+    char first = 0;
+    CLEANUP(close_fd) int fd = open(status_path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read(fd, &first, 1) == 1 && first == 'c';
+}
+
+bool watcher_check_connectors(struct watcher *watcher)
+{
+    glob_t paths = {0};
+    int count = 0;
+    glob("/sys/class/drm/card*-*/status", GLOB_NOSORT, NULL, &paths);
+    for (size_t i = 0; i < paths.gl_pathc; i++)
+        count += is_connected(paths.gl_pathv[i]);
+    globfree(&paths);
+    if (count != watcher->connected_monitors)
+        watcher->last_disruption = clock_now();
+    watcher->connected_monitors = count;
+    return count > 0;
+}
+
+void watcher_begin_session(struct watcher *watcher, bool is_virtual)
+{
+    const char *runtime = getenv("XDG_RUNTIME_DIR");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s/pipewire-0", runtime ? runtime : "");
+    close_fd(&watcher->pipewire);
+    watcher->pipewire = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (connect(watcher->pipewire, (struct sockaddr *)&address, sizeof address) < 0)
+        close_fd(&watcher->pipewire);
+    watcher->is_virtual = is_virtual;
+    watcher->last_disruption = 0;
+}
+
+bool watcher_saw_disruption(struct watcher *watcher, int64_t time)
+{
+    watcher_check_connectors(watcher);
+    return poll(&(struct pollfd){.fd = watcher->pipewire}, 1, 0) > 0 ||
+           (watcher->last_disruption && watcher->last_disruption > time - CAUSE_LEAD);
+}
+
+static int on_disconnected(UNUSED sd_bus_message *message, void *data, UNUSED sd_bus_error *error)
+{
+    struct watcher *watcher = data;
+    watcher->events->disconnected(watcher->data);
+    return 0;
+}
+
+static int start_watching(struct watcher *watcher)
+{
+    sd_bus *bus = watcher->bus;
+    int result = sd_bus_match_signal_async(bus, NULL, "org.freedesktop.DBus.Local", NULL,
+                                           "org.freedesktop.DBus.Local", "Disconnected",
+                                           on_disconnected, NULL, watcher);
+    if (result >= 0)
+        result = sd_bus_match_signal_async(bus, NULL, bus_itself.name, NULL, bus_itself.interface,
+                                           "NameOwnerChanged", on_owner_changed, NULL, watcher);
+    if (result >= 0)
+        result =
+            sd_bus_match_signal_async(bus, NULL, MUTTER_DISPLAY_CONFIG, NULL, MUTTER_DISPLAY_CONFIG,
+                                      "MonitorsChanged", on_monitors_changed, NULL, watcher);
+    for (size_t i = 0; i < ARRAY_SIZE(screen_savers) && result >= 0; i++) {
+        result = sd_bus_match_signal_async(bus, NULL, NULL, NULL, screen_savers[i].interface,
+                                           "ActiveChanged", on_lock, NULL, watcher);
+        if (result >= 0)
+            result = bus_call(bus, &screen_savers[i], "GetActive", on_first_lock, watcher, "");
+        watcher->unanswered++;
+    }
+    return result;
+}
+
+struct watcher *watcher_create(sd_event *loop, const char *folder,
+                               const struct watcher_events *events, void *data, struct error *error)
+{
+    struct watcher *watcher = NEW(struct watcher);
+    *watcher = (struct watcher){.events = events, .data = data, .pipewire = -1};
+    int result = bus_connect(&watcher->bus, loop, folder);
+    if (result >= 0)
+        result = start_watching(watcher);
+    if (result >= 0)
+        return watcher;
+    error_set(error, "%s", strerror(-result));
+    watcher_destroy(watcher);
+    return NULL;
+}
+
+void watcher_destroy(struct watcher *watcher)
+{
+    if (!watcher)
+        return;
+    sd_bus_close_unref(watcher->bus);
+    close_fd(&watcher->pipewire);
+    free(watcher);
+}

@@ -1,0 +1,24 @@
+// One way to put input into the desktop. The seat has checked each event, and passes on only
+// changes: no press of what is down, and no release of what is not.
+#pragma once
+
+#include "daemon/input/event.h"
+
+enum {
+    // Keys, buttons, fingers and axes that are down at once. So many releases can come in a row.
+    INJECTOR_HELD_MAX = 64
+};
+
+// The first member of each injector's own struct.
+struct injector {
+    const struct injector_type *type;
+};
+
+struct injector_type {
+    // A bit for each enum input_kind that it takes. Without INPUT_TEXT, text comes as keysyms.
+    unsigned kinds;
+    // Places are in the desktop's coordinates, and fingers count from 0. It must not block: it
+    // returns false for an event that there is no room for, but always has room for a release.
+    bool (*send)(struct injector *injector, const struct input_event *event);
+    void (*destroy)(struct injector *injector);
+};

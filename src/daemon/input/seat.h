@@ -1,0 +1,36 @@
+// The desktop's one keyboard and pointer, its touchscreen and its gamepads, shared by all who may
+// give input. A key is down for as long as any of them holds it. On the daemon's loop.
+#pragma once
+
+#include "config/config.h"
+#include "daemon/input/injector.h"
+
+struct seat;
+
+// One client's place at the seat.
+struct seat_holder;
+
+struct seat *seat_create(void);
+// All holders have left.
+void seat_destroy(struct seat *seat);
+
+// Releases all that is held through the injector before. With NULL, input is left out.
+void seat_set_injector(struct seat *seat, struct injector *injector);
+
+// The size of what is captured, upright, in the injector's coordinates. While it is 0x0, events
+// with a place are left out.
+void seat_set_area(struct seat *seat, struct size area);
+
+struct seat_holder *seat_join(struct seat *seat);
+// Releases what it holds, and frees it. NULL is allowed.
+void seat_leave(struct seat_holder *holder);
+
+// The size of the stream that its places refer to; 0x0, as at first, for the source's own shape.
+void seat_set_stream_size(struct seat_holder *holder, struct size size);
+
+// Numbers out of range are clamped. Unknown codes, kinds that the injector lacks, and presses past
+// INJECTOR_HELD_MAX are left out. A holder has one keysym down at a time.
+void seat_send(struct seat_holder *holder, const struct input_event *event);
+
+// Releases what it holds, as when its window loses the focus.
+void seat_release_all(struct seat_holder *holder);

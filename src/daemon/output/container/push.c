@@ -1,0 +1,130 @@
+// A container on its way to a server.
+#include "base/log.h"
+#include "config/url.h"
+#include "daemon/output/container/muxer.h"
+
+// A server that neither answers nor reads for this long is called again.
+#define SILENCE_LIMIT (10 * SECOND)
+
+struct push {
+    struct sink base;
+    int64_t deadline; // of the call that is being made
+    AVIOContext *io;
+    struct muxer *muxer; // NULL until the first keyframe
+};
+
+static int should_interrupt(void *data)
+{
+    struct push *push = data;
+    int64_t now = clock_now(), stopped_at = push->base.stopped_at;
+    return now > push->deadline || (stopped_at && (!push->io || now > stopped_at + DRAIN_TIME));
+}
+
+// Each of the sink's calls starts with this.
+static struct push *begin_call(struct sink *sink)
+{
+    struct push *push = (struct push *)sink;
+    push->deadline = clock_now() + SILENCE_LIMIT;
+    return push;
+}
+
+static bool explain(struct push *push, struct error *error)
+{
+    if (clock_now() > push->deadline)
+        error_set(error, "no answer for %d seconds", (int)(SILENCE_LIMIT / SECOND));
+    return fail(error, "%s %.300s: %s", push->io ? "lost" : "cannot connect to", push->base.name,
+                error->text);
+}
+
+static void create(struct sink *sink)
+{
+    url_show(sink->settings.destination, sink->name, sizeof sink->name);
+}
+
+// FFmpeg has one message for all the ways in which an SRT call can fail.
+static bool hides_its_reason(const struct sink *sink, const struct error *error)
+{
+    return strcmp(sink->settings.container->mark, "srt://") == 0 &&
+           strstr(error->text, "Connection to");
+}
+
+static void set_option(void *options, const char *name, const char *value)
+{
+    ff.av_dict_set(options, name, value, 0);
+}
+
+static bool open_sink(struct sink *sink, struct error *error)
+{
+    struct push *push = begin_call(sink);
+    const char *url = sink->settings.destination;
+    if (!ffmpeg_load_containers(error))
+        return explain(push, error);
+    ffmpeg_guard_url(url);
+    if (url_listens(url)) {
+        log_info("waiting for a caller at %s", sink->name);
+        push->deadline = NEVER;
+    }
+
+    // Seven whole packets of MPEG-TS, unless the URL says otherwise. There is no tcp_nodelay, since
+    // FFmpeg writes the one-byte header of each RTMP chunk by itself.
+    AVDictionary *options = NULL;
+    set_option(&options, "pkt_size", "1316");
+    char address[PATH_MAX];
+    url_for_ffmpeg(url, address, set_option, &options);
+    bool connected = FFMPEG_CALL(error, avio_open2, &push->io, address, AVIO_FLAG_WRITE,
+                                 &(AVIOInterruptCB){should_interrupt, push}, &options);
+    ff.av_dict_free(&options);
+    if (connected)
+        log_info("pushing to %s", sink->name);
+    else if (hides_its_reason(sink, error))
+        error_set(error, "%s (no server is there, or it refuses the passphrase or stream id)",
+                  error->text);
+    return connected || explain(push, error);
+}
+
+static void close_sink(struct sink *sink)
+{
+    struct push *push = (struct push *)sink;
+    muxer_destroy(push->muxer);
+    push->muxer = NULL;
+    if (push->io)
+        ff.avio_closep(&push->io);
+}
+
+static bool video(struct sink *sink, const struct video_packet *packet, struct error *error)
+{
+    struct push *push = begin_call(sink);
+    if (push->muxer && muxer_format(push->muxer)->codec != packet->format.codec)
+        return fail(error, "the new codec needs a new connection to %.300s", sink->name);
+    if (!push->muxer)
+        push->muxer = muxer_create(push->io, &sink->settings, packet, error);
+    return (push->muxer && muxer_video(push->muxer, packet, error)) || explain(push, error);
+}
+
+static bool sound(struct sink *sink, const struct sound_packet *packet, struct error *error)
+{
+    struct push *push = begin_call(sink);
+    return muxer_sound(push->muxer, packet, error) || explain(push, error);
+}
+
+static bool idle(struct sink *sink, int64_t now, struct error *error)
+{
+    struct push *push = begin_call(sink);
+    return muxer_idle(push->muxer, now, error) || explain(push, error);
+}
+
+static bool finish(struct sink *sink, int64_t end, struct error *error)
+{
+    struct push *push = begin_call(sink);
+    return muxer_finish(push->muxer, end, error) || explain(push, error);
+}
+
+const struct sink_type push_sink = {.size = sizeof(struct push),
+                                    .is_push = true,
+                                    .create = create,
+                                    .video = video,
+                                    .idle = idle,
+                                    .open = open_sink,
+                                    .sound = sound,
+                                    .finish = finish,
+                                    .close = close_sink};

@@ -1,0 +1,47 @@
+// One recording or push: a sink with a thread and a backlog of its own, so that a slow disk, reader
+// or server holds up nothing else. All calls are the daemon's.
+#pragma once
+
+#include <jansson.h>
+
+#include "daemon/output/sink.h"
+
+enum output_state {
+    OUTPUT_CONNECTING,
+    OUTPUT_STARTING, // it waits for its first keyframe
+    OUTPUT_WRITING,
+    OUTPUT_SKIPPING,
+    OUTPUT_INTERRUPTED, // a recording has failed, and is tried again
+    OUTPUT_CLOSED,      // its reader has left; this and the next are final
+    OUTPUT_FAILED
+};
+
+struct output;
+
+// It opens its sink on its own thread, and logs its troubles itself.
+struct output *output_create(const struct sink_settings *settings);
+
+// These four are for output/retired.h. A stopped output writes what it holds, and ends its file or
+// connection.
+void output_stop(struct output *output);
+// Waits until that time at most, and says whether its thread has ended.
+bool output_join(struct output *output, int64_t until);
+// When to give up on a stopped one. It moves on with each sign of progress.
+int64_t output_deadline(const struct output *output);
+// Returns false for a recording that lacks something. One whose thread has not been joined keeps
+// its memory until we exit.
+bool output_destroy(struct output *output);
+
+const struct sink_settings *output_settings(const struct output *output);
+// Whether it can go on under these settings.
+bool output_fits(const struct output *output, const struct sink_settings *wanted);
+enum output_state output_state(struct output *output);
+json_t *output_describe(struct output *output); // a new reference
+
+// Both copy the packet. False: the frame was dropped, because the output has fallen behind
+// or its disk has failed.
+bool output_video(struct output *output, const struct video_packet *packet);
+void output_sound(struct output *output, const struct sound_packet *packet);
+
+// It is new, has caught up or needs a new file. Each yes is to be passed on.
+bool output_wants_keyframe(struct output *output);

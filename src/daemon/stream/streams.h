@@ -1,0 +1,25 @@
+// All streams: which subscriber gets which, and the engine that they need. With no subscriber there
+// is no engine. Subscribers use subscriber.h; this is for the daemon.
+#pragma once
+
+#include "capture/target.h"
+#include "daemon/stream/host.h"
+
+// Also sets the host's supervisor.
+struct streams *streams_create(struct host *host);
+// All have unsubscribed.
+void streams_destroy(struct streams *streams);
+
+// What the desktop gives to capture. NULL for both: nothing.
+void streams_set_target(struct streams *streams, const char *source,
+                        const struct capture_target *target);
+
+// The host's config has changed, with these effects.
+void streams_reconfigure(struct streams *streams, unsigned effects);
+// Its bitrate alone has.
+void streams_update_paces(struct streams *streams);
+
+void streams_force_keyframes(struct streams *streams);
+
+// Adds `streams` to the status object, and the fields that describe the main one.
+void streams_describe(struct streams *streams, json_t *status);

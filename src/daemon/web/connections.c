@@ -1,0 +1,177 @@
+#include "daemon/web/connections.h"
+
+#include <netdb.h>
+
+#include "base/text.h"
+#include "daemon/web/http.h"
+#include "daemon/web/viewer.h"
+
+#define HELLO_PATIENCE (5 * SECOND)
+// For TLS, a request and its response.
+#define HTTP_PATIENCE (10 * SECOND)
+
+struct connection {
+    struct connections *all;
+    struct lws *socket;
+    peer_name address;
+    int64_t deadline; // while it is a stranger's
+    struct http http;
+    struct viewer *viewer; // once it is a WebSocket
+};
+
+// One that is being closed has left already, and is a stranger again while that takes its course.
+static bool is_stranger(const struct connection *connection)
+{
+    return !connection->viewer || !connection->viewer->client;
+}
+
+static void destroy(struct connection *connection)
+{
+    struct connections *all = connection->all;
+    int kept = 0;
+    for (int i = 0; i < all->count; i++) {
+        if (all->list[i] != connection)
+            all->list[kept++] = all->list[i];
+    }
+    all->count = kept;
+    viewer_destroy(connection->viewer);
+    http_finish(&connection->http);
+    lws_set_opaque_user_data(connection->socket, NULL);
+    free(connection);
+}
+
+// Not from one of the library's callbacks.
+static void cut_off(struct connection *connection)
+{
+    struct lws *socket = connection->socket;
+    destroy(connection);
+    shutdown(lws_get_socket_fd(socket), SHUT_RDWR); // or it would wait to send what is left
+    lws_set_timeout(socket, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_SYNC);
+}
+
+static int strangers_at(const struct connections *all, const char *address)
+{
+    int count = 0;
+    for (int i = 0; i < all->count; i++)
+        count += is_stranger(all->list[i]) && strcmp(all->list[i]->address, address) == 0;
+    return count;
+}
+
+// The oldest from the address that has the most makes way. So a crowd pushes out its own, and even
+// from the same address a newcomer has its turn.
+static void make_room(struct connections *all)
+{
+    int strangers = 0;
+    for (int i = 0; i < all->count; i++)
+        strangers += is_stranger(all->list[i]);
+    if (strangers < STRANGERS_MAX)
+        return;
+    struct connection *chosen = NULL;
+    int most = 0;
+    for (int i = 0; i < all->count && most < all->count - i; i++) {
+        int count = is_stranger(all->list[i]) ? strangers_at(all, all->list[i]->address) : 0;
+        if (count > most) {
+            most = count;
+            chosen = all->list[i];
+        }
+    }
+    if (chosen)
+        cut_off(chosen);
+}
+
+static void name_peer(int fd, peer_name name)
+{
+    static const char mapped[] = "::ffff:"; // IPv4 on a socket for both
+    struct sockaddr_storage peer;
+    socklen_t size = sizeof peer;
+    char text[NI_MAXHOST] = "unknown";
+    if (getpeername(fd, (struct sockaddr *)&peer, &size) == 0)
+        getnameinfo((struct sockaddr *)&peer, size, text, sizeof text, NULL, 0, NI_NUMERICHOST);
+    bool is_mapped = strncmp(text, mapped, strlen(mapped)) == 0;
+    text_copy(name, sizeof(peer_name), text + (is_mapped ? strlen(mapped) : 0));
+}
+
+void connections_adopt(struct connections *all, struct lws_vhost *vhost, int fd)
+{
+    make_room(all);
+    struct lws *socket = lws_adopt_socket_vhost(vhost, fd); // closes it on failure
+    if (!socket)
+        return;
+    struct connection *connection = NEW(struct connection);
+    *connection = (struct connection){all, socket, .deadline = clock_now() + HTTP_PATIENCE,
+                                      .http = {all->site, socket, connection->address}};
+    name_peer(fd, connection->address);
+    all->list[all->count++] = connection;
+    lws_set_opaque_user_data(socket, connection);
+}
+
+void connections_tend(struct connections *all)
+{
+    int64_t now = clock_now();
+    for (int i = all->count - 1; i >= 0; i--) {
+        struct connection *connection = all->list[i];
+        if (!is_stranger(connection)) {
+            viewer_tend(connection->viewer, now);
+            connection->deadline = now + HELLO_PATIENCE;
+        } else if (now >= connection->deadline + (connection->viewer ? HELLO_PATIENCE : 0)) {
+            cut_off(connection);
+        } else if (now >= connection->deadline) {
+            channel_close(&connection->viewer->channel, CLOSE_TOO_SLOW, "no hello came in time");
+        }
+    }
+}
+
+bool connections_say_goodbye(struct connections *all)
+{
+    bool any = false;
+    for (int i = 0; i < all->count; i++) {
+        if (all->list[i]->viewer) {
+            channel_close(&all->list[i]->viewer->channel, CLOSE_GOING_AWAY,
+                          "the server is stopping");
+            any = true;
+        }
+    }
+    return any;
+}
+
+static bool write_response(struct connection *connection)
+{
+    enum http_progress progress = http_write(&connection->http);
+    if (progress == HTTP_READY_FOR_MORE)
+        connection->deadline = clock_now() + HTTP_PATIENCE;
+    return progress != HTTP_ENDED;
+}
+
+int connections_callback(struct lws *socket, enum lws_callback_reasons reason, UNUSED void *session,
+                         void *in, size_t size)
+{
+    struct connection *connection = socket ? lws_get_opaque_user_data(socket) : NULL;
+    if (!connection)
+        return 0;
+    switch (reason) {
+    case LWS_CALLBACK_HTTP:
+        http_begin(&connection->http, in);
+        return 0;
+    case LWS_CALLBACK_HTTP_WRITEABLE:
+        return write_response(connection) ? 0 : -1;
+    case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
+        return http_allow_upgrade(&connection->http, in) ? 0 : -1;
+    case LWS_CALLBACK_ESTABLISHED:
+        connection->viewer = viewer_create(connection->all->site, socket, connection->address);
+        connection->deadline = clock_now() + HELLO_PATIENCE;
+        return 0;
+    case LWS_CALLBACK_RECEIVE:
+        viewer_receive(connection->viewer, in, size);
+        return 0;
+    case LWS_CALLBACK_RECEIVE_PONG:
+        viewer_receive_pong(connection->viewer);
+        return 0;
+    case LWS_CALLBACK_SERVER_WRITEABLE:
+        return viewer_write(connection->viewer) ? 0 : -1;
+    case LWS_CALLBACK_WSI_DESTROY:
+        destroy(connection);
+        return 0;
+    default:
+        return 0;
+    }
+}

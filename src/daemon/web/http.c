@@ -1,0 +1,219 @@
+#include "daemon/web/http.h"
+
+#include <libwebsockets.h>
+
+#include "daemon/web/assets.h"
+#include "daemon/web/metrics.h"
+#include "daemon/web/origin.h"
+
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+
+static const char *const every_header[][2] = {
+    {"content-security-policy:",
+     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
+    {"x-content-type-options:", "nosniff"},
+    {"referrer-policy:", "no-referrer"},
+    {"cross-origin-opener-policy:", "same-origin"},
+    {"cross-origin-resource-policy:", "same-origin"},
+    {"cache-control:", "no-store"},
+};
+
+struct header_value {
+    char text[320];
+};
+
+// One that does not fit reads as "?", which nothing accepts.
+static struct header_value header(struct lws *socket, enum lws_token_indexes name)
+{
+    struct header_value value = {""};
+    if (lws_hdr_copy(socket, value.text, sizeof value.text, name) < 0)
+        return (struct header_value){"?"};
+    return value;
+}
+
+void http_finish(struct http *http)
+{
+    free(http->body);
+}
+
+static void respond(struct http *http, unsigned code, const char *type, const void *body,
+                    size_t size)
+{
+    http->code = code;
+    http->type = type;
+    http->body = outgoing_create(OUTGOING_TEXT, 0, body, size);
+    lws_callback_on_writable(http->socket);
+}
+
+static void respond_in_words(struct http *http, unsigned code, const char *words)
+{
+    struct error line;
+    error_set(&line, "%s\n", words);
+    respond(http, code, PLAIN_TEXT, line.text, strlen(line.text));
+}
+
+static int local_port(struct lws *socket)
+{
+    struct sockaddr_in6 address = {0}; // IPv4's has its port in the same place
+    getsockname(lws_get_socket_fd(socket), (struct sockaddr *)&address,
+                &(socklen_t){sizeof address});
+    return ntohs(address.sin6_port);
+}
+
+static bool check_origin(struct http *http, struct error *error)
+{
+    struct lws *socket = http->socket;
+    if (origin_is_allowed(header(socket, WSI_TOKEN_HOST).text,
+                          header(socket, WSI_TOKEN_ORIGIN).text, lws_is_ssl(socket),
+                          local_port(socket), error))
+        return true;
+    site_note_refusal(http->site, http->address, error->text);
+    return false;
+}
+
+static enum role role_of(struct http *http)
+{
+    static const char scheme[] = "Bearer ";
+    struct header_value value = header(http->socket, WSI_TOKEN_HTTP_AUTHORIZATION);
+    if (strncasecmp(value.text, scheme, strlen(scheme)) != 0)
+        return ROLE_NONE;
+    struct token token = token_from_text(value.text + strlen(scheme));
+    return tokens_check(&http->site->tokens, &token);
+}
+
+static void ask_for_token(struct http *http)
+{
+    // Browsers ask for icons and the like unbidden: only a token that was tried is logged.
+    if (lws_hdr_total_length(http->socket, WSI_TOKEN_HTTP_AUTHORIZATION))
+        site_note_refusal(http->site, http->address, "the token is wrong");
+    respond_in_words(http, HTTP_STATUS_UNAUTHORIZED,
+                     "send Authorization: Bearer TOKEN, with what follows # in `punktd link`");
+}
+
+// A guest learns nothing of who else is there, or of this machine's files: of all text, only these
+// fields stay.
+static void hide_private_text(json_t *value)
+{
+    static const char public[] =
+        " state detail source route encoder device kind role protocol codec ";
+    const char *name = NULL;
+    json_t *member = NULL;
+    size_t index = 0;
+    json_array_foreach (value, index, member)
+        hide_private_text(member);
+    json_object_foreach (value, name, member) {
+        char word[40];
+        snprintf(word, sizeof word, " %s ", name);
+        if (json_is_string(member) && !strstr(public, word))
+            json_object_set_new(value, name, json_null());
+        else
+            hide_private_text(member);
+    }
+}
+
+static void respond_with_status(struct http *http, enum role role, bool as_metrics)
+{
+    struct host *host = http->site->host;
+    json_auto_t *status = host->status(host);
+    if (role != ROLE_CONTROL)
+        hide_private_text(status);
+    char *text = as_metrics ? metrics_from_status(status)
+                            : json_dumps(status, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    respond(http, HTTP_STATUS_OK,
+            as_metrics ? "text/plain; version=0.0.4; charset=utf-8" : "application/json", text,
+            text ? strlen(text) : 0);
+    free(text);
+}
+
+// The page has many files, and a connection for each would cost two more round trips with TLS.
+static void respond_with_asset(struct http *http, struct asset asset)
+{
+    http->is_kept_open = !lws_hdr_total_length(http->socket, WSI_TOKEN_HTTP_CONTENT_LENGTH) &&
+                         !lws_hdr_total_length(http->socket, WSI_TOKEN_HTTP_TRANSFER_ENCODING);
+    respond(http, HTTP_STATUS_OK, asset.type, asset.bytes, asset.size);
+}
+
+void http_begin(struct http *http, const char *path)
+{
+    if (http->code)
+        return; // a second request, sent without waiting
+    struct asset asset = asset_find(path);
+    enum role role = role_of(http);
+    struct error error;
+    http->is_head = lws_hdr_total_length(http->socket, WSI_TOKEN_HEAD_URI) > 0;
+    if (!check_origin(http, &error))
+        respond_in_words(http, HTTP_STATUS_FORBIDDEN, error.text);
+    else if (!http->is_head && !lws_hdr_total_length(http->socket, WSI_TOKEN_GET_URI))
+        respond_in_words(http, HTTP_STATUS_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
+    else if (asset.bytes)
+        respond_with_asset(http, asset);
+    else if (role == ROLE_NONE)
+        ask_for_token(http);
+    else if (strcmp(path, "/api/status") == 0 || strcmp(path, "/metrics") == 0)
+        respond_with_status(http, role, strcmp(path, "/metrics") == 0);
+    else
+        respond_in_words(http, HTTP_STATUS_NOT_FOUND, "there is nothing here");
+}
+
+static bool add_header(struct lws *socket, const char *name, const char *value, uint8_t **at,
+                       uint8_t *end)
+{
+    return lws_add_http_header_by_name(socket, (const uint8_t *)name, (const uint8_t *)value,
+                                       (int)strlen(value), at, end) == 0;
+}
+
+static bool write_header(struct http *http, unsigned code, const char *type, size_t size)
+{
+    struct lws *socket = http->socket;
+    uint8_t buffer[LWS_PRE + 1024], *start = buffer + LWS_PRE, *at = start;
+    uint8_t *end = buffer + sizeof buffer;
+    bool fits = lws_add_http_common_headers(socket, code, type, size, &at, end) == 0;
+    for (size_t i = 0; i < ARRAY_SIZE(every_header); i++)
+        fits &= add_header(socket, every_header[i][0], every_header[i][1], &at, end);
+    if (!http->is_kept_open)
+        fits &= add_header(socket, "connection:", "close", &at, end);
+    if (code == HTTP_STATUS_UNAUTHORIZED)
+        fits &= add_header(socket, "www-authenticate:", "Bearer", &at, end);
+    if (code == HTTP_STATUS_METHOD_NOT_ALLOWED)
+        fits &= add_header(socket, "allow:", "GET, HEAD", &at, end);
+    return fits && lws_finalize_write_http_header(socket, start, &at, end) == 0;
+}
+
+bool http_allow_upgrade(struct http *http, const char *protocol)
+{
+    bool is_stream = strcasecmp(protocol, "websocket") == 0 &&
+                     strcmp(header(http->socket, WSI_TOKEN_GET_URI).text, "/stream") == 0;
+    if (is_stream && check_origin(http, &(struct error){0}))
+        return true;
+    write_header(http, HTTP_STATUS_FORBIDDEN, PLAIN_TEXT, 0);
+    return false;
+}
+
+// Along with the last write: the library would drop a request that came before this.
+static enum http_progress await_request(struct http *http)
+{
+    http_finish(http);
+    *http = (struct http){http->site, http->socket, http->address};
+    return lws_http_transaction_completed(http->socket) ? HTTP_ENDED : HTTP_READY_FOR_MORE;
+}
+
+enum http_progress http_write(struct http *http)
+{
+    if (!http->code)
+        return HTTP_UNDER_WAY;
+    if (http->has_written_body)
+        return HTTP_ENDED;
+    // The library calls again only when all that was written before has left.
+    lws_callback_on_writable(http->socket);
+    const struct outgoing *body = http->body;
+    bool is_written =
+        http->has_written_header
+            ? lws_write(http->socket, body->bytes, body->size, LWS_WRITE_HTTP_FINAL) >= 0
+            : write_header(http, http->code, http->type, body->size);
+    http->has_written_body = http->has_written_header || http->is_head;
+    http->has_written_header = true;
+    if (!is_written)
+        return HTTP_ENDED;
+    return http->has_written_body && http->is_kept_open ? await_request(http) : HTTP_UNDER_WAY;
+}

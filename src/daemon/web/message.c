@@ -1,0 +1,212 @@
+#include "daemon/web/message.h"
+
+#include <jansson.h>
+#include <math.h>
+
+#include "base/clock.h"
+
+#define NOTCH 120.0
+#define PIXELS_A_NOTCH 10.0
+#define HELD_MAX_MS 60000.0
+
+// What hardware encoders and decoders of H.264 take.
+#define WINDOW_MIN 160.0
+#define WINDOW_MAX 4096.0
+#define WINDOW_AREA_MAX (4096.0 * 2304)
+
+static double clamp(double value, double low, double high)
+{
+    return fmin(fmax(value, low), high);
+}
+
+static int side_for(double pixels)
+{
+    return align_down((int)lround(fmax(pixels, WINDOW_MIN)), 2);
+}
+
+static bool read_window(struct message *message, json_t *object)
+{
+    double width = 0, height = 0, scale = 1;
+    if (json_unpack(object, "{s?F s?F s?F}", "width", &width, "height", &height, "scale", &scale))
+        return false;
+    if (width < 1 || height < 1)
+        return true;
+    double fit =
+        fmin(WINDOW_MAX / fmax(width, height), sqrt(WINDOW_AREA_MAX / width) / sqrt(height));
+    fit = fmin(fit, 1);
+    message->window =
+        (struct window){{side_for(width * fit), side_for(height * fit)}, clamp(scale * fit, 1, 8)};
+    return true;
+}
+
+// A codec that a later page knows is passed over.
+static bool read_codec_format(struct codec_formats *codec_formats, json_t *object)
+{
+    const char *name = NULL;
+    int depth = 8, chroma = 420;
+    if (json_unpack(object, "{ss s?i s?i}", "codec", &name, "depth", &depth, "chroma", &chroma))
+        return false;
+    for (enum codec codec = 0; codec < CODEC_COUNT; codec++) {
+        if (strcmp(name, codec_name(codec)) == 0)
+            codec_formats->list[codec_formats->count++] =
+                (struct codec_format){codec, depth, chroma == 444};
+    }
+    return true;
+}
+
+static bool read_hello(struct message *message, json_t *object)
+{
+    const char *token = NULL;
+    json_t *decodes = NULL;
+    int sound = 0;
+    if (json_unpack(object, "{ss s?o s?b}", "token", &token, "decodes", &decodes, "sound", &sound))
+        return false;
+    if (decodes && (!json_is_array(decodes) || json_array_size(decodes) > DECODES_MAX))
+        return false;
+    message->token = token_from_text(token);
+    message->on = sound;
+    message->decodes.any = !decodes;
+    for (size_t i = 0; i < json_array_size(decodes); i++) {
+        if (!read_codec_format(&message->decodes, json_array_get(decodes, i)))
+            return false;
+    }
+    return read_window(message, object);
+}
+
+static bool read_ack(struct message *message, json_t *object)
+{
+    json_int_t sequence = 0;
+    double held = 0;
+    if (json_unpack(object, "{sI s?F}", "seq", &sequence, "held", &held))
+        return false;
+    message->sequence = (uint32_t)sequence;
+    message->held = (int64_t)(clamp(held, 0, HELD_MAX_MS) * MILLISECOND);
+    return sequence >= 0 && sequence <= UINT32_MAX;
+}
+
+static bool read_ping(struct message *message, json_t *object)
+{
+    return json_unpack(object, "{sF}", "time", &message->time) == 0;
+}
+
+static bool read_flag(bool *flag, json_t *object, const char *name)
+{
+    *flag = json_is_true(json_object_get(object, name));
+    return json_is_boolean(json_object_get(object, name));
+}
+
+static bool read_pause(struct message *message, json_t *object)
+{
+    return read_flag(&message->on, object, "paused");
+}
+
+static bool read_sound(struct message *message, json_t *object)
+{
+    return read_flag(&message->on, object, "on");
+}
+
+static bool read_press(struct message *message, json_t *object, enum input_kind kind)
+{
+    json_int_t code = json_integer_value(json_object_get(object, "code"));
+    message->input = (struct input_event){kind, (uint32_t)code};
+    return read_flag(&message->input.pressed, object, "down") && input_code_is_valid(kind, code);
+}
+
+static bool read_key(struct message *message, json_t *object)
+{
+    return read_press(message, object, INPUT_KEY);
+}
+
+static bool read_keysym(struct message *message, json_t *object)
+{
+    return read_press(message, object, INPUT_KEYSYM);
+}
+
+static bool read_lock(struct message *message, json_t *object)
+{
+    return read_press(message, object, INPUT_LOCK);
+}
+
+static bool read_button(struct message *message, json_t *object)
+{
+    return read_press(message, object, INPUT_BUTTON);
+}
+
+static bool read_pointer(struct message *message, json_t *object)
+{
+    struct input_event *input = &message->input;
+    input->kind = INPUT_POINTER_TO;
+    return json_unpack(object, "{sF sF}", "x", &input->x, "y", &input->y) == 0;
+}
+
+static bool read_motion(struct message *message, json_t *object)
+{
+    struct input_event *input = &message->input;
+    input->kind = INPUT_POINTER_BY;
+    return json_unpack(object, "{sF sF}", "dx", &input->x, "dy", &input->y) == 0;
+}
+
+// Whole notches come from a wheel, and anything else from a touchpad.
+static bool read_wheel(struct message *message, json_t *object)
+{
+    if (!read_motion(message, object))
+        return false;
+    double x = message->input.x / NOTCH, y = message->input.y / NOTCH;
+    if (x == trunc(x) && y == trunc(y) && (x != 0 || y != 0))
+        message->input = (struct input_event){INPUT_WHEEL_STEPS, .x = x, .y = y};
+    else
+        message->input = (struct input_event){INPUT_WHEEL_SMOOTH, .x = x * PIXELS_A_NOTCH,
+                                              .y = y * PIXELS_A_NOTCH};
+    return true;
+}
+
+static const struct reader {
+    const char *name;
+    enum message_type type;
+    bool (*read)(struct message *message, json_t *object); // NULL: it has no fields
+} readers[] = {
+    {"ack", MESSAGE_ACK, read_ack},           {"hello", MESSAGE_HELLO, read_hello},
+    {"ping", MESSAGE_PING, read_ping},        {"keyframe", MESSAGE_KEYFRAME, NULL},
+    {"pause", MESSAGE_PAUSE, read_pause},     {"sound", MESSAGE_SOUND, read_sound},
+    {"key", MESSAGE_INPUT, read_key},         {"button", MESSAGE_INPUT, read_button},
+    {"pointer", MESSAGE_INPUT, read_pointer}, {"motion", MESSAGE_INPUT, read_motion},
+    {"wheel", MESSAGE_INPUT, read_wheel},     {"release", MESSAGE_RELEASE, NULL},
+    {"resize", MESSAGE_RESIZE, read_window},  {"keysym", MESSAGE_INPUT, read_keysym},
+    {"lock", MESSAGE_INPUT, read_lock},
+};
+
+static bool parse_text(struct message *message, const char *text, size_t size, struct error *error)
+{
+    json_auto_t *object = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL);
+    const char *type = json_string_value(json_object_get(object, "type"));
+    if (!type)
+        return fail(error, "a message is not a JSON object with a type");
+    for (const struct reader *reader = readers; reader < readers + ARRAY_SIZE(readers); reader++) {
+        if (strcmp(type, reader->name) != 0)
+            continue;
+        message->type = reader->type;
+        return !reader->read || reader->read(message, object) ||
+               fail(error, "a field of the message \"%s\" is missing or wrong", reader->name);
+    }
+    return fail(error, "a message has an unknown type");
+}
+
+size_t message_size_limit(bool is_binary)
+{
+    return is_binary ? 1 + CLIPBOARD_LIMIT : TEXT_MESSAGE_MAX;
+}
+
+bool message_parse(struct message *message, const void *bytes, size_t size, bool is_binary,
+                   struct error *error)
+{
+    const char *text = bytes;
+    *message = (struct message){0};
+    if (size > message_size_limit(is_binary))
+        return fail(error, "a message is too large");
+    if (!is_binary)
+        return parse_text(message, text, size, error);
+    if (size == 0 || text[0] != BINARY_CLIPBOARD)
+        return fail(error, "a binary message is of an unknown kind");
+    *message = (struct message){MESSAGE_CLIPBOARD, .text = text + 1, .text_size = size - 1};
+    return true;
+}

@@ -1,0 +1,25 @@
+// What all connections to the web server share. It outlasts a server that a reload replaces.
+#pragma once
+
+#include "base/log.h"
+#include "base/samples.h"
+#include "daemon/client/tokens.h"
+#include "daemon/stream/host.h"
+
+struct site {
+    struct host *host;
+    struct tokens tokens;
+    uint64_t bytes_sent, refused;
+    struct samples send_delays; // from the encoder to a viewer's socket
+    int64_t last_refusal_logged;
+};
+
+// Counts and logs someone who was turned away, but lets no one fill the log.
+static inline void site_note_refusal(struct site *site, const char *address, const char *reason)
+{
+    site->refused++;
+    if (clock_now() - site->last_refusal_logged < SECOND)
+        return;
+    site->last_refusal_logged = clock_now();
+    log_warning("refused %s: %s", address, reason);
+}

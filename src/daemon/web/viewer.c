@@ -1,0 +1,331 @@
+#include "daemon/web/viewer.h"
+
+#include <endian.h>
+
+#include "base/json.h"
+
+#define RELEASE_AFTER (2 * SECOND)
+#define ACK_PATIENCE (30 * SECOND)
+
+enum {
+    // With more messages than this waiting, sound would only come too late.
+    SOUND_BACKLOG_MAX = 32,
+    BULKY = 256 << 10
+};
+
+// Offsets in the binary messages.
+enum {
+    VIDEO_SEQUENCE = 4,
+    VIDEO_TIMES = 8,
+    VIDEO_SENT = 56,
+    VIDEO_HEADER = 64,
+    SOUND_TIME = 8,
+    SOUND_HEADER = 16
+};
+
+static void put_time(uint8_t *at, int64_t time)
+{
+    union {
+        double number;
+        uint64_t bits;
+    } value = {milliseconds(time)};
+    value.bits = htole64(value.bits);
+    memcpy(at, &value, sizeof value);
+}
+
+// These two take the reference.
+static void send_json(struct viewer *viewer, json_t *message)
+{
+    channel_send(&viewer->channel, outgoing_from_json(OUTGOING_TEXT, message));
+}
+
+static void send_if_news(struct viewer *viewer, json_t **told, json_t *message)
+{
+    if (!json_equal(message, *told))
+        send_json(viewer, json_incref(message));
+    json_decref(*told);
+    *told = message;
+}
+
+static void send_state(void *data)
+{
+    struct viewer *viewer = data;
+    const struct host *host = viewer->site->host;
+    const struct choice_report *choice = subscriber_choice(&viewer->client->video);
+    struct desktop_abilities can = client_abilities(viewer->client);
+    send_if_news(
+        viewer, &viewer->state,
+        json_pack("{ss ss so so so ss sb sb sb si}", "type", "state", "state",
+                  state_name(&host->state), "detail", json_from_text(host->state.detail), "route",
+                  json_text_or_null(choice->route), "encoder", json_text_or_null(choice->encoder),
+                  "role", role_name(viewer->client->role), "input", can.input, "clipboard",
+                  can.clipboard, "resize", can.resize, "viewers", clients_count(host->clients)));
+}
+
+// Another encoder may make the same format in another profile or level, so the string counts too.
+static void send_format(void *data, const struct video_packet *keyframe, bool decodable)
+{
+    struct viewer *viewer = data;
+    const struct video_format *format = &keyframe->format;
+    const struct slot_format *picture = &format->picture;
+    send_state(viewer);
+    send_if_news(viewer, &viewer->format,
+                 json_pack("{ss ss ss si si si si sb sb}", "type", "format", "codec",
+                           codec_string(format, keyframe->data, keyframe->size).text, "name",
+                           codec_name(format->codec), "width", picture->width, "height",
+                           picture->height, "depth", picture->depth, "chroma",
+                           picture->full_chroma ? 444 : 420, "hdr",
+                           picture->matrix == MATRIX_BT2020, "decodable", decodable));
+}
+
+static void send_video(void *data, const struct video_packet *packet)
+{
+    const struct frame_times *stages = &packet->times;
+    const int64_t times[] = {packet->time,    stages->drawn, stages->arrived,
+                             stages->painted, stages->taken, stages->encoded};
+    struct outgoing *message =
+        outgoing_create(OUTGOING_VIDEO, VIDEO_HEADER, packet->data, packet->size);
+    message->encoded = stages->encoded;
+    message->bytes[0] = BINARY_VIDEO;
+    message->bytes[1] = packet->keyframe;
+    for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+        put_time(message->bytes + VIDEO_TIMES + i * sizeof(double), times[i]);
+    channel_send(&((struct viewer *)data)->channel, message);
+}
+
+static void send_sound(void *data, const struct sound_packet *packet)
+{
+    struct viewer *viewer = data;
+    if (viewer->channel.outbox.count >= SOUND_BACKLOG_MAX)
+        return;
+    struct outgoing *message =
+        outgoing_create(OUTGOING_SOUND, SOUND_HEADER, packet->opus, packet->opus_size);
+    message->bytes[0] = BINARY_SOUND;
+    put_time(message->bytes + SOUND_TIME, packet->time);
+    channel_send(&viewer->channel, message);
+}
+
+static void send_clipboard_note(struct viewer *viewer, const char *type)
+{
+    channel_send(&viewer->channel,
+                 outgoing_from_json(OUTGOING_CLIPBOARD_NOTE, json_pack("{ss}", "type", type)));
+}
+
+// Only the last news of the clipboard counts, so none piles up on a slow link.
+static void send_clipboard(void *data, const char *text, size_t size)
+{
+    struct viewer *viewer = data;
+    struct outgoing *message = outgoing_create(OUTGOING_CLIPBOARD, 1, text, size);
+    message->bytes[0] = BINARY_CLIPBOARD;
+    channel_withdraw_clipboard(&viewer->channel);
+    // A page sees nothing of a message until it is whole, and would take a slow link for dead.
+    if (message->size > BULKY)
+        send_clipboard_note(viewer, "bulk");
+    channel_send(&viewer->channel, message);
+}
+
+// A page sends no text that it believes the desktop to hold.
+static void send_stale(void *data)
+{
+    struct viewer *viewer = data;
+    channel_withdraw_clipboard(&viewer->channel);
+    send_clipboard_note(viewer, "stale");
+}
+
+// The ping has bytes because libwebsockets does not report an empty pong.
+static void probe_link(struct viewer *viewer, int64_t now)
+{
+    if (link_start_probe(&viewer->client->link, now))
+        channel_send(&viewer->channel, outgoing_create(OUTGOING_PING, 1, NULL, 0));
+}
+
+// A viewer that is being closed has no place or key to keep while that takes its course.
+static void leave(struct viewer *viewer)
+{
+    if (viewer->client)
+        client_leave(viewer->client, viewer->channel.close_reason);
+    viewer->client = NULL;
+}
+
+static void evict(void *data)
+{
+    struct viewer *viewer = data;
+    channel_close(&viewer->channel, CLOSE_FULL, "a viewer with control needs the place");
+    leave(viewer);
+}
+
+static void refuse(struct viewer *viewer, enum close_code code, const char *reason)
+{
+    site_note_refusal(viewer->site, viewer->address, reason);
+    channel_close(&viewer->channel, code, reason);
+}
+
+static void admit(struct viewer *viewer, const struct message *hello)
+{
+    static const struct client_events events = {
+        .format = send_format,
+        .video = send_video,
+        .sound = send_sound,
+        .copied = send_clipboard,
+        .pasted = send_stale,
+        .changed = send_state,
+        .evicted = evict,
+    };
+    struct client_options options = {
+        .protocol = "web",
+        .address = viewer->address,
+        .role = tokens_check(&viewer->site->tokens, &hello->token),
+        .decodes = hello->decodes,
+        .window = hello->window,
+        .events = &events,
+        .data = viewer,
+    };
+    if (options.role == ROLE_NONE) {
+        refuse(viewer, CLOSE_WRONG_TOKEN, "the token is wrong");
+        return;
+    }
+    viewer->client = client_join(viewer->site->host, &options);
+    if (!viewer->client) {
+        refuse(viewer, CLOSE_FULL, "there is no room for more viewers");
+        return;
+    }
+    viewer->token = hello->token;
+    viewer->last_stats = clock_now();
+    client_set_sound(viewer->client, hello->on);
+    send_state(viewer);
+    probe_link(viewer, clock_now());
+}
+
+static void obey(struct viewer *viewer, const struct message *message)
+{
+    struct client *client = viewer->client;
+    switch (message->type) {
+    case MESSAGE_HELLO:
+        channel_close(&viewer->channel, CLOSE_MALFORMED, "hello came twice");
+        break;
+    case MESSAGE_ACK: // of nothing that is in flight
+        break;
+    case MESSAGE_PING:
+        send_json(viewer, json_pack("{ss sf sf}", "type", "pong", "time", message->time, "host",
+                                    milliseconds(clock_now())));
+        break;
+    case MESSAGE_KEYFRAME:
+        client_request_keyframe(client);
+        break;
+    case MESSAGE_PAUSE:
+        client_set_paused(client, message->on);
+        break;
+    case MESSAGE_SOUND:
+        client_set_sound(client, message->on);
+        break;
+    case MESSAGE_INPUT:
+        client_send_input(client, &message->input);
+        break;
+    case MESSAGE_RELEASE:
+        client_release_input(client);
+        break;
+    case MESSAGE_RESIZE:
+        client_set_window(client, message->window);
+        break;
+    case MESSAGE_CLIPBOARD:
+        client_paste(client, message->text, message->text_size);
+        break;
+    }
+}
+
+// One for a frame that has yet to be written would let a viewer that reads nothing pile frames up.
+static bool take_acknowledgement(struct viewer *viewer, const struct message *message)
+{
+    if (message->type != MESSAGE_ACK ||
+        viewer->frames_written - message->sequence >= IN_FLIGHT_MAX ||
+        !client_acknowledge(viewer->client, message->sequence, message->held))
+        return false;
+    probe_link(viewer, clock_now());
+    return true;
+}
+
+// Acknowledgements come as often as frames do, so they are not counted.
+void viewer_receive(struct viewer *viewer, const void *part, size_t size)
+{
+    struct message message;
+    if (!channel_receive(&viewer->channel, part, size, viewer->client, &message))
+        return;
+    if (!viewer->client && message.type == MESSAGE_HELLO)
+        admit(viewer, &message);
+    else if (!viewer->client)
+        refuse(viewer, CLOSE_MALFORMED, "the first message must be hello");
+    else if (!take_acknowledgement(viewer, &message) && channel_count_message(&viewer->channel))
+        obey(viewer, &message);
+}
+
+void viewer_receive_pong(struct viewer *viewer)
+{
+    if (viewer->client && !link_finish_probe(&viewer->client->link, clock_now()))
+        channel_count_message(&viewer->channel);
+}
+
+bool viewer_write(struct viewer *viewer)
+{
+    struct outgoing *message = channel_next(&viewer->channel);
+    if (message && message->kind == OUTGOING_VIDEO) {
+        uint32_t sequence = htole32(++viewer->frames_written);
+        memcpy(message->bytes + VIDEO_SEQUENCE, &sequence, sizeof sequence);
+        put_time(message->bytes + VIDEO_SENT, clock_now());
+    }
+    bool goes_on = channel_write(&viewer->channel, message);
+    if (message && message->encoded)
+        samples_add(&viewer->site->send_delays, clock_now() - message->encoded);
+    viewer->site->bytes_sent += message ? message->size : 0;
+    free(message);
+    if (!goes_on)
+        leave(viewer);
+    return goes_on;
+}
+
+void viewer_tend(struct viewer *viewer, int64_t now)
+{
+    struct client *client = viewer->client;
+    struct channel *channel = &viewer->channel;
+    if (tokens_check(&viewer->site->tokens, &viewer->token) == ROLE_NONE)
+        channel_close(channel, CLOSE_ROTATED, "the token was rotated");
+    if (link_oldest_age(&client->link, now) > ACK_PATIENCE)
+        channel_close(channel, CLOSE_TOO_SLOW, "frames are not acknowledged");
+    channel_check_patience(channel, now);
+    if (channel->close_code) {
+        leave(viewer);
+        return;
+    }
+    if (now - channel->last_heard > RELEASE_AFTER)
+        client_release_input(client);
+    probe_link(viewer, now);
+    client_tend(client);
+    if (now - viewer->last_stats < SECOND)
+        return;
+    viewer->last_stats = now;
+    send_state(viewer);
+    send_json(viewer, json_pack("{ss si si sf sI}", "type", "stats", "bitrate",
+                                subscriber_bitrate(&client->video), "estimate",
+                                link_estimate(&client->link, client->host->config.bitrate), "rtt",
+                                milliseconds(client->link.round_trip), "skipped",
+                                (json_int_t)client->skipped));
+}
+
+struct viewer *viewer_create(struct site *site, struct lws *socket, const char *address)
+{
+    struct viewer *viewer = NEW(struct viewer);
+    viewer->site = site;
+    viewer->address = address;
+    channel_init(&viewer->channel, socket);
+    return viewer;
+}
+
+void viewer_destroy(struct viewer *viewer)
+{
+    if (!viewer)
+        return;
+    leave(viewer);
+    channel_finish(&viewer->channel);
+    json_decref(viewer->state);
+    json_decref(viewer->format);
+    free(viewer);
+}

@@ -1,0 +1,32 @@
+// A WebSocket that speaks docs/viewer-protocol.md: a client's wire format, once it has shown a
+// token.
+#pragma once
+
+#include "daemon/web/channel.h"
+#include "daemon/web/codec_string.h"
+#include "daemon/web/site.h"
+
+struct viewer {
+    struct site *site;
+    const char *address;
+    struct channel channel;
+    struct client *client; // from its hello until it is being closed
+    struct token token;
+
+    // As it was last told.
+    json_t *state, *format;
+    int64_t last_stats;
+    uint32_t frames_written;
+};
+
+// `address` outlives it.
+struct viewer *viewer_create(struct site *site, struct lws *socket, const char *address);
+void viewer_destroy(struct viewer *viewer);
+
+// For the library's callbacks. Writing returns false when the connection is to end.
+void viewer_receive(struct viewer *viewer, const void *part, size_t size);
+void viewer_receive_pong(struct viewer *viewer);
+bool viewer_write(struct viewer *viewer);
+
+// Does what time has made due. Call it ten times a second while it has a client.
+void viewer_tend(struct viewer *viewer, int64_t now);

@@ -1,0 +1,164 @@
+#include "daemon/web/web.h"
+
+#include <pwd.h>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "config/address.h"
+#include "daemon/web/server.h"
+
+struct web {
+    struct site site;
+    struct server *server; // NULL: it does not listen
+};
+
+struct url {
+    char text[400];
+};
+
+// The page's URL, with the token after it unless that is NULL.
+static struct url url_of(const struct server *server, const struct token *token)
+{
+    const struct certificate *certificate = &server->certificate;
+    struct address address = listener_public_address(server->listener);
+    struct url url = {""};
+    if (certificate->name[0])
+        text_append(url.text, sizeof url.text, "https://%s:%d/", certificate->name, address.port);
+    else
+        text_append(url.text, sizeof url.text, "%s://%s/",
+                    certificate->fingerprint[0] ? "https" : "http", address_text(&address).text);
+    if (token)
+        text_append(url.text, sizeof url.text, "#%s", token->text);
+    return url;
+}
+
+// SSH_CONNECTION holds the client's address and port, then the server's.
+void web_suggest_tunnel(const struct address *bound)
+{
+    const char *connection = getenv("SSH_CONNECTION");
+    const struct passwd *user = getpwuid(getuid());
+    char server[64] = "HOST", port[8] = "22";
+    if (!address_is_loopback(bound) || !(connection || getenv("SSH_CLIENT") || getenv("SSH_TTY")))
+        return;
+    if (connection)
+        sscanf(connection, "%*s %*s %63[0-9a-fA-F.:] %7[0-9]", server, port);
+    bool is_usual_port = strcmp(port, "22") == 0;
+    log_info("to open the link on your own machine, run there: ssh -L %d:%s %s%s%s%s@%s",
+             bound->port, address_text(bound).text, is_usual_port ? "" : "-p ",
+             is_usual_port ? "" : port, is_usual_port ? "" : " ", user ? user->pw_name : "USER",
+             server);
+}
+
+// Logs are kept and passed around, so the link goes to a terminal alone.
+static void announce(const struct web *web)
+{
+    const struct server *server = web->server;
+    log_info("listening for viewers at %s; punktd link prints the link", url_of(server, NULL).text);
+    if (server->certificate.fingerprint[0])
+        log_info("the certificate's SHA-256 fingerprint is %s", server->certificate.fingerprint);
+    if (geteuid() == 0)
+        log_warning("running as root: whoever has the link may get root's keyboard");
+    if (!isatty(STDERR_FILENO))
+        return;
+    fprintf(stderr, "\n    Open %s\n\n", url_of(server, &web->site.tokens.of[ROLE_CONTROL]).text);
+    web_suggest_tunnel(&server->listener->bound);
+}
+
+static void *create(struct host *host)
+{
+    struct web *web = NEW(struct web);
+    web->site.host = host;
+    return web;
+}
+
+static void destroy(void *service)
+{
+    server_destroy(((struct web *)service)->server);
+    free(service);
+}
+
+static bool listen_as(struct web *web, const struct config *config, struct error *error)
+{
+    struct site *site = &web->site;
+    struct server *old = web->server;
+    struct tokens tokens = site->tokens;
+    struct certificate certificate;
+    if (!tokens.of[ROLE_CONTROL].text[0] && !tokens_load(&tokens, site->host->instance, error))
+        return false;
+    site->tokens = tokens;
+    if (!certificate_prepare(&certificate, config, site->host->instance, error))
+        return false;
+    if (old && strcmp(old->address.host, config->listen.host) == 0 &&
+        old->address.port == config->listen.port &&
+        certificate_equal(&old->certificate, &certificate))
+        return true;
+    struct server *server = server_create(site, &config->listen, &certificate, old, error);
+    if (!server)
+        return false;
+    server_destroy(old);
+    web->server = server;
+    announce(web);
+    return true;
+}
+
+static bool configure(void *service, const struct config *config, struct error *error)
+{
+    struct web *web = service;
+    if (config->listen.host[0])
+        return listen_as(web, config, error);
+    server_destroy(web->server);
+    web->server = NULL;
+    return true;
+}
+
+static bool is_active(void *service)
+{
+    return ((struct web *)service)->server != NULL;
+}
+
+static void describe(void *service, json_t *status)
+{
+    const struct web *web = service;
+    const struct server *server = web->server;
+    json_object_set_new(status, "web", json_null());
+    if (!server)
+        return;
+    json_object_set_new(
+        status, "web",
+        json_pack("{ss so sI sI}", "listen", address_text(&server->listener->bound).text,
+                  "fingerprint", json_text_or_null(server->certificate.fingerprint), "bytes_sent",
+                  (json_int_t)web->site.bytes_sent, "refused", (json_int_t)web->site.refused));
+    json_object_set_new(json_object_get(status, "latency"), "send",
+                        json_from_samples(&web->site.send_delays));
+}
+
+json_t *web_link(void *service, bool view_only, bool rotate, struct error *error)
+{
+    struct web *web = service;
+    struct server *server = web->server;
+    struct tokens *tokens = &web->site.tokens;
+    enum role role = view_only ? ROLE_VIEW : ROLE_CONTROL;
+    if (!server) {
+        error_set(error, "there is no link: add `listen = 127.0.0.1:8420` under [web] in the "
+                         "config, then run punktd reload");
+        return NULL;
+    }
+    if (rotate) {
+        if (!tokens_rotate(tokens, role, web->site.host->instance, error))
+            return NULL;
+        connections_tend(&server->connections);
+        log_info("rotated %s", view_only ? "the view-only token" : "both tokens");
+    }
+    const struct address *bound = &server->listener->bound;
+    return json_pack("{ss ss si so}", "url", url_of(server, &tokens->of[role]).text, "host",
+                     bound->host, "port", bound->port, "fingerprint",
+                     json_text_or_null(server->certificate.fingerprint));
+}
+
+const struct service_type web_service = {
+    .create = create,
+    .destroy = destroy,
+    .configure = configure,
+    .is_active = is_active,
+    .describe = describe,
+};

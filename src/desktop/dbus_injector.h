@@ -1,8 +1,0 @@
-// Turns input events into a RemoteDesktop session's calls.
-#pragma once
-
-#include "desktop/remote.h"
-#include "input/injector.h"
-
-// `remote` outlives it.
-struct injector *dbus_injector_create(struct remote *remote);

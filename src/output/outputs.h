@@ -1,6 +1,0 @@
-// The recording and the push, each a subscriber with video settings of its own.
-#pragma once
-
-#include "stream/host.h"
-
-extern const struct service_type outputs_service;

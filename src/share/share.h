@@ -1,6 +1,0 @@
-// The daemon's side of `[share] cuda`: the socket, and the readers that each engine is handed.
-#pragma once
-
-#include "stream/host.h"
-
-extern const struct service_type share_service;
