@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "base/util.h"
-#include "capture/source.h"
 
 static const struct source_type *const source_types[SOURCE_KIND_COUNT] = {
     [SOURCE_KIND_PIPEWIRE] = &pipewire_source,

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/destinations.h"
+#include "config/keys.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 
