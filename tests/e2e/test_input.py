@@ -10,7 +10,6 @@ import pytest
 from harness import containers, video, wait_until
 from harness.processes import freeze
 from harness.viewer import Clipboard, Closed, Viewer
-import remote_scene
 from remote_desktop import (REPEAT_DELAY, Application, arrange, keep_devices, scales, types_keys,
                             with_fractional_scales)
 from remote_scene import LEFT, MIDDLE, RIGHT
@@ -19,7 +18,6 @@ KEY_A, KEY_B, KEY_V, CONTROL, SHIFT = 30, 48, 47, 29, 42
 CAPS_LOCK, NUM_LOCK, KEYPAD_1 = 58, 69, 79
 LIMIT = 4 << 20
 SAMPLE = "naïve 日本 🙂"
-start_scene = remote_scene.start_scene  # for test_seat
 
 
 @types_keys

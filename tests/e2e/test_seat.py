@@ -1,9 +1,11 @@
 """Several viewers at the one keyboard and pointer of a real Mutter."""
 
-from test_input import CONTROL, KEY_A, LEFT, start_scene  # noqa: F401
+from remote_desktop import types_keys
+from test_input import CONTROL, KEY_A, LEFT
 
 
-def test_what_two_viewers_hold_stays_down_until_both_let_go(start_scene):  # noqa: F811
+@types_keys
+def test_what_two_viewers_hold_stays_down_until_both_let_go(start_scene):
     scene = start_scene()
     scene.wait_for_pointer(0.5, 0.5, (240, 135))
     stays, other = scene.viewer, scene.join()
