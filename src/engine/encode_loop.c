@@ -224,7 +224,7 @@ static void follow_pace(struct encode_loop *loop, const struct stream_pace *pace
 {
     loop->pace = *pace;
     loop->pacer.steady = pace->min_fps >= loop->pacer.fps;
-    loop->pacer.ticking = pace->min_fps > 0;
+    loop->pacer.min_fps = pace->min_fps;
     loop->pacer.preview = pace->mode == PACE_PREVIEW;
 }
 

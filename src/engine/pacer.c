@@ -10,9 +10,6 @@
 // By what part the rate may differ from the ceiling, to keep in step with the source.
 #define MOST_LEAN 0.01
 
-// A container learns how long a picture lasted only from the next, and may be cut off at any time.
-#define TICK (200 * MILLISECOND)
-
 #define STILL_AFTER (250 * MILLISECOND)
 enum {
     SHARPEN_FRAMES = 120, // at most: encoders say when they are done
@@ -86,8 +83,10 @@ int64_t pacer_next_repeat(const struct pacer *pacer)
 {
     if (pacer->steady)
         return later(pacer->due + JITTER, repaid_to(pacer, WORST_DEBT));
-    return pacer->ticking ? pacer->last + later(TICK, (int64_t)(SECOND / pacer->fps) + JITTER)
-                          : NEVER;
+    if (!pacer->min_fps)
+        return NEVER;
+    return pacer->last +
+           later((int64_t)(SECOND / pacer->min_fps), (int64_t)(SECOND / pacer->fps) + JITTER);
 }
 
 static void measure_rate(struct pacer *pacer, double elapsed)

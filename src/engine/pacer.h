@@ -7,9 +7,9 @@
 struct pacer {
     double fps; // the ceiling
     int bitrate;
-    bool steady;  // the picture is repeated to fill the ceiling
-    bool ticking; // it is repeated a few times a second
-    bool preview; // budgets are small
+    bool steady;    // the picture is repeated to fill the ceiling
+    double min_fps; // else it is repeated at this rate, unless that is 0
+    bool preview;   // budgets are small
 
     int64_t arrived;     // when the source's newest frame came
     int64_t arrival_gap; // between its frames of late
@@ -46,7 +46,7 @@ int64_t pacer_next_frame(const struct pacer *pacer);
 // When the still picture should be encoded again to sharpen it, or NEVER.
 int64_t pacer_next_sharpening(const struct pacer *pacer);
 
-// When it should be encoded again because it is `steady` or `ticking`, or NEVER.
+// When it should be encoded again for `steady` or `min_fps`, or NEVER.
 int64_t pacer_next_repeat(const struct pacer *pacer);
 
 enum frame_kind {

@@ -50,7 +50,7 @@ class Watcher(threading.Thread):
 
 
 @contextlib.contextmanager
-def serving(options, size=(1920, 1080), bitrate="20M"):
+def serving(options, size=(1920, 1080), bitrate="20M", record=None, codec="h264"):
     with contextlib.closing(Desktop()) as desktop:
         desktop.start_bus()
         desktop.start_pipewire()
@@ -60,8 +60,8 @@ def serving(options, size=(1920, 1080), bitrate="20M"):
             web["certificate"] = both = desktop.folder / "bench.pem"
             desktop.run(["openssl", "req", "-x509", "-nodes", "-subj", "/CN=bench",
                          "-keyout", both, "-out", both])
-        with contextlib.closing(Daemon(desktop, web=web, record={"path": None},
-                                       video={"bitrate": bitrate},
+        with contextlib.closing(Daemon(desktop, web=web, record={"path": record},
+                                       video={"bitrate": bitrate, "codec": codec},
                                        audio={"source": "none"})) as daemon:
             yield daemon, producer
 
@@ -169,9 +169,46 @@ def measure_slow_link(options):
           f"{f'{back[0]} s' if back else 'at no time'} after the link recovered (limit: 10 s).")
 
 
+def print_link(title, watcher, seconds, each_second=lambda: None):
+    start, estimates = now(), []
+    for _ in range(seconds):
+        each_second()
+        time.sleep(1)
+        estimates.append(watcher.viewer.latest["stats"]["estimate"] / MBIT)
+    frames = watcher.between(start, now())
+    delays = statistics.quantiles(map(delay_of, frames), n=100)
+    freeze = max(b.received - a.received for a, b in zip(frames, frames[1:]))
+    print(f"{title:42} {len(frames) / seconds:8.1f} {delays[49]:6.0f} {delays[98]:5.0f} "
+          f"{freeze:10.0f} {sum(frame.keyframe for frame in frames):9} "
+          f"{min(estimates):8.1f} to {max(estimates):.1f}")
+
+
+def measure_streams(options):
+    """The viewer with control on a slow link, in `desktop`, with others beside it."""
+    @contextlib.contextmanager
+    def watching(speed, **settings):
+        with serving(options, **settings) as (daemon, producer):
+            link = daemon.link()
+            watcher = Watcher(link, port=Proxy(urlsplit(link).port, speed * MBIT).port,
+                              decodes=[{"codec": "h264"}])
+            warm_up(producer, [watcher], "desktop")
+            yield daemon, watcher
+
+    print(f"{'':42} frames/s  delay, ms  freeze, ms  keyframes  estimate, Mbit/s")
+    with watching(3) as (daemon, watcher):
+        print_link("3 Mbit/s", watcher, SLOW_FOR)
+        Watcher(daemon.link("--view-only"))
+        print_link("3 Mbit/s, beside a fast guest", watcher, SLOW_FOR)
+    with watching(3, record="take.mkv", codec="hevc") as (daemon, watcher):
+        print_link("3 Mbit/s, beside an HEVC recording", watcher, SLOW_FOR)
+    with watching(8, bitrate="5M") as (daemon, watcher):
+        print_link("8 Mbit/s, 5M, with a keyframe each second", watcher, SLOW_FOR,
+                   lambda: daemon.command("keyframe"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["joining", "viewers", "link"])
+    parser.add_argument("--only", choices=["joining", "viewers", "link", "streams"])
     parser.add_argument("--seconds", type=float, default=20, help="for each number of viewers")
     parser.add_argument("--size", type=lambda text: tuple(map(int, text.split("x"))))
     parser.add_argument("--tls", action="store_true")
@@ -185,6 +222,8 @@ def main():
             measure_viewers(options, count)
     if options.only in (None, "link"):
         measure_slow_link(options)
+    if options.only in (None, "streams"):
+        measure_streams(options)
 
 
 if __name__ == "__main__":
