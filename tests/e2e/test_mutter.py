@@ -117,11 +117,23 @@ def centre_of_marks(picture):
     return 100 + (columns.min() + columns.max()) / 2, (rows.min() + rows.max()) / 2
 
 
-def wait_for_cursor(daemon, place):
+def has_cursor(picture, place):
     # The terminal's cursor is a text bar, whose hotspot is its middle.
-    daemon.wait_for_picture(
-        lambda picture: np.allclose(centre_of_marks(picture) or (0, 0), place, atol=2),
-        lambda picture: f"a cursor at {centre_of_marks(picture)}")
+    return np.allclose(centre_of_marks(picture) or (0, 0), place, atol=2)
+
+
+def wait_for_cursor(daemon, place):
+    daemon.wait_for_picture(lambda picture: has_cursor(picture, place),
+                            lambda picture: f"a cursor at {centre_of_marks(picture)}")
+
+
+def enter_terminal(daemon, move, place):
+    """The first move makes the pointer, and the terminal misses those before it has bound that."""
+    def arrived():
+        move(*place)
+        return has_cursor(daemon.wait_for_picture(lambda picture: True), place)
+
+    wait_until(arrived, "the terminal's cursor")
 
 
 def replace_engine(daemon):
@@ -136,6 +148,7 @@ def test_the_cursor_follows_the_pointer(bare_desktop, start_capture, own_monitor
     daemon = start_capture()
     wait_for_test_card(daemon, (480, 270))
     with remote_pointer(bare_desktop) as move:
+        enter_terminal(daemon, move, (300, 50))
         for place in [(200, 100), (351, 183)]:
             move(*place)
             wait_for_cursor(daemon, place)
@@ -156,7 +169,6 @@ def test_a_new_engine_still_has_the_cursor(bare_desktop, start_capture):
     daemon = start_capture()
     wait_for_test_card(daemon, (480, 270))
     with remote_pointer(bare_desktop) as move:
-        move(200, 100)
-        wait_for_cursor(daemon, (200, 100))
+        enter_terminal(daemon, move, (200, 100))
         replace_engine(daemon)
         wait_for_cursor(daemon, (200, 100))
