@@ -1,5 +1,6 @@
 """Runs the real xdg-desktop-portal over a scripted back end, and the services of a session."""
 
+import functools
 import json
 import os
 import subprocess
@@ -18,6 +19,13 @@ Interfaces=org.freedesktop.impl.portal.ScreenCast;org.freedesktop.impl.portal.Re
 org.freedesktop.impl.portal.Clipboard;
 UseIn=standin
 """
+
+
+@functools.cache
+def remembers_input():
+    """From 1.18 on. Those also have a clipboard."""
+    version = subprocess.check_output([PROGRAM, "--version"], text=True).split()[-1]
+    return [int(part) for part in version.split(".")[:2]] >= [1, 18]
 
 
 def wait_for_name(desktop, name):
