@@ -115,7 +115,7 @@ static bool attach(struct nvenc *nvenc, const struct encoder_options *options, s
 {
     struct nvenc_session *session = &nvenc->session;
     nvenc->input_stream = options->cuda->stream;
-    int lowest, highest;
+    int lowest = 0, highest = 0;
     NV_ENC_CREATE_BITSTREAM_BUFFER output = {
         .version = NVENC_VERSION(&nvenc->session, NV_ENC_CREATE_BITSTREAM_BUFFER)};
     if (!CUDA_CALL(error, cuCtxGetStreamPriorityRange, &lowest, &highest) ||

@@ -49,16 +49,16 @@ static const struct {
 
 // The revisions of older APIs that differ from those of 12.1, newest first.
 static const struct {
-    int until;
     const char *type;
+    int until;
     uint32_t revision;
 } old_revisions[] = {
-    {120, "NV_ENC_INITIALIZE_PARAMS", REVISION(5) | TOP_BIT},
-    {120, "NV_ENC_LOCK_BITSTREAM", REVISION(2)},
-    {111, "NV_ENC_CONFIG", REVISION(7) | TOP_BIT},
-    {111, "NV_ENC_REGISTER_RESOURCE", REVISION(3)},
-    {111, "NV_ENC_PIC_PARAMS", REVISION(4) | TOP_BIT},
-    {111, "NV_ENC_LOCK_BITSTREAM", REVISION(1)},
+    {"NV_ENC_INITIALIZE_PARAMS", 120, REVISION(5) | TOP_BIT},
+    {"NV_ENC_LOCK_BITSTREAM", 120, REVISION(2)},
+    {"NV_ENC_CONFIG", 111, REVISION(7) | TOP_BIT},
+    {"NV_ENC_REGISTER_RESOURCE", 111, REVISION(3)},
+    {"NV_ENC_PIC_PARAMS", 111, REVISION(4) | TOP_BIT},
+    {"NV_ENC_LOCK_BITSTREAM", 111, REVISION(1)},
 };
 
 // The oldest API that has the fields which punktd uses where these headers have them. Some moved in

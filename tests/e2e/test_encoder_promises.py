@@ -16,9 +16,9 @@ SEVERAL = "several_encoders_run_at_once"
 PLAIN = "a_card_without_invalidation_needs_a_keyframe"
 
 
-def run_case(desktop, drivers, encoder, case):
+def run_case(desktop, drivers, encoder, case, codecs=2):
     result = desktop.run([BUILD / "tests/unit/test_encoders", case],
-                         {**drivers.env, "TEST_ENCODER": encoder, "TEST_CODECS": 2})
+                         {**drivers.env, "TEST_ENCODER": encoder, "TEST_CODECS": codecs})
     assert result.returncode == 0 and "[  PASSED  ] 1 test" in result.stderr, result.stderr
 
 
@@ -37,6 +37,11 @@ def test_nvenc_keeps_references_for_hevc_and_searches_one(bare_desktop, standins
     assert drivers.calls("nvEncInitializeEncoder")[0].notes.items() >= {
         "slices": "4", "references": "5", "searched": "1"}.items()
     assert [call.notes["timestamp"] for call in drivers.calls("nvEncInvalidate.*")] == ["1", "2"]
+
+
+@pytest.mark.parametrize("case", [TAGS, LONG_LOSS, SEVERAL])
+def test_cuda(bare_desktop, standins, case):
+    run_case(bare_desktop, standins(names=["cuda"]), "cuda", case, codecs=1)
 
 
 @pytest.mark.parametrize("case, gpu", [
