@@ -1,7 +1,6 @@
 """A viewer's input and clipboard through the real xdg-desktop-portal."""
 
 import contextlib
-import os
 
 import pytest
 
@@ -10,7 +9,7 @@ from harness.daemon import Daemon
 from harness.processes import freeze
 from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard
-from standin.portal import Portal, Service, node_id
+from standin.portal import Portal, Service, node_id, remembers_input
 
 POINTER, KEYBOARD_AND_POINTER = 2, 3
 SAMPLE = "naïve 日本 🙂"
@@ -132,8 +131,9 @@ def test_a_portal_that_hangs_is_given_up_with_a_key_held(start_portal, start_hos
     daemon.stop()
 
 
-@pytest.mark.skipif("PUNKTD_PORTAL" in os.environ, reason="a newer portal remembers input")
 def test_a_dialog_at_every_start_names_its_remedy(start_portal, start_host):
+    if remembers_input():
+        pytest.skip("this portal does not ask at every start")
     portal = start_portal(answer=None)
     daemon = start_host()
     daemon.wait_for(lambda status: "unless [web] input = no" in status["detail"])
@@ -179,7 +179,7 @@ def test_input_is_asked_for_once_there_can_be_viewers(desktop, start_portal, sta
 def test_the_clipboard_both_ways(desktop, producer, start_portal, start_host, connect,
                                  allows_input):
     """Debian 12's portal has no clipboard."""
-    portal = (start_portal() if "PUNKTD_PORTAL" in os.environ
+    portal = (start_portal() if remembers_input()
               else Service(desktop, "front_end", node=node_id(desktop)))
     viewer = connect(start_host(input=allows_input))
     assert viewer.wait_for_state(clipboard=True)["input"] == allows_input
