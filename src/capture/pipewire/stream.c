@@ -12,6 +12,8 @@
 
 // How long a stream may run with no buffers.
 #define POOL_TIMEOUT (500 * MILLISECOND)
+// The same with buffers that have no memory, which waiting does not mend.
+#define HOLLOW_TIMEOUT (50 * MILLISECOND)
 
 // For a node that needs a driver. It asks for a frame in one cycle and sends it in a later one.
 enum {
@@ -24,7 +26,7 @@ struct pipewire_stream {
     struct pw_stream *pw;
     struct spa_hook listener;
     struct spa_source *arrival, *pool_timer, *cycle_timer;
-    int pool_size; // not counting hollow buffers
+    int pool_size, hollow_count; // a buffer counts in one of them
     int sync_device;
     struct stream_format format; // its width is 0 until there is one
     bool muted;
@@ -60,7 +62,7 @@ static bool passes(struct pipewire_stream *stream, const char *refusal)
 // comes.
 static void expect_pool(struct pipewire_stream *stream)
 {
-    struct timespec when = clock_timespec(POOL_TIMEOUT);
+    struct timespec when = clock_timespec(stream->hollow_count ? HOLLOW_TIMEOUT : POOL_TIMEOUT);
     pw_loop_update_timer(stream->source->loop, stream->pool_timer, &when, NULL, false);
 }
 
@@ -136,6 +138,9 @@ static void on_add_buffer(void *data, struct pw_buffer *buffer)
     pooled->is_hollow = buffer->buffer->n_datas && buffer->buffer->datas[0].type == SPA_ID_INVALID;
     buffer->user_data = pooled;
     stream->pool_size += !pooled->is_hollow;
+    stream->hollow_count += pooled->is_hollow;
+    if (pooled->is_hollow)
+        expect_pool(stream);
 }
 
 static void on_remove_buffer(void *data, struct pw_buffer *buffer)
@@ -148,6 +153,7 @@ static void on_remove_buffer(void *data, struct pw_buffer *buffer)
     buffer_sync_finish(&pooled->sync, stream->sync_device);
     buffer_memory_finish(&pooled->memory);
     stream->pool_size -= !pooled->is_hollow;
+    stream->hollow_count -= pooled->is_hollow;
     free(pooled);
     buffer->user_data = NULL;
     if (stream->pool_size == 0)
