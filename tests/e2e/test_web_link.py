@@ -37,7 +37,8 @@ def served_fingerprint(link):
 
 
 def make_certificate(folder, name, days=30, kind="ec -pkeyopt ec_paramgen_curve:P-256"):
-    """Returns the paths of a certificate for NAME.example and of its key."""
+    """Returns the paths of a certificate for NAME.example and of its key. With 0 days it has
+    expired."""
     certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
     request = subprocess.run(
         ["openssl", "req", "-new", "-newkey", *kind.split(), "-nodes",
@@ -220,7 +221,7 @@ def test_off_loopback_there_is_only_tls_with_a_kept_certificate(start_server, ba
     assert served_fingerprint(server.link()) == fingerprint
     server.stop()
 
-    expired = b"".join(path.read_bytes() for path in make_certificate(stored.parent, "old", -1))
+    expired = b"".join(path.read_bytes() for path in make_certificate(stored.parent, "old", 0))
     stored.write_bytes(expired)
     start_server(listen="0.0.0.0:0").link()
     assert stored.read_bytes() != expired
@@ -229,7 +230,7 @@ def test_off_loopback_there_is_only_tls_with_a_kept_certificate(start_server, ba
 def test_the_users_own_certificate_is_checked_and_read_again(start_server, bare_desktop):
     folder = bare_desktop.folder
     certificate, key = make_certificate(folder, "desk")
-    other_certificate, other_key = make_certificate(folder, "expired", days=-1)
+    other_certificate, other_key = make_certificate(folder, "expired", days=0)
     server = start_server(certificate="~/desk.crt", key=key)
     link = server.link()
     assert link.startswith("https://127.0.0.1:")
@@ -279,7 +280,8 @@ def test_without_a_home_variable_the_accounts_folder_is_used(start_server, bare_
 def test_a_reload_that_cannot_record_leaves_the_viewers_alone(server, join):
     link = server.link()
     viewer = join(link)
-    result = server.reload(**sections(f"127.0.0.1:{free_port()}", record={"path": "no/such.mkv"}))
-    assert result.returncode == 2 and "its folder does not exist" in result.stderr
+    result = server.reload(**sections(f"127.0.0.1:{free_port()}",
+                                      record={"path": "/dev/null/take.mkv"}))
+    assert result.returncode == 2 and "Not a directory" in result.stderr
     viewer.sync()
     assert server.link() == link
