@@ -82,6 +82,8 @@ bool test_card_try_encoder(struct chain *chain, struct slot_format format, int b
     struct test_card card;
     bool works = encode_test_frame(chain, &card, format, bitrate, fps, error);
     chain_stop_encoder(chain);
+    canvas_destroy(chain->canvas); // or the route would go on painting it, beside the streams' own
+    chain->canvas = NULL;
     if (chain->converter)
         converter_forget(chain->converter, &card.buffer);
     test_card_finish(&card);
