@@ -166,7 +166,7 @@ static void close_round(struct link *link, int ceiling, int64_t now)
 // is to go by. The client may only have been busy, though, so a quicker frame then corrects it.
 static void guess(struct link *link, double bits, bool is_first)
 {
-    int64_t took = link->round_trip - link->base;
+    int64_t took = link->round_trip - earlier(link->base, link->shortest);
     double speed = speed_of((struct delivery){bits}, took + BURST);
     double fitting = SHARE_OF_LINK * speed;
     link->capacity = fmax(link->capacity, speed);
@@ -214,7 +214,7 @@ bool link_start_probe(struct link *link, int64_t now)
     if (in_flight(link))
         return false;
     bool is_due = link->must_drain || now - link->probe_sent >= PROBE_INTERVAL;
-    link->last_probe = link->must_drain ? 0 : link->last_probe;
+    link->shortest = link->must_drain ? 0 : link->shortest;
     link->must_drain = false;
     if (!is_due || link->is_probing)
         return false;
@@ -227,10 +227,8 @@ bool link_finish_probe(struct link *link, int64_t now)
 {
     if (!link->is_probing)
         return false;
-    // One slow answer may be a hiccup, and would make the next frames look fast.
-    int64_t took = now - link->probe_sent;
-    link->base = link->last_probe ? earlier(took, link->last_probe) : took;
-    link->last_probe = took;
+    link->base = now - link->probe_sent;
+    link->shortest = link->shortest ? earlier(link->shortest, link->base) : link->base;
     link->is_probing = false;
     return true;
 }

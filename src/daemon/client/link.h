@@ -38,7 +38,7 @@ struct link {
     int64_t round_trip; // of the latest frame
     int64_t base;       // a round trip with nothing in its way
     int64_t probe_sent;
-    int64_t last_probe;     // its round trip; 0: forgotten
+    int64_t shortest;       // of the probes: a slow one would make frames look fast. 0: none yet
     bool is_probing;        // the answer has yet to come
     bool was_cut;           // and has not been found to have room since
     bool must_drain;        // for a probe
