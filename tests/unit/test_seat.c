@@ -8,14 +8,12 @@ static struct seat_holder *ann, *bob;
 static char heard[4096];
 static bool is_full;
 
-// Notes an event as +CODE or -CODE, then /DEVICE and @X,Y unless they are 0.
+// Notes an event as +CODE or -CODE, then @X,Y unless they are 0.
 static bool note(UNUSED struct injector *injector, const struct input_event *event)
 {
     if (is_full && event->pressed)
         return false;
     text_append(heard, sizeof heard, " %c%u", event->pressed ? '+' : '-', event->code);
-    if (event->device)
-        text_append(heard, sizeof heard, "/%u", event->device);
     if (event->x != 0 || event->y != 0)
         text_append(heard, sizeof heard, "@%g,%g", event->x, event->y);
     return true;
@@ -25,13 +23,15 @@ static const struct injector_type takes_all = {.kinds = ~0U, .send = note};
 static const struct injector_type keys_only = {.kinds = 1 << INPUT_KEY | 1 << INPUT_KEYSYM,
                                                .send = note};
 static struct injector full = {&takes_all}, keyboard = {&keys_only};
+static struct injector mouse = {&takes_all,
+                                .lacks = 1 << INPUT_TOUCH | 1 << INPUT_PEN | 1 << INPUT_WHEEL_FINE};
 
 #define assert_heard(text) (assert_string_equal(heard + (*heard == ' '), text), *heard = '\0')
 #define SEND(holder, ...) seat_send(holder, &(struct input_event){__VA_ARGS__})
 
 static int set_up(UNUSED void **state)
 {
-    seat = seat_create();
+    seat = seat_create(NULL);
     seat_set_injector(seat, &full);
     seat_set_area(seat, (struct size){800, 400});
     ann = seat_join(seat);
@@ -99,8 +99,8 @@ TEST(a_press_that_was_left_out_is_not_released)
     SEND(ann, INPUT_KEY, KEY_A, true);
     is_full = false;
     SEND(ann, INPUT_KEY, BTN_LEFT, true);
-    SEND(ann, INPUT_KEY, KEY_B, true, .device = 1);
-    SEND(ann, INPUT_PAD_BUTTON, BTN_SOUTH, true, .device = INPUT_DEVICE_MAX);
+    SEND(ann, INPUT_PEN, 2 * PEN_BUTTON_3, true);
+    SEND(ann, INPUT_GAMEPAD, GAMEPADS_MAX, true);
     seat_set_injector(seat, &keyboard);
     SEND(ann, INPUT_BUTTON, BTN_LEFT, true);
     seat_release_all(ann);
@@ -152,15 +152,36 @@ TEST(each_holder_has_fingers_and_a_stream_of_its_own)
     assert_heard("-1@200,100 -0@400,200");
 }
 
-TEST(gamepads_are_apart_and_their_axes_come_to_rest)
+TEST(the_pen_and_the_first_finger_are_the_pointer_unless_an_injector_takes_them)
 {
-    SEND(ann, INPUT_PAD_BUTTON, BTN_SOUTH, true, .device = 1);
-    SEND(bob, INPUT_PAD_BUTTON, BTN_SOUTH, true, .device = 2);
-    SEND(ann, INPUT_AXIS, ABS_Y, .x = 0.5, .device = 1);
-    SEND(ann, INPUT_AXIS, ABS_Y, .x = -7, .device = 1);
-    assert_heard("+304/1 +304/2 +1/1@0.5,0 +1/1@-1,0");
-    seat_release_all(ann);
-    assert_heard("-1/1 -304/1");
+    seat_set_injector(seat, &mouse);
+    SEND(ann, INPUT_TOUCH, 7, true, 0.25, 0.5);
+    SEND(ann, INPUT_TOUCH, 8, true, 0.5, 0.5);
+    SEND(ann, INPUT_TOUCH, 8, false);
+    SEND(ann, INPUT_TOUCH, 7, true, 0.75, 0.5);
+    SEND(ann, INPUT_TOUCH, 7, false);
+    assert_heard("-0@200,200 +272 -0@600,200 -272");
+    SEND(ann, INPUT_PEN, PEN_TOUCHES | PEN_BUTTON_1, true, 0.5, 0.5);
+    SEND(ann, INPUT_PEN, PEN_TOUCHES, false);
+    assert_heard("-0@400,200 +272 +273 -272 -273");
+
+    seat_set_spare_injector(seat, &full);
+    SEND(ann, INPUT_PEN, 0, true, 0.25, 0.5);
+    SEND(ann, INPUT_PEN, PEN_TOUCHES, true, 0.5, 0.5);
+    seat_set_spare_injector(seat, NULL);
+    assert_heard("+0@200,200 +1@400,200 -1@400,200");
+}
+
+TEST(parts_of_a_notch_add_up_where_the_injector_takes_only_whole_ones)
+{
+    seat_set_injector(seat, &mouse);
+    for (int i = 0; i < 239; i++)
+        SEND(ann, INPUT_WHEEL_FINE, .y = 1.0 / 120);
+    assert_heard("-0@0,1");
+    SEND(ann, INPUT_WHEEL_FINE, .y = 1.0 / 120);
+    SEND(ann, INPUT_WHEEL_FINE, .y = 0.75);
+    SEND(ann, INPUT_WHEEL_FINE, .x = 2.5, .y = -1);
+    assert_heard("-0@0,1 -0@2,-1");
 }
 
 #define SEATED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -175,7 +196,8 @@ int main(int argc, char **argv)
         SEATED(a_holder_has_one_keysym_down_and_a_lock_lifts_no_key),
         SEATED(text_is_typed_as_keysyms_where_the_injector_takes_none),
         SEATED(each_holder_has_fingers_and_a_stream_of_its_own),
-        SEATED(gamepads_are_apart_and_their_axes_come_to_rest),
+        SEATED(the_pen_and_the_first_finger_are_the_pointer_unless_an_injector_takes_them),
+        SEATED(parts_of_a_notch_add_up_where_the_injector_takes_only_whole_ones),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -116,7 +116,7 @@ void controls_set_area(struct controls *controls, struct size area)
 struct controls *controls_create(sd_event *loop)
 {
     struct controls *controls = NEW(struct controls);
-    controls->seat = seat_create();
+    controls->seat = seat_create(loop);
     timer_init(&controls->notification, loop, notify, controls);
     return controls;
 }

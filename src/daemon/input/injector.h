@@ -5,13 +5,14 @@
 #include "daemon/input/event.h"
 
 enum {
-    // Keys, buttons, fingers and axes that are down at once. So many releases can come in a row.
+    // Keys, buttons, fingers and pens that are down at once. So many releases can come in a row.
     INJECTOR_HELD_MAX = 64
 };
 
 // The first member of each injector's own struct.
 struct injector {
     const struct injector_type *type;
+    unsigned lacks; // those of its type's `kinds` that this one does not take
 };
 
 struct injector_type {
