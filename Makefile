@@ -13,7 +13,7 @@ CFLAGS ?= -O2 -g -fPIE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-s
 LDFLAGS ?= -pie -Wl,-z,relro,-z,now,-z,noexecstack
 
 PACKAGES := libpipewire-0.3 libsystemd vulkan egl glesv2 gbm libdrm ffnvcodec inih jansson \
-	opus libwebsockets openssl xkbcommon libevdev
+	opus libwebsockets openssl xkbcommon libevdev libenet libisal
 SOURCES := $(wildcard src/*.c src/*/*.c src/*/*/*.c src/*/*/*/*.c)
 
 ifeq ($(X264),1)

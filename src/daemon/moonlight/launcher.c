@@ -111,11 +111,11 @@ static bool spawn_self(pid_t *pid, int socket, struct error *error)
     return result == 0 || fail(error, "cannot run %s: %s", arguments[0], strerror(result));
 }
 
-static int on_child(UNUSED sd_event_source *source, const siginfo_t *end, void *data)
+static int on_child(sd_event_source *source, const siginfo_t *end, void *data)
 {
     struct launcher *launcher = data;
-    if (!launcher)
-        return 0;
+    if (!launcher) // it was quit, and the loop can let go of the source now
+        return sd_event_source_set_floating(source, false);
     struct error failure = {0};
     launcher->child = sd_event_source_unref(launcher->child);
     if (recv(launcher->socket, failure.text, sizeof failure.text - 1, MSG_DONTWAIT) <= 0 &&
