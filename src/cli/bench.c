@@ -20,19 +20,20 @@ enum {
     TIMED_COUNT
 };
 
-static bool time_frame(struct rig *rig, int number, int64_t times[TIMED_COUNT], struct error *error)
+static bool time_frame(struct card_player *player, int number, int64_t times[TIMED_COUNT],
+                       struct error *error)
 {
     struct packet packet;
-    rig->cursor.x = rig->cursor.y = number % 8;
+    player->cursor.x = player->cursor.y = number % 8;
     int64_t start = clock_now();
-    if (!rig_paint(rig, &rig->cards[number % RIG_CARDS], error))
+    if (!card_player_paint(player, &player->cards[number % PLAYER_CARDS], error))
         return false;
     int64_t converted = clock_now();
-    rig->cursor.x += 5;
-    if (!rig_paint(rig, NULL, error))
+    player->cursor.x += 5;
+    if (!card_player_paint(player, NULL, error))
         return false;
     int64_t moved = clock_now();
-    if (!rig_encode(rig, &packet, error))
+    if (!card_player_encode(player, &packet, error))
         return false;
     times[CONVERT] = converted - start;
     times[CURSOR] = moved - converted;
@@ -40,7 +41,7 @@ static bool time_frame(struct rig *rig, int number, int64_t times[TIMED_COUNT], 
     return true;
 }
 
-static bool measure(struct rig *rig, struct error *report)
+static bool time_frames(struct card_player *player, struct error *report)
 {
     static struct samples samples[TIMED_COUNT];
     int64_t end = NEVER;
@@ -49,7 +50,7 @@ static bool measure(struct rig *rig, struct error *report)
         int64_t times[TIMED_COUNT];
         if (frame == 0)
             end = clock_now() + DURATION;
-        if (!time_frame(rig, frame + WARM_UP, times, report))
+        if (!time_frame(player, frame + WARM_UP, times, report))
             return false;
         for (int i = 0; frame >= 0 && i < TIMED_COUNT; i++)
             samples_add(&samples[i], times[i]);
@@ -59,8 +60,20 @@ static bool measure(struct rig *rig, struct error *report)
         text_append(report->text, sizeof report->text, " %7.3f %7.3f ",
                     (double)samples_percentile(&samples[i], 50) / MILLISECOND,
                     (double)samples_percentile(&samples[i], 99) / MILLISECOND);
-    text_append(report->text, sizeof report->text, " %s", chain_route(&rig->chain)->device);
+    text_append(report->text, sizeof report->text, " %s", chain_route(player->chain)->device);
     return true;
+}
+
+static bool measure(struct rig *rig, struct error *report)
+{
+    const struct rig_setup *setup = rig->setup;
+    struct card_player player;
+    bool measured =
+        card_player_init(&player, &rig->chain, setup->width, setup->height, setup->config->bitrate,
+                         fraction_value(setup->config->fps), report) &&
+        time_frames(&player, report);
+    card_player_finish(&player);
+    return measured;
 }
 
 static int bench_size(const struct config *config, struct size size)

@@ -1,25 +1,23 @@
 // `punktd doctor`: what works on this machine, what does not, and the remedy.
 #include "cli/cli.h"
-#include "doctor/examine.h"
 #include "doctor/formats.h"
+#include "doctor/rig.h"
 #include "doctor/surroundings.h"
 #include "engine/candidates.h"
+#include "engine/examine.h"
 
-// The bars' edges fall between the probes at this size. The bitrate leaves flat colours exact.
-enum {
-    WIDTH = 512,
-    HEIGHT = 256,
-    BITRATE = 20000000,
-    FPS = 30
-};
+static bool examine_rig(struct rig *rig, struct error *report)
+{
+    return examine(&rig->chain, report) == EXAM_PASSED;
+}
 
 // Returns whether one of the pairs that the config allows works.
 static bool examine_encoder(const struct config *config, const struct encoder_type *encoder)
 {
-    struct rig_setup setup = {config, &cpu_route, encoder, WIDTH, HEIGHT};
+    struct rig_setup setup = {config, &cpu_route, encoder};
     struct error with_cpu;
     // The cpu route needs no driver, so what fails with it is the encoder.
-    if (!rig_run(&setup, examine, &with_cpu)) {
+    if (!rig_run(&setup, examine_rig, &with_cpu)) {
         print_finding("no", encoder->name, with_cpu.text);
         return false;
     }
@@ -29,7 +27,7 @@ static bool examine_encoder(const struct config *config, const struct encoder_ty
         snprintf(pair, sizeof pair, "%s from %s", encoder->name, (*route)->name);
         setup.route = *route;
         struct error report = with_cpu;
-        bool works = *route == &cpu_route || rig_run(&setup, examine, &report);
+        bool works = *route == &cpu_route || rig_run(&setup, examine_rig, &report);
         print_finding(works ? "ok" : "no", pair, report.text);
         usable |= works && choice_allows(config->route, (*route)->name);
     }
@@ -49,8 +47,6 @@ static void report_formats(const struct config *config)
 int command_doctor(const struct invocation *invocation)
 {
     struct config config = invocation->config;
-    config.bitrate = BITRATE;
-    config.fps = (struct fraction){FPS, 1};
 
     puts("This machine");
     surroundings_report(invocation->instance);

@@ -4,63 +4,22 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "cuda/driver.h"
-#include "doctor/card_dmabuf.h"
-
 enum {
     TIME_LIMIT_SECONDS = 120
 };
 
-bool rig_paint(struct rig *rig, struct test_card *card, struct error *error)
+// As the engine does, it goes through host memory when dmabuf slots are refused.
+static bool run_on_route(struct rig *rig, rig_task *task, struct error *report)
 {
-    if (!test_card_paint(card, &rig->cursor, rig->chain.converter, error))
+    const struct route_type *route = rig->setup->route;
+    const struct config *config = rig->setup->config;
+    bool insisted = strcmp(config->route, route->name) == 0 || config->gpu.by != GPU_AUTO;
+    if (!chain_set_route(&rig->chain, route, 0, insisted, report))
         return false;
-    CUevent ready = canvas_slots(rig->chain.canvas)[rig->chain.newest].ready;
-    return !ready || CUDA_CALL(error, cuEventSynchronize, ready);
-}
-
-bool rig_encode(struct rig *rig, struct packet *packet, struct error *error)
-{
-    struct encode_job *job = &rig->job;
-    job->slot = rig->chain.newest;
-    job->changed = &rig->chain.changed;
-    job->budget = (int64_t)(job->bitrate / job->fps) * (job->keyframe || job->sharpen ? 8 : 1);
-    if (!chain_encode(&rig->chain, job, packet, error))
-        return false;
-    job->number++;
-    job->keyframe = false;
-    rig->chain.changed.count = 0;
-    rig->chain.slot = (rig->chain.newest + 1) % SLOT_COUNT;
-    return true;
-}
-
-static bool make_cards(struct rig *rig, struct error *error)
-{
-    const struct rig_setup *setup = rig->setup;
-    for (int i = 0; i < RIG_CARDS; i++) {
-        struct test_card *card = &rig->cards[i];
-        if (!test_card_init(card, setup->width, setup->height, i, error) ||
-            (setup->route->takes_dmabufs && !test_card_move_to_dmabuf(card, &rig->chain, error)))
-            return false;
-    }
-    for (size_t i = 0; i < ARRAY_SIZE(rig->bitmap); i++)
-        rig->bitmap[i] = 0xff000000 | __builtin_bswap32(RIG_CURSOR_COLOUR) >> 8;
-    rig->cursor = (struct cursor){true, 0, 0, RIG_CURSOR_SIDE, RIG_CURSOR_SIDE, rig->bitmap, 1};
-    return true;
-}
-
-static bool join(struct rig *rig, unsigned avoided, struct error *error)
-{
-    const struct rig_setup *setup = rig->setup;
-    const struct config *config = setup->config;
-    bool insisted = strcmp(config->route, setup->route->name) == 0 || config->gpu.by != GPU_AUTO;
-    struct slot_format format =
-        chain_slot_format(&rig->chain, setup->width, setup->height, MATRIX_BT709);
-    return chain_set_route(&rig->chain, setup->route, avoided, insisted, error) &&
-           chain_set_canvas(&rig->chain, (struct canvas_options){format}, error) &&
-           chain_start_encoder(
-               &rig->chain,
-               (struct encoder_options){.bitrate = rig->job.bitrate, .fps = rig->job.fps}, error);
+    return task(rig, report) ||
+           (rig->chain.options.memory == SLOT_DMABUF &&
+            chain_set_route(&rig->chain, route, SLOT_DMABUF, insisted, report) &&
+            task(rig, report));
 }
 
 struct errand {
@@ -73,18 +32,10 @@ static bool run_task(const void *data, struct error *report)
     const struct errand *errand = data;
     const struct rig_setup *setup = errand->setup;
     const struct config *config = setup->config;
-    static struct rig rig;
-    rig = (struct rig){setup, {config->gpu, config_codec_format(config)}};
-    rig.job = (struct encode_job){
-        .keyframe = true, .bitrate = config->bitrate, .fps = fraction_value(config->fps)};
-    // As the engine does, it goes through host memory when dmabuf slots are refused.
+    struct rig rig = {setup, {config->gpu, config_codec_format(config)}};
     bool passed = test_card_prove_encoder(&rig.chain, setup->encoder, report) &&
-                  (join(&rig, 0, report) ||
-                   (rig.chain.options.memory == SLOT_DMABUF && join(&rig, SLOT_DMABUF, report))) &&
-                  make_cards(&rig, report) && errand->task(&rig, report);
+                  run_on_route(&rig, errand->task, report);
     chain_finish(&rig.chain);
-    for (int i = 0; i < RIG_CARDS; i++)
-        test_card_finish(&rig.cards[i]);
     return passed;
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
+#include "engine/examine.h"
 #include "engine/pacer.h"
 #include "engine/report.h"
 
@@ -182,7 +183,8 @@ static bool start_encoder(struct encode_loop *loop)
                                       .references = params->references};
     if (loop->stream.background) // for this thread, and those that the encoder starts
         setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + BACKGROUND_NICENESS);
-    bool started = chain_start_encoder(loop->options.chain, options, &loop->failure);
+    bool started = examine_borrower(loop->options.chain, &loop->failure) &&
+                   chain_start_encoder(loop->options.chain, options, &loop->failure);
     pthread_mutex_lock(&loop->lock);
     while (loop->claimed == loop->newest)
         pthread_cond_wait(&loop->wake, &loop->lock);

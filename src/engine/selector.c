@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "engine/candidates.h"
+#include "engine/examine.h"
 #include "engine/report.h"
 #include "engine/test_card.h"
 
@@ -63,9 +64,12 @@ static bool open_route(struct selector *selector, const struct route_type *type)
     const struct config *config = selector->config;
     bool insisted = !is_auto(config->route) || config->gpu.by != GPU_AUTO;
     struct error error;
+    const struct encoder_type *encoder = selector->chain.encoder_type;
     crash_page_enter(type->name);
-    if (chain_set_route(&selector->chain, type, selector->routes[route_index(type)].avoided,
-                        insisted, &error))
+    if (is_auto(config->route) && type->writes == SLOT_CUDA && !(encoder->reads & SLOT_CUDA))
+        error_set(&error, "encoder %s would need the picture back from the GPU", encoder->name);
+    else if (chain_set_route(&selector->chain, type, selector->routes[route_index(type)].avoided,
+                             insisted, &error))
         return true;
     skip_set(&selector->skipped, type->name, error.text);
     return false;
@@ -185,17 +189,9 @@ static bool pick_memory_route(struct selector *selector, struct error *error)
     const char *choice = selector->config->route;
     skip_dmabuf_routes(selector, "the desktop offers dmabufs, but sent shared memory");
     for (const struct route_type *const *type = all_routes; *type; type++) {
-        const struct encoder_type *encoder = selector->chain.encoder_type;
-        if ((*type)->takes_dmabufs || !may_try(selector, choice, (*type)->name))
-            continue;
-        if (is_auto(choice) && type[1] && !((*type)->writes & encoder->reads)) {
-            struct error reason;
-            error_set(&reason, "encoder %s would need the picture back from the GPU",
-                      encoder->name);
-            skip_set(&selector->skipped, (*type)->name, reason.text);
-        } else if (open_route(selector, *type)) {
+        if (!(*type)->takes_dmabufs && may_try(selector, choice, (*type)->name) &&
+            open_route(selector, *type))
             return true;
-        }
     }
     return give_up(&selector->skipped, "route", choice, error);
 }
@@ -246,9 +242,55 @@ const struct encoder_type *selector_next_encoder(const struct selector *selector
 static void start_afresh(struct selector *selector, struct codec_format codec_format)
 {
     selector->skipped = selector_skipped_for(selector, codec_format);
-    selector->chain.codec_format = codec_format;
-    for (int i = 0; i < ROUTES_MAX; i++)
+    for (int i = 0; i < ROUTES_MAX; i++) {
+        if (selector->routes[i].avoided ||
+            !codec_format_equal(codec_format, selector->chain.codec_format))
+            selector->routes[i].examined = NULL;
         selector->routes[i].avoided = 0;
+    }
+    selector->chain.codec_format = codec_format;
+}
+
+static void retreat_to_host_memory(struct selector *selector, const struct route_type *route,
+                                   const struct error *error)
+{
+    selector->routes[route_index(route)].avoided = SLOT_CUDA | SLOT_DMABUF;
+    selector->routes[route_index(route)].examined = NULL;
+    log_warning("route %s hands its pictures to %s through host memory: %s", route->name,
+                selector->chain.encoder_type->name, error->text);
+}
+
+// Drivers differ in which dmabufs they make and take, but all can go through host memory.
+static bool retreat_from_dmabuf_slots(struct selector *selector, const struct error *error)
+{
+    if (selector->chain.options.memory != SLOT_DMABUF)
+        return false;
+    retreat_to_host_memory(selector, chain_route(&selector->chain)->type, error);
+    return true;
+}
+
+// A pair that `auto` had a part in is examined once. One that fails in another way than by a wrong
+// picture is left to the first real frame.
+static bool gives_right_pictures(struct selector *selector)
+{
+    struct chain *chain = &selector->chain;
+    const struct route_type *route = chain_route(chain)->type;
+    const struct encoder_type **examined = &selector->routes[route_index(route)].examined;
+    if ((!is_auto(selector->config->route) && !is_auto(selector->config->encoder)) ||
+        (route == &cpu_route && chain->encoder_type == &software_encoder) ||
+        *examined == chain->encoder_type)
+        return true;
+    struct error error;
+    enum exam_result result = examine(chain, &error);
+    if (result == EXAM_PASSED || result == EXAM_FAILED) {
+        *examined = chain->encoder_type;
+        return true;
+    }
+    error_set(&error, "a test card came out wrong: %s", error.text);
+    if (!retreat_from_dmabuf_slots(selector, &error))
+        skip_for_good(selector, result == EXAM_WRONG_SLOT ? route->name : chain->encoder_type->name,
+                      error.text);
+    return false;
 }
 
 bool selector_pick(struct selector *selector, const struct buffer *buffer,
@@ -258,17 +300,20 @@ bool selector_pick(struct selector *selector, const struct buffer *buffer,
         start_afresh(selector, codec_format_of(format->codec, &format->picture));
     selector->format = *format;
     *usable = true;
-    if (!pick_encoder(selector, false, error) ||
-        (buffer->plane_count == 0 && !pick_memory_route(selector, error))) {
-        report_choice(selector);
-        start_afresh(selector, selector->proven);
-        selector->format = (struct video_format){0};
-        return false;
-    }
-    if (buffer->plane_count) {
-        pick_dmabuf_route(selector);
-        *usable = modifiers_contain(&selector->accepted.formats[buffer->format], buffer->modifier);
-    }
+    do {
+        if (!pick_encoder(selector, false, error) ||
+            (buffer->plane_count == 0 && !pick_memory_route(selector, error))) {
+            report_choice(selector);
+            start_afresh(selector, selector->proven);
+            selector->format = (struct video_format){0};
+            return false;
+        }
+        if (buffer->plane_count) {
+            pick_dmabuf_route(selector);
+            *usable =
+                modifiers_contain(&selector->accepted.formats[buffer->format], buffer->modifier);
+        }
+    } while (*usable && !gives_right_pictures(selector));
     return true;
 }
 
@@ -281,23 +326,6 @@ void selector_reject_import(struct selector *selector, const struct buffer *buff
     error_set(&selector->routes[index].refusal, "modifier 0x%" PRIx64 ": %s", buffer->modifier,
               error->text);
     log_warning("route %s drops %s", type->name, selector->routes[index].refusal.text);
-}
-
-static void retreat_to_host_memory(struct selector *selector, const struct route_type *route,
-                                   const struct error *error)
-{
-    selector->routes[route_index(route)].avoided = SLOT_CUDA | SLOT_DMABUF;
-    log_warning("route %s hands its pictures to %s through host memory: %s", route->name,
-                selector->chain.encoder_type->name, error->text);
-}
-
-// Drivers differ in which dmabufs they make and take, but all can go through host memory.
-static bool retreat_from_dmabuf_slots(struct selector *selector, const struct error *error)
-{
-    if (selector->chain.options.memory != SLOT_DMABUF)
-        return false;
-    retreat_to_host_memory(selector, chain_route(&selector->chain)->type, error);
-    return true;
 }
 
 bool selector_route_can_feed(struct selector *selector, const struct encoder_type *encoder)

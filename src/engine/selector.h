@@ -9,7 +9,7 @@
 #include "engine/protocol.h"
 
 enum {
-    ROUTES_MAX = 4
+    ROUTES_MAX = 5
 };
 
 struct selector {
@@ -28,6 +28,7 @@ struct selector {
         struct modifiers refused; // at an import
         struct error refusal;
         unsigned avoided; // slot memory that the encoder would not take from this route
+        const struct encoder_type *examined; // with it, since the format or the memory changed
     } routes[ROUTES_MAX];
 };
 

@@ -85,7 +85,7 @@ bool test_card_try_encoder(struct chain *chain, struct slot_format format, int b
     canvas_destroy(chain->canvas); // or the route would go on painting it, beside the streams' own
     chain->canvas = NULL;
     if (chain->converter)
-        converter_forget(chain->converter, &card.buffer);
+        converter_clear(chain->converter);
     test_card_finish(&card);
     return works;
 }

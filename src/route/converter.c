@@ -29,6 +29,8 @@ struct converter {
     struct buffer *imported;
     struct canvas *canvases;
     bool warm;
+    bool has_failed; // in converter_forget, which cannot say so
+    struct error failure;
 
     struct frame newest; // its buffer is NULL once that has been forgotten
     enum pixel_format format;
@@ -65,7 +67,7 @@ void converter_destroy(struct converter *converter)
 {
     if (!converter)
         return;
-    converter->newest.buffer = NULL;
+    converter_clear(converter);
     while (converter->imported)
         converter_forget(converter, converter->imported);
     converter->route->type->destroy(converter->route);
@@ -388,6 +390,10 @@ static bool has_blank_canvas(const struct converter *converter)
 bool converter_update(struct converter *converter, const struct frame *frame,
                       const struct cursor *cursor, struct error *error)
 {
+    if (converter->has_failed) {
+        *error = converter->failure;
+        return false;
+    }
     if (frame)
         return take_frame(converter, frame, cursor, error);
     if (converter->mirror == MIRROR_BEHIND && has_blank_canvas(converter) &&
@@ -397,6 +403,14 @@ bool converter_update(struct converter *converter, const struct frame *frame,
         return false;
     // Cursor moves take buffers from the pool too, so the desktop will soon be back at this one.
     return converter->unfenced || !recheck_is_pending(converter) || reread(converter, error);
+}
+
+void converter_clear(struct converter *converter)
+{
+    converter->mirror = MIRROR_EMPTY;
+    converter->newest.buffer = NULL;
+    converter->found.count = 0;
+    converter->deadline = NEVER;
 }
 
 int64_t converter_deadline(const struct converter *converter)
@@ -431,12 +445,10 @@ bool converter_import(struct converter *converter, struct buffer *buffer, struct
     return false;
 }
 
-// A route that fails here fails again with the next frame, which has someone to tell.
 static void let_go_of_newest(struct converter *converter)
 {
-    struct error error;
-    if (recheck_is_pending(converter) && !reread(converter, &error))
-        converter->mirror = MIRROR_EMPTY;
+    if (recheck_is_pending(converter) && !reread(converter, &converter->failure))
+        converter->has_failed = true;
     converter->newest.buffer = NULL;
     converter->deadline = next_recheck(converter);
 }

@@ -31,6 +31,9 @@ void converter_forget(struct converter *converter, struct buffer *buffer);
 bool converter_update(struct converter *converter, const struct frame *frame,
                       const struct cursor *cursor, struct error *error);
 
+// Drops the retained picture, which must not be on any canvas.
+void converter_clear(struct converter *converter);
+
 // When converter_recheck is due, or NEVER. Every other call may move it.
 int64_t converter_deadline(const struct converter *converter);
 // Reads the newest buffer again, and paints what was missed.

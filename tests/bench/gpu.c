@@ -10,8 +10,8 @@
 #include "base/io.h"
 #include "base/samples.h"
 #include "cuda/painter.h"
-#include "doctor/card_dmabuf.h"
-#include "doctor/rig.h"
+#include "engine/card_dmabuf.h"
+#include "engine/card_player.h"
 #include "gpu_baseline.h"
 #include "picture/colour.h"
 
@@ -83,21 +83,21 @@ static void publish(void *data, int slot, UNUSED const struct region *changed)
     ready_at = earlier(ready_at, clock_now());
 }
 
-static int64_t paint(struct rig *rig, struct test_card *card, int number)
+static int64_t paint(struct card_player *player, struct test_card *card, int number)
 {
-    struct converter *converter = rig->chain.converter;
-    rig->cursor.x = rig->cursor.y = 100 + number % 50 * 5;
+    struct converter *converter = player->chain->converter;
+    player->cursor.x = player->cursor.y = 100 + number % 50 * 5;
     MUST(!card || converter_import(converter, &card->buffer, &error));
     ready_at = NEVER;
     int64_t start = clock_now();
-    MUST(converter_update(converter, card ? &card->frame : NULL, &rig->cursor, &error));
+    MUST(converter_update(converter, card ? &card->frame : NULL, &player->cursor, &error));
     return ready_at - start;
 }
 
 static int64_t paint_frame(void *data, int number)
 {
-    struct rig *rig = data;
-    return paint(rig, &rig->cards[number % RIG_CARDS], number);
+    struct card_player *player = data;
+    return paint(player, &player->cards[number % PLAYER_CARDS], number);
 }
 
 static int64_t paint_cursor(void *data, int number)
@@ -123,27 +123,29 @@ static size_t free_memory(void)
 
 // The memory is what punktd allocates, after the driver has made its contexts: the slots, the
 // patch, the sprite and the mirror. The desktop's buffers are not in it.
-static void open_route(struct rig *rig, const struct route_type *type, struct slot_format format)
+static void open_route(struct card_player *player, const struct route_type *type,
+                       struct slot_format format)
 {
-    struct chain *chain = &rig->chain;
+    struct chain *chain = player->chain;
     MUST(chain_set_route(chain, type, 0, false, &error));
-    for (int i = 0; i < RIG_CARDS; i++) {
-        MUST(test_card_init(&rig->cards[i], format.width, format.height, i, &error));
-        MUST(!type->takes_dmabufs || test_card_move_to_dmabuf(&rig->cards[i], chain, &error));
+    for (int i = 0; i < PLAYER_CARDS; i++) {
+        MUST(test_card_init(&player->cards[i], format.width, format.height, i, &error));
     }
+    MUST(!type->takes_dmabufs ||
+         test_cards_move_to_dmabufs(player->cards, PLAYER_CARDS, chain, &error));
     size_t before = free_memory();
     MUST(chain_set_canvas(chain, (struct canvas_options){format, true, claim, publish, chain},
                           &error));
-    paint_frame(rig, 0);
+    paint_frame(player, 0);
     double used = (double)(before - free_memory()) / (1 << 20);
     printf("%s-memory %.1f %.1f\n", type->name, used, used);
 }
 
-static void drop_cards(struct rig *rig)
+static void drop_cards(struct card_player *player)
 {
-    for (int i = 0; i < RIG_CARDS; i++) {
-        converter_forget(rig->chain.converter, &rig->cards[i].buffer);
-        test_card_finish(&rig->cards[i]);
+    for (int i = 0; i < PLAYER_CARDS; i++) {
+        converter_forget(player->chain->converter, &player->cards[i].buffer);
+        test_card_finish(&player->cards[i]);
     }
 }
 
@@ -160,42 +162,42 @@ static void measure_baseline(const char *name, struct cuda *cuda, struct slot_fo
 
 // The baseline runs first as it would in a program of its own, and then again with the order of
 // contexts that the route has arranged (see cuda_move_behind), which helps it too.
-static void measure_vulkan(struct rig *rig, struct slot_format format)
+static void measure_vulkan(struct card_player *player, struct slot_format format)
 {
-    measure_baseline("gl", rig->chain.cuda, format);
-    open_route(rig, &vulkan_route, format);
-    measure("vulkan", paint_frame, rig);
-    measure("cursor", paint_cursor, rig);
-    measure_baseline("gl-ordered", rig->chain.cuda, format);
-    drop_cards(rig);
+    measure_baseline("gl", player->chain->cuda, format);
+    open_route(player, &vulkan_route, format);
+    measure("vulkan", paint_frame, player);
+    measure("cursor", paint_cursor, player);
+    measure_baseline("gl-ordered", player->chain->cuda, format);
+    drop_cards(player);
 }
 
-static void measure_upload(struct rig *rig, struct slot_format format)
+static void measure_upload(struct card_player *player, struct slot_format format)
 {
-    open_route(rig, &upload_route, format);
-    measure("upload", paint_frame, rig);
+    open_route(player, &upload_route, format);
+    measure("upload", paint_frame, player);
     // Damage that was wrong would not be believed for long.
-    memcpy(rig->cards[0].buffer.mapping, rig->cards[1].frame.pixels,
-           rig->cards[0].buffer.mapping_size);
-    paint_frame(rig, 0);
-    for (int i = 0; i < RIG_CARDS; i++) {
-        rig->cards[i].frame.damage = (struct region){1, {{701, 403, 400, 240}}};
-        rig->cards[i].frame.damage_known = true;
+    memcpy(player->cards[0].buffer.mapping, player->cards[1].frame.pixels,
+           player->cards[0].buffer.mapping_size);
+    paint_frame(player, 0);
+    for (int i = 0; i < PLAYER_CARDS; i++) {
+        player->cards[i].frame.damage = (struct region){1, {{701, 403, 400, 240}}};
+        player->cards[i].frame.damage_known = true;
     }
-    measure("upload-desktop", paint_frame, rig);
+    measure("upload-desktop", paint_frame, player);
 
     // Memory that is not offered for pinning goes the driver's slow way.
-    struct test_card card = rig->cards[0];
-    drop_cards(rig);
+    struct test_card card = player->cards[0];
+    drop_cards(player);
     MUST(test_card_init(&card, format.width, format.height, 0, &error));
     card.buffer.mapping = NULL;
-    rig->cursor.visible = false;
-    for (int i = 0; i < RIG_CARDS; i++) {
-        rig->cards[i] = card;
-        rig->cards[i].frame.buffer = &rig->cards[i].buffer;
+    player->cursor.visible = false;
+    for (int i = 0; i < PLAYER_CARDS; i++) {
+        player->cards[i] = card;
+        player->cards[i].frame.buffer = &player->cards[i].buffer;
     }
-    measure("unpinned", paint_frame, rig);
-    drop_cards(rig);
+    measure("unpinned", paint_frame, player);
+    drop_cards(player);
 }
 
 // Several buffers in turn, so that the cache does not hold them.
@@ -282,20 +284,22 @@ static void fill_the_gpu(const struct cuda *cuda)
 
 int main(int argc, char **argv)
 {
-    static struct rig rig = {.cursor = {true, 0, 0, RIG_CURSOR_SIDE, RIG_CURSOR_SIDE, rig.bitmap}};
+    static struct chain chain;
+    static struct card_player player = {
+        .chain = &chain, .cursor = {true, 0, 0, CARD_CURSOR_SIDE, CARD_CURSOR_SIDE, player.bitmap}};
     setlinebuf(stdout);
-    memset(rig.bitmap, 0x80, sizeof rig.bitmap);
-    MUST(chain_set_encoder(&rig.chain, &nvenc_encoder, &error));
+    memset(player.bitmap, 0x80, sizeof player.bitmap);
+    MUST(chain_set_encoder(&chain, &nvenc_encoder, &error));
     if (argc < 3) {
-        fill_the_gpu(rig.chain.cuda);
+        fill_the_gpu(chain.cuda);
         return 0;
     }
     struct slot_format format = {(int)strtol(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10),
                                  .depth = 8};
-    measure_vulkan(&rig, format);
+    measure_vulkan(&player, format);
     if (argc == 3) { // any further argument leaves out the rest
-        measure_upload(&rig, format);
-        measure_kernel(rig.chain.cuda, format);
+        measure_upload(&player, format);
+        measure_kernel(chain.cuda, format);
     }
     return 0;
 }

@@ -149,12 +149,14 @@ def test_nothing_is_set_up_for_each_frame(start_producer, start_nvenc, route):
     assert set_up_until(20) == set_up_until(40)
 
 
-def test_only_damage_is_uploaded_and_from_pinned_memory(producer, start_nvenc):
+def test_the_encoder_waits_only_for_the_damage_and_from_pinned_memory(producer, start_nvenc):
     daemon = start_nvenc()
 
     def uploaded():
         copies = [call.notes for call in daemon.drivers.calls("cuMemcpy.*")]
-        return sum(int(copy["size"]) for copy in copies if copy["from"] == "pinned")
+        stream = daemon.drivers.calls("nvEncSetIOCudaStreams")[-1].notes["input"]
+        return sum(int(copy["size"]) for copy in copies
+                   if (copy["from"], copy["stream"]) == ("pinned", stream))
 
     screen = tiles().copy()
     producer.send(screen)
@@ -287,10 +289,11 @@ def test_a_failure_at_any_step_is_named_and_cleaned_up(producer, start_nvenc, ca
     assert calls["nvEncOpenEncodeSessionEx"] == calls["nvEncDestroyEncoder"]
 
 
-@pytest.mark.parametrize("call", ["nvEncRegisterResource", "nvEncMapInputResource"])
-def test_when_it_refuses_one_route_s_memory_another_route_is_tried(producer, start_nvenc, call):
-    # The first call is the test card's.
-    daemon = start_nvenc("auto", "auto", fail=f"{call}=23@2")
+@pytest.mark.parametrize("call, nth", [("nvEncRegisterResource", 4), ("nvEncMapInputResource", 9)])
+def test_when_it_refuses_one_route_s_memory_another_route_is_tried(producer, start_nvenc, call,
+                                                                   nth):
+    # The calls before are for test cards.
+    daemon = start_nvenc("auto", "auto", fail=f"{call}=23@{nth}")
     show(producer, daemon, 1)
     status = daemon.status()
     assert (status["route"], status["encoder"]) == ("cpu", "nvenc")

@@ -17,7 +17,10 @@ struct decoder;
 struct decoder *decoder_create(const struct video_format *format, struct error *error);
 void decoder_destroy(struct decoder *decoder);
 
-// Fails unless this packet alone gives a picture of the format, and tagged so. It is valid
-// until the next call.
+// Fails unless this packet alone gives a picture of the depth and chroma. It is valid until the
+// next call.
 bool decoder_decode(struct decoder *decoder, const struct packet *packet,
                     struct yuv_picture *picture, struct error *error);
+
+// Whether the last picture was tagged with the format's matrix and range.
+bool decoder_tags_match(const struct decoder *decoder);

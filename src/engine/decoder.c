@@ -1,4 +1,4 @@
-#include "doctor/decoder.h"
+#include "engine/decoder.h"
 
 #if HAVE_FFMPEG
 #include "encode/colour_tags.h"
@@ -44,11 +44,17 @@ void decoder_destroy(struct decoder *decoder)
 static bool has_format(const AVFrame *frame, const struct slot_format *format)
 {
     const AVPixFmtDescriptor *pixels = ff.av_pix_fmt_desc_get(frame->format);
-    struct colour_tags tags = colour_tags_of(format->matrix);
     int shift = !format->full_chroma;
     return pixels->nb_components == 3 && pixels->comp[0].depth == format->depth &&
-           pixels->log2_chroma_w == shift && pixels->log2_chroma_h == shift &&
-           (int)frame->colorspace == tags.matrix && frame->color_range == AVCOL_RANGE_MPEG;
+           pixels->log2_chroma_w == shift && pixels->log2_chroma_h == shift;
+}
+
+bool decoder_tags_match(const struct decoder *decoder)
+{
+    const struct slot_format *format = &decoder->format;
+    return (int)decoder->frame->colorspace == colour_tags_of(format->matrix).matrix &&
+           decoder->frame->color_range ==
+               (format->full_range ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG);
 }
 
 bool decoder_decode(struct decoder *decoder, const struct packet *packet,
@@ -63,7 +69,7 @@ bool decoder_decode(struct decoder *decoder, const struct packet *packet,
         !FFMPEG_CALL(error, avcodec_receive_frame, decoder->context, decoder->frame))
         return fail(error, "the packet does not decode to a picture (%s)", error->text);
     if (!has_format(frame, &decoder->format))
-        return fail(error, "the stream is tagged with another depth, chroma, matrix or range");
+        return fail(error, "the stream has another depth or chroma");
     *picture = (struct yuv_picture){frame->width, frame->height, .chroma_step = 1};
     for (int i = 0; i < 3; i++) {
         picture->planes[i] = frame->data[i];
@@ -86,5 +92,10 @@ bool decoder_decode(UNUSED struct decoder *decoder, UNUSED const struct packet *
                     UNUSED struct yuv_picture *picture, struct error *error)
 {
     return decoder_create(NULL, error) != NULL;
+}
+
+bool decoder_tags_match(UNUSED const struct decoder *decoder)
+{
+    return false;
 }
 #endif

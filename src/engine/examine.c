@@ -1,10 +1,12 @@
-#include "doctor/examine.h"
+#include "engine/examine.h"
 
 #include <math.h>
 
 #include "base/text.h"
 #include "cuda/memory.h"
-#include "doctor/decoder.h"
+#include "engine/card_player.h"
+#include "engine/decoder.h"
+#include "engine/report.h"
 #include "picture/colour.h"
 
 // In levels of 8 bits. Swapped channels, a wrong matrix or a wrong range are all further off.
@@ -14,11 +16,21 @@ enum {
     PROBE_STEP = 32
 };
 
+// The bars' edges fall between the probes at this size. The bitrate leaves flat colours exact.
+enum {
+    WIDTH = 512,
+    HEIGHT = 256,
+    BITRATE = 20000000,
+    FPS = 30
+};
+
 struct exam {
-    struct rig *rig;
+    struct card_player player;
     struct video_format format;
     struct decoder *decoder; // NULL: there is none to be had
     int phase;               // of the card on show
+    enum exam_result failure;
+    bool mistagged;
 };
 
 static int sample_at(const struct yuv_picture *picture, const struct slot_format *format, int plane,
@@ -55,16 +67,15 @@ static bool check_pixel(const struct yuv_picture *picture, const struct slot_for
 static bool check_picture(const struct exam *exam, const struct yuv_picture *picture, int tolerance,
                           struct error *error)
 {
-    const struct rig *rig = exam->rig;
-    if (picture->width != rig->setup->width || picture->height != rig->setup->height)
+    const struct cursor *cursor = &exam->player.cursor;
+    if (picture->width != WIDTH || picture->height != HEIGHT)
         return fail(error, "it is %dx%d", picture->width, picture->height);
     for (int y = PROBE_STEP / 2; y + PROBE_STEP / 2 < picture->height / 2; y += PROBE_STEP) {
         for (int x = PROBE_STEP / 2; x < picture->width; x += PROBE_STEP) {
-            bool on_cursor =
-                x - rig->cursor.x == PROBE_STEP / 2 && y - rig->cursor.y == PROBE_STEP / 2;
+            bool on_cursor = x - cursor->x == PROBE_STEP / 2 && y - cursor->y == PROBE_STEP / 2;
             uint32_t bar = card_colours[(x * CARD_BARS / picture->width + exam->phase) % CARD_BARS];
             if (!check_pixel(picture, &exam->format.picture, x, y,
-                             on_cursor ? RIG_CURSOR_COLOUR : bar, tolerance, error))
+                             on_cursor ? CARD_CURSOR_COLOUR : bar, tolerance, error))
                 return false;
         }
     }
@@ -86,28 +97,34 @@ static struct yuv_picture picture_in(const uint8_t *slot, const struct slot_layo
 }
 
 // The CPU cannot read every GPU's dmabufs. The decoded picture speaks for those.
-static bool check_slot(const struct exam *exam, struct error *error)
+static bool check_slot(struct exam *exam, struct error *error)
 {
-    const struct chain *chain = &exam->rig->chain;
+    const struct chain *chain = exam->player.chain;
     const struct slot *slot = &canvas_slots(chain->canvas)[chain->newest];
     const struct slot_layout *layout = &slot->layout;
     if (slot->memory == SLOT_DMABUF)
         return true;
     uint8_t *copy = slot->host ? NULL : allocate(layout_size(layout));
     struct yuv_picture picture = picture_in(copy ? copy : slot->host, layout);
-    bool right = (!copy || cuda_read_slot(chain->cuda, slot, copy, error)) &&
-                 (check_picture(exam, &picture, SLOT_TOLERANCE, error) ||
-                  fail(error, "the route's picture is wrong: %s", error->text));
+    bool right = !copy || cuda_read_slot(chain->cuda, slot, copy, error);
+    if (right && !check_picture(exam, &picture, SLOT_TOLERANCE, error)) {
+        exam->failure = EXAM_WRONG_SLOT;
+        right = fail(error, "the route's picture is wrong: %s", error->text);
+    }
     free(copy);
     return right;
 }
 
-static bool check_packet(const struct exam *exam, const struct packet *packet, struct error *error)
+static bool check_packet(struct exam *exam, const struct packet *packet, struct error *error)
 {
     struct yuv_picture picture;
-    return !exam->decoder || (decoder_decode(exam->decoder, packet, &picture, error) &&
-                              (check_picture(exam, &picture, STREAM_TOLERANCE, error) ||
-                               fail(error, "the decoded picture is wrong: %s", error->text)));
+    if (!decoder_decode(exam->decoder, packet, &picture, error))
+        return false;
+    exam->mistagged |= !decoder_tags_match(exam->decoder);
+    if (check_picture(exam, &picture, STREAM_TOLERANCE, error))
+        return true;
+    exam->failure = EXAM_WRONG_PACKET;
+    return fail(error, "the decoded picture is wrong: %s", error->text);
 }
 
 static const struct step {
@@ -125,45 +142,81 @@ static const struct step {
 
 static bool take_step(struct exam *exam, const struct step *step, struct error *error)
 {
-    struct rig *rig = exam->rig;
-    struct encode_job *job = &rig->job;
-    exam->phase = (exam->phase + step->new_card) % RIG_CARDS;
+    struct card_player *player = &exam->player;
+    struct encode_job *job = &player->job;
+    exam->phase = (exam->phase + step->new_card) % PLAYER_CARDS;
     if (!step->sharpen) {
-        rig->cursor.x += 2 * PROBE_STEP;
-        rig->cursor.y = (rig->cursor.y + PROBE_STEP) % (3 * PROBE_STEP);
+        player->cursor.x += 2 * PROBE_STEP;
+        player->cursor.y = (player->cursor.y + PROBE_STEP) % (3 * PROBE_STEP);
     }
     job->bitrate /= step->halve_bitrate ? 2 : 1;
     job->keyframe = step->keyframe;
     job->sharpen = step->sharpen;
 
     struct packet packet = {0};
-    if (!rig_paint(rig, step->new_card ? &rig->cards[exam->phase] : NULL, error) ||
-        !check_slot(exam, error) || !rig_encode(rig, &packet, error))
+    crash_page_enter(chain_route(player->chain)->type->name);
+    if (!card_player_paint(player, step->new_card ? &player->cards[exam->phase] : NULL, error) ||
+        !check_slot(exam, error))
+        return false;
+    crash_page_enter(player->chain->encoder_type->name);
+    if (!card_player_encode(player, &packet, error))
         return false;
     if (step->keyframe && !packet.keyframe)
         return fail(error, "the encoder made no keyframe");
-    return check_packet(exam, &packet, error);
+    return !exam->decoder || check_packet(exam, &packet, error);
 }
 
-bool examine(struct rig *rig, struct error *report)
+static bool take_steps(struct exam *exam, struct error *report)
 {
+    const struct chain *chain = exam->player.chain;
     struct error no_decoder;
-    struct exam exam = {rig, chain_format(&rig->chain)};
-    exam.decoder = decoder_create(&exam.format, &no_decoder);
-    const struct step *step = steps, *end = steps + ARRAY_SIZE(steps);
-    while (step < end && take_step(&exam, step, report))
-        step++;
-    decoder_destroy(exam.decoder);
-    if (step < end)
-        return fail(report, "%s: %s", step->name, report->text);
+    exam->format = chain_format(chain);
+    exam->decoder = decoder_create(&exam->format, &no_decoder);
+    for (const struct step *step = steps; step < steps + ARRAY_SIZE(steps); step++) {
+        if (!take_step(exam, step, report))
+            return fail(report, "%s: %s", step->name, report->text);
+    }
+    if (exam->mistagged)
+        return fail(report, "the stream is tagged with another matrix or range");
 
-    error_set(report, "%s", chain_route(&rig->chain)->device);
-    bool copied = rig->chain.transfer.memory ||
-                  (rig->setup->route->takes_dmabufs && rig->chain.options.memory == SLOT_HOST);
-    if (copied)
+    const struct route *route = chain_route(chain);
+    error_set(report, "%s", route->device);
+    if (chain->transfer.memory ||
+        (route->type->takes_dmabufs && chain->options.memory == SLOT_HOST))
         text_append(report->text, sizeof report->text, ", through host memory");
-    if (!exam.decoder)
+    if (!exam->decoder)
         text_append(report->text, sizeof report->text, "; the packets were not decoded: %s",
                     no_decoder.text);
     return true;
+}
+
+enum exam_result examine(struct chain *chain, struct error *report)
+{
+    struct exam exam = {.failure = EXAM_FAILED};
+    bool passed = card_player_init(&exam.player, chain, WIDTH, HEIGHT, BITRATE, FPS, report) &&
+                  take_steps(&exam, report);
+    decoder_destroy(exam.decoder);
+    card_player_finish(&exam.player);
+    return passed ? EXAM_PASSED : exam.failure;
+}
+
+bool examine_borrower(const struct chain *chain, struct error *error)
+{
+    const struct encoder_type *encoder = chain->encoder_type;
+    if (encoder == &software_encoder ||
+        (encoder == chain->lender->encoder_type &&
+         codec_format_equal(chain->codec_format, chain->lender->codec_format)))
+        return true;
+    struct chain own = {
+        .gpu = chain->gpu, .codec_format = chain->codec_format, .auto_card = chain->auto_card};
+    if (chain->cuda && (encoder->reads & SLOT_CUDA)) {
+        own.cuda = cuda_hold(chain->cuda);
+        own.encoder_type = encoder;
+    }
+    bool wrong = chain_set_encoder(&own, encoder, error) &&
+                 (!own.cuda || cuda_enter(own.cuda, error)) &&
+                 chain_set_route(&own, &cpu_route, 0, false, error) &&
+                 examine(&own, error) == EXAM_WRONG_PACKET;
+    chain_finish(&own);
+    return !wrong || fail(error, "a test card came out wrong: %s", error->text);
 }

@@ -1,4 +1,4 @@
-#include "doctor/card_dmabuf.h"
+#include "engine/card_dmabuf.h"
 
 #include <drm_fourcc.h>
 
@@ -66,16 +66,19 @@ static bool export_from(const struct vulkan *vulkan, const struct route *route,
     return exported;
 }
 
-bool test_card_move_to_dmabuf(struct test_card *card, const struct chain *chain,
-                              struct error *error)
+bool test_cards_move_to_dmabufs(struct test_card *cards, int count, const struct chain *chain,
+                                struct error *error)
 {
     const struct route *route = chain_route(chain);
     struct vulkan vulkan = {0};
-    bool moved =
-        vulkan_init(&vulkan, &chain->options, error) && export_from(&vulkan, route, card, error);
+    bool has_vulkan = vulkan_init(&vulkan, &chain->options, error), moved = true;
+    for (struct test_card *card = cards; moved && card < cards + count; card++) {
+        moved = has_vulkan && export_from(&vulkan, route, card, error);
+        if (!moved && route->render_node && *route->render_node)
+            moved =
+                linear_dmabuf_create(route->render_node, &card->buffer, card->frame.pixels, error);
+    }
     vulkan_finish(&vulkan);
-    if (!moved && route->render_node && *route->render_node)
-        moved = linear_dmabuf_create(route->render_node, &card->buffer, card->frame.pixels, error);
     return moved || fail(error, "%s opens, but there is no dmabuf to try it with: %s",
                          route->device, error->text);
 }

@@ -1,0 +1,28 @@
+"""`auto` looks at what a route and an encoder make of a test card before it takes them."""
+
+import pytest
+
+pytest_plugins = ["standin.fixtures"]
+pytestmark = pytest.mark.usefixtures("no_other_drivers")
+
+
+@pytest.mark.parametrize("options, wrong, cause, taken", [
+    ({"cuda_idle": 1}, "upload", "the route's picture is wrong", ("cpu", "nvenc")),
+    ({"nvenc_blank": 1}, "nvenc", "the decoded picture is wrong", ("upload", "cuda")),
+], ids=["route", "encoder"])
+def test_auto_passes_over_what_gives_wrong_pictures(standins, producer, start_daemon, options,
+                                                    wrong, cause, taken):
+    daemon = start_daemon(env=standins(**options).env)
+    producer.send(1)
+    daemon.wait_for_number(1)
+    status = daemon.status()
+    assert (status["route"], status["encoder"], status["engine_restarts"]) == (*taken, 0)
+    assert cause in status["skipped"][wrong]
+
+
+def test_a_forced_encoder_that_gives_wrong_pictures_ends_with_the_cause(standins, producer,
+                                                                        start_daemon):
+    daemon = start_daemon(env=standins(nvenc_blank=1).env, video={"encoder": "nvenc"})
+    producer.send(1)
+    assert daemon.wait_for_exit() == 1
+    assert "encoder = nvenc cannot work: a test card came out wrong" in daemon.log
