@@ -37,7 +37,7 @@ const struct key config_keys[] = {
     {"capture", "cursor", "yes", &boolean_value, "", FIELD(cursor), EFFECT_SESSION | EFFECT_ENGINE},
     {"video", "encoder", "auto", &keyword_value, "auto nvenc vaapi cuda software", FIELD(encoder),
      EFFECT_ENGINE},
-    {"video", "route", "auto", &keyword_value, "auto vulkan egl upload cpu", FIELD(route),
+    {"video", "route", "auto", &keyword_value, "auto direct vulkan egl upload cpu", FIELD(route),
      EFFECT_ENGINE},
     {"video", "gpu", "auto", &gpu_value, "", FIELD(gpu), EFFECT_ENGINE},
     {"video", "codec", "h264", &keyword_value, "h264 hevc av1", FIELD(codec), EFFECT_STREAM},

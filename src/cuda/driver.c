@@ -10,6 +10,7 @@
 
 static_assert(sizeof(CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS) == 144, "the driver's layout");
 static_assert(sizeof(CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS) == 144, "the driver's layout");
+static_assert(sizeof(struct cuda_egl_frame) == 64, "the driver's layout");
 
 enum {
     ERROR_NO_DEVICE = 100

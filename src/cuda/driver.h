@@ -10,6 +10,14 @@ struct cuda_ipc_handle {
     uint8_t bytes[64];
 };
 
+// CUeglFrame, which only later headers have.
+struct cuda_egl_frame {
+    void *planes[3];
+    unsigned width, height, depth, pitch, plane_count, channels;
+    int is_pitched; // else `planes` are arrays
+    int colour_format, channel_format;
+};
+
 // Each function that punktd calls: whether it can do without, its name, the suffix that pins the
 // ABI which the prototype was written for, and its parameters.
 // clang-format off
@@ -60,6 +68,11 @@ struct cuda_ipc_handle {
       (const CUexternalSemaphore *, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *, unsigned, CUstream)) \
     X(OPTIONAL, cuDestroyExternalSemaphore, "", (CUexternalSemaphore)) \
     X(OPTIONAL, cuGraphicsGLRegisterImage, "", (CUgraphicsResource *, unsigned, unsigned, unsigned)) \
+    X(OPTIONAL, cuGraphicsEGLRegisterImage, "", (CUgraphicsResource *, void *, unsigned)) \
+    X(OPTIONAL, cuGraphicsResourceGetMappedEglFrame, "", \
+      (struct cuda_egl_frame *, CUgraphicsResource, unsigned, unsigned)) \
+    X(OPTIONAL, cuSurfObjectCreate, "", (uint64_t *, const CUDA_RESOURCE_DESC *)) \
+    X(OPTIONAL, cuSurfObjectDestroy, "", (uint64_t)) \
     X(OPTIONAL, cuGraphicsUnregisterResource, "", (CUgraphicsResource)) \
     X(OPTIONAL, cuGraphicsMapResources, "", (unsigned, CUgraphicsResource *, CUstream)) \
     X(OPTIONAL, cuGraphicsUnmapResources, "", (unsigned, CUgraphicsResource *, CUstream)) \

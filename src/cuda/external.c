@@ -49,3 +49,26 @@ bool cuda_signal_timeline(const struct cuda *cuda, CUexternalSemaphore timeline,
     CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS signal = {.params.fence.value = value};
     return CUDA_CALL(error, cuSignalExternalSemaphoresAsync, &timeline, &signal, 1, cuda->stream);
 }
+
+bool cuda_image_init(struct cuda_image *image, void *egl_image, int width, int height,
+                     struct error *error)
+{
+    struct cuda_egl_frame frame = {0};
+    if (!CUDA_CALL(error, cuGraphicsEGLRegisterImage, &image->resource, egl_image, 0) ||
+        !CUDA_CALL(error, cuGraphicsResourceGetMappedEglFrame, &frame, image->resource, 0, 0))
+        return false;
+    if (frame.is_pitched || frame.width < (unsigned)width || frame.height < (unsigned)height)
+        return fail(error, "CUDA sees a %s image of %ux%u", frame.is_pitched ? "linear" : "tiled",
+                    frame.width, frame.height);
+    CUDA_RESOURCE_DESC array = {.resType = CU_RESOURCE_TYPE_ARRAY,
+                                .res.array.hArray = frame.planes[0]};
+    return CUDA_CALL(error, cuSurfObjectCreate, &image->surface, &array);
+}
+
+void cuda_image_finish(struct cuda_image *image)
+{
+    if (image->surface)
+        cu.cuSurfObjectDestroy(image->surface);
+    if (image->resource)
+        cu.cuGraphicsUnregisterResource(image->resource);
+}

@@ -1,4 +1,4 @@
-// Memory and timeline semaphores that Vulkan exports, as CUDA sees them.
+// Vulkan's memory and timeline semaphores, and EGL's images, as CUDA sees them.
 #pragma once
 
 #include "cuda/context.h"
@@ -18,3 +18,14 @@ bool cuda_wait_timeline(const struct cuda *cuda, CUexternalSemaphore timeline, u
                         struct error *error);
 bool cuda_signal_timeline(const struct cuda *cuda, CUexternalSemaphore timeline, uint64_t value,
                           struct error *error);
+
+// A tiled EGLImage, which stays mapped: a kernel sees what was drawn in it last.
+struct cuda_image {
+    CUgraphicsResource resource;
+    uint64_t surface;
+};
+
+// It starts zeroed, and needs finishing even after a failure, before the EGLImage goes.
+bool cuda_image_init(struct cuda_image *image, void *egl_image, int width, int height,
+                     struct error *error);
+void cuda_image_finish(struct cuda_image *image);

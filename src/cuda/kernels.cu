@@ -1,7 +1,14 @@
 // punktd's CUDA kernels. clang builds them to PTX with no toolkit, so nothing here comes from
-// NVIDIA's headers. To run them on the CPU, define KERNEL, FUNCTION and thread_index() first.
+// NVIDIA's headers. To run them on the CPU, define KERNEL, FUNCTION, thread_index() and
+// load_surface() first.
 
 #include "cuda/kernel_args.h"
+
+// As much of GLSL as the paint kernel uses.
+typedef unsigned uint;
+typedef float vec4 __attribute__((ext_vector_type(4)));
+typedef uint uvec2 __attribute__((ext_vector_type(2)));
+typedef uint uvec4 __attribute__((ext_vector_type(4)));
 
 #ifndef KERNEL
 #define KERNEL extern "C" __attribute__((global))
@@ -11,13 +18,21 @@ FUNCTION int thread_index()
 {
     return __nvvm_read_ptx_sreg_ctaid_x() * GROUP_THREADS + __nvvm_read_ptx_sreg_tid_x();
 }
+
+// Reads one pixel, or four from a multiple of four on, as they lie in memory.
+FUNCTION void load_surface(uint64_t surface, int x, int y, int count, uint *pixels)
+{
+    if (count == 1)
+        asm volatile("suld.b.2d.b32.clamp {%0}, [%1, {%2, %3}];"
+                     : "=r"(pixels[0])
+                     : "l"(surface), "r"(4 * x), "r"(y));
+    else
+        asm volatile("suld.b.2d.v4.b32.clamp {%0, %1, %2, %3}, [%4, {%5, %6}];"
+                     : "=r"(pixels[0]), "=r"(pixels[1]), "=r"(pixels[2]), "=r"(pixels[3])
+                     : "l"(surface), "r"(4 * x), "r"(y));
+}
 #endif
 
-// As much of GLSL as the paint kernel uses.
-typedef unsigned uint;
-typedef float vec4 __attribute__((ext_vector_type(4)));
-typedef uint uvec2 __attribute__((ext_vector_type(2)));
-typedef uint uvec4 __attribute__((ext_vector_type(4)));
 #define vec4(...) (vec4{__VA_ARGS__})
 #define uvec2(...) (uvec2{__VA_ARGS__})
 
@@ -40,9 +55,13 @@ template <typename type> FUNCTION type &at(uint64_t base, int pitch, int row, in
     return ((type *)(base + (uint64_t)row * pitch))[index];
 }
 
-FUNCTION vec4 load_buffer(CONTEXT int, int)
+FUNCTION vec4 unpack_pixel(CONTEXT uint pixel);
+
+FUNCTION vec4 load_buffer(CONTEXT int x, int y)
 {
-    return vec4(0.0f, 0.0f, 0.0f, 0.0f);
+    uint pixel;
+    load_surface(args.surface, x, y, 1, &pixel);
+    return unpack_pixel(ARGS pixel);
 }
 
 FUNCTION uint load_mirror(CONTEXT int index)
@@ -80,23 +99,32 @@ FUNCTION void store_patch(CONTEXT int index, uint value)
 
 #include "paint.h"
 
+enum {
+    BAND = 4
+};
+
 // Each thread finds its area here, with constant indices: indexing a kernel's argument with a
 // variable makes clang copy the whole of it into every thread's local memory.
-FUNCTION bool find_block(const rect *areas, int count, int block_width, int &x, int &y)
+//
+// Neighbouring threads go down `band` blocks before they go across, because a tiled source keeps
+// such a patch together in memory.
+FUNCTION bool find_block(const paint_params &params, int block_width, int band, int &x, int &y)
 {
-    int thread = thread_index();
+    uint thread = thread_index();
 #pragma unroll
     for (int i = 0; i < REGION_RECTS; i++) {
-        if (i == count)
+        if (i == params.area_count)
             return false;
-        int columns = uint(areas[i].width) / block_width;
-        int blocks = columns * (uint(areas[i].height) / BLOCK_HEIGHT);
-        if (thread < blocks) {
-            x = areas[i].x + uint(thread) % columns * block_width;
-            y = areas[i].y + uint(thread) / columns * BLOCK_HEIGHT;
+        const rect &area = params.areas[i];
+        uint columns = uint(area.width) / block_width, rows = uint(area.height) / BLOCK_HEIGHT;
+        if (thread < columns * rows) {
+            uint top = thread / (columns * band) * band, height = min(rows - top, band);
+            thread -= top * columns;
+            x = area.x + thread / height * block_width;
+            y = area.y + (top + thread % height) * BLOCK_HEIGHT;
             return true;
         }
-        thread -= blocks;
+        thread -= columns * rows;
     }
     return false;
 }
@@ -104,7 +132,7 @@ FUNCTION bool find_block(const rect *areas, int count, int block_width, int &x, 
 KERNEL void paint(const paint_args args)
 {
     int x, y;
-    if (find_block(P.areas, P.area_count, BLOCK_WIDTH, x, y))
+    if (find_block(P, BLOCK_WIDTH, BAND, x, y))
         paint_block(args, x, y);
 }
 
@@ -116,7 +144,7 @@ FUNCTION uint weigh(const int *weights, int first, int second, int third, int of
     return min((sum + (offset << shift) + (1 << (shift - 1))) >> shift, 255);
 }
 
-FUNCTION uint plain_luma(const convert_plain_args &args, uvec4 pixels)
+FUNCTION uint plain_luma(const paint_args &args, uvec4 pixels)
 {
     uint word = 0;
 #pragma unroll
@@ -127,7 +155,7 @@ FUNCTION uint plain_luma(const convert_plain_args &args, uvec4 pixels)
     return word;
 }
 
-FUNCTION uint plain_chroma(const convert_plain_args &args, uvec4 upper, uvec4 lower)
+FUNCTION uint plain_chroma(const paint_args &args, uvec4 upper, uvec4 lower)
 {
     // The first and third channels are summed side by side in one word.
     uvec4 outer = (upper & 0x00ff00ffu) + (lower & 0x00ff00ffu);
@@ -146,37 +174,105 @@ FUNCTION uint plain_chroma(const convert_plain_args &args, uvec4 upper, uvec4 lo
     return word;
 }
 
-KERNEL void convert_plain(const convert_plain_args args)
-{
-    int x, y;
-    if (!find_block(args.areas, args.area_count, PLAIN_BLOCK_WIDTH, x, y))
-        return;
-    const uvec4 *upper = &at<uvec4>(args.source, args.source_pitch, y, x / 4);
-    const uvec4 *lower = &at<uvec4>(args.source, args.source_pitch, y + 1, x / 4);
-    uvec4 a = upper[0], b = upper[1], c = lower[0], d = lower[1];
+// Eight pixels of the crop's upper row, and eight of its lower one.
+struct block {
+    uvec4 quads[4];
+};
 
-    at<uvec2>(args.target, args.pitch, y, x / 8) = uvec2(plain_luma(args, a), plain_luma(args, b));
-    at<uvec2>(args.target, args.pitch, y + 1, x / 8) =
-        uvec2(plain_luma(args, c), plain_luma(args, d));
-    at<uvec2>(args.target, args.pitch, args.rows + y / 2, x / 8) =
-        uvec2(plain_chroma(args, a, c), plain_chroma(args, b, d));
-}
-
-KERNEL void copy_to_mirror(const copy_to_mirror_args args)
+FUNCTION block load_linear(uint64_t memory, const paint_params &params, int x, int y)
 {
-    int x, y, pitch = args.pitch * sizeof(uint);
-    if (!find_block(args.areas, args.area_count, PLAIN_BLOCK_WIDTH, x, y))
-        return;
-    uvec4 pixels[4], different = 0;
-#pragma unroll
-    for (int i = 0; i < 4; i++) {
-        pixels[i] = at<uvec4>(args.source, pitch, y + i / 2, x / 4 + i % 2);
-        different |= pixels[i] ^ at<uvec4>(args.mirror, pitch, y + i / 2, x / 4 + i % 2);
-    }
-    if (!(different.x | different.y | different.z | different.w))
-        return;
+    block pixels;
 #pragma unroll
     for (int i = 0; i < 4; i++)
-        at<uvec4>(args.mirror, pitch, y + i / 2, x / 4 + i % 2) = pixels[i];
-    at<uint>(args.changed_tiles, pitch / TILE, y / TILE, x / TILE) = 1;
+        pixels.quads[i] = at<uvec4>(memory, params.mirror_pitch * 4, y + i / 2, x / 4 + i % 2);
+    return pixels;
+}
+
+FUNCTION block load_tiled(uint64_t surface, const axes &crop, int x, int y)
+{
+    uint words[16];
+    if (crop.origin_x % 4 == 0 && x + PLAIN_BLOCK_WIDTH <= crop.width) {
+#pragma unroll
+        for (int i = 0; i < 16; i += 4)
+            load_surface(surface, crop.origin_x + x + i % 8, crop.origin_y + y + i / 8, 4,
+                         words + i);
+    } else {
+#pragma unroll
+        for (int i = 0; i < 16; i++)
+            load_surface(surface, crop.origin_x + x + i % 8, crop.origin_y + y + i / 8, 1,
+                         words + i);
+    }
+    block pixels;
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        pixels.quads[i] = uvec4{words[4 * i], words[4 * i + 1], words[4 * i + 2], words[4 * i + 3]};
+    return pixels;
+}
+
+FUNCTION uint save_and_blend(CONTEXT int plane, int x, int y, quad cursor, uint samples)
+{
+    store_patch(ARGS patch_index(ARGS P.saved_now, P.patch_row_now, plane, x, y), samples);
+    return quad_over(ARGS plane ? P.blue_chroma : P.luma, plane ? P.red_chroma : P.luma, cursor,
+                     uvec2(samples, 0u))
+        .x;
+}
+
+// The cursor is blended here too, since a launch takes longer than all the work.
+KERNEL void convert_plain(const paint_args args)
+{
+    int x, y;
+    bool tiled = P.task == PAINT_FROM_BUFFER;
+    if (!find_block(P, PLAIN_BLOCK_WIDTH, tiled ? BAND : 1, x, y))
+        return;
+    block pixels =
+        tiled ? load_tiled(args.surface, P.source, x, y) : load_linear(args.mirror, P, x, y);
+    uvec2 upper, lower, chroma;
+#pragma unroll
+    for (int i = 0; i < 2; i++) {
+        upper[i] = plain_luma(args, pixels.quads[i]);
+        lower[i] = plain_luma(args, pixels.quads[2 + i]);
+        chroma[i] = plain_chroma(args, pixels.quads[i], pixels.quads[2 + i]);
+    }
+    if (contains(P.saved_now, x, y)) {
+#pragma unroll
+        for (int i = 0, left = x; i < 2; i++, left += BLOCK_WIDTH) {
+            quad above = cursor_quad(ARGS left, y), below = cursor_quad(ARGS left, y + 1);
+            upper[i] = save_and_blend(ARGS 0, left, y, above, upper[i]);
+            lower[i] = save_and_blend(ARGS 0, left, y + 1, below, lower[i]);
+            chroma[i] = save_and_blend(ARGS 1, left, y, subsample(above, below), chroma[i]);
+        }
+    }
+    at<uvec2>(args.target, P.pitch, y, x / 8) = upper;
+    at<uvec2>(args.target, P.pitch, y + 1, x / 8) = lower;
+    at<uvec2>(args.target, P.pitch, P.rows + y / 2, x / 8) = chroma;
+}
+
+// Neither the padding nor the spare bits of a pixel count.
+FUNCTION bool differ(const paint_params &params, const block &a, const block &b, int x, int y)
+{
+    uint different = 0;
+#pragma unroll
+    for (int i = 0; i < 16; i++) {
+        if (x + i % 8 < params.source.width && y + i / 8 < params.source.height)
+            different |= a.quads[i / 4][i % 4] ^ b.quads[i / 4][i % 4];
+    }
+    return different << (32 - 3 * params.source_bits);
+}
+
+KERNEL void copy_to_mirror(const copy_args args)
+{
+    const mirror_copy &memory = args.memory;
+    int x, y, pitch = P.mirror_pitch * sizeof(uint);
+    if (!find_block(P, PLAIN_BLOCK_WIDTH, memory.staging ? 1 : BAND, x, y))
+        return;
+    block pixels = memory.staging ? load_linear(memory.staging, P, x, y)
+                                  : load_tiled(memory.surface, P.source, x, y);
+    if (memory.changed_tiles) {
+        if (!differ(P, pixels, load_linear(memory.mirror, P, x, y), x, y))
+            return;
+        at<uint>(memory.changed_tiles, pitch / TILE, y / TILE, x / TILE) = 1;
+    }
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        at<uvec4>(memory.mirror, pitch, y + i / 2, x / 4 + i % 2) = pixels.quads[i];
 }

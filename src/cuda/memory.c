@@ -7,6 +7,12 @@ void cuda_free(CUdeviceptr *memory)
     *memory = 0;
 }
 
+bool cuda_allocate_zeroes(CUdeviceptr *memory, size_t size, CUstream stream, struct error *error)
+{
+    return CUDA_CALL(error, cuMemAlloc, memory, size) &&
+           CUDA_CALL(error, cuMemsetD8Async, *memory, 0, size, stream);
+}
+
 bool cuda_slot_init(struct slot *slot, struct error *error)
 {
     CUdeviceptr memory = slot->device;
@@ -76,6 +82,14 @@ bool cuda_copy_areas(CUstream stream, struct cuda_surface to, struct cuda_surfac
         }
     }
     return true;
+}
+
+bool cuda_read(CUstream stream, void *to, CUdeviceptr from, int size, struct error *error)
+{
+    return cuda_copy(stream, (struct cuda_surface){to, .pitch = size},
+                     (struct cuda_surface){.device = from, .pitch = size},
+                     (struct rect){0, 0, size, 1}, error) &&
+           CUDA_CALL(error, cuStreamSynchronize, stream);
 }
 
 bool cuda_read_slot(const struct cuda *cuda, const struct slot *slot, void *to, struct error *error)

@@ -7,6 +7,8 @@
 // Frees `*memory` if there is any, and zeroes it.
 void cuda_free(CUdeviceptr *memory);
 
+bool cuda_allocate_zeroes(CUdeviceptr *memory, size_t size, CUstream stream, struct error *error);
+
 // Gives a slot its `ready` event, and memory unless it has some already.
 bool cuda_slot_init(struct slot *slot, struct error *error);
 // Frees both.
@@ -36,6 +38,9 @@ bool cuda_copy(CUstream stream, struct cuda_surface to, struct cuda_surface from
 bool cuda_copy_areas(CUstream stream, struct cuda_surface to, struct cuda_surface from,
                      const struct slot_layout *layout, const struct rect *areas, int count,
                      struct error *error);
+
+// Copies bytes to the host, in the stream's order, and waits.
+bool cuda_read(CUstream stream, void *to, CUdeviceptr from, int size, struct error *error);
 
 // Copies a whole slot to layout_size() bytes at `to`, in the capture stream's order, and waits.
 bool cuda_read_slot(const struct cuda *cuda, const struct slot *slot, void *to,

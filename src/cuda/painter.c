@@ -1,7 +1,6 @@
 #include "cuda/painter.h"
 
 #include "base/embed.h"
-#include "cuda/kernel_args.h"
 #include "picture/paint.h"
 
 EMBED(kernels_ptx, "kernels.ptx");
@@ -55,19 +54,35 @@ static bool launch(CUstream stream, CUfunction kernel, int groups, void *args, s
                                     1, 0, stream, &args, NULL);
 }
 
-static bool paint(const struct cuda_painter *painter, const struct paint_params *params,
-                  const struct cuda_cursor *cursor, const struct slot *target,
-                  const struct slot *previous, struct error *error)
+static void set_fixed_weights(struct paint_args *args)
+{
+    struct fixed_weights weights = colour_fixed_weights(&args->params);
+    args->luma_offset = weights.luma_offset;
+    for (int i = 0; i < 3; i++) {
+        args->luma[i] = weights.luma[i];
+        args->blue_chroma[i] = weights.blue_chroma[i];
+        args->red_chroma[i] = weights.red_chroma[i];
+    }
+}
+
+bool cuda_paint(const struct cuda_painter *painter, const struct paint_params *params,
+                const struct cuda_cursor *cursor, uint64_t surface, const struct slot *target,
+                const struct slot *previous, struct error *error)
 {
     struct paint_args args = {
         .params = *params,
+        .surface = surface,
         .mirror = painter->mirror,
         .previous = previous->device,
         .target = target->device,
         .patch = cursor->patch,
         .sprite = cursor->sprite,
     };
-    return launch(painter->cuda->stream, painter->paint, paint_groups(params, BLOCK_WIDTH), &args,
+    CUstream stream = painter->cuda->stream;
+    if (params->task == PAINT_FROM_SLOT || !paint_is_plain(params))
+        return launch(stream, painter->paint, paint_groups(params, BLOCK_WIDTH), &args, error);
+    set_fixed_weights(&args);
+    return launch(stream, painter->convert_plain, paint_groups(params, PLAIN_BLOCK_WIDTH), &args,
                   error);
 }
 
@@ -80,54 +95,13 @@ bool cuda_blend_cursor(const struct cuda_painter *painter, const struct paint_pa
     blend.saved_before = (struct rect){0};
     blend.areas[0] = blend.saved_now;
     blend.area_count = 1;
-    return paint(painter, &blend, cursor, target, target, error);
-}
-
-static bool convert_plain(const struct cuda_painter *painter, const struct paint_params *params,
-                          const struct slot *target, struct error *error)
-{
-    struct fixed_weights weights = colour_fixed_weights(params);
-    struct convert_plain_args args = {
-        .area_count = params->area_count,
-        .luma_offset = weights.luma_offset,
-        .source = painter->mirror,
-        .target = target->device,
-        .source_pitch = params->mirror_pitch * PIXEL_BYTES,
-        .pitch = params->pitch,
-        .rows = params->rows,
-    };
-    memcpy(args.areas, params->areas, sizeof args.areas);
-    for (int i = 0; i < 3; i++) {
-        args.luma[i] = weights.luma[i];
-        args.blue_chroma[i] = weights.blue_chroma[i];
-        args.red_chroma[i] = weights.red_chroma[i];
-    }
-    return launch(painter->cuda->stream, painter->convert_plain,
-                  paint_groups(params, PLAIN_BLOCK_WIDTH), &args, error);
-}
-
-bool cuda_paint(const struct cuda_painter *painter, const struct paint_params *params,
-                const struct cuda_cursor *cursor, const struct slot *target,
-                const struct slot *previous, struct error *error)
-{
-    if (params->task == PAINT_FROM_SLOT || !paint_is_plain(params))
-        return paint(painter, params, cursor, target, previous, error);
-    return convert_plain(painter, params, target, error) &&
-           cuda_blend_cursor(painter, params, cursor, target, error);
+    return cuda_paint(painter, &blend, cursor, 0, target, target, error);
 }
 
 bool cuda_copy_to_mirror(const struct cuda_painter *painter, CUstream stream,
-                         const struct paint_params *params, CUdeviceptr source,
-                         CUdeviceptr changed_tiles, struct error *error)
+                         const struct paint_params *params, struct mirror_copy memory,
+                         struct error *error)
 {
-    struct copy_to_mirror_args args = {
-        .area_count = params->area_count,
-        .source = source,
-        .mirror = painter->mirror,
-        .changed_tiles = changed_tiles,
-        .pitch = params->mirror_pitch,
-    };
-    memcpy(args.areas, params->areas, sizeof args.areas);
-    return launch(stream, painter->copy_to_mirror, paint_groups(params, PLAIN_BLOCK_WIDTH), &args,
-                  error);
+    return launch(stream, painter->copy_to_mirror, paint_groups(params, PLAIN_BLOCK_WIDTH),
+                  &(struct copy_args){*params, memory}, error);
 }

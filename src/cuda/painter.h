@@ -1,6 +1,7 @@
 // Runs the paint kernel on the capture stream. For the capture thread alone.
 #pragma once
 
+#include "cuda/kernel_args.h"
 #include "cuda/memory.h"
 #include "picture/sprite.h"
 
@@ -25,9 +26,9 @@ void cuda_cursor_finish(struct cuda_cursor *cursor);
 bool cuda_painter_set_sprite(const struct cuda_painter *painter, const struct cuda_cursor *cursor,
                              const struct sprite *sprite, struct error *error);
 
-// Paints from the mirror or the previous slot, as `params` say.
+// Paints from the buffer's surface, the mirror or the previous slot, as `params` say.
 bool cuda_paint(const struct cuda_painter *painter, const struct paint_params *params,
-                const struct cuda_cursor *cursor, const struct slot *target,
+                const struct cuda_cursor *cursor, uint64_t surface, const struct slot *target,
                 const struct slot *previous, struct error *error);
 
 // Saves what is under the cursor and blends it, in a slot that was just converted without one.
@@ -35,7 +36,7 @@ bool cuda_blend_cursor(const struct cuda_painter *painter, const struct paint_pa
                        const struct cuda_cursor *cursor, const struct slot *target,
                        struct error *error);
 
-// Runs COPY_TO_MIRROR on `stream`, from pixels that are laid out as the mirror's are.
+// Runs COPY_TO_MIRROR on `stream`.
 bool cuda_copy_to_mirror(const struct cuda_painter *painter, CUstream stream,
-                         const struct paint_params *params, CUdeviceptr source,
-                         CUdeviceptr changed_tiles, struct error *error);
+                         const struct paint_params *params, struct mirror_copy memory,
+                         struct error *error);

@@ -1,7 +1,7 @@
 #include "engine/candidates.h"
 
-const struct route_type *const all_routes[] = {&vulkan_route, &egl_route, &upload_route, &cpu_route,
-                                               NULL};
+const struct route_type *const all_routes[] = {&direct_route, &vulkan_route, &egl_route,
+                                               &upload_route, &cpu_route,    NULL};
 
 const struct encoder_type *const all_encoders[] = {
     &nvenc_encoder,

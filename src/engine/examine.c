@@ -218,5 +218,6 @@ bool examine_borrower(const struct chain *chain, struct error *error)
                  chain_set_route(&own, &cpu_route, 0, false, error) &&
                  examine(&own, error) == EXAM_WRONG_PACKET;
     chain_finish(&own);
+    crash_page_enter(encoder->name);
     return !wrong || fail(error, "a test card came out wrong: %s", error->text);
 }

@@ -106,4 +106,4 @@ static inline size_t tile_flags_size(int width, int height)
     return sizeof(uint32_t) * (align_up(width, TILE) / TILE) * (align_up(height, TILE) / TILE);
 }
 
-extern const struct route_type vulkan_route, egl_route, upload_route, cpu_route;
+extern const struct route_type direct_route, vulkan_route, egl_route, upload_route, cpu_route;

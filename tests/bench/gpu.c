@@ -6,11 +6,11 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
+#include "../producer/tiled_image.h"
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/samples.h"
 #include "cuda/painter.h"
-#include "engine/card_dmabuf.h"
 #include "engine/card_player.h"
 #include "gpu_baseline.h"
 #include "picture/colour.h"
@@ -27,6 +27,14 @@ enum {
     PAUSE_MICROSECONDS = 1000,
     PAUSE_SPREAD = 5000
 };
+
+// The cards of the routes that take dmabufs, in a context that stands for the desktop's.
+static struct tiled_device *desktop;
+static struct tiled_image images[PLAYER_CARDS];
+static uint64_t modifiers[64]; // the first is theirs
+static bool desktop_draws;     // in each frame, just before it is converted
+
+#define FORMAT VK_FORMAT_B8G8R8A8_UNORM
 
 static struct error error;
 #define MUST(call) ((call) ? (void)0 : (fprintf(stderr, "%s: %s\n", #call, error.text), exit(1)))
@@ -45,6 +53,12 @@ static void *driver_symbol(const char *name)
     return dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
 }
 
+static void draw(int number)
+{
+    if (desktop_draws)
+        tiled_image_upload(&images[number % PLAYER_CARDS], &(struct area){0, 0, 256, 256}, 1);
+}
+
 // Returns the time that counts.
 typedef int64_t step(void *data, int number);
 
@@ -53,6 +67,7 @@ static void measure_once(const char *name, bool paced, step *take, void *data)
     static struct samples samples;
     samples.count = 0;
     for (int number = 0; number < WARM_UP + FRAMES; number++) {
+        draw(number);
         int64_t time = take(data, number);
         if (number >= WARM_UP)
             samples_add(&samples, time);
@@ -70,7 +85,17 @@ static void measure(const char *name, step *take, void *data)
     measure_once(name, true, take, data);
 }
 
-static int64_t ready_at; // of the first canvas that an update published
+static void measure_after_drawing(const char *name, step *take, void *data)
+{
+    char full_name[64];
+    snprintf(full_name, sizeof full_name, "%s-drawn", name);
+    desktop_draws = true;
+    measure_once(full_name, true, take, data);
+    desktop_draws = false;
+}
+
+static int64_t ready_at; // of the first slot that an update published, or the last
+static bool waits_for_all;
 
 static int claim(UNUSED void *data)
 {
@@ -80,7 +105,7 @@ static int claim(UNUSED void *data)
 static void publish(void *data, int slot, UNUSED const struct region *changed)
 {
     spin_until(canvas_slots(((struct chain *)data)->canvas)[slot].ready);
-    ready_at = earlier(ready_at, clock_now());
+    ready_at = waits_for_all ? clock_now() : earlier(ready_at, clock_now());
 }
 
 static int64_t paint(struct card_player *player, struct test_card *card, int number)
@@ -121,6 +146,19 @@ static size_t free_memory(void)
     return available;
 }
 
+static void make_images(struct slot_format format)
+{
+    MUST(tiled_device_modifiers(desktop, FORMAT, modifiers, ARRAY_SIZE(modifiers)));
+    for (int i = 0; i < PLAYER_CARDS; i++) {
+        struct test_card card;
+        MUST(test_card_init(&card, format.width, format.height, i, &error));
+        tiled_image_init(&images[i], desktop, FORMAT, format.width, format.height, modifiers[0]);
+        memcpy(images[i].canvas, card.frame.pixels, (size_t)card.frame.stride * format.height);
+        tiled_image_upload(&images[i], &(struct area){0, 0, format.width, format.height}, 1);
+        test_card_finish(&card);
+    }
+}
+
 // The memory is what punktd allocates, after the driver has made its contexts: the slots, the
 // patch, the sprite and the mirror. The desktop's buffers are not in it.
 static void open_route(struct card_player *player, const struct route_type *type,
@@ -131,8 +169,13 @@ static void open_route(struct card_player *player, const struct route_type *type
     for (int i = 0; i < PLAYER_CARDS; i++) {
         MUST(test_card_init(&player->cards[i], format.width, format.height, i, &error));
     }
-    MUST(!type->takes_dmabufs ||
-         test_cards_move_to_dmabufs(player->cards, PLAYER_CARDS, chain, &error));
+    for (int i = 0; type->takes_dmabufs && i < PLAYER_CARDS; i++) {
+        struct buffer *buffer = &player->cards[i].buffer;
+        buffer->plane_count = 1;
+        buffer->modifier = modifiers[0];
+        buffer->planes[0] =
+            (struct dmabuf_plane){dup(images[i].fd), images[i].offset, images[i].stride};
+    }
     size_t before = free_memory();
     MUST(chain_set_canvas(chain, (struct canvas_options){format, true, claim, publish, chain},
                           &error));
@@ -156,8 +199,41 @@ static void measure_baseline(const char *name, struct cuda *cuda, struct slot_fo
     MUST(test_card_init(&card, format.width, format.height, 0, &error) &&
          baseline_init(&baseline, cuda, format, card.frame.pixels, &error));
     measure(name, convert_with_gl, &baseline);
+    measure_after_drawing(name, convert_with_gl, &baseline);
     baseline_finish(&baseline);
     test_card_finish(&card);
+}
+
+// Both frames are the same card, since damage that was wrong would not be believed for long.
+static void measure_window(const char *name, struct card_player *player)
+{
+    struct frame *frames[] = {&player->cards[0].frame, &player->cards[1].frame};
+    frames[0]->damage = (struct region){1, {{701, 403, 400, 240}}};
+    paint_frame(player, 0);
+    frames[0]->damage_known = true;
+    *frames[1] = *frames[0];
+    measure(name, paint_frame, player);
+}
+
+static void measure_with_a_second_canvas(const char *name, struct card_player *player)
+{
+    struct chain second = {0};
+    struct canvas_options options = {{1920, 1080, .depth = 8}, true, claim, publish, &second};
+    MUST((second.canvas = canvas_create(player->chain->converter, &options, &error)));
+    waits_for_all = true;
+    measure_once(name, true, paint_frame, player);
+    waits_for_all = false;
+    canvas_destroy(second.canvas);
+}
+
+static void measure_direct(struct card_player *player, struct slot_format format)
+{
+    open_route(player, &direct_route, format);
+    measure("direct", paint_frame, player);
+    measure_after_drawing("direct", paint_frame, player);
+    measure_with_a_second_canvas("direct-and-1080p", player);
+    measure_window("direct-desktop", player);
+    drop_cards(player);
 }
 
 // The baseline runs first as it would in a program of its own, and then again with the order of
@@ -167,7 +243,10 @@ static void measure_vulkan(struct card_player *player, struct slot_format format
     measure_baseline("gl", player->chain->cuda, format);
     open_route(player, &vulkan_route, format);
     measure("vulkan", paint_frame, player);
+    measure_after_drawing("vulkan", paint_frame, player);
+    measure_with_a_second_canvas("vulkan-and-1080p", player);
     measure("cursor", paint_cursor, player);
+    measure_window("vulkan-desktop", player);
     measure_baseline("gl-ordered", player->chain->cuda, format);
     drop_cards(player);
 }
@@ -176,15 +255,7 @@ static void measure_upload(struct card_player *player, struct slot_format format
 {
     open_route(player, &upload_route, format);
     measure("upload", paint_frame, player);
-    // Damage that was wrong would not be believed for long.
-    memcpy(player->cards[0].buffer.mapping, player->cards[1].frame.pixels,
-           player->cards[0].buffer.mapping_size);
-    paint_frame(player, 0);
-    for (int i = 0; i < PLAYER_CARDS; i++) {
-        player->cards[i].frame.damage = (struct region){1, {{701, 403, 400, 240}}};
-        player->cards[i].frame.damage_known = true;
-    }
-    measure("upload-desktop", paint_frame, player);
+    measure_window("upload-desktop", player);
 
     // Memory that is not offered for pinning goes the driver's slow way.
     struct test_card card = player->cards[0];
@@ -254,7 +325,7 @@ static int64_t run_kernels(void *data, UNUSED int number)
         bench->painter.mirror = from.device;
         MUST(size ? cuda_check(copy(to.device, from.device, size, stream), "cuMemcpyDtoDAsync",
                                &error)
-                  : cuda_paint(&bench->painter, &bench->params, &(struct cuda_cursor){0},
+                  : cuda_paint(&bench->painter, &bench->params, &(struct cuda_cursor){0}, 0,
                                &bench->slots[i], &bench->slots[i], &error));
     }
     MUST(CUDA_CALL(&error, cuStreamSynchronize, stream));
@@ -289,6 +360,7 @@ int main(int argc, char **argv)
         .chain = &chain, .cursor = {true, 0, 0, CARD_CURSOR_SIDE, CARD_CURSOR_SIDE, player.bitmap}};
     setlinebuf(stdout);
     memset(player.bitmap, 0x80, sizeof player.bitmap);
+    desktop = argc < 3 ? NULL : tiled_device_create();
     MUST(chain_set_encoder(&chain, &nvenc_encoder, &error));
     if (argc < 3) {
         fill_the_gpu(chain.cuda);
@@ -296,7 +368,9 @@ int main(int argc, char **argv)
     }
     struct slot_format format = {(int)strtol(argv[1], NULL, 10), (int)strtol(argv[2], NULL, 10),
                                  .depth = 8};
+    make_images(format);
     measure_vulkan(&player, format);
+    measure_direct(&player, format);
     if (argc == 3) { // any further argument leaves out the rest
         measure_upload(&player, format);
         measure_kernel(chain.cuda, format);

@@ -4,7 +4,8 @@ GPU_BENCH := $(BUILD)/tests/bench
 GPU_BENCH_PROGRAMS := $(GPU_BENCH)/gpu $(GPU_BENCH)/punktd-sink
 TEST_TOOLS += $(GPU_BENCH_PROGRAMS)
 
-$(GPU_BENCH)/gpu: $(GPU_BENCH)/gpu.o $(GPU_BENCH)/gpu_baseline.o $(BUILD)/punktd.a
+$(GPU_BENCH)/gpu: $(GPU_BENCH)/gpu.o $(GPU_BENCH)/gpu_baseline.o $(BUILD)/punktd.a \
+	$(addprefix $(BUILD)/tests/producer-objects/,fail.o tiled_device.o tiled_image.o)
 $(GPU_BENCH)/punktd-sink: $(GPU_BENCH)/gpu_sink.o $(filter-out %/nvenc.o,$(OBJECTS))
 $(GPU_BENCH_PROGRAMS):
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)

@@ -2,6 +2,9 @@
 
 import pytest
 
+from harness import video
+from harness.viewer import Frame
+
 pytest_plugins = ["standin.fixtures"]
 pytestmark = pytest.mark.usefixtures("no_other_drivers")
 
@@ -26,3 +29,18 @@ def test_a_forced_encoder_that_gives_wrong_pictures_ends_with_the_cause(standins
     producer.send(1)
     assert daemon.wait_for_exit() == 1
     assert "encoder = nvenc cannot work: a test card came out wrong" in daemon.log
+
+
+def test_the_encoder_of_a_later_stream_is_examined_too(standins, producer, start_server, join,
+                                                       desktop):
+    server = start_server(env=standins(nvenc_blank=1, nvenc_codecs=1).env,
+                          video={"route": "auto", "encoder": "auto"},
+                          record={"path": desktop.new_path("take", ".mkv"), "codec": "hevc"})
+    producer.send(1)
+    server.wait_for_count("encoded", 1)
+    viewer = join(server.link())
+    viewer.wait_for(Frame)
+    assert video.number(viewer.pictures()[0]) == 1
+    streams = {stream["codec"]: stream for stream in server.status()["streams"]}
+    assert (streams["hevc"]["encoder"], streams["h264"]["encoder"]) == ("software", "cuda")
+    assert "the decoded picture is wrong" in streams["h264"]["skipped"]["nvenc"]

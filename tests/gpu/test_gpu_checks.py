@@ -6,17 +6,16 @@ import subprocess
 
 import pytest
 
-from harness import BUILD
-
-from .test_gpu_pipeline import LAYER
+from harness import BUILD, EGL_LAYER, LAYER
 
 pytest_plugins = ["standin.fixtures"]
 
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
-@pytest.mark.parametrize("case", ["upload_to_cuda", "vulkan_to_cuda", "egl_to_cuda"])
-def test_compute_sanitizer_finds_nothing(case):
-    env = {**os.environ, **LAYER, "TEST_DMABUFS": "nvidia", "TEST_ROUNDS": "24"}
+@pytest.mark.parametrize("route", ["upload", "direct", "vulkan", "egl"])
+def test_compute_sanitizer_finds_nothing(route):
+    layer, case = EGL_LAYER if route == "direct" else LAYER, f"{route}_to_cuda"
+    env = {**os.environ, **layer, "TEST_DMABUFS": "nvidia", "TEST_ROUNDS": "24"}
     result = subprocess.run(["compute-sanitizer", "--leak-check", "full",
                              BUILD / "tests" / "unit" / "test_routes", case],
                             env=env, capture_output=True, text=True, timeout=120)
@@ -24,9 +23,9 @@ def test_compute_sanitizer_finds_nothing(case):
     assert "[  PASSED  ] 1 test" in output and "ERROR SUMMARY: 0 errors" in output, output
 
 
-def test_doctor_gets_a_frame_through_vulkan_and_upload(standins, bare_desktop):
-    env = {**standins(names=["nvenc"]).env, **LAYER}
+def test_doctor_gets_a_frame_through_each_route(standins, bare_desktop):
+    env = {**standins(names=["nvenc"]).env, **EGL_LAYER}
     report = bare_desktop.run([bare_desktop.punktd, "doctor"], env, timeout=120).stdout
     for encoder in ("nvenc", "cuda", "software"):
-        for route in ("vulkan", "upload", "cpu"):
+        for route in ("direct", "vulkan", "upload", "cpu"):
             assert f"ok   {encoder} from {route}" in report, report

@@ -7,7 +7,7 @@ from harness import formats, wait_until
 from harness.formats import BT709, BT2020_PQ, Coding
 
 from . import decoder
-from .test_gpu_pipeline import LAYER
+from .test_gpu_pipeline import LAYER, LAYERS
 
 pytest_plugins = ["standin.fixtures"]
 
@@ -24,6 +24,8 @@ def deep_picture():
 
 @pytest.mark.parametrize("route, encoder, coding, colours", [
     ("vulkan", "nvenc", Coding("h264", 444, 8), BT709),
+    ("direct", "nvenc", Coding("h264", 444, 8), BT709),
+    ("direct", "software", Coding("h264", 420, 10), BT2020_PQ),
     ("upload", "nvenc", Coding("h264", 444, 8), BT709),
     ("vulkan", "software", Coding("h264", 420, 10), BT2020_PQ),
     ("upload", "software", Coding("h264", 444, 10), BT2020_PQ),
@@ -31,8 +33,8 @@ def deep_picture():
 def test_the_stream_decodes_to_the_right_colours(standins, start_producer, start_daemon, route,
                                                  encoder, coding, colours):
     producer = start_producer(SIZE, format="xBGR_210LE", hdr=colours is BT2020_PQ, buffers=4,
-                              memory="tiled" if route == "vulkan" else "memfd")
-    daemon = start_daemon(env={**standins(names=["nvenc"]).env, **LAYER}, video={
+                              memory="tiled" if route in LAYERS else "memfd")
+    daemon = start_daemon(env={**standins(names=["nvenc"]).env, **LAYERS.get(route, {})}, video={
         "route": route, "encoder": encoder, "bitrate": "200M", **coding._asdict()})
     levels = deep_picture()
     producer.send(levels[..., 2] << 20 | levels[..., 1] << 10 | levels[..., 0])

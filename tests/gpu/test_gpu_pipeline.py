@@ -1,11 +1,12 @@
 """The shipped binary on a real GPU, from a tiled producer to a decoded recording."""
 
+import contextlib
 import functools
 import re
 
 import pytest
 
-from harness import LAYER, video, wait_until
+from harness import EGL_LAYER, LAYER, video, wait_until
 from harness.producer import arrow
 
 pytest_plugins = ["standin.fixtures"]
@@ -15,6 +16,10 @@ UHD, HD = (3840, 2160), (1280, 720)
 SHARP = {"bitrate": "200M"}
 TOLERANCE = 8
 CURSOR, HOTSPOT = arrow(48), (5, 3)
+
+# Without EGL's stand-in this card's EGL imports nothing, so `auto` passes over route direct.
+LAYERS = {"direct": EGL_LAYER, "vulkan": LAYER}
+both_routes = pytest.mark.parametrize("route", LAYERS)
 
 
 @pytest.fixture
@@ -47,13 +52,84 @@ def in_use(producer, daemon):
     return producer.state()["memory"], status["route"], status["encoder"]
 
 
-def test_tiled_4k_goes_through_vulkan_and_cuda_to_nvenc(nvenc, start_tiled, start_daemon):
+@both_routes
+def test_tiled_4k_goes_to_nvenc_with_one_import_a_buffer(nvenc, start_tiled, start_daemon, route):
     producer = start_tiled(UHD)
-    daemon = start_daemon(env={**nvenc.env, **LAYER}, video=SHARP)
+    daemon = start_daemon(env={**nvenc.env, **LAYERS[route]}, video=SHARP)
     move_over_the_corner(producer, daemon, show(producer, daemon, 1))
-    assert in_use(producer, daemon) == ("tiled", "vulkan", "nvenc")
+    assert in_use(producer, daemon) == ("tiled", route, "nvenc")
     assert producer.state()["modifier"] != 0
-    assert len(nvenc.calls("importDmabuf")) <= producer.state()["buffers"]
+
+    def driver_work_until(last):
+        producer.run(20, first=last - 19, rate=60, patience=5)
+        daemon.wait_for_number(last)
+        # Route direct gives Vulkan nothing to do for a frame.
+        submissions = nvenc.calls("vkQueueSubmit") if route == "direct" else []
+        return len(nvenc.calls("importDmabuf|eglCreateImage") + submissions)
+
+    assert driver_work_until(30) == driver_work_until(50)
+
+
+@both_routes
+def test_a_second_stream_adds_no_import_and_no_submission(nvenc, start_tiled, start_daemon, route):
+    pytest.importorskip("websocket")
+    from harness.viewer import Frame, Viewer
+    producer = start_tiled(HD)
+    daemon = start_daemon(env={**nvenc.env, **LAYERS[route]}, web={"listen": "127.0.0.1:0"},
+                          video={**SHARP, "size": "640x360"}, record={"size": "1280x720"})
+    producer.run(8, rate=30, patience=5)
+    daemon.wait_for_number(8)
+    imports = len(nvenc.calls("importDmabuf|eglCreateImage"))
+    with contextlib.closing(Viewer(daemon.link())) as viewer:
+        viewer.wait_for(Frame)  # of a still screen
+        first = viewer.pictures()[0]
+        assert (first.size, video.number(first)) == ((640, 360), 8)
+
+        before = len(nvenc.calls("vkQueueSubmit"))
+        producer.start_run(first=9, rate=60, patience=5)
+        for _ in range(60):
+            viewer.wait_for(Frame)
+        sent = producer.stop_run()["sent"]
+        daemon.wait_for_number(8 + sent)
+        submissions = len(nvenc.calls("vkQueueSubmit")) - before
+    # Checks of the damage add one for every fourth frame at most, and a few at the end.
+    assert submissions <= (0 if route == "direct" else sent * 5 // 4 + 8)
+    assert len(nvenc.calls("importDmabuf|eglCreateImage")) == imports
+    assert in_use(producer, daemon)[1] == route
+
+
+# The first image tries the modifier, and two more are the test cards.
+@pytest.mark.parametrize("options, cause", [
+    ({"fail": "eglCreateImage=1@4+"}, "eglCreateImage"),
+    ({"egl_misread": 4}, "otherwise than Vulkan"),
+    ({"egl_misread": 5}, "otherwise than Vulkan"),
+    ({"egl_misread": 2}, "otherwise than Vulkan"),
+], ids=["refused", "misread", "misread later", "test cards too"])
+def test_vulkan_takes_over_from_direct_and_no_frame_is_lost(standins, start_tiled, start_daemon,
+                                                            options, cause):
+    producer = start_tiled(HD)
+    drivers = standins(names=["nvenc"], **options)
+    daemon = start_daemon(env={**drivers.env, **EGL_LAYER}, video=SHARP)
+    for number in range(1, 7):
+        producer.send(number)
+        daemon.wait_for_number(number)
+    assert in_use(producer, daemon) == ("tiled", "vulkan", "nvenc")
+    assert cause in daemon.status()["skipped"]["direct"]
+    daemon.stop()
+    assert video.numbers(video.decode(daemon.recording)) == list(range(1, 7))
+
+
+@pytest.mark.parametrize("route", [*LAYERS, "upload"])
+def test_wrong_damage_leaves_no_stale_pixels(start_producer, start_daemon, route):
+    producer = start_producer(HD, memory="memfd" if route == "upload" else "tiled", buffers=4)
+    daemon = start_daemon(env=LAYERS.get(route, {}), video={**SHARP, "route": route})
+    picture = producer.dump(1).copy()
+    producer.send(picture)
+    daemon.wait_for_rgb(picture, TOLERANCE)
+    producer.send(picture)
+    picture[360:600, 640:1040] = (200, 30, 90)
+    producer.send(picture, damage=[(320, 180, 200, 120)])
+    daemon.wait_for_rgb(picture, TOLERANCE)
 
 
 def test_a_card_without_nvenc_says_so_and_encodes_in_cuda(start_tiled, start_daemon):
@@ -87,15 +163,17 @@ def test_the_ladder_ends_on_shared_memory_when_no_route_imports(nvenc, start_til
     assert daemon.status()["skipped"]["vulkan"]
 
 
-def test_the_stream_follows_a_tiled_source_that_changes_size(nvenc, start_tiled, start_daemon):
+@both_routes
+def test_the_stream_follows_a_tiled_source_that_changes_size(nvenc, start_tiled, start_daemon,
+                                                             route):
     sizes = [HD, (1920, 1080), (1001, 601)]
     producer = start_tiled(sizes[0])
-    daemon = start_daemon(env={**nvenc.env, **LAYER}, video=SHARP)
+    daemon = start_daemon(env={**nvenc.env, **LAYERS[route]}, video=SHARP)
     for number, size in enumerate(sizes):
         if number:
             producer.offer(size=size)
         show(producer, daemon, number)
-    assert in_use(producer, daemon) == ("tiled", "vulkan", "nvenc")
+    assert in_use(producer, daemon) == ("tiled", route, "nvenc")
 
 
 def test_a_lost_device_ends_in_a_recovered_stream(standins, start_tiled, start_daemon):
@@ -114,10 +192,11 @@ def test_a_lost_device_ends_in_a_recovered_stream(standins, start_tiled, start_d
     assert in_use(producer, daemon) == ("tiled", "vulkan", "nvenc")
 
 
-def test_no_frame_of_10000_is_torn_stale_or_reordered(nvenc, start_tiled, start_daemon):
+@both_routes
+def test_no_frame_of_10000_is_torn_stale_or_reordered(nvenc, start_tiled, start_daemon, route):
     count = 10000
     producer = start_tiled(HD)
-    daemon = start_daemon(env={**nvenc.env, **LAYER}, video={**SHARP, "fps": 1000})
+    daemon = start_daemon(env={**nvenc.env, **LAYERS[route]}, video={**SHARP, "fps": 1000})
     producer.send(0)
     daemon.wait_for_number(0)
     run = producer.run(count, rate=300, patience=5, bitmap=CURSOR)
@@ -127,7 +206,8 @@ def test_no_frame_of_10000_is_torn_stale_or_reordered(nvenc, start_tiled, start_
     keyframes = sum(video.keyframe_flags(daemon.recording))
     assert daemon.command("keyframe").returncode == 0
     wait_until(lambda: sum(video.keyframe_flags(daemon.recording)) > keyframes, "the keyframe")
-    assert in_use(producer, daemon) == ("tiled", "vulkan", "nvenc")
+    assert in_use(producer, daemon) == ("tiled", route, "nvenc")
+    dropped = daemon.status()["frames"]["dropped"]
     daemon.stop()
 
     # The rows that the cursor crosses show a cursor from another frame, or what one left behind.
@@ -145,4 +225,5 @@ def test_no_frame_of_10000_is_torn_stale_or_reordered(nvenc, start_tiled, start_
             assert video.worst_block(picture.y[rows], wanted.y) < 30, f"in frame {number}"
     assert seen[-1] == count
     print(f"{len(set(seen)) - 1} of {count} frames were encoded")
-    assert len(set(seen)) > count // 2, "too few frames came out to tell"
+    assert len(set(seen)) - 1 >= count - dropped, "frames are missing that were not counted"
+    assert len(set(seen)) > 0.9 * count, "too few frames came out to tell"

@@ -8,7 +8,7 @@ import pytest
 
 from soak import COUNTS, Soak
 
-from .test_gpu_pipeline import LAYER
+from .test_gpu_pipeline import LAYERS
 
 SIZES = [(1280, 720), (960, 540), (1920, 1080)]
 # The driver hands memory out in steps of 2 MiB.
@@ -42,10 +42,11 @@ class GpuSoak(Soak):
         return super().excess(allowed, after)
 
 
-@pytest.mark.parametrize("memory, route", [("tiled", "vulkan"), ("memfd", "upload")])
+@pytest.mark.parametrize("memory, route", [("tiled", "direct"), ("tiled", "vulkan"),
+                                           ("memfd", "upload")])
 def test_nothing_grows(start_producer, start_daemon, set_timeout, memory, route):
     set_timeout(30)
     soak = GpuSoak(functools.partial(start_producer, memory=memory, buffers=4), SIZES,
-                   functools.partial(start_daemon, env=LAYER),
+                   functools.partial(start_daemon, env=LAYERS.get(route, {})),
                    video={"gpu": 0, "route": route, "encoder": "cuda"})
     soak.run(COUNTS._replace(viewers=0))

@@ -17,6 +17,8 @@ TIMEOUT = float(os.environ.get("PUNKTD_TIMEOUT", 30))
 # A card without /dev/dri has no dmabufs, and the layer puts opaque descriptors in their place.
 LAYER = {"VK_LAYER_PATH": str(TOOLS / "standin" / "layer"),
          "VK_INSTANCE_LAYERS": "VK_LAYER_PUNKTD_opaque_dmabuf"}
+# The same for EGL too, which route `direct` needs.
+EGL_LAYER = {**LAYER, "LD_PRELOAD": str(TOOLS / "standin" / "egl" / "libopaque_dmabuf.so")}
 
 
 def wait_until(condition, what, timeout=None):

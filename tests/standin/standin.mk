@@ -21,6 +21,9 @@ $(STANDINS)/nvenc/libnvidia-encode.so.1: $(wildcard tests/standin/nvenc/*) $(STR
 $(STANDINS)/layer/libopaque_dmabuf.so: tests/standin/layer/opaque_dmabuf.c $(STRICT)
 	$(call standin,vulkan)
 
+$(STANDINS)/egl/libopaque_dmabuf.so: tests/standin/egl/opaque_dmabuf.c $(STRICT)
+	$(call standin,ffnvcodec libdrm)
+
 $(STANDINS)/layer/opaque_dmabuf.json: tests/standin/layer/opaque_dmabuf.json
 	install -D -m 644 $< $@
 
@@ -45,7 +48,8 @@ $(STANDINS)/client: tests/standin/client.c
 	$(CC) $(BASE_FLAGS) $(CFLAGS) $(call includes,ffnvcodec) -o $@ $< -ldl
 
 STANDIN_FILES := $(addprefix $(STANDINS)/,nvenc/libnvidia-encode.so.1 layer/libopaque_dmabuf.so \
-	layer/opaque_dmabuf.json $(addsuffix /libcuda.so.1,cuda cuda-old cuda-bare) client)
+	layer/opaque_dmabuf.json egl/libopaque_dmabuf.so \
+	$(addsuffix /libcuda.so.1,cuda cuda-old cuda-bare) client)
 TEST_TOOLS += $(STANDIN_FILES)
 
 .PHONY: standins

@@ -35,7 +35,9 @@ static void init_tiled(struct source *source)
     if (!device)
         device = tiled_device_create();
     struct buffer *buffer = &source->buffer;
-    assert_true(tiled_device_modifiers(device, formats[buffer->format], &buffer->modifier, 1));
+    uint64_t modifiers[64];
+    assert_true(tiled_device_modifiers(device, formats[buffer->format], modifiers, 64));
+    buffer->modifier = modifiers[0];
     tiled_image_init(&source->tiled, device, formats[buffer->format], buffer->width, buffer->height,
                      buffer->modifier);
     buffer->planes[0] =

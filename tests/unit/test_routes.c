@@ -3,12 +3,15 @@
 //
 //   test_routes [NAME]    only the cases that match, such as vulkan_to_*
 //   TEST_ROUNDS           how many random setups each gets; see sources.h for TEST_DMABUFS
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "cuda/memory.h"
+#include "cuda/external.h"
+#include "cuda/painter.h"
 #include "reference.h"
 #include "route/converter.h"
+#include "route/egl/context.h"
 #include "sources.h"
 #include "unit.h"
 
@@ -45,6 +48,7 @@ struct scene {
     struct stream streams[STREAMS];
     const char *doing;
     int round, step;
+    bool draws_late; // and signals the frame's fence, when a slot is published
 };
 
 static int roll(struct scene *scene, int low, int high)
@@ -125,6 +129,12 @@ static int claim(void *data)
 static void publish(void *data, int slot, const struct region *changed)
 {
     struct stream *stream = data;
+    if (stream->scene->draws_late) {
+        stream->scene->draws_late = false;
+        usleep(50 * 1000); // for a route that does not wait to read the old picture
+        source_flush(&stream->scene->source);
+        assert_int_equal(eventfd_write(stream->scene->frame.fence, 1), 0);
+    }
     struct planes got = read_slot(stream->scene, &canvas_slots(stream->canvas)[slot]);
     if (stream->published++ == 0)
         stream->shown = read_slot(stream->scene, &canvas_slots(stream->canvas)[slot]);
@@ -385,6 +395,21 @@ static void late_drawing_after_a_film(struct scene *scene)
     drawing_that_ends_late(scene, 12);
 }
 
+// The slot goes to the encoder before the fence has signalled, so the GPU must do the waiting.
+static void late_fences(struct scene *scene)
+{
+    open_plain_scene(scene, "late fences");
+    assert_true(converter_route(scene->converter)->waits_for_fences);
+    for (scene->step = 0; scene->step < 12; scene->step++) {
+        scribble(scene, scene->frame.crop);
+        scene->frame.fence = eventfd(0, EFD_CLOEXEC);
+        scene->draws_late = true;
+        assert_works(converter_update(scene->converter, &scene->frame, &scene->cursor, &error));
+        close_fd(&scene->frame.fence);
+        assert_all_shown(scene);
+    }
+}
+
 // Its frames are painted straight from the buffer, so the mirror has to catch up.
 static void a_film_that_ends(struct scene *scene)
 {
@@ -476,6 +501,8 @@ static void matches_the_reference(void **state)
     void (*const cases[])(struct scene *) = {
         one_changed_bit,
         wrong_damage_before_stillness,
+        scene.kind == SOURCE_TILED && scene.cuda && getenv("STANDIN_SYNC_FILES") ? late_fences
+                                                                                 : NULL,
         a_film_that_ends,
         frames_that_nobody_watched,
         unfenced ? late_drawing : NULL,
@@ -532,6 +559,56 @@ static void vulkan_refuses_a_short_dmabuf(UNUSED void **state)
     converter_destroy(converter);
 }
 
+// The stand-in of route direct maps memory by another call, so this is the driver's own
+// registration: of a texture's image, for want of a dmabuf's.
+static void cuda_sees_each_drawing_in_an_egl_image(UNUSED void **state)
+{
+    enum {
+        WIDTH = 208,
+        HEIGHT = 144
+    };
+    static uint32_t drawn[WIDTH * HEIGHT], seen[WIDTH * HEIGHT];
+    enum source_kind kind;
+    if (!source_kind_for(&direct_route, &kind) || kind != SOURCE_TILED) {
+        print_message("needs TEST_DMABUFS=nvidia\n");
+        skip();
+    }
+    struct route_options options = {SLOT_CUDA};
+    struct egl egl = {0};
+    struct cuda_painter painter = {0};
+    struct cuda_image image = {0};
+    assert_works((options.cuda = cuda_create(&options.gpu, &error)) &&
+                 egl_init(&egl, &options, &error) &&
+                 cuda_painter_init(&painter, options.cuda, &error) &&
+                 CUDA_CALL(&error, cuMemAlloc, &painter.mirror, sizeof seen));
+    GLuint texture = 0;
+    glGenTextures(1, &texture);
+    glBindTexture(GL_TEXTURE_2D, texture);
+    glTexStorage2D(GL_TEXTURE_2D, 1, GL_RGBA8, WIDTH, HEIGHT);
+    EGLImage egl_image = eglCreateImage(egl.display, egl.context, EGL_GL_TEXTURE_2D,
+                                        (EGLClientBuffer)(uintptr_t)texture, NULL);
+    assert_works(cuda_image_init(&image, egl_image, WIDTH, HEIGHT, &error));
+
+    struct paint_params copy = {.areas = {{0, 0, WIDTH, HEIGHT}},
+                                .area_count = 1,
+                                .source = {.width = WIDTH, .height = HEIGHT},
+                                .mirror_pitch = WIDTH};
+    struct mirror_copy memory = {.surface = image.surface, .mirror = painter.mirror};
+    for (uint64_t seed = 1, drawing = 0; drawing < 3; drawing++) {
+        for (size_t i = 0; i < ARRAY_SIZE(drawn); i++)
+            drawn[i] = random_word(&seed);
+        glTexSubImage2D(GL_TEXTURE_2D, 0, 0, 0, WIDTH, HEIGHT, GL_RGBA, GL_UNSIGNED_BYTE, drawn);
+        glFinish();
+        assert_works(cuda_copy_to_mirror(&painter, options.cuda->stream, &copy, memory, &error) &&
+                     cuda_read(options.cuda->stream, seen, painter.mirror, sizeof seen, &error));
+        assert_memory_equal(seen, drawn, sizeof seen);
+    }
+    cuda_image_finish(&image);
+    cuda_painter_finish(&painter);
+    egl_finish(&egl);
+    cuda_destroy(options.cuda);
+}
+
 #define CASE(route, memory, name)                                                \
     {                                                                            \
 #route "_to_" name, matches_the_reference, NULL, NULL, &(struct subject) \
@@ -545,6 +622,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         CASE(cpu, SLOT_HOST, "host"),
         CASE(upload, SLOT_CUDA, "cuda"),
+        CASE(direct, SLOT_CUDA, "cuda"),
         CASE(vulkan, SLOT_HOST, "host"),
         CASE(vulkan, SLOT_CUDA, "cuda"),
         CASE(vulkan, SLOT_DMABUF, "dmabuf"),
@@ -552,6 +630,7 @@ int main(int argc, char **argv)
         CASE(egl, SLOT_CUDA, "cuda"),
         CASE(egl, SLOT_DMABUF, "dmabuf"),
         cmocka_unit_test(software_egl_refuses_dmabuf_slots),
+        cmocka_unit_test(cuda_sees_each_drawing_in_an_egl_image),
         cmocka_unit_test(vulkan_refuses_a_short_dmabuf),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, ROOT, TOOLS
+from harness import BUILD, EGL_LAYER, LAYER, ROOT, TOOLS
 
 PROGRAMS = BUILD / "tests" / "unit"
 NEW_MESA = TOOLS / "guest" / "usr"
@@ -58,9 +58,9 @@ def test_the_shader_matches_the_reference_on_mesa_and_validation_is_silent(case)
 
 
 @pytest.mark.skipif(not HAS_NVIDIA, reason="needs an NVIDIA GPU")
-@pytest.mark.parametrize("case", ["upload_to_cuda", "vulkan_to_cuda", "vulkan_to_host",
-                                  "egl_to_cuda", "egl_to_host"])
+@pytest.mark.parametrize("case", ["upload_to_cuda", "direct_to_cuda", "vulkan_to_cuda",
+                                  "vulkan_to_host", "egl_to_cuda", "egl_to_host",
+                                  "cuda_sees_each_drawing_in_an_egl_image"])
 def test_the_routes_match_the_reference_on_the_gpu(case):
-    run_case("test_routes", case, TEST_ROUNDS=64, TEST_DMABUFS="nvidia",
-             VK_LAYER_PATH=TOOLS / "standin" / "layer",
-             VK_INSTANCE_LAYERS="VK_LAYER_PUNKTD_opaque_dmabuf")
+    run_case("test_routes", case, TEST_ROUNDS=64, TEST_DMABUFS="nvidia", STANDIN_SYNC_FILES=1,
+             **(EGL_LAYER if "direct" in case else LAYER))

@@ -18,8 +18,8 @@ void egl_list_dmabuf_kinds(const struct egl *egl, struct dmabuf_kinds *kinds)
     }
 }
 
-static bool create_image(struct egl_texture *texture, const struct egl *egl,
-                         const struct buffer *buffer, struct error *error)
+bool egl_texture_create_image(struct egl_texture *texture, const struct egl *egl,
+                              const struct buffer *buffer, struct error *error)
 {
 #define PLANE_KEYS(n)                                                                 \
     {                                                                                 \
@@ -68,7 +68,7 @@ static void create_texture(struct egl_texture *texture, GLenum target)
 bool egl_texture_import_source(struct egl_texture *texture, const struct egl *egl,
                                const struct buffer *buffer, struct error *error)
 {
-    if (!create_image(texture, egl, buffer, error))
+    if (!egl_texture_create_image(texture, egl, buffer, error))
         return false;
     create_texture(texture, GL_TEXTURE_EXTERNAL_OES);
     egl->glEGLImageTargetTexture2DOES(GL_TEXTURE_EXTERNAL_OES, texture->image);
@@ -85,7 +85,7 @@ bool egl_texture_init_target(struct egl_texture *texture, const struct egl *egl,
     }
     if (!gl_has_extension("GL_EXT_EGL_image_storage"))
         return fail(error, "%s cannot write to dmabufs: update its driver", egl->name);
-    if (!create_image(texture, egl, buffer, error))
+    if (!egl_texture_create_image(texture, egl, buffer, error))
         return false;
     egl->glEGLImageTargetTexStorageEXT(GL_TEXTURE_2D, texture->image, NULL);
     return gl_check("glEGLImageTargetTexStorageEXT", error);

@@ -314,7 +314,7 @@ static bool submit(struct vulkan_route *route, const struct pass *pass, struct e
         record_memory_barrier(route);
     record_hand_over(route, pass, source, false);
     return VK_CALL(error, vkEndCommandBuffer, route->vulkan.commands) &&
-           timeline_submit(&route->timeline, pass->fence, error) &&
+           timeline_submit(&route->timeline, route->vulkan.commands, pass->fence, error) &&
            (!route->cuda || !pass->jobs || timeline_lead_cuda(&route->timeline, error));
 }
 
@@ -326,7 +326,7 @@ static bool paint_with_cuda(const struct vulkan_route *route, const struct paint
     bool painted =
         runs_in_vulkan(route, job)
             ? cuda_blend_cursor(&route->painter, &job->params, &set->cursor, target, error)
-            : cuda_paint(&route->painter, &job->params, &set->cursor, target,
+            : cuda_paint(&route->painter, &job->params, &set->cursor, 0, target,
                          &set->base.slots[job->previous], error);
     return painted && cuda_slot_written(route->cuda, target, error);
 }

@@ -69,7 +69,8 @@ static bool import_fence(struct timeline *timeline, int sync_file, struct error 
     return fail(error, "%s refuses the desktop's fence", vulkan->name);
 }
 
-bool timeline_submit(struct timeline *timeline, int sync_file, struct error *error)
+bool timeline_submit(struct timeline *timeline, VkCommandBuffer commands, int sync_file,
+                     struct error *error)
 {
     VkSemaphore waits[2];
     uint64_t wait_values[2] = {0};
@@ -95,8 +96,8 @@ bool timeline_submit(struct timeline *timeline, int sync_file, struct error *err
         .waitSemaphoreCount = count,
         .pWaitSemaphores = waits,
         .pWaitDstStageMask = stages,
-        .commandBufferCount = 1,
-        .pCommandBuffers = &timeline->vulkan->commands,
+        .commandBufferCount = commands != NULL,
+        .pCommandBuffers = &commands,
         .signalSemaphoreCount = 1,
         .pSignalSemaphores = &timeline->semaphore,
     };

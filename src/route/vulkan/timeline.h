@@ -23,8 +23,9 @@ void timeline_finish(struct timeline *timeline);
 // Makes the next submission wait for all that CUDA's capture stream has been given.
 bool timeline_follow_cuda(struct timeline *timeline, struct error *error);
 
-// Submits the command buffer, to run once `sync_file` (borrowed, or -1) has signalled.
-bool timeline_submit(struct timeline *timeline, int sync_file, struct error *error);
+// Submits the commands, or none, to run once `sync_file` (borrowed, or -1) has signalled.
+bool timeline_submit(struct timeline *timeline, VkCommandBuffer commands, int sync_file,
+                     struct error *error);
 
 // Makes what CUDA's capture stream is given next wait for the last submission.
 bool timeline_lead_cuda(const struct timeline *timeline, struct error *error);

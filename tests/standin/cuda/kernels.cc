@@ -13,6 +13,12 @@ static int thread_index()
     return current_thread;
 }
 
+// There is no EGL device to share an image with.
+static void load_surface(unsigned long, int, int, int, unsigned *)
+{
+    __builtin_trap();
+}
+
 #include "cuda/kernels.cu"
 
 // Backwards, since a GPU promises no order.
@@ -22,10 +28,12 @@ template <typename type, void (*kernel)(type)> static void run(const void *argum
         kernel(*(const type *)argument);
 }
 
-#define HOST_KERNEL(name)                                                   \
-    {                                                                       \
-#name, sizeof(name##_args), GROUP_THREADS, run < name##_args, name> \
+#define HOST_KERNEL(name, type)                               \
+    {                                                         \
+#name, sizeof(type), GROUP_THREADS, run < type, name> \
     }
 
-const CUfunc_st host_kernels[] = {
-    HOST_KERNEL(paint), HOST_KERNEL(convert_plain), HOST_KERNEL(copy_to_mirror), {}};
+const CUfunc_st host_kernels[] = {HOST_KERNEL(paint, paint_args),
+                                  HOST_KERNEL(convert_plain, paint_args),
+                                  HOST_KERNEL(copy_to_mirror, copy_args),
+                                  {}};

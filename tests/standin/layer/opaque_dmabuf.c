@@ -5,27 +5,36 @@
 //
 // STANDIN_FAIL (strict.h) takes vkQueueSubmit, vkQueueSubmit2, vkCreateImage and
 // vkGetMemoryFdPropertiesKHR, and importDmabuf for a vkAllocateMemory that imports one.
+//
+// Such a driver has no sync files either. With STANDIN_SYNC_FILES, any descriptor is taken for one,
+// which signals when it becomes readable. The GPU then really waits for it.
 #include "../strict.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #define VK_NO_PROTOTYPES
 #include <vulkan/vk_layer.h>
 
 #define EXTENSION VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME
 #define DMABUF VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT
+#define SYNC_FILE VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_SYNC_FD_BIT
 #define OPAQUE VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
 
-#define INSTANCE_CALLS(X)                   \
-    X(vkEnumerateDeviceExtensionProperties) \
-    X(vkGetPhysicalDeviceImageFormatProperties2)
+#define INSTANCE_CALLS(X)                        \
+    X(vkEnumerateDeviceExtensionProperties)      \
+    X(vkGetPhysicalDeviceImageFormatProperties2) \
+    X(vkGetPhysicalDeviceExternalSemaphoreProperties)
 #define DEVICE_CALLS(X)           \
     X(vkCreateImage)              \
     X(vkAllocateMemory)           \
     X(vkGetMemoryFdKHR)           \
     X(vkGetMemoryFdPropertiesKHR) \
+    X(vkImportSemaphoreFdKHR)     \
+    X(vkDestroyDevice)            \
     X(vkQueueSubmit)              \
     X(vkQueueSubmit2)
 
@@ -207,10 +216,81 @@ static VkResult vkGetMemoryFdPropertiesKHR(VkDevice device, VkExternalMemoryHand
     return fault;
 }
 
+static void
+vkGetPhysicalDeviceExternalSemaphoreProperties(VkPhysicalDevice gpu,
+                                               const VkPhysicalDeviceExternalSemaphoreInfo *info,
+                                               VkExternalSemaphoreProperties *answer)
+{
+    below_of(gpu)->vkGetPhysicalDeviceExternalSemaphoreProperties(gpu, info, answer);
+    if (info->handleType == SYNC_FILE && strict_setting("STANDIN_SYNC_FILES", 0))
+        answer->externalSemaphoreFeatures |= VK_EXTERNAL_SEMAPHORE_FEATURE_IMPORTABLE_BIT;
+}
+
+// The one sync file that is imported. The next submission waits for a timeline in its place.
+static struct {
+    VkDevice device;
+    VkSemaphore imported_into, timeline;
+    uint64_t value;
+    int fd;
+    pthread_t thread;
+} sync_file;
+
+#define BELOW(device, name) ((PFN_##name)below_of(device)->device_address(device, #name))
+
+static void *signal_when_readable(void *unused)
+{
+    poll(&(struct pollfd){sync_file.fd, POLLIN}, 1, -1);
+    close(sync_file.fd);
+    VkSemaphoreSignalInfo info = {VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, NULL, sync_file.timeline,
+                                  sync_file.value};
+    BELOW(sync_file.device, vkSignalSemaphore)(sync_file.device, &info);
+    return unused;
+}
+
+static VkResult vkImportSemaphoreFdKHR(VkDevice device, const VkImportSemaphoreFdInfoKHR *info)
+{
+    if (info->handleType != SYNC_FILE || !strict_setting("STANDIN_SYNC_FILES", 0))
+        return below_of(device)->vkImportSemaphoreFdKHR(device, info);
+    STRICT_CALL();
+    REQUIRE(info->flags & VK_SEMAPHORE_IMPORT_TEMPORARY_BIT, "a sync file's import is temporary");
+    VkSemaphoreTypeCreateInfo type = {VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, NULL,
+                                      VK_SEMAPHORE_TYPE_TIMELINE, sync_file.value};
+    VkSemaphoreCreateInfo timeline = {VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type, 0};
+    if (sync_file.device)
+        pthread_join(sync_file.thread, NULL);
+    else
+        BELOW(device, vkCreateSemaphore)(device, &timeline, NULL, &sync_file.timeline);
+    sync_file.device = device;
+    sync_file.imported_into = info->semaphore;
+    sync_file.fd = info->fd;
+    sync_file.value++;
+    REQUIRE(pthread_create(&sync_file.thread, NULL, signal_when_readable, NULL) == 0, "no thread");
+    return VK_SUCCESS;
+}
+
+static void vkDestroyDevice(VkDevice device, const VkAllocationCallbacks *allocator)
+{
+    if (device == sync_file.device) {
+        pthread_join(sync_file.thread, NULL);
+        BELOW(device, vkDestroySemaphore)(device, sync_file.timeline, NULL);
+        sync_file.device = NULL;
+    }
+    below_of(device)->vkDestroyDevice(device, allocator);
+}
+
 static VkResult vkQueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *submits,
                               VkFence fence)
 {
     STRICT_CALL();
+    for (uint32_t i = 0; count && sync_file.imported_into && i < submits->waitSemaphoreCount; i++) {
+        if (submits->pWaitSemaphores[i] != sync_file.imported_into)
+            continue;
+        const VkTimelineSemaphoreSubmitInfo *values =
+            find_struct(submits, VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO);
+        ((VkSemaphore *)submits->pWaitSemaphores)[i] = sync_file.timeline;
+        ((uint64_t *)values->pWaitSemaphoreValues)[i] = sync_file.value;
+        sync_file.imported_into = VK_NULL_HANDLE;
+    }
     return fault ? fault : below_of(queue)->vkQueueSubmit(queue, count, submits, fence);
 }
 
