@@ -1,6 +1,5 @@
 // punktd's CUDA kernels. clang builds them to PTX with no toolkit, so nothing here comes from
-// NVIDIA's headers. To run them on the CPU, define KERNEL, FUNCTION, thread_index() and
-// load_surface() first.
+// NVIDIA's headers. To run them on the CPU, define what the first block does.
 
 #include "cuda/kernel_args.h"
 
@@ -12,6 +11,8 @@ typedef uint uvec4 __attribute__((ext_vector_type(4)));
 
 #ifndef KERNEL
 #define KERNEL extern "C" __attribute__((global))
+// Few enough registers for as many threads as the GPU can hold, whatever the cursor's few need.
+#define FULL_KERNEL KERNEL __attribute__((launch_bounds(GROUP_THREADS, 8)))
 #define FUNCTION static inline __attribute__((device, always_inline))
 
 FUNCTION int thread_index()
@@ -106,9 +107,9 @@ enum {
 // Each thread finds its area here, with constant indices: indexing a kernel's argument with a
 // variable makes clang copy the whole of it into every thread's local memory.
 //
-// Neighbouring threads go down `band` blocks before they go across, because a tiled source keeps
-// such a patch together in memory.
-FUNCTION bool find_block(const paint_params &params, int block_width, int band, int &x, int &y)
+// Neighbouring threads go down a band before they go across if the source is tiled, because that
+// keeps such a patch together in memory.
+FUNCTION bool find_block(const paint_params &params, int block_width, bool tiled, int &x, int &y)
 {
     uint thread = thread_index();
 #pragma unroll
@@ -118,10 +119,14 @@ FUNCTION bool find_block(const paint_params &params, int block_width, int band, 
         const rect &area = params.areas[i];
         uint columns = uint(area.width) / block_width, rows = uint(area.height) / BLOCK_HEIGHT;
         if (thread < columns * rows) {
-            uint top = thread / (columns * band) * band, height = min(rows - top, band);
-            thread -= top * columns;
-            x = area.x + thread / height * block_width;
-            y = area.y + (top + thread % height) * BLOCK_HEIGHT;
+            uint row = thread / columns, column = thread % columns;
+            if (tiled && row < rows / BAND * BAND) {
+                uint within = row % BAND * columns + column;
+                row += within % BAND - row % BAND;
+                column = within / BAND;
+            }
+            x = area.x + column * block_width;
+            y = area.y + row * BLOCK_HEIGHT;
             return true;
         }
         thread -= columns * rows;
@@ -132,7 +137,7 @@ FUNCTION bool find_block(const paint_params &params, int block_width, int band, 
 KERNEL void paint(const paint_args args)
 {
     int x, y;
-    if (find_block(P, BLOCK_WIDTH, BAND, x, y))
+    if (find_block(P, BLOCK_WIDTH, P.task == PAINT_FROM_BUFFER, x, y))
         paint_block(args, x, y);
 }
 
@@ -141,7 +146,7 @@ KERNEL void paint(const paint_args args)
 FUNCTION uint weigh(const int *weights, int first, int second, int third, int offset, int shift)
 {
     int sum = weights[0] * first + weights[1] * second + weights[2] * third;
-    return min((sum + (offset << shift) + (1 << (shift - 1))) >> shift, 255);
+    return uint(sum + (offset << shift) + (1 << (shift - 1))) >> shift;
 }
 
 FUNCTION uint plain_luma(const paint_args &args, uvec4 pixels)
@@ -169,7 +174,8 @@ FUNCTION uint plain_chroma(const paint_args &args, uvec4 upper, uvec4 lower)
             weigh(args.blue_chroma, first, second, third, FIXED_CHROMA_OFFSET, FIXED_SHIFT + 2);
         uint cr =
             weigh(args.red_chroma, first, second, third, FIXED_CHROMA_OFFSET, FIXED_SHIFT + 2);
-        word |= (cb | cr << 8) << 8 * i;
+        // In full range, pure blue and pure red round to 256.
+        word |= uint(min(cb, 255) | min(cr, 255) << 8) << 8 * i;
     }
     return word;
 }
@@ -218,11 +224,10 @@ FUNCTION uint save_and_blend(CONTEXT int plane, int x, int y, quad cursor, uint 
 }
 
 // The cursor is blended here too, since a launch takes longer than all the work.
-KERNEL void convert_plain(const paint_args args)
+FUNCTION void convert_plain(CONTEXT bool tiled)
 {
     int x, y;
-    bool tiled = P.task == PAINT_FROM_BUFFER;
-    if (!find_block(P, PLAIN_BLOCK_WIDTH, tiled ? BAND : 1, x, y))
+    if (!find_block(P, PLAIN_BLOCK_WIDTH, tiled, x, y))
         return;
     block pixels =
         tiled ? load_tiled(args.surface, P.source, x, y) : load_linear(args.mirror, P, x, y);
@@ -247,6 +252,16 @@ KERNEL void convert_plain(const paint_args args)
     at<uvec2>(args.target, P.pitch, P.rows + y / 2, x / 8) = chroma;
 }
 
+FULL_KERNEL void convert_mirror(const paint_args args)
+{
+    convert_plain(args, false);
+}
+
+FULL_KERNEL void convert_surface(const paint_args args)
+{
+    convert_plain(args, true);
+}
+
 // Neither the padding nor the spare bits of a pixel count.
 FUNCTION bool differ(const paint_params &params, const block &a, const block &b, int x, int y)
 {
@@ -263,7 +278,7 @@ KERNEL void copy_to_mirror(const copy_args args)
 {
     const mirror_copy &memory = args.memory;
     int x, y, pitch = P.mirror_pitch * sizeof(uint);
-    if (!find_block(P, PLAIN_BLOCK_WIDTH, memory.staging ? 1 : BAND, x, y))
+    if (!find_block(P, PLAIN_BLOCK_WIDTH, !memory.staging, x, y))
         return;
     block pixels = memory.staging ? load_linear(memory.staging, P, x, y)
                                   : load_tiled(memory.surface, P.source, x, y);

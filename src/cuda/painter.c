@@ -8,12 +8,10 @@ EMBED(kernels_ptx, "kernels.ptx");
 bool cuda_painter_init(struct cuda_painter *painter, const struct cuda *cuda, struct error *error)
 {
     painter->cuda = cuda;
-    return CUDA_CALL(error, cuModuleLoadData, &painter->module, kernels_ptx) &&
-           CUDA_CALL(error, cuModuleGetFunction, &painter->paint, painter->module, "paint") &&
-           CUDA_CALL(error, cuModuleGetFunction, &painter->convert_plain, painter->module,
-                     "convert_plain") &&
-           CUDA_CALL(error, cuModuleGetFunction, &painter->copy_to_mirror, painter->module,
-                     "copy_to_mirror");
+#define FIND(name) CUDA_CALL(error, cuModuleGetFunction, &painter->name, painter->module, #name)
+    return CUDA_CALL(error, cuModuleLoadData, &painter->module, kernels_ptx) && FIND(paint) &&
+           FIND(convert_mirror) && FIND(convert_surface) && FIND(copy_to_mirror);
+#undef FIND
 }
 
 void cuda_painter_finish(struct cuda_painter *painter)
@@ -82,8 +80,9 @@ bool cuda_paint(const struct cuda_painter *painter, const struct paint_params *p
     if (params->task == PAINT_FROM_SLOT || !paint_is_plain(params))
         return launch(stream, painter->paint, paint_groups(params, BLOCK_WIDTH), &args, error);
     set_fixed_weights(&args);
-    return launch(stream, painter->convert_plain, paint_groups(params, PLAIN_BLOCK_WIDTH), &args,
-                  error);
+    CUfunction kernel =
+        params->task == PAINT_FROM_BUFFER ? painter->convert_surface : painter->convert_mirror;
+    return launch(stream, kernel, paint_groups(params, PLAIN_BLOCK_WIDTH), &args, error);
 }
 
 bool cuda_blend_cursor(const struct cuda_painter *painter, const struct paint_params *params,

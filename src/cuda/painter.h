@@ -8,7 +8,7 @@
 struct cuda_painter {
     const struct cuda *cuda;
     CUmodule module;
-    CUfunction paint, convert_plain, copy_to_mirror;
+    CUfunction paint, convert_mirror, convert_surface, copy_to_mirror;
     CUdeviceptr mirror; // where the route has one in CUDA's memory
 };
 

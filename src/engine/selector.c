@@ -138,6 +138,10 @@ static bool accept_dmabufs(struct selector *selector)
 {
     const struct route *route = chain_route(&selector->chain);
     int index = route_index(route->type);
+    if (*route->gave_up.text) {
+        skip_set(&selector->skipped, route->type->name, route->gave_up.text);
+        return false;
+    }
     for (int format = 0; format < PIXEL_FORMAT_COUNT; format++) {
         const struct modifiers *offered = &selector->offered.formats[format];
         for (int i = 0; i < offered->count; i++) {
@@ -196,61 +200,6 @@ static bool pick_memory_route(struct selector *selector, struct error *error)
     return give_up(&selector->skipped, "route", choice, error);
 }
 
-void selector_negotiate(struct selector *selector, const struct dmabuf_kinds *offered)
-{
-    struct error error;
-    if (!dmabuf_kinds_equal(offered, &selector->offered)) {
-        selector->offered = *offered;
-        selector->skipped = selector->lasting;
-        selector->skipped = selector_skipped_for(selector, selector->chain.codec_format);
-    }
-    bool works = pick_encoder(selector, false, &error);
-    if (works)
-        pick_dmabuf_route(selector);
-    works =
-        works && (dmabuf_kinds_count(&selector->accepted) || pick_memory_route(selector, &error));
-    conclude(selector, works, &error);
-    selector_report_pick(selector);
-}
-
-struct skip_list selector_skipped_for(const struct selector *selector,
-                                      struct codec_format codec_format)
-{
-    const struct skip_list *known = codec_format_equal(codec_format, selector->proven)
-                                        ? &selector->lasting
-                                        : &selector->avoided;
-    struct skip_list skipped = selector->skipped;
-    for (const struct encoder_type *const *type = all_encoders; *type; type++)
-        skip_set(&skipped, (*type)->name, skip_reason(known, (*type)->name));
-    return skipped;
-}
-
-const struct encoder_type *selector_next_encoder(const struct selector *selector,
-                                                 const struct skip_list *skipped,
-                                                 struct error *error)
-{
-    const char *choice = selector->config->encoder;
-    for (const struct encoder_type *const *type = all_encoders; *type; type++) {
-        if (choice_allows(choice, (*type)->name) && !skip_reason(skipped, (*type)->name))
-            return *type;
-    }
-    give_up(skipped, "encoder", choice, error);
-    return NULL;
-}
-
-// What refused one size or format gets another chance at the next.
-static void start_afresh(struct selector *selector, struct codec_format codec_format)
-{
-    selector->skipped = selector_skipped_for(selector, codec_format);
-    for (int i = 0; i < ROUTES_MAX; i++) {
-        if (selector->routes[i].avoided ||
-            !codec_format_equal(codec_format, selector->chain.codec_format))
-            selector->routes[i].examined = NULL;
-        selector->routes[i].avoided = 0;
-    }
-    selector->chain.codec_format = codec_format;
-}
-
 static void retreat_to_host_memory(struct selector *selector, const struct route_type *route,
                                    const struct error *error)
 {
@@ -291,6 +240,65 @@ static bool gives_right_pictures(struct selector *selector)
         skip_for_good(selector, result == EXAM_WRONG_SLOT ? route->name : chain->encoder_type->name,
                       error.text);
     return false;
+}
+
+void selector_negotiate(struct selector *selector, const struct dmabuf_kinds *offered)
+{
+    struct error error;
+    if (!dmabuf_kinds_equal(offered, &selector->offered)) {
+        selector->offered = *offered;
+        selector->skipped = selector->lasting;
+        selector->skipped = selector_skipped_for(selector, selector->chain.codec_format);
+    }
+    // Examining now spares the first frames the wait.
+    bool works;
+    do {
+        works = pick_encoder(selector, false, &error);
+        if (works)
+            pick_dmabuf_route(selector);
+        works = works &&
+                (dmabuf_kinds_count(&selector->accepted) || pick_memory_route(selector, &error));
+    } while (works && !gives_right_pictures(selector));
+    conclude(selector, works, &error);
+    selector_report_pick(selector);
+}
+
+struct skip_list selector_skipped_for(const struct selector *selector,
+                                      struct codec_format codec_format)
+{
+    const struct skip_list *known = codec_format_equal(codec_format, selector->proven)
+                                        ? &selector->lasting
+                                        : &selector->avoided;
+    struct skip_list skipped = selector->skipped;
+    for (const struct encoder_type *const *type = all_encoders; *type; type++)
+        skip_set(&skipped, (*type)->name, skip_reason(known, (*type)->name));
+    return skipped;
+}
+
+const struct encoder_type *selector_next_encoder(const struct selector *selector,
+                                                 const struct skip_list *skipped,
+                                                 struct error *error)
+{
+    const char *choice = selector->config->encoder;
+    for (const struct encoder_type *const *type = all_encoders; *type; type++) {
+        if (choice_allows(choice, (*type)->name) && !skip_reason(skipped, (*type)->name))
+            return *type;
+    }
+    give_up(skipped, "encoder", choice, error);
+    return NULL;
+}
+
+// What refused one size or format gets another chance at the next.
+static void start_afresh(struct selector *selector, struct codec_format codec_format)
+{
+    selector->skipped = selector_skipped_for(selector, codec_format);
+    for (int i = 0; i < ROUTES_MAX; i++) {
+        if (selector->routes[i].avoided ||
+            !codec_format_equal(codec_format, selector->chain.codec_format))
+            selector->routes[i].examined = NULL;
+        selector->routes[i].avoided = 0;
+    }
+    selector->chain.codec_format = codec_format;
 }
 
 bool selector_pick(struct selector *selector, const struct buffer *buffer,

@@ -23,6 +23,7 @@ struct route_options {
 struct route {
     const struct route_type *type;
     struct dmabuf_kinds accepts;
+    struct error gave_up; // empty, or why an import has shown that the next route is the better way
     bool waits_for_fences;   // on the GPU; else the converter waits before a pass
     const char *render_node; // its path, where the route knows one
     char device[128];        // its name, for people

@@ -177,7 +177,8 @@ def start_with_one_session(standins, no_other_drivers, start_server, desktop):
 
 def test_past_the_session_limit_a_stream_falls_back(start_producer, start_with_one_session, join):
     server = start_with_one_session(start_producer(size=(192, 128), buffers=2), "auto")
-    wait_until(lambda: len(server.drivers.calls("cuMemHostRegister")) == 2, "both buffers")
+    wait_until(lambda: len(server.drivers.calls("cuMemHostRegister"))
+               - len(server.drivers.calls("cuMemHostUnregister")) == 2, "both buffers")
     set_up = len(server.drivers.calls("cuCtxCreate|cuMemHostRegister"))
     viewer = join(server.link())
     viewer.wait_for(Frame)

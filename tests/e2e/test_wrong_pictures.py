@@ -26,7 +26,6 @@ def test_auto_passes_over_what_gives_wrong_pictures(standins, producer, start_da
 def test_a_forced_encoder_that_gives_wrong_pictures_ends_with_the_cause(standins, producer,
                                                                         start_daemon):
     daemon = start_daemon(env=standins(nvenc_blank=1).env, video={"encoder": "nvenc"})
-    producer.send(1)
     assert daemon.wait_for_exit() == 1
     assert "encoder = nvenc cannot work: a test card came out wrong" in daemon.log
 

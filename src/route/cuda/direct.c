@@ -123,7 +123,7 @@ static bool import(struct route *route, void *data, const struct buffer *buffer,
                        error))
         return true;
     // Asking the desktop for another modifier would lose this frame, which the next route can take.
-    route->accepts = (struct dmabuf_kinds){0};
+    route->gave_up = *error;
     return false;
 }
 

@@ -3,6 +3,7 @@ extern "C" {
 }
 
 #define KERNEL static
+#define FULL_KERNEL static
 #define FUNCTION static inline
 
 // The library's lock lets one kernel run at a time.
@@ -34,6 +35,7 @@ template <typename type, void (*kernel)(type)> static void run(const void *argum
     }
 
 const CUfunc_st host_kernels[] = {HOST_KERNEL(paint, paint_args),
-                                  HOST_KERNEL(convert_plain, paint_args),
+                                  HOST_KERNEL(convert_mirror, paint_args),
+                                  HOST_KERNEL(convert_surface, paint_args),
                                   HOST_KERNEL(copy_to_mirror, copy_args),
                                   {}};
