@@ -11,8 +11,6 @@ typedef uint uvec4 __attribute__((ext_vector_type(4)));
 
 #ifndef KERNEL
 #define KERNEL extern "C" __attribute__((global))
-// Few enough registers for as many threads as the GPU can hold, whatever the cursor's few need.
-#define FULL_KERNEL KERNEL __attribute__((launch_bounds(GROUP_THREADS, 8)))
 #define FUNCTION static inline __attribute__((device, always_inline))
 
 FUNCTION int thread_index()
@@ -215,12 +213,21 @@ FUNCTION block load_tiled(uint64_t surface, const axes &crop, int x, int y)
     return pixels;
 }
 
-FUNCTION uint save_and_blend(CONTEXT int plane, int x, int y, quad cursor, uint samples)
+// Saves and blends the six words that this thread has just stored. It takes one at a time, or the
+// registers for it would halve the number of threads that run at once.
+FUNCTION void blend_plain(CONTEXT int left, int top)
 {
-    store_patch(ARGS patch_index(ARGS P.saved_now, P.patch_row_now, plane, x, y), samples);
-    return quad_over(ARGS plane ? P.blue_chroma : P.luma, plane ? P.red_chroma : P.luma, cursor,
-                     uvec2(samples, 0u))
-        .x;
+#pragma nounroll
+    for (int i = 0; i < 6; i++) {
+        int plane = i / 4, x = left + i % 2 * BLOCK_WIDTH, y = top + i / 2 % 2;
+        quad cursor = cursor_quad(ARGS x, y);
+        if (plane)
+            cursor = subsample(cursor, cursor_quad(ARGS x, y + 1));
+        uint &samples = at<uint>(args.target, P.pitch, row_of(ARGS plane, P.rows, y), x / 4);
+        store_patch(ARGS patch_index(ARGS P.saved_now, P.patch_row_now, plane, x, y), samples);
+        samples = plane ? quad_over(ARGS P.blue_chroma, P.red_chroma, cursor, uvec2(samples, 0u)).x
+                        : quad_over(ARGS P.luma, P.luma, cursor, uvec2(samples, 0u)).x;
+    }
 }
 
 // The cursor is blended here too, since a launch takes longer than all the work.
@@ -238,26 +245,19 @@ FUNCTION void convert_plain(CONTEXT bool tiled)
         lower[i] = plain_luma(args, pixels.quads[2 + i]);
         chroma[i] = plain_chroma(args, pixels.quads[i], pixels.quads[2 + i]);
     }
-    if (contains(P.saved_now, x, y)) {
-#pragma unroll
-        for (int i = 0, left = x; i < 2; i++, left += BLOCK_WIDTH) {
-            quad above = cursor_quad(ARGS left, y), below = cursor_quad(ARGS left, y + 1);
-            upper[i] = save_and_blend(ARGS 0, left, y, above, upper[i]);
-            lower[i] = save_and_blend(ARGS 0, left, y + 1, below, lower[i]);
-            chroma[i] = save_and_blend(ARGS 1, left, y, subsample(above, below), chroma[i]);
-        }
-    }
     at<uvec2>(args.target, P.pitch, y, x / 8) = upper;
     at<uvec2>(args.target, P.pitch, y + 1, x / 8) = lower;
     at<uvec2>(args.target, P.pitch, P.rows + y / 2, x / 8) = chroma;
+    if (contains(P.saved_now, x, y))
+        blend_plain(ARGS x, y);
 }
 
-FULL_KERNEL void convert_mirror(const paint_args args)
+KERNEL void convert_mirror(const paint_args args)
 {
     convert_plain(args, false);
 }
 
-FULL_KERNEL void convert_surface(const paint_args args)
+KERNEL void convert_surface(const paint_args args)
 {
     convert_plain(args, true);
 }

@@ -3,7 +3,6 @@ extern "C" {
 }
 
 #define KERNEL static
-#define FULL_KERNEL static
 #define FUNCTION static inline
 
 // The library's lock lets one kernel run at a time.
