@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "encode/levels.h"
 #include "engine/encode_loop.h"
 #include "engine/report.h"
 #include "engine/selector.h"
@@ -198,6 +199,11 @@ static bool try_first(struct branch *branch, const struct capture_update *update
     struct fanout *fanout = branch->fanout;
     struct selector *selector = &fanout->selector;
     struct error error;
+    // Before memory is taken for pictures of that size.
+    if (!branch->stream.params.raw && !levels_allow_size(&selector->format, &error)) {
+        selector_reject_encoder(selector, &error);
+        return false;
+    }
     crash_page_enter(route_name(fanout));
     if (!converter_import(converter_of(fanout), update->frame->buffer, &error)) {
         selector_reject_import(selector, update->frame->buffer, &error);
