@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "daemon/control.h"
+#include "daemon/input/uinput.h"
 
 void print_finding(const char *verdict, const char *subject, const char *text)
 {
@@ -100,6 +101,13 @@ static void report_capabilities(void)
     print_finding(enough ? "ok" : "no", "container", text.text);
 }
 
+static void report_uinput(void)
+{
+    struct error error;
+    bool usable = uinput_is_usable(&error);
+    print_finding(usable ? "ok" : "no", "gamepads", usable ? "can be made" : error.text);
+}
+
 static void report_desktop(const char *instance)
 {
     struct error error;
@@ -129,5 +137,6 @@ void surroundings_report(const char *instance)
     report_icd("EGL ICD file", "__EGL_VENDOR_LIBRARY_FILENAMES", "glvnd/egl_vendor.d", nvidia);
     if (nvidia && in_container())
         report_capabilities();
+    report_uinput();
     report_desktop(instance);
 }
