@@ -134,6 +134,11 @@ static void on_stream_event(void *data, enum pipewire_stream_event event, const 
         source->patience = FIRST_PATIENCE;
         reconfigure(source);
         break;
+    case PIPEWIRE_STREAM_MISSED:
+        log_debug("a picture was lost, and a new link is to bring it");
+        if (source->state == STATE_RUNNING)
+            set_timer(source, AT_ONCE);
+        break;
     case PIPEWIRE_STREAM_BROKEN:
         miss(source, "the stream ended", reason);
         break;

@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "capture/pipewire/format.h"
+#include "capture/pipewire/losses.h"
 #include "capture/pipewire/memory.h"
 #include "capture/pipewire/metadata.h"
 #include "capture/pipewire/sync.h"
@@ -14,6 +15,8 @@
 #define POOL_TIMEOUT (500 * MILLISECOND)
 // The same with buffers that have no memory, which waiting does not mend.
 #define HOLLOW_TIMEOUT (50 * MILLISECOND)
+// How long a picture that seems lost may take to arrive, or the next one to make up for it.
+#define LOSS_TIMEOUT (100 * MILLISECOND)
 
 // For a node that needs a driver. It asks for a frame in one cycle and sends it in a later one.
 enum {
@@ -25,12 +28,14 @@ struct pipewire_stream {
     const struct source_setup *source;
     struct pw_stream *pw;
     struct spa_hook listener;
-    struct spa_source *arrival, *pool_timer, *cycle_timer;
+    struct spa_source *arrival, *pool_timer, *cycle_timer, *loss_timer;
     int pool_size, hollow_count; // a buffer counts in one of them
     int sync_device;
     struct stream_format format; // its width is 0 until there is one
     bool muted;
 
+    struct losses losses;
+    bool awaits_picture; // the loss timer runs
     uint64_t sequence;
     bool in_step;     // no picture was missed since the last one passed on, so damage holds
     bool tells_sizes; // this desktop fills in its dmabufs' chunk sizes
@@ -137,6 +142,7 @@ static void on_add_buffer(void *data, struct pw_buffer *buffer)
     pooled->sync_usable = buffer_sync_init(&pooled->sync, stream->sync_device, buffer->buffer);
     pooled->is_hollow = buffer->buffer->n_datas && buffer->buffer->datas[0].type == SPA_ID_INVALID;
     buffer->user_data = pooled;
+    losses_add_buffer(&stream->losses, buffer->buffer);
     stream->pool_size += !pooled->is_hollow;
     stream->hollow_count += pooled->is_hollow;
     if (pooled->is_hollow)
@@ -152,6 +158,7 @@ static void on_remove_buffer(void *data, struct pw_buffer *buffer)
     stream->source->events->forget(stream->source->data, &pooled->memory.buffer);
     buffer_sync_finish(&pooled->sync, stream->sync_device);
     buffer_memory_finish(&pooled->memory);
+    losses_remove_buffer(&stream->losses, buffer->buffer);
     stream->pool_size -= !pooled->is_hollow;
     stream->hollow_count -= pooled->is_hollow;
     free(pooled);
@@ -238,6 +245,30 @@ static bool read_frame(struct pipewire_stream *stream, struct pooled *pooled,
     return true;
 }
 
+static void read_cursor(struct pipewire_stream *stream, const struct spa_buffer *spa)
+{
+    if (stream->source->options.cursor)
+        passes(stream, metadata_read_cursor(spa, node_hides_cursor_by_id(stream->setup.node),
+                                            &stream->source->history->cursor));
+}
+
+// A lost buffer's cursor is read late. Its picture is not: the desktop may be drawing on it again.
+static void make_up_for_losses(struct pipewire_stream *stream, const struct spa_buffer *arrived)
+{
+    int64_t pictured = stream->losses.last_picture;
+    for (const struct spa_buffer *lost; (lost = losses_next(&stream->losses, arrived));) {
+        read_cursor(stream, lost);
+        stream->in_step = false;
+    }
+    if (stream->losses.last_picture != pictured) {
+        stream->awaits_picture = false;
+    } else if (!stream->awaits_picture && losses_picture_is_missing(&stream->losses)) {
+        stream->awaits_picture = true;
+        struct timespec when = clock_timespec(LOSS_TIMEOUT);
+        pw_loop_update_timer(stream->source->loop, stream->loss_timer, &when, NULL, false);
+    }
+}
+
 static void read_buffer(struct pipewire_stream *stream, struct pooled *pooled,
                         const struct spa_buffer *spa)
 {
@@ -247,9 +278,9 @@ static void read_buffer(struct pipewire_stream *stream, struct pooled *pooled,
     bool plausible = header.pts <= update.arrived && header.pts > update.arrived - SECOND;
     update.drawn = plausible ? header.pts : update.arrived;
 
-    if (stream->source->options.cursor)
-        passes(stream,
-               metadata_read_cursor(spa, node_hides_cursor_by_id(stream->setup.node), tracker));
+    if (stream->setup.node->compositor == COMPOSITOR_MUTTER)
+        make_up_for_losses(stream, spa);
+    read_cursor(stream, spa);
     struct frame frame = {.buffer = &pooled->memory.buffer, .fence = -1};
     if (has_picture(stream, spa, &header) && read_frame(stream, pooled, spa, &frame)) {
         update.frame = &frame;
@@ -277,6 +308,14 @@ static void on_arrival(void *data, UNUSED uint64_t count)
             return;
         }
     }
+}
+
+static void on_loss_timeout(void *data, UNUSED uint64_t expirations)
+{
+    struct pipewire_stream *stream = data;
+    on_arrival(stream, 0);
+    if (stream->awaits_picture && !stream->muted)
+        notify(stream, PIPEWIRE_STREAM_MISSED, NULL);
 }
 
 // On PipeWire's data thread. From 1.2 on, a stream that does without that thread loses every buffer
@@ -332,6 +371,7 @@ struct pipewire_stream *pipewire_stream_create(const struct pipewire_stream_setu
     stream->setup = *setup;
     stream->source = setup->source;
     stream->pw = pw;
+    stream->losses.last_buffer = stream->losses.last_picture = clock_now();
     stream->sync_device = dmabuf_kinds_count(setup->dmabufs) ? sync_open_device() : -1;
     pw_stream_add_listener(pw, &stream->listener, &stream_events, stream);
 
@@ -347,7 +387,8 @@ struct pipewire_stream *pipewire_stream_create(const struct pipewire_stream_setu
     stream->arrival = pw_loop_add_event(setup->source->loop, on_arrival, stream);
     stream->pool_timer = pw_loop_add_timer(setup->source->loop, on_pool_timeout, stream);
     stream->cycle_timer = pw_loop_add_timer(setup->source->loop, on_cycle_due, stream);
-    int result = stream->arrival && stream->pool_timer && stream->cycle_timer
+    stream->loss_timer = pw_loop_add_timer(setup->source->loop, on_loss_timeout, stream);
+    int result = stream->arrival && stream->pool_timer && stream->cycle_timer && stream->loss_timer
                      ? pw_stream_connect(pw, PW_DIRECTION_INPUT, PW_ID_ANY, flags, params, count)
                      : -errno;
     if (result >= 0)
@@ -369,6 +410,8 @@ void pipewire_stream_destroy(struct pipewire_stream *stream)
         pw_loop_destroy_source(stream->source->loop, stream->pool_timer);
     if (stream->cycle_timer)
         pw_loop_destroy_source(stream->source->loop, stream->cycle_timer);
+    if (stream->loss_timer)
+        pw_loop_destroy_source(stream->source->loop, stream->loss_timer);
     close_fd(&stream->sync_device);
     free(stream);
 }

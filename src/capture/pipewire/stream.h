@@ -7,6 +7,7 @@ enum pipewire_stream_event {
     PIPEWIRE_STREAM_AGREED,   // on a format, which the desktop has been given too
     PIPEWIRE_STREAM_STARTED,  // the link is up, and buffers may come
     PIPEWIRE_STREAM_PICTURED, // comes before each update that has a frame
+    PIPEWIRE_STREAM_MISSED,   // the newest picture was lost on its way
     PIPEWIRE_STREAM_BROKEN,   // it has ended by itself; the only one with a reason
     PIPEWIRE_STREAM_STALLED,  // likewise, but the node is still there, and another should work
 };
