@@ -44,9 +44,10 @@ test-debian13:
 
 # As much of that as CI has time for: what talks to a real desktop or browser.
 DEBIAN13_SHORT := tests/browser \
-	$(patsubst %,tests/e2e/test_%.py,desktop frame_rate input mutter reverse_proxy)
+	$(patsubst %,tests/e2e/test_%.py,desktop frame_rate input monitors mutter mutter_cursor \
+	reverse_proxy seat)
 test-debian13-short:
-	@$(MAKE) --no-print-directory test-debian13 TEST_FLAGS="$(DEBIAN13_SHORT)"
+	@$(MAKE) --no-print-directory test-debian13 TEST_FLAGS="$(DEBIAN13_SHORT) $(TEST_FLAGS)"
 
 lint:
 	@scripts/packages install build test lint
