@@ -5,6 +5,8 @@ BINDIR ?= $(PREFIX)/bin
 UNITDIR ?= $(PREFIX)/$(if $(filter .local,$(notdir $(PREFIX:/=))),share,lib)/systemd/user
 DATADIR ?= $(PREFIX)/share
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
+# udev looks in /usr/lib and /usr/local/lib. From any other prefix, copy the rule to /etc.
+UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 DEBDIR ?= $(BUILD)
 
 # Each is SOURCE:TARGET. @BINDIR@ in the text files becomes the installed path.
@@ -16,6 +18,7 @@ INSTALLED_TEXTS = $(foreach unit,$(wildcard systemd/*.service),$(unit):$(UNITDIR
 	packaging/completion/punktd.bash:$(DATADIR)/bash-completion/completions/punktd \
 	packaging/completion/punktd.fish:$(DATADIR)/fish/vendor_completions.d/punktd.fish \
 	packaging/completion/punktd.zsh:$(ZSHDIR)/_punktd \
+	packaging/60-punktd.rules:$(UDEVDIR)/60-punktd.rules \
 	host.conf:$(DATADIR)/doc/punktd/host.conf
 
 .PHONY: install uninstall deb

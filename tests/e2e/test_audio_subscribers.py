@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import re
 import subprocess
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 from harness import TIMEOUT, TOOLS, sound, wait_until
 from harness.sound import RATE, add_sink, play, tone
+from private_desktop import JOIN, PrivateDesktop
 
 SURROUND = "FL FR FC LFE RL RR SL SR".split()
 PITCHES = {name: 500 * number for number, name in enumerate(SURROUND, 1)}
@@ -158,3 +160,48 @@ def test_equal_parameters_share_an_encoder(desktop):
 def test_parameters_out_of_range_are_refused(bare_desktop, change, words):
     result = bare_desktop.run(command([LAYOUTS[0]._replace(**change)], 400), timeout=TIMEOUT)
     assert result.returncode == 1 and words in result.stderr
+
+
+def test_the_headless_sink_follows_the_layout_while_a_program_plays(bare_desktop):
+    def sinks():
+        nodes = bare_desktop.run([*JOIN, "pw-cli", "list-objects", "Node"]).stdout
+        return set(re.findall(r'node.name = "(punktd-desktop.*)"', nodes))
+
+    def subscribe(params):
+        return bare_desktop.spawn([*JOIN, "timeout", 4 * TIMEOUT, *command([params], 10 ** 6)],
+                                  stdout=subprocess.PIPE)
+
+    def is_heard(params, process):
+        """Whether the next tenth of a second has each tone in its place."""
+        lines = [process.stdout.readline().split() for _ in range(100 // params.ms)]
+        samples = np.frombuffer(bytes.fromhex(b"".join(each[3] for each in lines).decode()),
+                                np.float32).reshape(-1, params.channels)
+        heard, wanted = levels(samples) > 0.02, expected_gains(SURROUND, params.channels) > 0
+        heard[SURROUND.index("LFE")] |= params.channels == 2  # a downmix may leave it out
+        return np.array_equal(heard, wanted)
+
+    PrivateDesktop(bare_desktop, "--no-x11", "sleep", "600")
+    player = play(bare_desktop,
+                  np.stack([tone(PITCHES[name], 12000) / 2 for name in SURROUND], axis=1),
+                  wrapper=JOIN, channels=" ".join(SURROUND))
+    for params, name in [(LAYOUTS[4], "-7.1"), (LAYOUTS[2], "-5.1"), (LAYOUTS[0], "")]:
+        process = subscribe(params)
+        wait_until(lambda: is_heard(params, process), f"{params.channels} channels")
+        assert sinks() == {"punktd-desktop", f"punktd-desktop{name}"}
+        bare_desktop.end(process)
+        process.stdout.close()
+        wait_until(lambda: sinks() == {"punktd-desktop"}, "the sink to go")
+
+    # A stereo subscriber is there before a surround one, and goes on hearing after it.
+    output = bare_desktop.spawn([*JOIN, TOOLS / "audio/subscriber", "auto",
+                                 "2,20,0,128000,0,100000", "8,20,0,450000,0,50"],
+                                stdout=subprocess.PIPE, bufsize=0)
+    text = bytearray()
+    while text.count(b"\n1 ") < 50:
+        text += output.read_some(TIMEOUT)
+    assert "punktd-desktop-7.1" in output.log.read_text()
+    wait_until(lambda: output.read_some(TIMEOUT) and sinks() == {"punktd-desktop"}, "the sink")
+    text = bytearray()
+    while text.count(b"\n0 ") < 50:
+        text += output.read_some(TIMEOUT)
+    assert player.poll() is None

@@ -14,5 +14,5 @@ guest: $(GUEST)/initramfs
 		$(addprefix $(GUEST)/build/,$(GUEST_PROGRAMS))
 
 test-guest: guest
-	$(MAKE) all standins $(VAAPI_STANDIN_FILES)
+	$(MAKE) all $(BUILD)/tests/parts/driver standins $(VAAPI_STANDIN_FILES)
 	PUNKTD_BUILD=$(BUILD) /usr/bin/python3 -m pytest tests/guest

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import video, wait_until
+from harness.parts import DRIVER
 from harness.producer import Producer
 from standin.units import write_units
 
@@ -24,6 +25,8 @@ exec {SYSTEMD}/systemd --user --unit=basic.target
 """
 # A bare unit path, so that nothing of the host's is started.
 TARGETS = ["basic.target", "default.target", "shutdown.target", "exit.target"]
+USER_BUS = {"dbus.socket": "[Socket]\nListenStream=%t/bus\n",
+            "dbus.service": "[Service]\nExecStart=dbus-daemon --session --address=systemd:\n"}
 
 
 class Manager:
@@ -114,3 +117,36 @@ def test_a_headless_desktop_outlives_its_daemon(desktop, manager):
     assert manager.control("restart", "punktd@two").returncode == 0
     wait_for_idle()
     assert manager.show("MainPID", "punktd-desktop@two") == script
+
+
+def test_the_sandbox_lets_gamepads_in_and_apps_out(desktop, manager):
+    def command(*words):
+        desktop.run(["sh", "-c", 'printf "%s\\n" "$0" >$XDG_RUNTIME_DIR/commands', "\t".join(words)])
+
+    def read(path):
+        return desktop.run(["cat", path]).stdout
+
+    units = {**USER_BUS, "punktd.service.d/override.conf": f"""[Service]
+        Type=exec
+        WatchdogSec=0
+        Environment=SYSTEMD_IGNORE_CHROOT=1
+        ExecStart=
+        ExecStart=sh -c 'mkfifo %t/commands; exec {DRIVER} 0<>%t/commands'
+        """}
+    for name, text in units.items():
+        (manager.units / name).parent.mkdir(exist_ok=True)
+        (manager.units / name).write_text(text)
+    for words in [["daemon-reload"], ["start", *USER_BUS, "punktd"],
+                  ["set-environment", "WAYLAND_DISPLAY=late"]]:
+        assert manager.control(*words).returncode == 0, manager.journal("_TRANSPORT=stdout")
+    wait_until(lambda: desktop.run(["test", "-p", desktop.runtime / "commands"]).returncode == 0,
+               "the driver")
+    command("send", "0", "gamepad", "0", "1")
+    wait_until(lambda: "X-Box 360" in read("/proc/bus/input/devices"), "a gamepad")
+
+    command("launch", "(setsid sleep 900 & echo $! $WAYLAND_DISPLAY >app)")
+    pid, display = wait_until(lambda: read("app").split(),
+                              lambda: manager.journal("_TRANSPORT=stdout"))
+    assert display == "late" and "NoNewPrivs:\t0\nSeccomp:\t0" in read(f"/proc/{pid}/status")
+    command("quit")
+    wait_until(lambda: not read(f"/proc/{pid}/status"), "the app's end")

@@ -167,6 +167,15 @@ static void prune(struct audio_stream *stream, bool all)
     free(stream);
 }
 
+static int most_channels(const struct audio *audio)
+{
+    int channels = 0;
+    const struct audio_stream *stream;
+    spa_list_for_each (stream, &audio->streams, link)
+        channels = max_int(channels, stream->params.channels);
+    return channels;
+}
+
 static void update(void *data)
 {
     struct audio *audio = data;
@@ -185,6 +194,8 @@ static void update(void *data)
     } else if (!audio->graph) {
         start_capture(audio);
     }
+    if (audio->graph)
+        graph_set_channels(audio->graph, most_channels(audio));
 }
 
 struct audio *audio_create(sd_event *loop)

@@ -19,7 +19,8 @@ void audio_destroy(struct audio *audio);
 void audio_set_source(struct audio *audio, const char *source, const char *pipewire_socket);
 
 // NULL, with the reason in the log, if `params` are out of range. Subscribers with equal ones share
-// an encoder. While nothing is captured no packets come, not even silent ones.
+// an encoder. While nothing is captured no packets come, not even silent ones. A headless
+// desktop's sink has as many channels as the subscriber with the most.
 struct audio_subscriber *audio_subscribe(struct audio *audio, const struct audio_params *params,
                                          audio_callback *callback, void *data);
 // Its callback is not called again. Takes NULL. Any callback may subscribe and unsubscribe.

@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "daemon/audio/tap.h"
 
+#define HEADLESS_SINK "punktd-desktop" // as that program names it
+
 struct graph {
     const struct graph_events *events;
     void *data;
@@ -27,6 +29,9 @@ struct graph {
     struct pw_proxy *filter; // another node that the tap was linked to, which must be one; or NULL
     uint32_t filter_id;
     struct spa_hook filter_listener;
+
+    int channels, surround_channels; // wanted, and those of that sink
+    struct pw_proxy *surround_sink;
 };
 
 static void give_up(struct graph *graph, const char *subject, const char *reason)
@@ -102,8 +107,46 @@ static void report_missing(struct graph *graph)
     tell(graph, "waiting for a PipeWire audio node named", graph->name, advice);
 }
 
+// Its priority makes it the default, and the session manager moves the programs over. It belongs to
+// this connection, so they go back however the daemon ends.
+static struct pw_proxy *add_surround_sink(struct graph *graph, int channels)
+{
+    bool is_7_1 = channels > 6;
+    struct spa_dict_item properties[] = {
+        {PW_KEY_FACTORY_NAME, "support.null-audio-sink"},
+        {PW_KEY_MEDIA_CLASS, "Audio/Sink"},
+        {PW_KEY_NODE_NAME, is_7_1 ? HEADLESS_SINK "-7.1" : HEADLESS_SINK "-5.1"},
+        {PW_KEY_NODE_DESCRIPTION, is_7_1 ? "Streamed sound, 7.1" : "Streamed sound, 5.1"},
+        {PW_KEY_PRIORITY_SESSION, "1001"},
+        {"audio.position", is_7_1 ? "FL,FR,FC,LFE,RL,RR,SL,SR" : "FL,FR,FC,LFE,RL,RR"},
+    };
+    return pw_core_create_object(graph->core, "adapter", PW_TYPE_INTERFACE_Node, PW_VERSION_NODE,
+                                 &SPA_DICT_INIT_ARRAY(properties), 0);
+}
+
+static void remove_surround_sink(struct graph *graph)
+{
+    if (graph->surround_sink)
+        pw_proxy_destroy(graph->surround_sink);
+    graph->surround_sink = NULL;
+}
+
+static void follow_channels(struct graph *graph)
+{
+    bool is_wanted = graph->channels > 2 && strcmp(graph->name, "auto") == 0 &&
+                     nodes_find(&graph->nodes, HEADLESS_SINK);
+    int channels = is_wanted ? graph->channels : 0;
+    if (channels == graph->surround_channels)
+        return;
+    remove_surround_sink(graph);
+    graph->surround_channels = channels;
+    if (channels)
+        graph->surround_sink = add_surround_sink(graph, channels);
+}
+
 static void choose(struct graph *graph)
 {
+    follow_channels(graph);
     const struct audio_node *node = nodes_find(&graph->nodes, graph->name);
     if (node && graph->tap && node->serial == graph->tapped.serial)
         return;
@@ -118,6 +161,13 @@ static void choose(struct graph *graph)
 static void choose_soon(struct graph *graph)
 {
     graph->awaited = pw_core_sync(graph->core, PW_ID_CORE, 0);
+}
+
+void graph_set_channels(struct graph *graph, int channels)
+{
+    if (channels != graph->channels)
+        choose_soon(graph);
+    graph->channels = channels;
 }
 
 // Without a key, all have been removed.
@@ -269,6 +319,7 @@ void graph_destroy(struct graph *graph)
         return;
     graph->broken = true;
     close_tap(graph);
+    remove_surround_sink(graph);
     forget_defaults(graph);
     if (graph->registry)
         pw_proxy_destroy((struct pw_proxy *)graph->registry);

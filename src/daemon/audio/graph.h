@@ -22,3 +22,6 @@ struct graph;
 struct graph *graph_create(struct pw_context *context, const char *socket, const char *name,
                            const struct graph_events *events, void *data, struct error *error);
 void graph_destroy(struct graph *graph);
+
+// While this is over 2, a headless desktop's programs play into a sink with so many channels.
+void graph_set_channels(struct graph *graph, int channels);

@@ -1,8 +1,10 @@
 #include "daemon/desktop/controls.h"
 
+#include "base/log.h"
 #include "base/timer.h"
 #include "daemon/desktop/clipboard.h"
 #include "daemon/desktop/dbus_injector.h"
+#include "daemon/input/uinput_injector.h"
 
 struct controls {
     struct seat *seat;
@@ -14,9 +16,10 @@ struct controls {
 
     // Of the session.
     struct desktop_abilities wanted;
-    bool live, resizable;
+    bool is_headless, live, resizable;
     struct remote remote; // it has no bus until one is attached
-    struct injector *injector;
+    struct size area;
+    struct injector *injector, *pen;
     struct clipboard *clipboard;
 };
 
@@ -40,6 +43,7 @@ static void notify(void *data)
 static void update(struct controls *controls)
 {
     seat_set_injector(controls->seat, controls->live ? controls->injector : NULL);
+    seat_set_spare_injector(controls->seat, controls->live ? controls->pen : NULL);
     timer_start(&controls->notification, 0);
 }
 
@@ -73,10 +77,39 @@ void controls_attach(struct controls *controls, const struct remote *remote)
     controls->remote = *remote;
 }
 
+// Nothing from the kernel's devices reaches a private desktop: it would go to whoever sits at the
+// machine.
+static struct injector *use_uinput(struct controls *controls, enum uinput_devices devices,
+                                   struct error *error)
+{
+    if (!controls->is_headless)
+        return uinput_injector_create(devices, &controls->area, error);
+    error_set(error, "it is headless");
+    return NULL;
+}
+
 void controls_grant_input(struct controls *controls)
 {
-    if (controls->remote.bus && !controls->injector && controls->wanted.input)
+    struct error error;
+    if (controls->remote.bus && !controls->injector && controls->wanted.input) {
         controls->injector = dbus_injector_create(&controls->remote);
+        controls->pen = use_uinput(controls, UINPUT_PEN, &error);
+        if (!controls->pen)
+            log_debug("a pen only moves the pointer: %s", error.text);
+    }
+    update(controls);
+}
+
+void controls_lack_input(struct controls *controls, const char *reason)
+{
+    struct error error;
+    if (controls->injector || !controls->wanted.input)
+        return;
+    controls->injector = use_uinput(controls, UINPUT_ALL, &error);
+    if (controls->injector)
+        log_info("input goes through uinput: %s", reason);
+    else
+        log_info("viewers can only watch: %s, and %s", reason, error.text);
     update(controls);
 }
 
@@ -110,6 +143,7 @@ void controls_grant_resize(struct controls *controls)
 
 void controls_set_area(struct controls *controls, struct size area)
 {
+    controls->area = area;
     seat_set_area(controls->seat, area);
 }
 
@@ -121,8 +155,10 @@ struct controls *controls_create(sd_event *loop)
     return controls;
 }
 
-void controls_begin_session(struct controls *controls, struct desktop_abilities wanted)
+void controls_begin_session(struct controls *controls, struct desktop_abilities wanted,
+                            bool is_headless)
 {
+    controls->is_headless = is_headless;
     controls->wanted = wanted;
 }
 
@@ -144,11 +180,13 @@ void controls_end_session(struct controls *controls)
     clipboard_destroy(controls->clipboard);
     if (controls->injector)
         controls->injector->type->destroy(controls->injector);
+    if (controls->pen)
+        controls->pen->type->destroy(controls->pen);
     remote_finish(&controls->remote);
     controls->clipboard = NULL;
-    controls->injector = NULL;
+    controls->injector = controls->pen = NULL;
     controls->resizable = false;
-    seat_set_area(controls->seat, (struct size){0});
+    controls_set_area(controls, (struct size){0});
 }
 
 void controls_destroy(struct controls *controls)

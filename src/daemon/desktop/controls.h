@@ -42,6 +42,9 @@ bool controls_set_clipboard(struct controls *controls, const char *text, size_t 
 
 void controls_attach(struct controls *controls, const struct remote *remote);
 void controls_grant_input(struct controls *controls);
+// The desktop has no way to take input, for this reason. The kernel's devices then stand in, if
+// they reach it. It is not for input that the user has refused.
+void controls_lack_input(struct controls *controls, const char *reason);
 void controls_grant_clipboard(struct controls *controls);
 void controls_grant_resize(struct controls *controls);
 // As for seat_set_area.
@@ -50,7 +53,8 @@ void controls_set_area(struct controls *controls, struct size area);
 // For the desktop, in this order.
 
 struct controls *controls_create(sd_event *loop);
-void controls_begin_session(struct controls *controls, struct desktop_abilities wanted);
+void controls_begin_session(struct controls *controls, struct desktop_abilities wanted,
+                            bool is_headless);
 // Whether the session may be used. With false, all that is held is released.
 void controls_set_live(struct controls *controls, bool live);
 // Whether those releases are still on their way. The session's bus must run meanwhile.

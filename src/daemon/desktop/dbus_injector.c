@@ -2,13 +2,20 @@
 
 #include <math.h>
 
+#include "base/clock.h"
+
 #define PROPERTIES "org.freedesktop.DBus.Properties"
+#define NEW_DEVICE_DELAY (250 * MILLISECOND)
+#define OFF_SCREEN (-1e5)
 
 enum {
     STEPS_MAX = 100, // the compositor makes an event of each
     AXIS_VERTICAL = 0,
     AXIS_HORIZONTAL = 1,
     MUTTER_AXIS_FINISH = 1,
+    MUTTER_AXIS_WHEEL = 2,
+    MUTTER_NOTCH = 10,
+    MUTTER_FINGERS = 32,
     LOCK_UNKNOWN = -1,
 };
 
@@ -17,6 +24,8 @@ struct dbus_injector {
     struct remote *remote;
     struct input_event motion; // the last one that was queued
     int caps_lock, num_lock;   // Mutter tells their state; the portal does not
+    uint64_t fingers;          // a bit for each that is down
+    bool has_touched;
     sd_bus_slot *locks_match, *locks_call;
 };
 
@@ -99,6 +108,55 @@ static bool send_scroll(struct remote *remote, double x, double y)
     return remote_queue(remote, CALL_ORDINARY, call, "ddu", x, y, finish ? MUTTER_AXIS_FINISH : 0);
 }
 
+// Only Mutter can be told that it is a wheel.
+static bool send_fine_scroll(struct remote *remote, double x, double y)
+{
+    return remote_queue(remote, CALL_ORDINARY, new_call(remote, "NotifyPointerAxis"), "ddu",
+                        x * MUTTER_NOTCH, y * MUTTER_NOTCH, MUTTER_AXIS_WHEEL);
+}
+
+static bool place_finger(struct remote *remote, const char *method, uint32_t finger, double x,
+                         double y)
+{
+    sd_bus_message *call = new_call(remote, method);
+    if (remote->is_portal)
+        return remote_queue(remote, CALL_ORDINARY, call, "uudd", remote->node, finger, x, y);
+    return remote_queue(remote, CALL_ORDINARY, call, "sudd", remote->stream, finger, x, y);
+}
+
+static bool lift_finger(struct remote *remote, uint32_t finger)
+{
+    return remote_queue(remote, CALL_ESSENTIAL, new_call(remote, "NotifyTouchUp"), "u", finger);
+}
+
+// Mutter makes its touchscreen with the first touch, and applications need a moment to hear of it.
+// Making it any sooner would bring GNOME's keyboard onto the screen of those who never touch.
+static void add_touchscreen(struct remote *remote)
+{
+    if (place_finger(remote, "NotifyTouchDown", 0, OFF_SCREEN, OFF_SCREEN))
+        lift_finger(remote, 0);
+    remote_pause(remote, NEW_DEVICE_DELAY);
+}
+
+static bool send_touch(struct dbus_injector *injector, const struct input_event *event)
+{
+    struct remote *remote = injector->remote;
+    uint64_t bit = UINT64_C(1) << event->code;
+    if (!event->pressed) {
+        injector->fingers &= ~bit;
+        return lift_finger(remote, event->code);
+    }
+    if (!injector->has_touched && !remote->is_portal)
+        add_touchscreen(remote);
+    injector->has_touched = true;
+    const char *method = injector->fingers & bit ? "NotifyTouchMotion" : "NotifyTouchDown";
+    if (event->code >= MUTTER_FINGERS ||
+        !place_finger(remote, method, event->code, event->x, event->y))
+        return false;
+    injector->fingers |= bit;
+    return true;
+}
+
 static bool send_event(struct injector *base, const struct input_event *event)
 {
     struct dbus_injector *injector = (struct dbus_injector *)base;
@@ -118,6 +176,10 @@ static bool send_event(struct injector *base, const struct input_event *event)
                send_steps(remote, AXIS_VERTICAL, event->y);
     case INPUT_WHEEL_SMOOTH:
         return send_scroll(remote, event->x, event->y);
+    case INPUT_WHEEL_FINE:
+        return send_fine_scroll(remote, event->x, event->y);
+    case INPUT_TOUCH:
+        return send_touch(injector, event);
     default:
         return false;
     }
@@ -160,7 +222,7 @@ static void destroy(struct injector *base)
 static const struct injector_type type = {
     .kinds = 1 << INPUT_KEY | 1 << INPUT_KEYSYM | 1 << INPUT_LOCK | 1 << INPUT_BUTTON |
              1 << INPUT_POINTER_TO | 1 << INPUT_POINTER_BY | 1 << INPUT_WHEEL_STEPS |
-             1 << INPUT_WHEEL_SMOOTH,
+             1 << INPUT_WHEEL_SMOOTH | 1 << INPUT_WHEEL_FINE | 1 << INPUT_TOUCH,
     .send = send_event,
     .destroy = destroy,
 };
@@ -170,6 +232,8 @@ struct injector *dbus_injector_create(struct remote *remote)
     struct dbus_injector *injector = NEW(struct dbus_injector);
     *injector = (struct dbus_injector){
         .base.type = &type, .remote = remote, .caps_lock = LOCK_UNKNOWN, .num_lock = LOCK_UNKNOWN};
+    injector->base.lacks = remote->is_portal << INPUT_WHEEL_FINE | remote->lacks_touch
+                                                                       << INPUT_TOUCH;
     if (!remote->is_portal) {
         watch_locks(injector);
         // Mutter makes a keyboard or a pointer only with its first event, which applications miss

@@ -209,7 +209,7 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
     desktop->session_started = clock_now();
     desktop->type = type;
     desktop->asked_for = desktop->wanted;
-    controls_begin_session(desktop->controls, desktop->wanted);
+    controls_begin_session(desktop->controls, desktop->wanted, is_headless(desktop));
     if (bus_connect(&desktop->bus, desktop->loop, desktop->folder) < 0) {
         on_ended(desktop, SESSION_FAILED, "the session bus takes no connection");
         return;

@@ -203,8 +203,8 @@ static int on_remote_session(sd_bus_message *reply, void *data, UNUSED sd_bus_er
     struct mutter *mutter = data;
     if (sd_bus_message_is_method_error(reply, SD_BUS_ERROR_NAME_HAS_NO_OWNER) ||
         sd_bus_message_is_method_error(reply, SD_BUS_ERROR_SERVICE_UNKNOWN)) {
-        log_warning("viewers can only watch: this desktop has Mutter's ScreenCast, but not its "
-                    "RemoteDesktop");
+        controls_lack_input(mutter->setup.controls,
+                            "this desktop has Mutter's ScreenCast, but not its RemoteDesktop");
         create_cast(mutter, NULL);
         return 0;
     }

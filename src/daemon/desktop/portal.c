@@ -108,6 +108,8 @@ static void on_timeout(void *data)
 static void explain_what_is_missing(const struct portal *portal, const struct portal_grant *grant)
 {
     const struct portal_plan *plan = &portal->plan;
+    if (plan->offers_no_input) // the controls say what comes of that
+        return;
     if (plan->why_no_input)
         log_info("viewers can only watch: %s", plan->why_no_input);
     else if (portal->setup.wanted.input && !grant->input)
@@ -124,12 +126,15 @@ static void hand_over_controls(struct portal *portal, const struct portal_grant 
     // A desktop that names a virtual monitor's size has chosen it.
     if (grant->is_virtual && !grant->size.width)
         controls_grant_resize(controls);
+    controls_set_area(controls, grant->size);
+    if (portal->plan.offers_no_input)
+        controls_lack_input(controls, portal->plan.why_no_input);
     if (!portal->plan.is_remote)
         return;
-    struct remote remote = {portal->setup.bus, .is_portal = true, .node = grant->node};
+    struct remote remote = {portal->setup.bus, .is_portal = true, .node = grant->node,
+                            .lacks_touch = !grant->touch};
     TEXT_COPY(remote.session, portal->plan.session);
     controls_attach(controls, &remote);
-    controls_set_area(controls, grant->size);
     if (grant->input)
         controls_grant_input(controls);
     if (grant->clipboard)

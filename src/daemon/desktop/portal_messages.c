@@ -18,6 +18,7 @@ enum {
     CURSOR_METADATA = 4,
     DEVICE_KEYBOARD = 1,
     DEVICE_POINTER = 2,
+    DEVICE_TOUCHSCREEN = 4,
     PERSIST_UNTIL_REVOKED = 2,
     // The versions that brought restore tokens.
     SCREEN_CAST_PERSISTS = 4,
@@ -140,6 +141,7 @@ void portal_plan_remote_desktop(struct portal_plan *plan, sd_bus_message *proper
     if (!obstacle && (wants_input || (persists && has_token(plan, instance, WITH_INPUT))))
         plan->devices = devices;
     plan->is_remote = plan->devices || (!obstacle && persists && plan->has_clipboard);
+    plan->offers_no_input = !devices;
     plan->why_no_input = wants_input ? obstacle : NULL;
     if (plan->is_remote) {
         plan->can_persist = persists;
@@ -245,6 +247,7 @@ bool portal_read_grant(sd_bus_message *response, struct portal_grant *grant)
         sd_bus_message_read(response, "b", &clipboard);
     grant->is_virtual = source == SOURCE_VIRTUAL;
     grant->input = devices & (DEVICE_KEYBOARD | DEVICE_POINTER);
+    grant->touch = devices & DEVICE_TOUCHSCREEN;
     grant->clipboard = clipboard;
     return true;
 }

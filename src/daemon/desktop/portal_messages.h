@@ -22,6 +22,7 @@ struct portal_plan {
     bool has_clipboard;       // the portal has, and it is wanted
     bool is_remote;           // a RemoteDesktop session
     uint32_t devices;
+    bool offers_no_input;
     const char *why_no_input; // if that is wanted and will not be asked for
     bool can_persist;
     char purpose[96]; // a token restores the old choice, so it is no good once this is another
@@ -51,7 +52,7 @@ struct portal_grant {
     uint32_t node;
     bool is_virtual;
     struct size size; // in the pointer's coordinates; 0x0 if it does not say
-    bool input, clipboard;
+    bool input, touch, clipboard;
 };
 
 // These read a Response signal. A text is the message's, and empty if it is not there.

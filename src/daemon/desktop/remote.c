@@ -63,7 +63,7 @@ static int on_queued_reply(sd_bus_message *reply, void *data, UNUSED sd_bus_erro
 static void send_some(struct remote *remote)
 {
     int window = remote->is_portal ? PORTAL_WINDOW : MUTTER_WINDOW;
-    while (remote->waiting.count > 0 && remote->unanswered < window) {
+    while (!remote->pause && remote->waiting.count > 0 && remote->unanswered < window) {
         struct queued_call *call = queue_pop(&remote->waiting);
         remote->unanswered +=
             sd_bus_call_async(NULL, NULL, call->message, on_queued_reply, remote, 0) >= 0;
@@ -94,6 +94,21 @@ bool remote_queue(struct remote *remote, enum call_kind kind, sd_bus_message *ca
     return true;
 }
 
+static int on_pause_over(UNUSED sd_event_source *source, UNUSED uint64_t time, void *data)
+{
+    struct remote *remote = data;
+    remote->pause = sd_event_source_unref(remote->pause);
+    send_some(remote);
+    return 0;
+}
+
+void remote_pause(struct remote *remote, int64_t delay)
+{
+    if (!remote->pause)
+        sd_event_add_time_relative(sd_bus_get_event(remote->bus), &remote->pause, CLOCK_MONOTONIC,
+                                   delay / MICROSECOND, 1, on_pause_over, remote);
+}
+
 bool remote_revoke(struct remote *remote)
 {
     const struct queued_call *last = (struct queued_call *)remote->waiting.last;
@@ -114,6 +129,7 @@ void remote_finish(struct remote *remote)
 {
     while (remote->waiting.count > 0)
         free_call(queue_pop(&remote->waiting));
+    sd_event_source_disable_unref(remote->pause);
     *remote = (struct remote){0};
 }
 

@@ -14,9 +14,11 @@ struct remote {
     object_path session;
     object_path stream; // Mutter's name for what is captured
     uint32_t node;      // and the portal's
+    bool lacks_touch;
 
     struct queue waiting;
     int unanswered;
+    sd_event_source *pause; // NULL unless it is paused
     int64_t drain_until;
     bool has_warned; // since the queue was last empty
 };
@@ -44,6 +46,9 @@ enum call_kind {
 // a time, so that a desktop that hangs costs bounded memory. Returns false if it is left out.
 bool remote_queue(struct remote *remote, enum call_kind kind, sd_bus_message *call,
                   const char *types, ...);
+
+// What is queued from now on waits for so long.
+void remote_pause(struct remote *remote, int64_t delay);
 
 // Takes the last call back, if it is revocable and still waits.
 bool remote_revoke(struct remote *remote);
