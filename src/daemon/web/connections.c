@@ -124,8 +124,10 @@ void connections_tend(struct connections *all)
 bool connections_say_goodbye(struct connections *all)
 {
     bool any = false;
-    for (int i = 0; i < all->count; i++) {
-        if (all->list[i]->viewer) {
+    for (int i = all->count - 1; i >= 0; i--) {
+        if (!all->list[i]->viewer) {
+            cut_off(all->list[i]); // what its request would read may be gone already
+        } else {
             channel_close(&all->list[i]->viewer->channel, CLOSE_GOING_AWAY,
                           "the server is stopping");
             any = true;
