@@ -161,7 +161,7 @@ static struct stream *stream_to_share(const struct streams *streams,
     for
         EACH_STREAM(stream, streams)
         {
-            if (stream->state == STREAM_RUNNING && stream->subscribers && !stream->params.raw &&
+            if (stream_is_open(stream) && stream->subscribers && !stream->params.raw &&
                 codec_formats_include(&subscriber->decodes, stream->params.codec_format) &&
                 (!best || order[stream->kind] < order[best->kind]))
                 best = stream;

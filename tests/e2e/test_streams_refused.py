@@ -1,0 +1,37 @@
+"""Streams that an encoder has no session for, in awkward orders."""
+
+import signal
+
+import pytest
+
+from harness.viewer import Frame
+from test_streams import H264, read_until, stream_of, wait_for_stream
+
+pytest_plugins = ["standin.fixtures"]
+
+
+@pytest.fixture
+def start_with_one_session(producer, standins, no_other_drivers, start_server, desktop):
+    def start(record=(), **video):
+        server = start_server(env=standins(nvenc_sessions=1).env, record=record,
+                              video={"route": "auto", "encoder": "nvenc", **video})
+        producer.start_run(rate=10)
+        return server
+    return start
+
+
+def rewrite(server, old, new):
+    server.config.write_text(server.config.read_text().replace(old, new))
+    server.process.send_signal(signal.SIGHUP)
+
+
+def test_of_two_streams_that_start_together_the_refused_one_shares(
+        start_with_one_session, join, desktop):
+    server = start_with_one_session({"path": desktop.new_path("take", ".h264")}, fps=50,
+                                    size="1280x720")
+    wait_for_stream(server, "record")
+    join(server.link()).wait_for(Frame)
+    for old, new in [(50, 40), (40, 30), (30, 20)]:
+        rewrite(server, f"fps = {old}", f"fps = {new}")
+        for name in ("record", "viewer 1"):
+            wait_for_stream(server, name, fps=new)
