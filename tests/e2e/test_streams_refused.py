@@ -35,3 +35,14 @@ def test_of_two_streams_that_start_together_the_refused_one_shares(
         rewrite(server, f"fps = {old}", f"fps = {new}")
         for name in ("record", "viewer 1"):
             wait_for_stream(server, name, fps=new)
+
+
+def test_a_recording_with_no_stream_says_so(start_with_one_session, join, desktop):
+    server = start_with_one_session({"codec": "hevc"})
+    viewer = join(server.link())
+    viewer.wait_for(Frame)
+    rewrite(server, "[record]", f"[record]\npath = {desktop.new_path('take', '.mkv')}")
+    read_until(viewer, lambda: "there is no stream for record" in server.log)
+    status = server.status()
+    assert status["recording"] is None
+    assert status["outputs"][0]["state"] == "failed" and "session" in status["outputs"][0]["error"]

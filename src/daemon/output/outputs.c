@@ -1,5 +1,6 @@
 #include "daemon/output/outputs.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "daemon/audio/audio.h"
 #include "daemon/output/output.h"
@@ -175,16 +176,27 @@ static bool configure(void *service, const struct config *config, UNUSED struct 
     return true;
 }
 
+static json_t *describe_feed(const struct feed *feed)
+{
+    json_t *object = output_describe(feed->output);
+    const char *refusal = subscriber_refusal(&feed->video);
+    if (refusal)
+        json_object_update_new(
+            object, json_pack("{ss so}", "state", "failed", "error", json_from_text(refusal)));
+    return object;
+}
+
 static void describe(void *service, json_t *status)
 {
     const struct feed *feeds = ((struct outputs *)service)->feeds;
     json_t *list = json_array();
     for (int i = 0; i < OUTPUT_COUNT; i++) {
         if (feeds[i].output)
-            json_array_append_new(list, output_describe(feeds[i].output));
+            json_array_append_new(list, describe_feed(&feeds[i]));
     }
     json_t *name = json_object_get(json_array_get(list, RECORDING), "name");
-    bool records = is_alive(&feeds[RECORDING]) && feeds[RECORDING].state != OUTPUT_INTERRUPTED;
+    bool records = is_alive(&feeds[RECORDING]) && feeds[RECORDING].state != OUTPUT_INTERRUPTED &&
+                   !subscriber_refusal(&feeds[RECORDING].video);
     json_object_set(status, "recording", records ? name : json_null());
     json_object_set_new(status, "outputs", list);
 }

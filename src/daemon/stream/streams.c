@@ -541,6 +541,12 @@ const struct choice_report *subscriber_choice(const struct subscriber *subscribe
     return stream->choice.route[0] ? &stream->choice : &subscriber->streams->choice;
 }
 
+const char *subscriber_refusal(const struct subscriber *subscriber)
+{
+    const struct stream *stream = subscriber->stream;
+    return stream && stream->state == STREAM_REFUSED ? stream->refusal.text : NULL;
+}
+
 int subscriber_bitrate(const struct subscriber *subscriber)
 {
     return subscriber->stream->pace.bitrate;

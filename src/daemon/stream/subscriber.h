@@ -95,6 +95,9 @@ void subscriber_invalidate(struct subscriber *subscriber, uint64_t first, uint64
 // It has had to leave a packet out.
 void subscriber_count_drop(struct subscriber *subscriber);
 
+// Why it gets no packets, or NULL. It need not be subscribed.
+const char *subscriber_refusal(const struct subscriber *subscriber);
+
 // What its stream was made with, and the bitrate that its encoder is told.
 const struct choice_report *subscriber_choice(const struct subscriber *subscriber);
 int subscriber_bitrate(const struct subscriber *subscriber);
