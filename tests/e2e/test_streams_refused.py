@@ -46,3 +46,15 @@ def test_a_recording_with_no_stream_says_so(start_with_one_session, join, deskto
     status = server.status()
     assert status["recording"] is None
     assert status["outputs"][0]["state"] == "failed" and "session" in status["outputs"][0]["error"]
+
+
+def test_a_refused_viewer_gets_its_own_format_once_there_is_room(
+        start_with_one_session, join, desktop):
+    server = start_with_one_session(codec="hevc")
+    guest = join(server.link("--view-only"))
+    guest.wait_for(Frame)
+    viewer = join(server.link(), decodes=[H264])
+    server.wait_for(lambda status: stream_of(status, "viewer 2")["refused"])
+    guest.close()
+    assert viewer.wait_for("format")["name"] == "h264"
+    viewer.wait_for(Frame)

@@ -189,7 +189,7 @@ void client_leave(struct client *client, const char *reason)
     audio_unsubscribe(client->sound);
     seat_leave(client->hands);
     free(client);
-    clients_tell_state(clients);
+    clients_reconfigure(clients); // a format that was refused may have room now
 }
 
 void client_send_input(struct client *client, const struct input_event *event)
