@@ -58,3 +58,18 @@ def test_a_refused_viewer_gets_its_own_format_once_there_is_room(
     guest.close()
     assert viewer.wait_for("format")["name"] == "h264"
     viewer.wait_for(Frame)
+
+
+def test_a_recording_that_has_to_share_leaves_the_owner_its_bitrate(
+        start_with_one_session, join, desktop):
+    server = start_with_one_session({"bitrate": "50M"}, bitrate="2M")
+    viewer = join(server.link())
+    viewer.wait_for(Frame)
+    rewrite(server, "[record]", f"[record]\npath = {desktop.new_path('take', '.mkv')}")
+    read_until(viewer, lambda: "record" in stream_of(server.status(), "viewer 1")["subscribers"])
+    assert stream_of(server.status(), "viewer 1")["bitrate"] <= 2_000_000
+
+    viewer.send("pause", paused=True)
+    viewer.sync()
+    written = server.status()["outputs"][0]["written"]
+    server.wait_for(lambda status: status["outputs"][0]["written"] > written + 5)

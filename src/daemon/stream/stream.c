@@ -25,12 +25,19 @@ static bool is_delivering(const struct subscriber *subscriber)
     return subscriber->flow == FLOW_READY || subscriber->flow == FLOW_BEHIND;
 }
 
+// An output that has had to join another stream comes after those with control, and before guests.
+static int rank_of(const struct subscriber *subscriber)
+{
+    bool has_joined = subscriber->kind == SUBSCRIBER_OUTPUT && subscriber->refusal.text[0];
+    return (int)(has_joined ? SUBSCRIBER_GUEST : subscriber->kind) * 2 + has_joined;
+}
+
 // Whether `a` has the better claim to set the bitrate. A link that has died keeps its last
 // estimate, which must not swamp a slower one that lives.
 static bool outranks(const struct subscriber *a, const struct subscriber *b)
 {
-    if (a->kind != b->kind)
-        return a->kind > b->kind;
+    if (rank_of(a) != rank_of(b))
+        return rank_of(a) > rank_of(b);
     if (is_delivering(a) != is_delivering(b))
         return is_delivering(a);
     if (!is_delivering(a) && a->flow != b->flow)
@@ -56,7 +63,8 @@ static struct stream_pace pace_of(const struct stream *stream)
     // keyboard.
     enum flow flow = lead->flow;
     for (const struct subscriber *each = stream->subscribers; each; each = each->next) {
-        bool counts = lead->kind != SUBSCRIBER_CONTROL || each->flow == FLOW_UNTRIED;
+        bool counts = lead->kind != SUBSCRIBER_CONTROL || each->flow == FLOW_UNTRIED ||
+                      each->kind == SUBSCRIBER_OUTPUT;
         flow = counts && each->flow > flow ? each->flow : flow;
     }
     pace.mode = flow == FLOW_READY ? PACE_RUN : flow == FLOW_UNTRIED ? PACE_PREVIEW : PACE_HOLD;

@@ -4,7 +4,7 @@
 
 #include "engine/protocol.h"
 
-// Where a stream has to be shared between kinds, the later one sets its pace.
+// Where a stream has to be shared between kinds, the later one sets its pace, as a rule.
 enum subscriber_kind {
     SUBSCRIBER_GUEST,
     SUBSCRIBER_CONTROL, // a client with the keyboard
