@@ -8,7 +8,7 @@
 #define FIRST_GPU_TIMEOUT (50 * SECOND)
 
 // A frame with a hint is compared in full if none has been for this long.
-#define CHECK_INTERVAL (60 * MILLISECOND)
+#define CHECK_INTERVAL (75 * MILLISECOND)
 // When no such frame follows, the buffer is read again after this. It has gone back by then, since
 // a desktop may have only two, and the desktop could be drawing the next frame in it. So what is
 // found there is painted only if no frame arrives meanwhile.

@@ -350,7 +350,7 @@ static void wrong_damage_before_stillness(struct scene *scene)
 static void wrong_damage_after_stillness(struct scene *scene)
 {
     open_plain_scene(scene, "wrong damage after stillness");
-    usleep(70 * 1000);
+    usleep(80 * 1000);
     send_with_wrong_damage(scene);
     assert_all_shown(scene);
 }
