@@ -117,5 +117,6 @@ def test_a_name_that_is_taken_gets_a_number_and_only_what_can_be_reached_is_anno
     names = ["x" * 58 + ending for ending in ["éé", "é #2", "é #3"]]
     services = list(zip(names, ["192.0.2.2", "192.0.2.1", "192.0.2.1"], [1, 2, 3]))
     for machine, (title, address, port) in zip([peer, host, host], services):
-        wait_for_detail(machine.announce("x" * 58 + "ééé", address, port), f'announced as "{title}"')
+        driver = machine.announce("x" * 58 + "ééé", address, port)
+        wait_for_detail(driver, f'announced as "{title}"')
     wait_to_see(peer, *services)

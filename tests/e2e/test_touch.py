@@ -60,11 +60,13 @@ def test_fingers_the_pen_and_parts_of_a_notch(scene):
     assert window.take(r"button: (\d+) .*state: (\d)") == [BTN_LEFT, 0]
 
     # Mutter tells a window as old as this one of each part, but adds their values up for it.
-    for x, y, axis, value in [(0, 0.25, 0, 10), (-0.25, 0, 1, -10)]:
+    for x, y, notch in [(0, 0.25, "0 (vertical), value: 10.0"),
+                        (-0.25, 0, "1 (horizontal), value: -10.0")]:
         for _ in range(4):
             driver.send("wheel", 0, 0, x, y)
-            window.take(r"axis_source: 0 \(wheel\)")
-        assert window.take(r"axis: time.* axis: (\d).* value: ([-\d.]+)") == [axis, value]
+        wait_until(lambda: window.unread().count("axis_source: 0 (wheel)") == 4
+                   and window.unread().count(notch) == 1, "four parts that make a notch")
+        window.take("(?s).*")
 
     # The very first touch, which makes the touchscreen, is not lost.
     driver.send("touch", 70000, 1, 0.25, 0.5)

@@ -121,7 +121,8 @@ def test_a_headless_desktop_outlives_its_daemon(desktop, manager):
 
 def test_the_sandbox_lets_gamepads_in_and_apps_out(desktop, manager):
     def command(*words):
-        desktop.run(["sh", "-c", 'printf "%s\\n" "$0" >$XDG_RUNTIME_DIR/commands', "\t".join(words)])
+        desktop.run(["sh", "-c", 'printf "%s\\n" "$0" >$XDG_RUNTIME_DIR/commands',
+                     "\t".join(words)])
 
     def read(path):
         return desktop.run(["cat", path]).stdout
