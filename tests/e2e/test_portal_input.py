@@ -11,7 +11,7 @@ from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard
 from standin.portal import Portal, Service, node_id, remembers_input
 
-POINTER, KEYBOARD_AND_POINTER = 2, 3
+POINTER, ALL_DEVICES = 2, 7
 SAMPLE = "naïve 日本 🙂"
 # Seconds for which the end of a session waits for the portal, as in remote.c.
 DRAIN_LIMIT = 0.5
@@ -47,11 +47,13 @@ def calls(portal, count):
     return [each["call"] for each in portal.events("input")]
 
 
-def test_each_kind_of_input(desktop, start_portal, start_host, connect):
+def test_each_kind_of_input(desktop, producer, start_portal, start_host, connect):
     portal, node = start_portal(), node_id(desktop)
     viewer = connect(start_host(video={"size": "200x200"}))
     assert not viewer.wait_for_state(input=True)["resize"]
-    assert portal.wait_for("SelectDevices")["types"] == KEYBOARD_AND_POINTER
+    producer.send(1)  # Places refer to the picture that the viewer has.
+    viewer.wait_for("format")
+    assert portal.wait_for("SelectDevices")["types"] == ALL_DEVICES
     cases = [
         ("key", {"code": 30, "down": True}, ["KeyboardKeycode", 30, 1]),
         ("key", {"code": 30, "down": False}, ["KeyboardKeycode", 30, 0]),
@@ -184,7 +186,7 @@ def test_the_clipboard_both_ways(desktop, producer, start_portal, start_host, co
     viewer = connect(start_host(input=allows_input))
     assert viewer.wait_for_state(clipboard=True)["input"] == allows_input
     devices = portal.wait_for("SelectDevices")["types"]
-    assert devices == (KEYBOARD_AND_POINTER if allows_input else POINTER)
+    assert devices == (ALL_DEVICES if allows_input else POINTER)
 
     viewer.paste(SAMPLE)
     assert "text/plain;charset=utf-8" in portal.wait_for("SetSelection")["mime_types"]
