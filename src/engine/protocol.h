@@ -146,7 +146,7 @@ struct packet_report {
     int64_t finished; // by the encoder; a repeated picture has this too
     uint64_t number;
     uint32_t dropped; // frames that newer ones have replaced since the last packet
-    int32_t keyframe, codec, width, height, depth, full_chroma, matrix, full_range;
+    int32_t keyframe, after_loss, codec, width, height, depth, full_chroma, matrix, full_range;
 };
 
 // An engine that crashes or hangs has no last words. This page, which it shares with the daemon,
