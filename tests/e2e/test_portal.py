@@ -348,7 +348,7 @@ def test_remote_desktop_with_tokens_that_rotate(desktop, producer, start_capture
         daemon.stop()
         tokens.append(token_in(token_file))
     assert [(each["types"], each["persist_mode"], each.get("restore_token"))
-            for each in portal.events("SelectDevices")] == [(3, 2, token) for token in tokens[:3]]
+            for each in portal.events("SelectDevices")] == [(7, 2, token) for token in tokens[:3]]
     assert len(portal.events("dialog")) == 1 and not portal.events("violation")
     assert (ROOT / "systemd" / f"{portal.wait_for('Register')['app_id']}.desktop").exists()
 

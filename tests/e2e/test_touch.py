@@ -1,4 +1,4 @@
-"""Touch, the pen and fine scrolling, as a window on a real headless Mutter gets them."""
+"""Touch, the pen and fine scrolling, on a real headless Mutter and through the real portal."""
 
 import re
 import shutil
@@ -8,6 +8,7 @@ import pytest
 from harness import wait_until
 from harness.parts import Driver
 from private_desktop import JOIN, PrivateDesktop
+from standin.portal import Portal, node_id
 
 BTN_LEFT, PEN_TOUCHES = 272, 1
 WIDTH, HEIGHT = 640, 480  # of wev's window, which so fills the monitor
@@ -81,3 +82,23 @@ def test_fingers_the_pen_and_parts_of_a_notch(scene):
     assert window.take(r"wl_touch\] up:.* id: (\d+)") == [second]
     driver.send("touch", 70000, 0)
     assert window.take(r"wl_touch\] up:.* id: (\d+)") == [first]
+
+
+@pytest.mark.parametrize("has_touch", [True, False])
+def test_through_the_portal(desktop, producer, has_touch):
+    node = node_id(desktop)
+    portal = Portal(desktop, node=node, devices=7, granted=7 if has_touch else 3, size=[800, 400])
+    driver = Driver(desktop)
+    driver.do("desktop")
+    wait_until(lambda: driver.ask("input") == "1", "input")
+    for fields in [(1, 0.25, 0.5), (1, 0.5, 0.5), (0,)]:
+        driver.send("touch", 9, *fields)
+    for _ in range(3):
+        driver.send("wheel", 0, 0, 0, -0.4)
+    calls = [["TouchDown", node, 0, 200, 200], ["TouchMotion", node, 0, 400, 200], ["TouchUp", 0]]
+    if not has_touch:
+        calls = [["PointerMotionAbsolute", node, 200, 200], ["PointerButton", BTN_LEFT, 1],
+                 ["PointerMotionAbsolute", node, 400, 200], ["PointerButton", BTN_LEFT, 0]]
+    calls.append(["PointerAxisDiscrete", 0, -1])
+    portal.wait_for("input", len(calls))
+    assert [each["call"] for each in portal.events("input")] == calls

@@ -134,8 +134,8 @@ void portal_plan_remote_desktop(struct portal_plan *plan, sd_bus_message *proper
 {
     const char *instance = setup->instance;
     bool persists = property(properties, "version") >= REMOTE_DESKTOP_PERSISTS;
-    uint32_t devices =
-        property(properties, "AvailableDeviceTypes") & (DEVICE_KEYBOARD | DEVICE_POINTER);
+    uint32_t devices = property(properties, "AvailableDeviceTypes") &
+                       (DEVICE_KEYBOARD | DEVICE_POINTER | DEVICE_TOUCHSCREEN);
     bool wants_input = setup->wanted.input;
     const char *obstacle = reason_against_remote(plan, devices, persists, setup->config, instance);
     if (!obstacle && (wants_input || (persists && has_token(plan, instance, WITH_INPUT))))

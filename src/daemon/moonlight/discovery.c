@@ -139,7 +139,7 @@ static int interface_with(const char *host)
     for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
         int family = each->ifa_addr ? each->ifa_addr->sa_family : AF_UNSPEC;
         struct in6_addr wanted;
-        if (inet_pton(family, host, &wanted) != 1)
+        if (!each->ifa_addr || inet_pton(family, host, &wanted) != 1)
             continue;
         if (family == AF_INET
                 ? !memcmp(&((struct sockaddr_in *)each->ifa_addr)->sin_addr, &wanted, 4)

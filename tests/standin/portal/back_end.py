@@ -116,8 +116,11 @@ def notify(name, signature):
         note("input", call=[name, *arguments, *([options] if options else [])])
 
     # dbus-python goes by a method's name, and counts its parameters.
-    method = {2: lambda self, path, options, a, b: record(options, a, b),
-              3: lambda self, path, options, a, b, c: record(options, a, b, c)}[len(signature)]
+    method = [lambda self, path, options, a: record(options, a),
+              lambda self, path, options, a, b: record(options, a, b),
+              lambda self, path, options, a, b, c: record(options, a, b, c),
+              lambda self, path, options, a, b, c, d: record(options, a, b, c, d),
+              ][len(signature) - 1]
     method.__name__ = "Notify" + name
     return dbus.service.method(PREFIX + "RemoteDesktop", "oa{sv}" + signature)(method)
 
@@ -167,6 +170,9 @@ class BackEnd(ScreenCast):
     NotifyPointerMotionAbsolute = notify("PointerMotionAbsolute", "udd")
     NotifyPointerAxis = notify("PointerAxis", "dd")
     NotifyPointerAxisDiscrete = notify("PointerAxisDiscrete", "ui")
+    NotifyTouchDown = notify("TouchDown", "uudd")
+    NotifyTouchMotion = notify("TouchMotion", "uudd")
+    NotifyTouchUp = notify("TouchUp", "u")
 
 
 back_end = BackEnd(bus, "/org/freedesktop/portal/desktop")
