@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "daemon/control.h"
 #include "daemon/daemon.h"
+#include "daemon/moonlight/launcher.h"
 #include "engine/engine.h"
 
 static struct config_origin origin_of(const struct invocation *invocation)
@@ -33,6 +34,11 @@ static int command_engine(UNUSED const struct invocation *invocation)
     return engine_main();
 }
 
+static int command_run_app(UNUSED const struct invocation *invocation)
+{
+    return launcher_main();
+}
+
 enum option_bit {
     OPTION_CONFIG = 1 << 0,
     OPTION_RECORD = 1 << 1,
@@ -40,6 +46,7 @@ enum option_bit {
     OPTION_JSON = 1 << 3,
     OPTION_VIEW_ONLY = 1 << 4,
     OPTION_ROTATE = 1 << 5,
+    OPTION_FOR = 1 << 6,
 };
 
 static const struct option options[] = {
@@ -49,6 +56,7 @@ static const struct option options[] = {
     {"json", no_argument, NULL, OPTION_JSON},
     {"view-only", no_argument, NULL, OPTION_VIEW_ONLY},
     {"rotate", no_argument, NULL, OPTION_ROTATE},
+    {"for", required_argument, NULL, OPTION_FOR},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
@@ -67,6 +75,9 @@ static const struct command {
     {"status", NULL, OPTION_JSON, command_status, "say what the running daemon is doing, and why"},
     {"link", NULL, OPTION_VIEW_ONLY | OPTION_ROTATE, command_link,
      "print the link that opens the desktop in a browser"},
+    {"pair", "PIN", OPTION_FOR, command_pair, "pair with the Moonlight client that shows this PIN"},
+    {"clients", NULL, OPTION_JSON, command_clients, "list the paired devices"},
+    {"revoke", "NAME", 0, command_revoke, "end a paired device's access"},
     {"keyframe", NULL, 0, command_keyframe, "have it send a keyframe"},
     {"bitrate", "RATE", 0, command_bitrate, "change its bitrate, for example to 8M"},
     {"reload", NULL, 0, command_reload, "have it read its settings again, as SIGHUP does"},
@@ -75,6 +86,7 @@ static const struct command {
      "try every route and encoder, and say what to mend"},
     {"bench", NULL, OPTION_CONFIG, command_bench, "time every route and encoder that works here"},
     {"engine", NULL, 0, command_engine, NULL},
+    {LAUNCHER_COMMAND, NULL, 0, command_run_app, NULL},
 };
 
 static void print_help(void)
@@ -93,9 +105,10 @@ static void print_help(void)
          "  --config FILE   the settings; by default ~/.config/punktd/host.conf, if it exists\n"
          "  --record PATH   record there, whatever [record] path says\n"
          "  --name NAME     tells daemons apart; NAME.conf comes before host.conf\n"
-         "  --json          print the status as JSON\n"
+         "  --json          print the status, or the devices, as JSON\n"
          "  --view-only     print the link that gives no control\n"
          "  --rotate        replace the links first, and drop their viewers\n"
+         "  --for NAME      what to call the device that pairs\n"
          "  --help, --version");
 }
 
@@ -131,6 +144,9 @@ static int read_options(struct invocation *invocation, unsigned *given, int argc
             break;
         case OPTION_ROTATE:
             invocation->rotate = true;
+            break;
+        case OPTION_FOR:
+            invocation->device = optarg;
             break;
         case 'h':
             print_help();

@@ -10,6 +10,8 @@ enum {
     BITRATE_MAX = 1000 * 1000 * 1000,
     STREAMS_MAX = 8,
     CLIENTS_MAX = 32,
+    DEVICES_MAX = 256,
+    APPS_MAX = 64,
     CURSOR_MAX = 1024,
     CONFIG_MAX = 64 * 1024,
 };

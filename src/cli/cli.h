@@ -11,6 +11,7 @@ struct invocation {
     const char *config_path; // NULL: the default one
     const char *record_path; // replaces the config's
     const char *instance;
+    const char *device; // the name for one that pairs
     bool json, view_only, rotate;
     const char *operand;
     struct config config; // for the commands that read one
@@ -18,6 +19,9 @@ struct invocation {
 
 int command_status(const struct invocation *invocation);
 int command_link(const struct invocation *invocation);
+int command_pair(const struct invocation *invocation);
+int command_clients(const struct invocation *invocation);
+int command_revoke(const struct invocation *invocation);
 int command_keyframe(const struct invocation *invocation);
 int command_bitrate(const struct invocation *invocation);
 int command_reload(const struct invocation *invocation);

@@ -75,6 +75,15 @@ static void print_viewers(const json_t *status)
     if (json_is_object(web))
         print_row("Listening", "%s%s", text_in(web, "listen"),
                   json_is_string(json_object_get(web, "fingerprint")) ? ", with TLS" : "");
+    const json_t *moonlight = json_object_get(status, "moonlight");
+    if (json_is_object(moonlight)) {
+        print_row("Moonlight", "%s, running %s", text_in(moonlight, "listen"),
+                  text_in(moonlight, "app"));
+        print_row("", "%s", text_in(moonlight, "discovery"));
+    }
+    json_array_foreach (json_object_get(json_object_get(moonlight, "pairing"), "waiting"), index,
+                        viewer)
+        print_row("", "%s is waiting for punktd pair PIN", json_string_value(viewer));
     json_array_foreach (json_object_get(status, "viewers"), index, viewer)
         print_row(index ? "" : "Viewers", "%.0f: %s, %s, for %.0f s, %.1f Mbit/s, %.0f ms",
                   number_in(viewer, "id"), text_in(viewer, "address"), text_in(viewer, "role"),

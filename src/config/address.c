@@ -10,7 +10,7 @@
 #define DIGITS "0123456789"
 
 enum {
-    USUAL_PORT = 8420
+    WEB_USUAL_PORT = 8420
 };
 
 static bool parse_port(int *port, const char *text)
@@ -63,14 +63,14 @@ bool address_is_wildcard(const struct address *address)
 }
 
 // A port alone stays on this machine: opening it to the network takes an address.
-static bool parse_bare(struct address *address, const char *text)
+static bool parse_bare(struct address *address, const char *text, int usual_port)
 {
-    *address = (struct address){LOOPBACK, USUAL_PORT};
+    *address = (struct address){LOOPBACK, usual_port};
     if (strcmp(text, "::") != 0 && strcmp(text, "::1") != 0)
         return parse_port(&address->port, text + (text[0] == ':')) ||
-               address_parse(address, text, USUAL_PORT);
+               address_parse(address, text, usual_port);
     // Of other IPv6 addresses without brackets, the last part might be meant as a port.
-    *address = (struct address){.port = USUAL_PORT};
+    *address = (struct address){.port = usual_port};
     TEXT_COPY(address->host, text);
     return true;
 }
@@ -87,13 +87,31 @@ static bool parse_value(UNUSED const struct key *key, const char *text, void *fi
     char *slash = strchr(bare, '/');
     if (slash && !slash[1])
         *slash = '\0';
-    if (*text && !is_one_of("none no off", text) && !parse_bare(&address, bare))
+    if (*text && !is_one_of("none no off", text) && !parse_bare(&address, bare, WEB_USUAL_PORT))
         return fail(error, "expected ADDRESS:PORT with a numeric address, such as 127.0.0.1:8420 "
                            "for this machine, or 0.0.0.0:8420 or [::]:8420 for the network");
     if (says_plain && !address_is_loopback(&address))
         return fail(error, "expected no http://, as an address for the network always has TLS");
     if (says_tls && address_is_loopback(&address))
         return fail(error, "expected no https://: on loopback, [web] certificate turns TLS on");
+    *(struct address *)field = address;
+    return true;
+}
+
+static bool parse_moonlight(UNUSED const struct key *key, const char *text, void *field,
+                            struct error *error)
+{
+    struct address address = {0};
+    const int lowest = 1 - MOONLIGHT_HTTPS, highest = UINT16_MAX - MOONLIGHT_RTSP;
+    if (*text && !is_one_of("none no off", text) &&
+        !parse_bare(&address, text, MOONLIGHT_USUAL_PORT))
+        return fail(error,
+                    "expected a numeric address, such as 0.0.0.0 or [::] for the network, "
+                    "and after it :PORT unless that is %d",
+                    MOONLIGHT_USUAL_PORT);
+    if (address.host[0] && (address.port < lowest || address.port > highest))
+        return fail(error, "expected a port from %d to %d: the others follow from it", lowest,
+                    highest);
     *(struct address *)field = address;
     return true;
 }
@@ -105,3 +123,4 @@ static void format_value(const void *field, char *text, size_t size)
 }
 
 const struct value_type address_value = {parse_value, format_value};
+const struct value_type moonlight_address_value = {parse_moonlight, format_value};

@@ -3,7 +3,8 @@
 
 #include "config/values.h"
 
-extern const struct value_type address_value; // struct address: ADDRESS:PORT, or nothing
+extern const struct value_type address_value;           // struct address: ADDRESS:PORT, or nothing
+extern const struct value_type moonlight_address_value; // likewise, with room for its other ports
 
 // Reads HOST or HOST:PORT, where HOST is numeric, in brackets for IPv6, or localhost. No name is
 // looked up: what is loopback, and so needs no TLS, must not depend on a name server.

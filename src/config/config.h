@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/gpu_choice.h"
+#include "base/limits.h"
 #include "picture/video_format.h"
 
 struct size {
@@ -38,6 +39,12 @@ struct video_overrides {
     char bitrate[24], size[24], fps[24], codec[24];
 };
 
+// An entry in Moonlight's list. All is as typed, and all but the name may be empty.
+struct app {
+    char name[64];
+    char command[1024], directory[512], cover[512];
+};
+
 // Holds no pointers: the daemon hands it to the engine as it is.
 struct config {
     keyword source;
@@ -65,6 +72,12 @@ struct config {
     struct address listen;
     bool input, clipboard;
     char certificate[PATH_MAX], private_key[PATH_MAX]; // as typed; empty: generated ones
+
+    struct address moonlight_listen;
+    char moonlight_name[64]; // empty: the machine's
+    bool moonlight_input;
+    int app_count;
+    struct app apps[APPS_MAX]; // last, as the engine is not sent them
 };
 
 // Where the settings come from, so that they can be read again.
@@ -72,6 +85,16 @@ struct config_origin {
     const char *path;        // NULL: the user's default file
     const char *record_path; // replaces the file's, unless it is NULL
     const char *instance;
+};
+
+// Moonlight's ports, from the one in `[moonlight] listen`.
+enum {
+    MOONLIGHT_USUAL_PORT = 47989,
+    MOONLIGHT_HTTPS = -5,
+    MOONLIGHT_VIDEO = 9,
+    MOONLIGHT_CONTROL = 10,
+    MOONLIGHT_SOUND = 11,
+    MOONLIGHT_RTSP = 21
 };
 
 // What a change of a key takes, beyond telling the parts that run.

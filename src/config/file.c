@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "config/apps.h"
 #include "config/destinations.h"
 #include "config/keys.h"
 
@@ -20,19 +21,25 @@ struct parser {
     bool path_is_replaced;
     int line;
     int key_lines[KEY_LIMIT]; // where each key was set; 0: not yet
+    struct app *app;          // whose section it is in; NULL: another's
     int error_line;           // 0: no error yet
     struct error *error;
 };
 
-// inih reports a section only with a key of its, and ignores what follows the bracket.
-static bool check_section_line(const char *line, struct error *error)
+// inih reports a section only with a key of its, cuts long names, and ignores what follows them.
+static bool begin_section(struct parser *parser, const char *line)
 {
+    struct error *error = parser->error;
     char section[80], rest[2] = "#";
     if (sscanf(line, " [%79[^]]] %1s", section, rest) < 1)
         return true;
     if (!strchr("#;", rest[0]))
         return fail(error, "expected nothing after [%s]: keys go on lines of their own", section);
-    return !strchr(line, ']') || section_exists(text_trim(section), error);
+    if (!strchr(line, ']'))
+        return true;
+    char *name = text_trim(section);
+    parser->app = app_is_section(name) ? app_begin(parser->config, name, error) : NULL;
+    return app_is_section(name) ? parser->app != NULL : section_exists(name, error);
 }
 
 // Text pasted from a web page has them in place of spaces. Between quotes they stay.
@@ -71,7 +78,7 @@ static char *read_line(char *line, int size, void *data)
 
     if (memchr(start, '\0', end - start))
         error_set(parser->error, "expected text, found a NUL byte: save the file as UTF-8");
-    else if (check_section_line(line + (strncmp(line, "\xef\xbb\xbf", 3) ? 0 : 3), parser->error))
+    else if (begin_section(parser, line + (strncmp(line, "\xef\xbb\xbf", 3) ? 0 : 3)))
         return line;
     parser->error_line = parser->line;
     return NULL;
@@ -102,8 +109,41 @@ static char *bare_value(char *value)
     return NULL;
 }
 
+// The shell has its own quotes and comments, so a command stays as typed. Only quotes around all of
+// it go, unless they are those of a program's path.
+static char *bare_command(char *value)
+{
+    size_t length = 0;
+    while ((length = strlen(value)) >= 2 && strchr("\"'", *value) &&
+           strchr(value + 1, *value) == value + length - 1) {
+        char quote = *value;
+        value[length - 1] = '\0';
+        if (value[1] == '/' && access(value + 1, X_OK) == 0) {
+            value[length - 1] = quote;
+            break;
+        }
+        replace_no_break_spaces(++value);
+        value = text_trim(value);
+    }
+    return value;
+}
+
+static bool set_app_key(struct parser *parser, const char *name, char *typed)
+{
+    const struct key *key = app_key_find(name, parser->error);
+    if (!key)
+        return false;
+    const char *value = key == APP_COMMAND_KEY ? bare_command(typed) : bare_value(typed);
+    if (!value)
+        return fail(parser->error, "%s: expected the value to end with its closing quote", name);
+    return parse_text(key, value, (char *)parser->app + key->offset, parser->error) ||
+           fail(parser->error, "%s: %s", key->name, parser->error->text);
+}
+
 static bool set_key(struct parser *parser, const char *section, const char *name, char *typed)
 {
+    if (parser->app)
+        return set_app_key(parser, name, typed);
     const struct key *key = key_find(section, name, parser->error);
     if (!key)
         return false;
@@ -243,14 +283,24 @@ static const char *quote_for(const char *value)
     return reads_back(value, "") ? "" : reads_back(value, "\"") ? "\"" : "'";
 }
 
+static void print_key(const struct key *key, const void *fields, FILE *file)
+{
+    char value[PATH_MAX];
+    key->type->format((const char *)fields + key->offset, value, sizeof value);
+    const char *quote = key == APP_COMMAND_KEY ? "" : quote_for(value);
+    fprintf(file, "%s =%s%s%s%s\n", key->name, *value ? " " : "", quote, value, quote);
+}
+
 void config_print(const struct config *config, FILE *file)
 {
     for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
         if (key == config_keys || strcmp(key->section, key[-1].section) != 0)
             fprintf(file, "%s[%s]\n", key == config_keys ? "" : "\n", key->section);
-        char value[PATH_MAX];
-        key->type->format((const char *)config + key->offset, value, sizeof value);
-        const char *quote = quote_for(value);
-        fprintf(file, "%s =%s%s%s%s\n", key->name, *value ? " " : "", quote, value, quote);
+        print_key(key, config, file);
+    }
+    for (const struct app *app = config->apps; app < config->apps + config->app_count; app++) {
+        fprintf(file, "\n[app %s]\n", app->name);
+        for (int i = 0; i < APP_KEY_COUNT; i++)
+            print_key(&app_keys[i], app, file);
     }
 }

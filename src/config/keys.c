@@ -63,6 +63,9 @@ const struct key config_keys[] = {
     {"web", "clipboard", "yes", &boolean_value, "", FIELD(clipboard), 0},
     {"web", "certificate", "", &text_value, "", FIELD(certificate), 0},
     {"web", "key", "", &text_value, "", FIELD(private_key), 0},
+    {"moonlight", "listen", "", &moonlight_address_value, "", FIELD(moonlight_listen), 0},
+    {"moonlight", "name", "", &text_value, "", FIELD(moonlight_name), 0},
+    {"moonlight", "input", "yes", &boolean_value, "", FIELD(moonlight_input), 0},
 };
 const size_t config_key_count = ARRAY_SIZE(config_keys);
 static_assert(ARRAY_SIZE(config_keys) <= KEY_LIMIT, "raise KEY_LIMIT");
@@ -90,6 +93,7 @@ bool section_exists(const char *section, struct error *error)
         if (key == config_keys || strcmp(key->section, key[-1].section) != 0)
             text_append(error->text, sizeof error->text, " [%s]", key->section);
     }
+    text_append(error->text, sizeof error->text, " [app NAME]");
     return false;
 }
 

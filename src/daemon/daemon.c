@@ -14,6 +14,7 @@
 #include "daemon/desktop/desktop.h"
 #include "daemon/desktop/inhibitor.h"
 #include "daemon/loop.h"
+#include "daemon/moonlight/moonlight.h"
 #include "daemon/output/path_check.h"
 #include "daemon/output/retired.h"
 #include "daemon/services.h"
@@ -101,7 +102,9 @@ static void want_controls(struct host *host)
 {
     const struct config *config = &host->config;
     bool has_web = config->listen.host[0];
-    desktop_set_wanted(host->desktop, has_web && config->input, has_web && config->clipboard);
+    bool moonlight_input = config->moonlight_listen.host[0] && config->moonlight_input;
+    desktop_set_wanted(host->desktop, (has_web && config->input) || moonlight_input,
+                       has_web && config->clipboard);
 }
 
 static void restart_session(struct daemon *daemon)
@@ -213,12 +216,19 @@ static bool obey(struct daemon *daemon, const char *command, int bitrate, struct
 static json_t *on_request(void *data, const json_t *request, struct error *error)
 {
     struct daemon *daemon = data;
-    const char *command = "";
+    void *moonlight = daemon->services.of[SERVICE_MOONLIGHT];
+    const char *command = "", *pin = "", *name = "";
     int bitrate = 0, view_only = false, rotate = false;
-    json_unpack((json_t *)request, "{ss s?i s?b s?b}", "command", &command, "bitrate", &bitrate,
-                "view_only", &view_only, "rotate", &rotate);
+    json_unpack((json_t *)request, "{ss s?i s?b s?b s?s s?s}", "command", &command, "bitrate",
+                &bitrate, "view_only", &view_only, "rotate", &rotate, "pin", &pin, "name", &name);
     if (strcmp(command, "link") == 0)
         return web_link(daemon->services.of[SERVICE_WEB], view_only, rotate, error);
+    if (strcmp(command, "pair") == 0)
+        return moonlight_give_pin(moonlight, pin, name, error) ? describe(&daemon->host) : NULL;
+    if (strcmp(command, "clients") == 0)
+        return moonlight_list_devices(moonlight, error);
+    if (strcmp(command, "revoke") == 0)
+        return moonlight_revoke(moonlight, name, error) ? json_object() : NULL;
     return obey(daemon, command, bitrate, error) ? describe(&daemon->host) : NULL;
 }
 

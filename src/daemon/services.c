@@ -1,6 +1,7 @@
 #include "daemon/services.h"
 
 #include "base/log.h"
+#include "daemon/moonlight/moonlight.h"
 #include "daemon/output/outputs.h"
 #include "daemon/share.h"
 #include "daemon/web/web.h"
@@ -8,6 +9,7 @@
 static const struct service_type *const types[SERVICE_COUNT] = {
     [SERVICE_WEB] = &web_service,
     [SERVICE_SHARE] = &share_service,
+    [SERVICE_MOONLIGHT] = &moonlight_service,
     [SERVICE_OUTPUTS] = &outputs_service,
 };
 

@@ -7,6 +7,7 @@
 enum service {
     SERVICE_WEB,
     SERVICE_SHARE,
+    SERVICE_MOONLIGHT,
     SERVICE_OUTPUTS,
     SERVICE_COUNT
 };

@@ -132,7 +132,8 @@ static bool encode_newest(struct encode_loop *loop)
     int64_t taken = clock_now();
     struct packet_report report = {.times = loop->waiting ? loop->times : (struct frame_times){0},
                                    .number = loop->number,
-                                   .dropped = loop->dropped};
+                                   .dropped = loop->dropped,
+                                   .after_loss = loop->lost_from != NOTHING_LOST};
     uint64_t lost_from = loop->lost_from;
     struct region changed;
     struct encode_job job = take_job(loop, &changed, taken);

@@ -8,10 +8,12 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "engine/fanout.h"
 #include "engine/report.h"
 #include "engine/selector.h"
 #include "engine/share/sharer.h"
+#include "engine/test_card.h"
 
 struct engine {
     struct engine_start start;
@@ -197,6 +199,23 @@ static bool run(struct engine *engine)
     return true;
 }
 
+// Each is reported as it is found, since a driver may crash on the next.
+static void list_formats(struct chain *chain)
+{
+    const struct encoder_type *encoder = chain->encoder_type;
+    struct pick_report pick = {0};
+    TEXT_COPY(pick.encoder, encoder->name);
+    for (int i = 0; i < CODEC_FORMAT_COUNT; i++) {
+        struct error unreported;
+        if (encoder->find_render_node) // which is picked for one format
+            chain_finish(chain);
+        chain->codec_format = codec_format_at(i);
+        if (test_card_prove_encoder(chain, encoder, &unreported))
+            pick.formats |= codec_format_bit(codec_format_at(i));
+        report_send(REPORT_PICK, 0, &pick, sizeof pick);
+    }
+}
+
 // Each codec that the config asks for has to work. The pick that is reported last is `[video]`'s.
 static void probe(const struct engine_start *start)
 {
@@ -216,6 +235,8 @@ static void probe(const struct engine_start *start)
             selector_negotiate(selector, &start->offered);
         else if (i == last)
             selector_report_pick(selector);
+        if (i == last && start->lists_formats)
+            list_formats(&selector->chain);
         selector_finish(selector);
     }
     free(selector);
@@ -239,7 +260,7 @@ int engine_main(void)
 {
     static struct engine engine;
     if (!tie_to_daemon() || !crash_page_open() ||
-        !read_all(ENGINE_SOCKET, &engine.start, sizeof engine.start)) {
+        !read_all(ENGINE_SOCKET, &engine.start, ENGINE_START_SIZE)) {
         log_error("the engine is for the daemon to start: run punktd");
         return EXIT_FAILURE;
     }

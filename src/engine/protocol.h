@@ -56,7 +56,6 @@ void skip_set(struct skip_list *list, const char *name, const char *reason);
 
 // The daemon sends this once, then commands, and closes its end to stop the engine.
 struct engine_start {
-    struct config config;
     struct skip_list avoid; // what earlier engines kept failing with
     char instance[40];
 
@@ -64,7 +63,12 @@ struct engine_start {
     bool probe;
     bool has_offer; // else it picks no route
     struct dmabuf_kinds offered;
+    bool lists_formats; // it goes on to try each format with the encoder that it has picked
+
+    struct config config;
 };
+
+#define ENGINE_START_SIZE offsetof(struct engine_start, config.apps)
 
 struct command {
     enum {
@@ -134,6 +138,7 @@ struct choice_report {
 struct pick_report {
     keyword route, encoder;
     struct dmabuf_kinds offered;
+    uint32_t formats; // codec_format_bit of each that the encoder has, if they were asked for
 };
 
 struct text_report {

@@ -47,6 +47,21 @@ static inline bool codec_format_equal(struct codec_format a, struct codec_format
     return a.codec == b.codec && a.depth == b.depth && a.full_chroma == b.full_chroma;
 }
 
+enum {
+    CODEC_FORMAT_COUNT = 4 * CODEC_COUNT
+};
+
+// The formats are numbered, so that a set of them is a bit for each.
+static inline struct codec_format codec_format_at(int index)
+{
+    return (struct codec_format){(enum codec)(index / 4), index & 1 ? 10 : 8, (index & 2) != 0};
+}
+
+static inline uint32_t codec_format_bit(struct codec_format format)
+{
+    return 1U << (4 * format.codec + (format.depth > 8) + 2 * format.full_chroma);
+}
+
 static inline struct codec_format codec_format_of(enum codec codec,
                                                   const struct slot_format *picture)
 {

@@ -12,6 +12,7 @@ struct video_packet {
     const uint8_t *data; // Annex B, or a temporal unit of AV1 with sizes in its OBUs
     size_t size;
     bool keyframe;              // it starts with its parameter sets
+    bool after_loss;            // the first that does without frames which were invalidated
     int64_t time;               // of its capture; rises with each packet, across engines too
     struct video_format format; // changes only with a keyframe
     struct frame_times times;

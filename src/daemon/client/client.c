@@ -18,8 +18,14 @@ struct clients {
 
 struct desktop_abilities client_abilities(const struct client *client)
 {
-    return client->role == ROLE_CONTROL ? controls_abilities(client->host->clients->controls)
-                                        : (struct desktop_abilities){0};
+    if (client->role != ROLE_CONTROL)
+        return (struct desktop_abilities){0};
+    struct desktop_abilities can = controls_abilities(client->host->clients->controls),
+                             may = client->allowed(&client->host->config);
+    can.input &= may.input;
+    can.clipboard &= may.clipboard;
+    can.resize &= may.resize;
+    return can;
 }
 
 static bool is_watching(const struct client *client)
@@ -32,6 +38,8 @@ static enum flow flow_of(const struct client *client, int64_t now)
     const struct link *link = &client->link;
     if (!is_watching(client))
         return FLOW_PAUSED;
+    if (client->video.is_exclusive)
+        return client->is_behind ? FLOW_BEHIND : FLOW_READY;
     if (link_is_stalled(link, now))
         return FLOW_STALLED;
     if (link_is_untried(link))
@@ -49,7 +57,7 @@ void client_tend(struct client *client)
     subscriber_update(video);
     // Not before its link has drained: the keyframe would be skipped too, at everyone's cost.
     if (client->needs_keyframe && is_watching(client) && !link_is_behind(&client->link, now))
-        subscriber_request_keyframe(video, !client->sent);
+        subscriber_request_keyframe(video, !client->sent || video->is_exclusive);
 }
 
 // Whether the frame can be decoded and the link has room for it.
@@ -74,9 +82,14 @@ static void on_video(void *data, const struct video_packet *packet)
     }
     client->needs_keyframe = !is_watching(client) || !can_take(client, packet, now);
     if (!client->needs_keyframe) {
-        link_send(&client->link, packet->size, packet->keyframe, now);
-        client->events->video(client->data, packet);
+        if (!client->video.is_exclusive)
+            link_send(&client->link, packet->size, packet->keyframe, now);
         client->sent++;
+        if (packet->keyframe) {
+            client->keyframe_sequence = client->sent;
+            client->keyframe_number = packet->number;
+        }
+        client->events->video(client->data, packet);
     } else if (is_watching(client) && client->sent) {
         client->skipped++;
         subscriber_count_drop(&client->video);
@@ -88,6 +101,10 @@ static void on_video(void *data, const struct video_packet *packet)
 static void on_refused(void *data, const char *reason)
 {
     struct client *client = data;
+    if (client->video.is_exclusive) {
+        client->events->evicted(client->data, reason);
+        return;
+    }
     struct stream_params configured = stream_params_from(&client->host->config);
     if (stream_params_equal(&client->video.params, &configured))
         return;
@@ -99,6 +116,9 @@ static void on_refused(void *data, const char *reason)
 static void choose_params(struct client *client)
 {
     struct subscriber *video = &client->video;
+    video->params.cursor = client->host->config.cursor;
+    if (video->is_exclusive)
+        return;
     video->params = stream_params_from(&client->host->config);
     if (!codec_formats_include(&video->decodes, video->params.codec_format) &&
         codec_formats_include(&video->decodes, plainest))
@@ -112,9 +132,10 @@ static void tell_state(void *data)
     bool any_control = false;
     for (int i = 0; i < clients->count; i++) {
         struct client *client = clients->list[i];
-        any_control |= client->role == ROLE_CONTROL;
+        any_control |= client->role == ROLE_CONTROL && client->events->copied;
         client_tend(client);
-        client->events->changed(client->data);
+        if (client->events->changed)
+            client->events->changed(client->data);
     }
     controls_watch_clipboard(clients->controls, any_control);
 }
@@ -130,9 +151,19 @@ static bool make_room(struct clients *clients, enum role role)
     for (int i = clients->count - 1; i >= 0 && clients->count == CLIENTS_MAX; i--) {
         struct client *client = clients->list[i];
         if (role == ROLE_CONTROL && client->role != ROLE_CONTROL)
-            client->events->evicted(client->data);
+            client->events->evicted(client->data, "a viewer with control needs the place");
     }
     return clients->count < CLIENTS_MAX;
+}
+
+static void take_own_stream(struct client *client, const struct own_stream *own)
+{
+    struct subscriber *video = &client->video;
+    video->is_exclusive = true;
+    video->params = own->params;
+    video->decodes = (struct codec_formats){.count = 1, .list = {own->params.codec_format}};
+    video->min_fps = own->min_fps;
+    client->link.bitrate = own->bitrate;
 }
 
 struct client *client_join(struct host *host, const struct client_options *options)
@@ -149,6 +180,7 @@ struct client *client_join(struct host *host, const struct client_options *optio
         .id = ++clients->last_id,
         .protocol = options->protocol,
         .role = options->role,
+        .allowed = options->allowed,
         .joined = clock_now(),
         .video = {.kind = has_control ? SUBSCRIBER_CONTROL : SUBSCRIBER_GUEST,
                   .decodes = options->decodes,
@@ -164,6 +196,8 @@ struct client *client_join(struct host *host, const struct client_options *optio
     TEXT_COPY(client->address, options->address);
     snprintf(client->video.name, sizeof client->video.name, "viewer %u", client->id);
     link_init(&client->link);
+    if (options->own)
+        take_own_stream(client, options->own);
     choose_params(client);
     subscribe(host->streams, &client->video);
     client_tend(client);
@@ -236,11 +270,11 @@ static void on_sound(void *data, const struct sound_packet *packet)
         client->events->sound(client->data, packet);
 }
 
-void client_set_sound(struct client *client, bool on)
+void client_set_sound(struct client *client, const struct audio_params *params)
 {
-    if (on && !client->sound) {
-        client->sound = audio_subscribe(client->host->audio, &AUDIO_STEREO, on_sound, client);
-    } else if (!on) {
+    if (params && !client->sound) {
+        client->sound = audio_subscribe(client->host->audio, params, on_sound, client);
+    } else if (!params) {
         audio_unsubscribe(client->sound);
         client->sound = NULL;
     }
@@ -265,6 +299,26 @@ bool client_acknowledge(struct client *client, uint32_t sequence, int64_t held)
         return false;
     client_tend(client);
     return true;
+}
+
+void client_set_pace(struct client *client, int bitrate, int64_t round_trip, bool is_behind)
+{
+    client->link.bitrate = bitrate;
+    client->link.round_trip = round_trip;
+    client->is_behind = is_behind;
+    client_tend(client);
+}
+
+void client_report_loss(struct client *client, uint64_t first, uint64_t last)
+{
+    uint64_t keyframe = client->keyframe_sequence, base = client->keyframe_number - keyframe;
+    if (last < keyframe || first > last || first > client->sent || client->needs_keyframe)
+        return;
+    if (first <= keyframe)
+        client_request_keyframe(client);
+    else
+        subscriber_invalidate(&client->video, base + first,
+                              base + (last < client->sent ? last : client->sent));
 }
 
 static void on_abilities_changed(void *data)
@@ -314,6 +368,12 @@ void clients_reconfigure(struct clients *clients)
     clients_tell_state(clients);
 }
 
+static int estimate_of(const struct client *client)
+{
+    return client->video.is_exclusive ? client->link.bitrate
+                                      : link_estimate(&client->link, client->host->config.bitrate);
+}
+
 json_t *clients_to_json(const struct clients *clients)
 {
     json_t *list = json_array();
@@ -324,9 +384,8 @@ json_t *clients_to_json(const struct clients *clients)
             json_pack("{si ss ss ss sI si sf sI sI}", "id", (int)client->id, "protocol",
                       client->protocol, "address", client->address, "role", role_name(client->role),
                       "seconds", (json_int_t)((clock_now() - client->joined) / SECOND), "estimate",
-                      link_estimate(&client->link, clients->host->config.bitrate), "rtt",
-                      milliseconds(client->link.round_trip), "sent", (json_int_t)client->sent,
-                      "skipped", (json_int_t)client->skipped));
+                      estimate_of(client), "rtt", milliseconds(client->link.round_trip), "sent",
+                      (json_int_t)client->sent, "skipped", (json_int_t)client->skipped));
     }
     return list;
 }

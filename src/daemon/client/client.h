@@ -13,7 +13,8 @@
 
 typedef char peer_name[INET6_ADDRSTRLEN];
 
-// None of these may make the client leave.
+// None of these but the last may make the client leave. Those of the clipboard and `changed` are
+// optional.
 struct client_events {
     // Comes before each keyframe, also one that is then not sent.
     void (*format)(void *data, const struct video_packet *keyframe, bool decodable);
@@ -24,14 +25,25 @@ struct client_events {
     void (*pasted)(void *data);                                // by another client
     // The daemon's state, its abilities or the number of clients may be another now.
     void (*changed)(void *data);
-    // Its place is needed for a client with control. This one has to make it leave.
-    void (*evicted)(void *data);
+    // Its place is needed, or there is no stream for it. This one has to make it leave.
+    void (*evicted)(void *data, const char *reason);
+};
+
+// A client may name its stream. It then has that to itself, and acknowledges no frames: its
+// protocol finds out what the link carries, and says so with client_set_pace.
+struct own_stream {
+    struct stream_params params; // the cursor is as configured
+    int bitrate;
+    double min_fps;
 };
 
 struct client_options {
     const char *protocol; // as the status names it
     const char *address;
     enum role role;
+    // What the config lets clients of its protocol do.
+    struct desktop_abilities (*allowed)(const struct config *config);
+    const struct own_stream *own; // NULL: it gets the configured one
     struct codec_formats decodes;
     struct window window;
     const struct client_events *events;
@@ -48,6 +60,7 @@ struct client {
     const char *protocol;
     peer_name address;
     enum role role;
+    struct desktop_abilities (*allowed)(const struct config *config);
     int64_t joined;
 
     struct subscriber video;
@@ -55,8 +68,10 @@ struct client {
     struct seat_holder *hands;
     struct window window;
     struct link link;
-    bool is_paused, cannot_decode, needs_keyframe;
+    bool is_paused, is_behind, cannot_decode, needs_keyframe;
     uint64_t sent, skipped; // frames
+    // The last keyframe's sequence number and its number in the stream. None is left out after it.
+    uint64_t keyframe_sequence, keyframe_number;
 };
 
 // Returns NULL when there is no room.
@@ -72,11 +87,16 @@ void client_send_input(struct client *client, const struct input_event *event);
 void client_release_input(struct client *client);
 void client_paste(struct client *client, const char *text, size_t size);
 void client_set_window(struct client *client, struct window window);
-void client_set_sound(struct client *client, bool on);
+void client_set_sound(struct client *client, const struct audio_params *params); // NULL: none
 void client_set_paused(struct client *client, bool paused);
 void client_request_keyframe(struct client *client);
 // As link_acknowledge.
 bool client_acknowledge(struct client *client, uint32_t sequence, int64_t held);
+
+// With a stream of its own, in place of acknowledgements. No frame is encoded while it is behind.
+void client_set_pace(struct client *client, int bitrate, int64_t round_trip, bool is_behind);
+// These frames, by their sequence numbers, have not reached its decoder.
+void client_report_loss(struct client *client, uint64_t first, uint64_t last);
 
 // A link falls behind by time passing, so call this a few times a second.
 void client_tend(struct client *client);

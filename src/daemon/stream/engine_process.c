@@ -184,7 +184,7 @@ static int start_process(struct engine_process *process, sd_event *loop,
     if (process->crash_page < 0 || ftruncate(process->crash_page, sizeof(struct crash_page)) < 0)
         return -errno;
     // The start fits in the socket's buffer, so this does not wait for the engine.
-    if (!write_all(process->socket, start, sizeof *start) ||
+    if (!write_all(process->socket, start, ENGINE_START_SIZE) ||
         fcntl(process->socket, F_SETFL, O_NONBLOCK) < 0)
         return -errno;
 

@@ -28,8 +28,12 @@ void probe_start(struct probe *probe, const struct config *config, const char *i
 {
     static const struct engine_process_events events = {on_report, on_ended};
     probe_cancel(probe);
-    *probe = (struct probe){probe->loop, probe->done, .data = probe->data};
-    struct engine_start start = {*config, .probe = true, .has_offer = offered != NULL};
+    *probe = (struct probe){probe->loop, probe->done, .data = probe->data,
+                            .lists_formats = probe->lists_formats};
+    struct engine_start start = {.probe = true,
+                                 .has_offer = offered != NULL,
+                                 .lists_formats = probe->lists_formats,
+                                 .config = *config};
     TEXT_COPY(start.instance, instance);
     if (offered)
         start.offered = *offered;

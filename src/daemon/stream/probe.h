@@ -12,6 +12,7 @@ struct probe {
     sd_event *loop;
     probe_callback *done;
     void *data;
+    bool lists_formats; // as in struct engine_start
 
     struct engine_process *engine; // NULL: none is running
     struct pick_report pick;

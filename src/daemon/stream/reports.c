@@ -88,6 +88,7 @@ struct video_packet report_video_packet(const struct report *report)
         .data = report->data,
         .size = report->size,
         .keyframe = packet->keyframe != 0,
+        .after_loss = packet->after_loss != 0,
         .format.codec = packet->codec,
         .format.picture = {.width = packet->width,
                            .height = packet->height,

@@ -69,7 +69,7 @@ static struct stream_pace pace_of(const struct stream *stream)
     }
     pace.mode = flow == FLOW_READY ? PACE_RUN : flow == FLOW_UNTRIED ? PACE_PREVIEW : PACE_HOLD;
     if (lead->bitrate)
-        pace.bitrate = lead->kind == SUBSCRIBER_OUTPUT
+        pace.bitrate = lead->kind == SUBSCRIBER_OUTPUT || lead->is_exclusive
                            ? lead->bitrate
                            : clamp_int(lead->bitrate, BITRATE_MIN, pace.bitrate);
     return pace;
@@ -129,6 +129,7 @@ struct stream *stream_create(struct host *host, uint32_t id, const struct subscr
     stream->id = id;
     stream->params = first->params;
     stream->kind = first->kind;
+    stream->is_exclusive = first->is_exclusive;
     timer_init(&stream->keyframe_timer, host->loop, on_keyframe_due, stream);
     return stream;
 }

@@ -24,6 +24,7 @@ struct stream {
     uint32_t id;
     struct stream_params params;
     enum subscriber_kind kind; // of those that it was made for
+    bool is_exclusive;
     struct subscriber *subscribers;
     struct stream *next;
 

@@ -20,8 +20,10 @@ struct streams {
     struct subscriber check;
     bool needs_check;
 
-    struct window monitor; // as it was last asked to be
-    bool was_scaled;       // for a client
+    struct window monitor;     // as it was last asked to be
+    bool was_scaled;           // for a client
+    bool is_lent;              // it was last sized for an exclusive subscriber
+    struct window before_lent; // a browser's; 0x0: the configured size
 
     // The main stream's, and kept when that has ended.
     struct choice_report choice;
@@ -31,9 +33,9 @@ struct streams {
 };
 
 #define EACH_STREAM(stream, streams) \
-    (struct stream * (stream) = (streams)->list; stream; (stream) = (stream)->next)
+    for (struct stream * (stream) = (streams)->list; stream; (stream) = (stream)->next)
 #define EACH_SUBSCRIBER(each, stream) \
-    (struct subscriber * (each) = (stream)->subscribers; each; (each) = (each)->next)
+    for (struct subscriber * (each) = (stream)->subscribers; each; (each) = (each)->next)
 
 bool codec_formats_include(const struct codec_formats *codec_formats,
                            struct codec_format codec_format)
@@ -66,45 +68,71 @@ bool stream_params_equal(const struct stream_params *a, const struct stream_para
 static struct stream *main_stream(const struct streams *streams)
 {
     struct stream *first = NULL;
-    for
-        EACH_STREAM(stream, streams)
-        {
-            if (stream->state == STREAM_REFUSED)
-                continue;
-        for
-            EACH_SUBSCRIBER(each, stream)
-            {
-                if (each->kind == SUBSCRIBER_CONTROL)
-                    return stream;
-            }
+    EACH_STREAM (stream, streams) {
+        if (stream->state == STREAM_REFUSED)
+            continue;
+        EACH_SUBSCRIBER (each, stream) {
+            if (each->kind == SUBSCRIBER_CONTROL)
+                return stream;
+        }
         if (stream->subscribers && (!first || first->params.raw))
             first = stream;
-        }
+    }
     return first;
 }
 
-// A virtual monitor follows the window of the client with control that was last active. Without one
-// it goes back to its configured size for an output, and else stays as it is.
-static void size_monitor(struct streams *streams)
+// Whose window a virtual monitor follows: that of the first client with a stream of its own, so
+// that two players do not take turns, and else that of the client with control that was last
+// active.
+static const struct subscriber *monitor_leader(const struct streams *streams, bool *has_output)
 {
     const struct subscriber *leader = NULL;
-    bool has_output = false;
-    for
-        EACH_STREAM(stream, streams)
-        {
-        for
-            EACH_SUBSCRIBER(each, stream)
-            {
-                has_output |= each->kind == SUBSCRIBER_OUTPUT;
-                if (each->window.size.width && (!leader || each->last_active > leader->last_active))
-                    leader = each;
-            }
+    EACH_STREAM (stream, streams) {
+        EACH_SUBSCRIBER (each, stream) {
+            *has_output |= each->kind == SUBSCRIBER_OUTPUT;
+            if (each->window.size.width &&
+                (!leader || (!leader->is_exclusive &&
+                             (each->is_exclusive || each->last_active > leader->last_active))))
+                leader = each;
         }
+    }
+    return leader;
+}
+
+// A change costs a virtual monitor a pause, so for browsers it never goes below what they get.
+static void set_rate(struct streams *streams, const struct subscriber *leader)
+{
+    struct fraction rate =
+        leader && leader->is_exclusive ? leader->params.fps : streams->host->config.fps;
+    EACH_STREAM (stream, streams) {
+        if (fraction_value(stream->params.fps) > fraction_value(rate))
+            rate = stream->params.fps;
+    }
+    supervisor_set_rate(streams->host->supervisor, rate);
+}
+
+// Without a leader it goes back to its configured size for an output, and to its size before after
+// a client with a stream of its own. Else it stays as it is.
+static void size_monitor(struct streams *streams)
+{
+    struct size configured = streams->host->config.monitor_size;
+    bool has_output = false;
+    const struct subscriber *leader = monitor_leader(streams, &has_output);
     struct window wanted = leader ? leader->window : (struct window){0};
     streams->was_scaled |= wanted.scale > 1;
     // A scale that no client has set is the user's, and is left alone.
     if (!leader && has_output)
-        wanted = (struct window){streams->host->config.monitor_size, streams->was_scaled ? 1 : 0};
+        wanted = (struct window){configured, streams->was_scaled ? 1 : 0};
+    else if (!leader && streams->is_lent)
+        wanted =
+            streams->before_lent.size.width ? streams->before_lent : (struct window){configured};
+    else if (leader && leader->is_exclusive && streams->was_scaled)
+        wanted.scale = 1;
+    if (leader || has_output)
+        streams->is_lent = leader && leader->is_exclusive;
+    if (!streams->is_lent && wanted.size.width)
+        streams->before_lent = leader ? wanted : (struct window){0};
+    set_rate(streams, leader);
     if (size_equal(wanted.size, streams->monitor.size) && wanted.scale == streams->monitor.scale)
         return;
     streams->monitor = wanted;
@@ -114,22 +142,11 @@ static void size_monitor(struct streams *streams)
         supervisor_resize_monitor(streams->host->supervisor, wanted.size);
 }
 
-// A change costs a virtual monitor a pause, so it never goes below what clients get.
-static void set_rate(struct streams *streams)
-{
-    struct fraction rate = streams->host->config.fps;
-    for
-        EACH_STREAM(stream, streams)
-        {
-            if (fraction_value(stream->params.fps) > fraction_value(rate))
-                rate = stream->params.fps;
-        }
-    supervisor_set_rate(streams->host->supervisor, rate);
-}
-
 static bool suits(const struct stream *stream, const struct subscriber *subscriber)
 {
     const struct subscriber *first = stream->subscribers;
+    if ((stream->is_exclusive || subscriber->is_exclusive) && first != subscriber)
+        return false;
     return stream->kind == subscriber->kind &&
            stream_params_equal(&stream->params, &subscriber->params) &&
            (stream->kind != SUBSCRIBER_OUTPUT || !first || first->bitrate == subscriber->bitrate);
@@ -158,14 +175,13 @@ static struct stream *stream_to_share(const struct streams *streams,
     static const int order[] = {
         [SUBSCRIBER_GUEST] = 0, [SUBSCRIBER_OUTPUT] = 1, [SUBSCRIBER_CONTROL] = 2};
     struct stream *best = NULL;
-    for
-        EACH_STREAM(stream, streams)
-        {
-            if (stream_is_open(stream) && stream->subscribers && !stream->params.raw &&
-                codec_formats_include(&subscriber->decodes, stream->params.codec_format) &&
-                (!best || order[stream->kind] < order[best->kind]))
-                best = stream;
-        }
+    EACH_STREAM (stream, streams) {
+        if (stream_is_open(stream) && stream->subscribers && !stream->params.raw &&
+            !stream->is_exclusive && !subscriber->is_exclusive &&
+            codec_formats_include(&subscriber->decodes, stream->params.codec_format) &&
+            (!best || order[stream->kind] < order[best->kind]))
+            best = stream;
+    }
     return best;
 }
 
@@ -196,39 +212,33 @@ static void refuse(struct streams *streams, struct stream *stream, const char *r
 // A stream has ended, or the engine has: there may be room now for those that were refused.
 static void retry_refused(struct streams *streams)
 {
-    for
-        EACH_STREAM(stream, streams)
-        {
-            stream->state = stream->state == STREAM_REFUSED ? STREAM_NEW : stream->state;
-            for (struct subscriber *each = stream->subscribers, *next; each; each = next) {
-                next = each->next;
-                if (each->refusal.text[0])
-                    assign(streams, each);
-            }
+    EACH_STREAM (stream, streams) {
+        stream->state = stream->state == STREAM_REFUSED ? STREAM_NEW : stream->state;
+        for (struct subscriber *each = stream->subscribers, *next; each; each = next) {
+            next = each->next;
+            if (each->refusal.text[0])
+                assign(streams, each);
         }
+    }
 }
 
 static bool is_needed(const struct stream *stream)
 {
-    for
-        EACH_SUBSCRIBER(each, stream)
-        {
-            if (!each->refusal.text[0])
-                return true;
-        }
+    EACH_SUBSCRIBER (each, stream) {
+        if (!each->refusal.text[0])
+            return true;
+    }
     return false;
 }
 
 static void close_unneeded(struct streams *streams)
 {
-    for
-        EACH_STREAM(stream, streams)
-        {
-            if (!is_needed(stream) && stream->state == STREAM_RUNNING) {
-                retry_refused(streams);
-                break;
-            }
+    EACH_STREAM (stream, streams) {
+        if (!is_needed(stream) && stream->state == STREAM_RUNNING) {
+            retry_refused(streams);
+            break;
         }
+    }
     for (struct stream **link = &streams->list, *stream; (stream = *link);) {
         if (stream->subscribers) {
             link = &stream->next;
@@ -242,19 +252,17 @@ static void close_unneeded(struct streams *streams)
 static void open_new(struct streams *streams)
 {
     int count = 0;
-    for
-        EACH_STREAM(stream, streams)
-        {
-            if (stream->state == STREAM_REFUSED ||
-                (++count <= STREAMS_MAX && stream->state != STREAM_NEW))
-                continue;
-            struct error full;
-            error_set(&full, "there are %d streams already, which is the limit", STREAMS_MAX);
-            if (count <= STREAMS_MAX)
-                stream_open(stream);
-            else if (stream->state == STREAM_NEW)
-                refuse(streams, stream, full.text);
-        }
+    EACH_STREAM (stream, streams) {
+        if (stream->state == STREAM_REFUSED ||
+            (++count <= STREAMS_MAX && stream->state != STREAM_NEW))
+            continue;
+        struct error full;
+        error_set(&full, "there are %d streams already, which is the limit", STREAMS_MAX);
+        if (count <= STREAMS_MAX)
+            stream_open(stream);
+        else if (stream->state == STREAM_NEW)
+            refuse(streams, stream, full.text);
+    }
 }
 
 static void on_check_passed(void *data, UNUSED const struct video_packet *packet)
@@ -266,13 +274,10 @@ static void follow_check(struct streams *streams)
 {
     struct subscriber *check = &streams->check;
     bool has_others = false;
-    for
-        EACH_STREAM(stream, streams)
-        {
-        for
-            EACH_SUBSCRIBER(each, stream)
-        has_others |= each != check;
-        }
+    EACH_STREAM (stream, streams) {
+        EACH_SUBSCRIBER (each, stream)
+            has_others |= each != check;
+    }
     check->params = stream_params_from(&streams->host->config);
     if (has_others || !streams->needs_check)
         unsubscribe(check);
@@ -303,7 +308,6 @@ static void settle(void *data)
     close_unneeded(streams);
     open_new(streams);
     size_monitor(streams);
-    set_rate(streams);
     tell_state(streams);
     supervisor_want_engine(streams->host->supervisor, streams->list != NULL);
 }
@@ -356,9 +360,8 @@ static void on_stream_report(struct streams *streams, struct stream *stream,
 // Pictures have stopped, and each stream will begin again with a keyframe.
 static void expect_restart(void *data)
 {
-    for
-        EACH_STREAM(stream, (struct streams *)data)
-    stream->state = stream->state == STREAM_RUNNING ? STREAM_STARTING : stream->state;
+    EACH_STREAM (stream, (struct streams *)data)
+        stream->state = stream->state == STREAM_RUNNING ? STREAM_STARTING : stream->state;
 }
 
 static void on_report(void *data, const struct report *report)
@@ -370,32 +373,25 @@ static void on_report(void *data, const struct report *report)
         streams_set_target(streams, NULL, NULL);
     if (report->type == REPORT_WAITING)
         expect_restart(streams);
-    for
-        EACH_STREAM(stream, streams)
-        {
-            if (stream->id == report->stream && stream_is_open(stream))
-                on_stream_report(streams, stream, report);
-        }
+    EACH_STREAM (stream, streams) {
+        if (stream->id == report->stream && stream_is_open(stream))
+            on_stream_report(streams, stream, report);
+    }
 }
 
 static void on_engine_started(void *data)
 {
     struct streams *streams = data;
-    for
-        EACH_STREAM(stream, streams)
-    stream->state = STREAM_NEW;
+    EACH_STREAM (stream, streams)
+        stream->state = STREAM_NEW;
     retry_refused(streams);
     settle(streams);
-    for
-        EACH_STREAM(stream, streams)
-        {
-        for
-            EACH_SUBSCRIBER(each, stream)
-            {
-                if (each->engine_started)
-                    each->engine_started(each->data);
-            }
+    EACH_STREAM (stream, streams) {
+        EACH_SUBSCRIBER (each, stream) {
+            if (each->engine_started)
+                each->engine_started(each->data);
         }
+    }
 }
 
 struct streams *streams_create(struct host *host)
@@ -441,9 +437,8 @@ void streams_set_target(struct streams *streams, const char *source,
 
 void streams_update_paces(struct streams *streams)
 {
-    for
-        EACH_STREAM(stream, streams)
-    stream_update_pace(stream);
+    EACH_STREAM (stream, streams)
+        stream_update_pace(stream);
 }
 
 void streams_reconfigure(struct streams *streams, unsigned effects)
@@ -455,9 +450,8 @@ void streams_reconfigure(struct streams *streams, unsigned effects)
 
 void streams_force_keyframes(struct streams *streams)
 {
-    for
-        EACH_STREAM(stream, streams)
-    stream_force_keyframe(stream);
+    EACH_STREAM (stream, streams)
+        stream_force_keyframe(stream);
 }
 
 void streams_describe(struct streams *streams, json_t *status)
@@ -467,12 +461,10 @@ void streams_describe(struct streams *streams, json_t *status)
         main && main->choice.route[0] ? &main->choice : &streams->choice;
     int ceiling = streams->host->config.bitrate;
     json_t *list = json_array();
-    for
-        EACH_STREAM(stream, streams)
-        {
-            if (stream->subscribers && stream->subscribers != &streams->check)
-                json_array_append_new(list, stream_to_json(stream));
-        }
+    EACH_STREAM (stream, streams) {
+        if (stream->subscribers && stream->subscribers != &streams->check)
+            json_array_append_new(list, stream_to_json(stream));
+    }
     const struct json_field fields[] = {
         {"route", json_text_or_null(choice->route)},
         {"device", json_text_or_null(choice->device)},

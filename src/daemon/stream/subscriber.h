@@ -22,7 +22,7 @@ enum flow {
 
 struct window {
     struct size size; // even, and one that can be encoded; 0x0: none
-    double scale;
+    double scale;     // 0: the desktop's stays
 };
 
 enum {
@@ -47,6 +47,9 @@ struct subscriber {
     struct stream_params params;
     // If its own stream cannot be made, it may share one in any of these formats.
     struct codec_formats decodes;
+    // It shares its stream with nobody, and has its bitrate whatever `[video]` says. A virtual
+    // monitor that takes its window takes its rate too, and goes back afterwards.
+    bool is_exclusive;
 
     int bitrate; // an output's own, or the most that a client's link takes; 0: `[video] bitrate`
     enum flow flow;

@@ -111,7 +111,8 @@ static void on_report(void *data, const struct report *report)
             log_info("%s", report->text.text);
     } else if (report->type == REPORT_LOST && supervisor->source) {
         desktop_retry(host->desktop);
-    } else if (report->type == REPORT_FAILED || report->type == REPORT_FATAL) {
+    } else if ((report->type == REPORT_FAILED || report->type == REPORT_FATAL) &&
+               !engine->cannot_work) {
         engine->last_words = report->text;
         engine->cannot_work = report->type == REPORT_FATAL;
     } else if (report->type == REPORT_SHARING) {
@@ -196,7 +197,7 @@ static void stop_engine(struct supervisor *supervisor)
 static void become_idle(struct host *host)
 {
     const char *detail =
-        host->config.listen.host[0]
+        host->config.listen.host[0] || host->config.moonlight_listen.host[0]
             ? "idle: no viewer is connected"
             : "idle: nothing consumes the picture; set [web] listen or [record] path";
     if (state_set(&host->state, STATE_IDLE, detail))

@@ -1,8 +1,7 @@
 #include "daemon/web/connections.h"
 
-#include <netdb.h>
-
 #include "base/text.h"
+#include "daemon/net/socket.h"
 #include "daemon/web/http.h"
 #include "daemon/web/viewer.h"
 
@@ -79,18 +78,6 @@ static void make_room(struct connections *all)
         cut_off(chosen);
 }
 
-static void name_peer(int fd, peer_name name)
-{
-    static const char mapped[] = "::ffff:"; // IPv4 on a socket for both
-    struct sockaddr_storage peer;
-    socklen_t size = sizeof peer;
-    char text[NI_MAXHOST] = "unknown";
-    if (getpeername(fd, (struct sockaddr *)&peer, &size) == 0)
-        getnameinfo((struct sockaddr *)&peer, size, text, sizeof text, NULL, 0, NI_NUMERICHOST);
-    bool is_mapped = strncmp(text, mapped, strlen(mapped)) == 0;
-    text_copy(name, sizeof(peer_name), text + (is_mapped ? strlen(mapped) : 0));
-}
-
 void connections_adopt(struct connections *all, struct lws_vhost *vhost, int fd)
 {
     make_room(all);
@@ -100,7 +87,7 @@ void connections_adopt(struct connections *all, struct lws_vhost *vhost, int fd)
     struct connection *connection = NEW(struct connection);
     *connection = (struct connection){all, socket, .deadline = clock_now() + HTTP_PATIENCE,
                                       .http = {all->site, socket, connection->address}};
-    name_peer(fd, connection->address);
+    TEXT_COPY(connection->address, socket_peer_address(fd).host);
     all->list[all->count++] = connection;
     lws_set_opaque_user_data(socket, connection);
 }

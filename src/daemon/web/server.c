@@ -101,8 +101,8 @@ struct server *server_create(struct site *site, const struct address *address,
     server->connections.site = site;
     timer_init(&server->tick, loop, on_tick, server);
     if (create_context(server, error) && join_loop(server, loop, error))
-        server->listener =
-            listener_create(loop, address, old ? old->listener : NULL, on_accepted, server, error);
+        server->listener = listener_create(loop, address, "web", old ? old->listener : NULL,
+                                           on_accepted, server, error);
     if (server->listener)
         return server;
     server_destroy(server);

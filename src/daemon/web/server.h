@@ -2,9 +2,9 @@
 // changes either replaces the server whole.
 #pragma once
 
+#include "daemon/net/listener.h"
 #include "daemon/web/certificate.h"
 #include "daemon/web/connections.h"
-#include "daemon/web/listener.h"
 
 struct server {
     struct address address; // as configured

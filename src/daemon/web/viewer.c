@@ -147,10 +147,10 @@ static void leave(struct viewer *viewer)
     viewer->client = NULL;
 }
 
-static void evict(void *data)
+static void evict(void *data, const char *reason)
 {
     struct viewer *viewer = data;
-    channel_close(&viewer->channel, CLOSE_FULL, "a viewer with control needs the place");
+    channel_close(&viewer->channel, CLOSE_FULL, reason);
     leave(viewer);
 }
 
@@ -158,6 +158,12 @@ static void refuse(struct viewer *viewer, enum close_code code, const char *reas
 {
     site_note_refusal(viewer->site, viewer->address, reason);
     channel_close(&viewer->channel, code, reason);
+}
+
+static struct desktop_abilities allowed(const struct config *config)
+{
+    return (struct desktop_abilities){
+        .input = config->input, .clipboard = config->clipboard, .resize = true};
 }
 
 static void admit(struct viewer *viewer, const struct message *hello)
@@ -175,6 +181,7 @@ static void admit(struct viewer *viewer, const struct message *hello)
         .protocol = "web",
         .address = viewer->address,
         .role = tokens_check(&viewer->site->tokens, &hello->token),
+        .allowed = allowed,
         .decodes = hello->decodes,
         .window = hello->window,
         .events = &events,
@@ -191,7 +198,7 @@ static void admit(struct viewer *viewer, const struct message *hello)
     }
     viewer->token = hello->token;
     viewer->last_stats = clock_now();
-    client_set_sound(viewer->client, hello->on);
+    client_set_sound(viewer->client, hello->on ? &AUDIO_STEREO : NULL);
     send_state(viewer);
     probe_link(viewer, clock_now());
 }
@@ -216,7 +223,7 @@ static void obey(struct viewer *viewer, const struct message *message)
         client_set_paused(client, message->on);
         break;
     case MESSAGE_SOUND:
-        client_set_sound(client, message->on);
+        client_set_sound(client, message->on ? &AUDIO_STEREO : NULL);
         break;
     case MESSAGE_INPUT:
         client_send_input(client, &message->input);

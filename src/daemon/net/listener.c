@@ -1,4 +1,4 @@
-#include "daemon/web/listener.h"
+#include "daemon/net/listener.h"
 
 #include <errno.h>
 #include <ifaddrs.h>
@@ -9,11 +9,7 @@
 #include "base/accept.h"
 #include "base/text.h"
 #include "config/address.h"
-
-static void set_option(int fd, int level, int name, int value)
-{
-    setsockopt(fd, level, name, &value, sizeof value);
-}
+#include "daemon/net/socket.h"
 
 static int on_connection(sd_event_source *source, UNUSED int socket, UNUSED uint32_t events,
                          void *data)
@@ -21,34 +17,10 @@ static int on_connection(sd_event_source *source, UNUSED int socket, UNUSED uint
     struct listener *listener = data;
     int fd = accept_from(source);
     if (fd >= 0) {
-        set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
+        socket_set(fd, IPPROTO_TCP, TCP_NODELAY, true);
         listener->accepted(listener->data, fd);
     }
     return 0;
-}
-
-// Returns -1 with errno set.
-static int open_socket(const struct address *address)
-{
-    const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
-                                   .ai_socktype = SOCK_STREAM};
-    struct addrinfo *found = NULL;
-    char port[12];
-    snprintf(port, sizeof port, "%d", address->port);
-    if (getaddrinfo(address->host, port, &hints, &found) != 0) {
-        errno = EADDRNOTAVAIL;
-        return -1;
-    }
-    int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd >= 0) {
-        set_option(fd, SOL_SOCKET, SO_REUSEADDR, true); // a restart need not wait for old sockets
-        if (found->ai_family == AF_INET6)
-            set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false);
-        if (bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0)
-            close_fd(&fd);
-    }
-    freeaddrinfo(found);
-    return fd;
 }
 
 // A socket that has been shut down stops listening, but keeps its address for listening again.
@@ -56,58 +28,32 @@ static int open_in_place_of(const struct address *address, struct listener *old)
 {
     int old_fd = sd_event_source_get_io_fd(old->source);
     shutdown(old_fd, SHUT_RD);
-    int fd = open_socket(address), cause = errno;
+    int fd = socket_open(address, SOCK_STREAM), cause = errno;
     if (fd < 0)
         listen(old_fd, SOMAXCONN);
     errno = cause;
     return fd;
 }
 
-static const char *remedy_for(int cause)
-{
-    switch (cause) {
-    case EADDRINUSE:
-        return "; another program or punktd has this port: choose another in [web] listen";
-    case EADDRNOTAVAIL:
-        return "; this machine has no such address: [web] listen = 0.0.0.0 takes all that it has";
-    case EACCES:
-        return "; choose a port above 1023 in [web] listen";
-    default:
-        return "";
-    }
-}
-
-static int port_of(int fd)
-{
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } name = {0};
-    getsockname(fd, &name.any, &(socklen_t){sizeof name});
-    return ntohs(name.any.sa_family == AF_INET ? name.v4.sin_port : name.v6.sin6_port);
-}
-
-struct listener *listener_create(sd_event *loop, const struct address *address,
+struct listener *listener_create(sd_event *loop, const struct address *address, const char *section,
                                  struct listener *old, void (*accepted)(void *data, int fd),
                                  void *data, struct error *error)
 {
     struct listener *listener = NEW(struct listener);
     *listener = (struct listener){NULL, *address, accepted, data};
     int fd = old && old->bound.port == address->port ? open_in_place_of(address, old)
-                                                     : open_socket(address);
+                                                     : socket_open(address, SOCK_STREAM);
     int cause =
         fd < 0 ? errno
                : -sd_event_add_io(loop, &listener->source, fd, EPOLLIN, on_connection, listener);
     if (!listener->source) {
-        error_set(error, "cannot listen on %s: %s%s", address_text(address).text, strerror(cause),
-                  remedy_for(cause));
+        socket_explain(address, section, cause, error);
         close_fd(&fd);
         free(listener);
         return NULL;
     }
     sd_event_source_set_io_fd_own(listener->source, true);
-    listener->bound.port = port_of(fd);
+    listener->bound.port = socket_own_address(fd).port;
     return listener;
 }
 

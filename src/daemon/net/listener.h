@@ -1,5 +1,5 @@
-// The listening socket, on the daemon's loop. It is not libwebsockets' own, so that a failure has
-// its cause, and a reload can try another address before it gives up this one.
+// A listening TCP socket, on the daemon's loop. A reload can try another address before it gives up
+// this one.
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -14,7 +14,8 @@ struct listener {
 };
 
 // `old` may be NULL, or be in the way: this can have its port. It goes on after a failure.
-struct listener *listener_create(sd_event *loop, const struct address *address,
+// `section` is the one in the config whose `listen` gave the address.
+struct listener *listener_create(sd_event *loop, const struct address *address, const char *section,
                                  struct listener *old, void (*accepted)(void *data, int fd),
                                  void *data, struct error *error);
 void listener_destroy(struct listener *listener);

@@ -1,0 +1,14 @@
+// The host for Moonlight's clients, as a service.
+#pragma once
+
+#include "daemon/stream/host.h"
+
+extern const struct service_type moonlight_service;
+
+// For `punktd pair`. Whether the client has proved the PIN follows in the status. `name` may be
+// empty.
+bool moonlight_give_pin(void *service, const char *pin, const char *name, struct error *error);
+
+// The paired devices, which are there also while it does not listen. The list is a new reference.
+json_t *moonlight_list_devices(void *service, struct error *error);
+bool moonlight_revoke(void *service, const char *name, struct error *error);

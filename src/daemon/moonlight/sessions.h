@@ -1,0 +1,37 @@
+// A session lasts from a launch to the client's leaving. What comes in on the ports for RTSP,
+// control, video and sound belongs to one only by the key and the secrets of that launch.
+#pragma once
+
+#include "daemon/moonlight/cipher.h"
+#include "daemon/moonlight/devices.h"
+#include "daemon/stream/host.h"
+
+struct session_options {
+    const struct device *device;
+    struct address peer;
+    uint8_t key[KEY_SIZE];
+    uint32_t key_id;
+    uint32_t formats; // that it may ask for: codec_format_bit of each
+};
+
+struct sessions;
+
+// Both outlive them.
+struct sessions *sessions_create(struct host *host, struct devices *devices);
+void sessions_destroy(struct sessions *sessions);
+
+// `address` has the port for HTTP. Sessions outlast the closing of their ports.
+bool sessions_open_ports(struct sessions *sessions, const struct address *address,
+                         struct error *error);
+void sessions_close_ports(struct sessions *sessions);
+
+// Takes the place of one of the same device that is not playing.
+bool sessions_begin(struct sessions *sessions, const struct session_options *options,
+                    struct error *error);
+// Those of one device, or with NULL all. Their clients are told that the stream is over.
+void sessions_end(struct sessions *sessions, const struct fingerprint *device, const char *reason);
+
+bool sessions_include(const struct sessions *sessions, const struct fingerprint *device);
+
+// Adds `players` and `send` to the object.
+void sessions_describe(const struct sessions *sessions, json_t *object);

@@ -1,0 +1,1 @@
+"""The host for Moonlight, and a small client of its protocol."""

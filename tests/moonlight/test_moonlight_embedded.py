@@ -1,0 +1,117 @@
+"""moonlight-embedded, built with SDL, against a real headless Mutter. `make test-moonlight` has
+the way to name it."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from harness import TIMEOUT, sound, wait_until
+from harness.processes import is_alive
+from private_desktop import JOIN
+
+from .host import LISTENING_APP
+
+CLIENT = os.environ.get("MOONLIGHT")
+WIDTH, HEIGHT = 640, 360
+
+pytestmark = pytest.mark.skipif(
+    not (CLIENT and shutil.which("Xvfb") and shutil.which("xdotool")),
+    reason="needs moonlight-embedded, named by MOONLIGHT, and Xvfb and xdotool")
+
+
+class Embedded:
+    """It plays on a screen of its own, and into a file. Given an address, it looks for no host."""
+
+    def __init__(self, desktop, host):
+        self._desktop, self._host = desktop, host
+        screen = desktop.spawn(["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0",
+                                f"{WIDTH}x{HEIGHT}x24"], stdout=subprocess.PIPE, bufsize=0)
+        self._heard = desktop.folder / "heard.raw"
+        self._env = {"DISPLAY": ":" + screen.read_line(TIMEOUT).strip(), "SDL_VIDEODRIVER": "x11",
+                     "SDL_RENDER_DRIVER": "software", "SDL_FRAMEBUFFER_ACCELERATION": "0",
+                     "SDL_AUDIODRIVER": "disk", "SDL_DISKAUDIOFILE": self._heard}
+
+    def start(self, *words):
+        name, port = self._host.address
+        return self._desktop.spawn([CLIENT, *words, "-port", port, "-keydir", "keys", name],
+                                   self._env)
+
+    def run(self, *words):
+        process = self.start(*words)
+        process.wait(TIMEOUT)
+        return process.log.read_text()
+
+    def stream(self, *words):
+        self._heard.unlink(missing_ok=True)
+        return self.start("stream", "-platform", "sdl", "-windowed", "-verbose", "-width", WIDTH,
+                          "-height", HEIGHT, "-fps", 30, "-bitrate", 4000, *words)
+
+    def xdotool(self, *words):
+        assert self._desktop.run(["xdotool", *words], self._env).returncode == 0
+
+    def wait_for_colour(self, rgb):
+        def shown():
+            pixels = subprocess.check_output(
+                ["ffmpeg", "-v", "error", "-f", "x11grab", "-i", self._env["DISPLAY"], "-frames",
+                 "1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"], stdin=subprocess.DEVNULL)
+            return np.median(np.frombuffer(pixels, np.uint8).reshape(-1, 3), axis=0)
+
+        wait_until(lambda: np.abs(shown() - rgb).max() <= 6, lambda: f"{rgb}, not {shown()}")
+
+    def wait_for_pitches(self, expected):
+        """One for each channel."""
+        def heard():
+            size = 2 * len(expected)
+            raw = self._heard.read_bytes() if self._heard.exists() else b""
+            samples = np.frombuffer(raw[:len(raw) // size * size], "<i2") / 32768
+            return [sound.pitches(each[-sound.RATE:])
+                    for each in samples.reshape(-1, len(expected)).T]
+
+        wait_until(lambda: heard() == [[each] for each in expected],
+                   lambda: f"the tones {expected}, not {heard()}")
+
+
+def paired_client(desktop, host):
+    client = Embedded(desktop, host)
+    pairing = client.start("pair", "-pin", "4321")
+    host.wait_for(lambda status: status["pairing"]["waiting"])
+    assert host.daemon.command("pair", "4321").returncode == 0
+    pairing.wait(TIMEOUT)
+    assert "Succesfully paired" in pairing.log.read_text()
+    return client
+
+
+def test_pair_launch_see_hear_type_resume_and_quit(bare_desktop, start_headless_host):
+    host = start_headless_host(**{"app Terminal": {"command": LISTENING_APP}})
+    client = paired_client(bare_desktop, host)
+    assert set(re.findall(r"(?m)^\d+\. (.*)", client.run("list"))) == {"Desktop", "Terminal"}
+
+    first = client.stream("-app", "Terminal")
+    terminal = host.terminal()
+    terminal.show("\033]11;#c03020\033\\")
+    client.wait_for_colour((0xc0, 0x30, 0x20))
+    assert host.monitor() == (WIDTH, HEIGHT, 30)
+    tones = np.stack([sound.tone(500), sound.tone(1500)], axis=1)
+    sound.play(bare_desktop, tones, wrapper=JOIN, channels="FL FR")
+    client.wait_for_pitches([500, 1500])
+    client.xdotool("mousemove", 100, 100, "type", "Hi, 42!")
+    terminal.take("Hi, 42!")
+    pid = int((bare_desktop.folder / "app.pid").read_text())
+
+    first.terminate()
+    first.wait(TIMEOUT)
+    assert host.wait_for(lambda status: not status["players"])["app"] == "Terminal"
+    second = client.stream("-app", "Terminal")
+    terminal.show("\033]11;#2040c0\033\\")
+    client.wait_for_colour((0x20, 0x40, 0xc0))
+    client.wait_for_pitches([500, 1500])
+    assert int((bare_desktop.folder / "app.pid").read_text()) == pid and is_alive(pid)
+
+    client.run("quit")
+    second.wait(TIMEOUT)
+    assert "Connection has been terminated gracefully" in second.log.read_text()
+    wait_until(lambda: not is_alive(pid), "the app's end")
