@@ -56,6 +56,17 @@ static json_t *describe(struct host *host)
     return json_add_fields(status, fields, ARRAY_SIZE(fields));
 }
 
+static json_t *describe_pairing(struct host *host)
+{
+    return moonlight_pairing(((struct daemon *)host)->services.of[SERVICE_MOONLIGHT]);
+}
+
+static bool give_pin(struct host *host, const char *pin, struct error *error)
+{
+    return moonlight_give_pin(((struct daemon *)host)->services.of[SERVICE_MOONLIGHT], pin, "",
+                              error);
+}
+
 static void on_service_ended(struct host *host, bool failed)
 {
     if (!services_any_active(&((struct daemon *)host)->services))
@@ -295,6 +306,8 @@ int daemon_main(const struct config *config, const struct config_origin *origin)
     *host = (struct host){.instance = origin->instance,
                           .config = *config,
                           .status = describe,
+                          .pairing = describe_pairing,
+                          .give_pin = give_pin,
                           .service_ended = on_service_ended};
     daemon->origin = origin;
     log_set_field(LOG_INSTANCE, origin->instance);

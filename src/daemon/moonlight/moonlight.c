@@ -190,6 +190,11 @@ bool moonlight_give_pin(void *service, const char *pin, const char *name, struct
     return pairing_give_pin(((struct moonlight *)service)->api.pairing, pin, name, error);
 }
 
+json_t *moonlight_pairing(void *service)
+{
+    return pairing_to_json(((struct moonlight *)service)->api.pairing);
+}
+
 json_t *moonlight_list_devices(void *service, struct error *error)
 {
     struct api *api = &((struct moonlight *)service)->api;

@@ -55,7 +55,8 @@ static void fill_batch(struct video_sender *sender, struct queued_frame *first)
     }
     size_t size = datagram_size(sender);
     double bytes = fmin(bytes_a_second(sender) * BATCH_TIME / SECOND, BATCH_BYTES);
-    int most = clamp_int((int)(bytes / (double)size), 1, BATCH_MAX);
+    // A frame's first packet does not wait for the others to be encrypted.
+    int most = first->encoded ? 1 : clamp_int((int)(bytes / (double)size), 1, BATCH_MAX);
     const uint8_t *packet = NULL;
     sender->batch_count = sender->batch_sent = 0;
     while (sender->batch_count < most && (packet = packetizer_next(packetizer))) {

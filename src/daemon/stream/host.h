@@ -22,6 +22,9 @@ struct host {
 
     // The whole status, as a new reference.
     json_t *(*status)(struct host *host);
+    // The status's `moonlight.pairing` alone, likewise, and what `punktd pair` does.
+    json_t *(*pairing)(struct host *host);
+    bool (*give_pin)(struct host *host, const char *pin, struct error *error);
     // A service has lost its last output and said why. Unless another is active the daemon exits,
     // with 1 if `failed`.
     void (*service_ended)(struct host *host, bool failed);

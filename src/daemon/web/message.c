@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define NOTCH 120.0
 #define PIXELS_A_NOTCH 10.0
@@ -89,6 +90,14 @@ static bool read_ping(struct message *message, json_t *object)
     return json_unpack(object, "{sF}", "time", &message->time) == 0;
 }
 
+static bool read_pin(struct message *message, json_t *object)
+{
+    const char *pin = json_string_value(json_object_get(object, "pin"));
+    if (pin)
+        TEXT_COPY(message->pin, pin);
+    return pin != NULL;
+}
+
 static bool read_flag(bool *flag, json_t *object, const char *name)
 {
     *flag = json_is_true(json_object_get(object, name));
@@ -172,7 +181,7 @@ static const struct reader {
     {"pointer", MESSAGE_INPUT, read_pointer}, {"motion", MESSAGE_INPUT, read_motion},
     {"wheel", MESSAGE_INPUT, read_wheel},     {"release", MESSAGE_RELEASE, NULL},
     {"resize", MESSAGE_RESIZE, read_window},  {"keysym", MESSAGE_INPUT, read_keysym},
-    {"lock", MESSAGE_INPUT, read_lock},
+    {"lock", MESSAGE_INPUT, read_lock},       {"pair", MESSAGE_PAIR, read_pin},
 };
 
 static bool parse_text(struct message *message, const char *text, size_t size, struct error *error)

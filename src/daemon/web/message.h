@@ -26,6 +26,7 @@ enum message_type {
     MESSAGE_RELEASE,
     MESSAGE_RESIZE,
     MESSAGE_CLIPBOARD,
+    MESSAGE_PAIR,
 };
 
 // Only its type's members are set.
@@ -38,6 +39,7 @@ struct message {
     uint32_t sequence;            // ack
     int64_t held;                 // ack: how long the viewer kept it back
     double time;                  // ping
+    char pin[8];                  // pair: not yet checked
     struct input_event input;
     const char *text; // clipboard: within the bytes that were parsed, and not yet checked
     size_t text_size;

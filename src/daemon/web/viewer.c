@@ -139,6 +139,34 @@ static void probe_link(struct viewer *viewer, int64_t now)
         channel_send(&viewer->channel, outgoing_create(OUTGOING_PING, 1, NULL, 0));
 }
 
+// A device that pairs gets the keyboard, so only a viewer that may have it can admit one.
+static json_t *pairing_for(const struct viewer *viewer)
+{
+    struct host *host = viewer->site->host;
+    bool may_pair = viewer->client->role == ROLE_CONTROL && host->config.input;
+    return may_pair && host->config.moonlight_listen.host[0] ? host->pairing(host) : NULL;
+}
+
+static void send_pairing(struct viewer *viewer)
+{
+    json_t *pairing = pairing_for(viewer);
+    if (!pairing)
+        return;
+    json_object_set_new(pairing, "type", json_string("pairing"));
+    send_if_news(viewer, &viewer->pairing, pairing);
+}
+
+static void give_pin(struct viewer *viewer, const char *pin)
+{
+    struct host *host = viewer->site->host;
+    struct error error;
+    json_auto_t *pairing = pairing_for(viewer);
+    if (pairing && !host->give_pin(host, pin, &error))
+        send_json(viewer, json_pack("{ss sO ss so}", "type", "pairing", "waiting",
+                                    json_object_get(pairing, "waiting"), "state", "failed",
+                                    "detail", json_from_text(error.text)));
+}
+
 // A viewer that is being closed has no place or key to keep while that takes its course.
 static void leave(struct viewer *viewer)
 {
@@ -237,6 +265,9 @@ static void obey(struct viewer *viewer, const struct message *message)
     case MESSAGE_CLIPBOARD:
         client_paste(client, message->text, message->text_size);
         break;
+    case MESSAGE_PAIR:
+        give_pin(viewer, message->pin);
+        break;
     }
 }
 
@@ -306,6 +337,7 @@ void viewer_tend(struct viewer *viewer, int64_t now)
         client_release_input(client);
     probe_link(viewer, now);
     client_tend(client);
+    send_pairing(viewer);
     if (now - viewer->last_stats < SECOND)
         return;
     viewer->last_stats = now;
@@ -334,5 +366,6 @@ void viewer_destroy(struct viewer *viewer)
     channel_finish(&viewer->channel);
     json_decref(viewer->state);
     json_decref(viewer->format);
+    json_decref(viewer->pairing);
     free(viewer);
 }

@@ -14,7 +14,7 @@ struct viewer {
     struct token token;
 
     // As it was last told.
-    json_t *state, *format;
+    json_t *state, *format, *pairing;
     int64_t last_stats;
     uint32_t frames_written;
 };

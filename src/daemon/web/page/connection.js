@@ -2,7 +2,7 @@
 
 import {CLOSED, KIND, readClipboard, readVideo} from "./protocol.js";
 
-/** @import {Format, HostState, LinkStats, Message, VideoPacket} from "./protocol.js" */
+/** @import {Format, HostState, LinkStats, Message, PairingState, VideoPacket} from "./protocol.js" */
 
 /**
  * @typedef {object} Listener
@@ -10,6 +10,7 @@ import {CLOSED, KIND, readClipboard, readVideo} from "./protocol.js";
  * @property {(state: HostState) => void} state
  * @property {(format: Format) => void} format
  * @property {(stats: LinkStats) => void} stats
+ * @property {(pairing: PairingState) => void} pairing
  * @property {(packet: VideoPacket) => void} video
  * @property {(message: ArrayBuffer) => void} sound
  * @property {(text: string) => void} clipboard
@@ -132,6 +133,7 @@ export class Connection {
         case "state": return this.#listener.state(message);
         case "format": return this.#listener.format(message);
         case "stats": return this.#listener.stats(message);
+        case "pairing": return this.#listener.pairing(message);
         case "pong": return this.#setClock(message);
         case "stale":
             this.#patience = SILENT_PINGS.usually;

@@ -14,6 +14,13 @@
  */
 
 /**
+ * @typedef {object} PairingState
+ * @property {string[]} waiting the addresses of Moonlight's clients
+ * @property {"none" | "proving" | "paired" | "failed"} state of the last PIN
+ * @property {string | null} detail
+ */
+
+/**
  * @typedef {object} Format
  * @property {string} codec
  * @property {string} name

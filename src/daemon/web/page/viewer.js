@@ -4,6 +4,7 @@ import {Connection} from "./connection.js";
 import {toast} from "./dom.js";
 import {Input} from "./input.js";
 import {showNotice} from "./notice.js";
+import {Pairing} from "./pairing.js";
 import {CLOSED, describeFormat} from "./protocol.js";
 import {Sound} from "./sound.js";
 import {Stage} from "./stage.js";
@@ -29,6 +30,7 @@ export class Viewer {
         state: state => this.#setState(state),
         format: format => this.#setFormat(format),
         stats: stats => this.#statistics.setLink(stats),
+        pairing: pairing => this.#pairing.update(pairing),
         video: packet => this.#video.decode(packet),
         sound: message => this.#sound.play(message),
         clipboard: text => this.#input.clipboard.receive(text),
@@ -45,6 +47,7 @@ export class Viewer {
     #input = new Input(this.#send, this.#stage);
     #toolbar = new Toolbar();
     #statistics = new Statistics();
+    #pairing = new Pairing(this.#send);
     #decodes;
 
     /** @type {HostState | null} null while there is no connection */
@@ -84,6 +87,7 @@ export class Viewer {
         this.#state = this.#format = null;
         this.#hasPicture = false;
         this.#video.reset();
+        this.#pairing.update(null);
         // The last picture stays behind the notice only for as long as it is likely to go on.
         if (why !== "reconnecting")
             this.#stage.clear();
