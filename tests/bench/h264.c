@@ -1,8 +1,10 @@
-// Encodes one scene with the `cuda` encoder's kernels and with x264, at each quantiser given, and
-// prints a line for each frame: encoder, quantiser, keyframe, bytes, wall and CPU time in
-// microseconds, and the mean squared error.
+// Encodes one scene or clip with the `cuda` encoder's kernels and with x264, at each quantiser
+// given, and prints a line for each frame: encoder, quantiser, keyframe, bytes, wall and CPU time
+// in microseconds, and the mean squared error.
 //
-// Usage: h264 SCENE WIDTH HEIGHT FRAMES QP...
+// Usage: h264 SCENE|- WIDTH HEIGHT FRAMES X264_THREADS QP...
+//
+// With -, the pictures come from standard input, as NV12.
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,6 +13,7 @@
 #include "../h264/rig.h"
 #include "../producer/scene.h"
 #include "base/clock.h"
+#include "base/io.h"
 #include "camera.h"
 
 enum {
@@ -64,8 +67,6 @@ static void convert(const struct film *film, const uint8_t *pixels, uint8_t *pic
 
 static void shoot(struct film *film, const char *name)
 {
-    film->size = (size_t)film->width * film->height * 3 / 2;
-    film->pictures = allocate(film->size * film->frames);
     struct area changes[SCENE_MAX_CHANGES] = {{0, 0, film->width, film->height}};
     struct scene *scene = scene_create(name, film->width, film->height);
     uint8_t *pixels = allocate((size_t)4 * film->width * film->height);
@@ -84,6 +85,12 @@ static void shoot(struct film *film, const char *name)
         rect_align((struct rect){changes->x, changes->y, changes->width, changes->height}, TILE));
     free(pixels);
     scene_destroy(scene);
+}
+
+static bool read_film(struct film *film)
+{
+    region_add(&film->changed, rect_align((struct rect){0, 0, film->width, film->height}, TILE));
+    return read_all(STDIN_FILENO, film->pictures, film->size * film->frames);
 }
 
 static double squared_error(const uint8_t *a, const uint8_t *b, int b_pitch, int width, int rows)
@@ -149,10 +156,10 @@ static uint8_t *mark_unchanged(const struct film *film)
     return marks;
 }
 
-static void run_x264(const struct film *film, int qp)
+static void run_x264(const struct film *film, int threads, int qp)
 {
     x264_param_t params;
-    x264_param_default_preset(&params, "ultrafast", "zerolatency");
+    x264_param_default_preset(&params, "veryfast", "zerolatency");
     params.i_log_level = X264_LOG_ERROR;
     params.i_csp = X264_CSP_NV12;
     params.i_width = film->width;
@@ -161,7 +168,8 @@ static void run_x264(const struct film *film, int qp)
     params.analyse.b_mb_info = 1;
     params.rc.i_rc_method = X264_RC_CQP;
     params.rc.i_qp_constant = qp;
-    params.rc.f_ip_factor = 1;
+    params.i_threads = threads;
+    params.b_full_recon = 1;
     x264_t *x264 = x264_encoder_open(&params);
     uint8_t *marks = mark_unchanged(film);
     for (int number = 0; number < film->frames; number++) {
@@ -186,15 +194,20 @@ static int number_in(const char *text)
 
 int main(int argc, char **argv)
 {
-    if (argc < 6)
+    if (argc < 7)
         return EXIT_FAILURE;
     struct film film = {number_in(argv[2]), number_in(argv[3]), .frames = number_in(argv[4])};
+    film.size = (size_t)film.width * film.height * 3 / 2;
+    film.pictures = allocate(film.size * film.frames);
+    if (strcmp(argv[1], "-") != 0)
+        shoot(&film, argv[1]);
+    else if (!read_film(&film))
+        return EXIT_FAILURE;
     struct h264_rig rig;
     h264_rig_init(&rig, &(struct h264_setup){film.width, film.height});
-    shoot(&film, argv[1]);
-    for (int i = 5; i < argc; i++) {
+    for (int i = 6; i < argc; i++) {
         run_ours(&film, &rig, number_in(argv[i]));
-        run_x264(&film, number_in(argv[i]));
+        run_x264(&film, number_in(argv[5]), number_in(argv[i]));
     }
     h264_rig_finish(&rig);
     free(film.pictures);

@@ -31,7 +31,7 @@ def test_auto_takes_it_where_cuda_has_no_nvenc(start, start_producer):
     daemon.stop()
     stream = containers.probe(daemon.recording)["video"]
     assert (stream["profile"], stream["color_range"], stream["has_b_frames"]) == (
-        "Constrained Baseline", "tv", 0)
+        "High", "tv", 0)
     assert formats.tags_of(stream) == ("bt709",) * 3
 
 

@@ -132,3 +132,32 @@ def hardest_clip(width=96, height=64):
     shape = height * 3 // 2, width
     return Clip([Shot(255 * random.integers(2, size=shape, dtype=np.uint8), qp, key)
                  for qp in (0, 51, 10, 50) for key in (True, False, False)])
+
+
+def drifting_clip(width=160, height=96, count=8):
+    """Smooth detail, in two halves that drift apart by fractions of a pixel."""
+    random = np.random.default_rng(6)
+    down, across = np.mgrid[:height, :width]
+    waves = random.normal(0, 0.25, (3, 12, 2))
+
+    def picture(time):
+        speed = np.where(across + down < width * 0.7, 1.25, -0.75)
+        x, y = across + speed * time, down + speed * time * 0.6
+        return 128 + 12 * np.sin(np.tensordot(waves, [x, y], 1)).sum(1)
+
+    return Clip([Shot(to_nv12(np.clip(picture(time), 0, 255).astype(np.uint8)), 26)
+                 for time in range(count)])
+
+
+def losses_clip(references, width=48, height=32):
+    """One loss follows another at once."""
+    shots = list(random_shots(np.random.default_rng(8), width, height, 60, keyframes=0))
+    losses = {20: references - 1, 40: 1, 42: 1, **({50: 1, 51: 2} if references > 2 else {})}
+    for number, lost in losses.items():
+        shots[number] = shots[number]._replace(lost=lost, changed=None)
+    return Clip(shots, references=references)
+
+
+def arrived(clip, coded):
+    lost = {number - 1 - i for number, shot in enumerate(clip.shots) for i in range(shot.lost)}
+    return [frame for number, frame in enumerate(coded) if number not in lost]

@@ -1,6 +1,6 @@
 # The `cuda` encoder's kernels on their own, for tests and beside x264.
 
-H264_TOOLS := $(BUILD)/tests/h264/code $(BUILD)/tests/h264/encode
+H264_TOOLS := $(addprefix $(BUILD)/tests/h264/,code encode nvdec)
 H264_BENCH := $(BUILD)/tests/bench/h264
 TEST_TOOLS += $(H264_TOOLS) $(H264_BENCH)
 
@@ -12,7 +12,7 @@ $(H264_TOOLS) $(H264_BENCH): $(BUILD)/tests/h264/rig.o $(BUILD)/punktd.a
 BENCHES += bench-h264
 .PHONY: bench-h264
 bench-h264:
-	@scripts/packages install build run test
+	@scripts/packages install build run test footage
 	@$(MAKE) --no-print-directory $(H264_BENCH)
 	PUNKTD_BUILD=$(BUILD) PYTHONPATH=tests /usr/bin/python3 tests/bench/h264.py $(BENCH_FLAGS)
 

@@ -61,13 +61,16 @@ void h264_rig_load(struct h264_rig *rig, const uint8_t *picture)
 
 void h264_rig_read_decoded(struct h264_rig *rig, uint8_t *picture)
 {
-    copy(rig, &rig->decoded, picture, false);
+    struct slot decoded = h264_coder_decoded(rig->coder);
+    require(CUDA_CALL(&error, cuStreamSynchronize, rig->cuda->output_stream));
+    copy(rig, &decoded, picture, false);
 }
 
 struct packet h264_rig_encode(struct h264_rig *rig, const struct encode_job *job, int qp)
 {
     struct packet packet;
-    require(h264_coder_try(rig->coder, job, qp, &packet, &error));
-    rig->decoded = h264_coder_accept(rig->coder);
+    require(h264_coder_analyse(rig->coder, job, qp, &error) &&
+            h264_coder_try(rig->coder, qp, &packet, &error) &&
+            h264_coder_accept(rig->coder, &error));
     return packet;
 }

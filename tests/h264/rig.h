@@ -13,7 +13,6 @@ struct h264_rig {
     struct slot slot;
     struct encoder_options options;
     struct h264_coder *coder;
-    struct slot decoded;
 };
 
 void h264_rig_init(struct h264_rig *rig, const struct h264_setup *setup);

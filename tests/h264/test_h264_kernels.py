@@ -1,6 +1,7 @@
 """The `cuda` encoder's kernels, compiled for the CPU, against FFmpeg's decoder."""
 
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,14 +10,15 @@ import h264
 from h264 import Clip, Shot, code, ON_THE_CPU
 from harness import containers, video
 
+COCKATOO = Path("/usr/lib/python3/dist-packages/imageio/resources/images/cockatoo.mp4")
+
 
 def code_and_check(clip):
     """The stream must decode in silence, and to just what the encoder predicts from."""
     coded = code([clip], ON_THE_CPU)[0]
-    lost = {number - 1 - i for number, shot in enumerate(clip.shots) for i in range(shot.lost)}
     check(coded)
-    if lost:
-        check([frame for number, frame in enumerate(coded) if number not in lost])
+    if any(shot.lost for shot in clip.shots):
+        check(h264.arrived(clip, coded))
     return coded
 
 
@@ -50,12 +52,7 @@ def test_a_thousand_frames_do_not_drift():
 
 @pytest.mark.parametrize("references", [2, 5, 16])
 def test_a_decoder_that_never_got_the_invalidated_frames_is_exact(references):
-    """One loss follows another at once."""
-    shots = list(h264.random_shots(np.random.default_rng(8), 48, 32, 60, keyframes=0))
-    losses = {20: references - 1, 40: 1, 42: 1, **({50: 1, 51: 2} if references > 2 else {})}
-    for number, lost in losses.items():
-        shots[number] = shots[number]._replace(lost=lost, changed=None)
-    coded = code_and_check(Clip(shots, references=references))
+    coded = code_and_check(h264.losses_clip(references))
     assert sum(video.keyframe_flags(b"".join(frame.packet for frame in coded))) == 1
 
 
@@ -88,10 +85,10 @@ def test_levels_that_would_overflow_a_decoder_are_cut():
     assert first.decoded != second.decoded
 
 
-@pytest.mark.parametrize("width, height", [(16, 16), (8192, 18), (18, 8192)])
+@pytest.mark.parametrize("width, height", [(16, 16), (8192, 18), (18, 8192), (1570, 70)])
 def test_the_extreme_sizes(width, height):
     shots = h264.random_shots(np.random.default_rng(4), width, height, 3)
-    code_and_check(Clip(list(shots)))
+    code_and_check(Clip(list(shots), slices=2))
 
 
 @pytest.mark.parametrize("content", [h264.text, h264.gradient, h264.flat])
@@ -123,3 +120,60 @@ def test_what_the_damage_leaves_out_is_skipped():
     rows, columns = np.nonzero(luma[0] != luma[1])
     assert (columns.min(), rows.min(), columns.max(), rows.max()) == (32, 16, 47, 47)
     assert third.decoded == second.decoded and len(third.packet) < 16
+
+
+def test_motion_by_fractions_of_a_pixel_costs_little():
+    sizes = [len(frame.packet) for frame in code_and_check(h264.drifting_clip())]
+    assert np.mean(sizes[2:]) < sizes[0] / 6
+
+
+@pytest.mark.parametrize("references, cheap", [(1, False), (2, True)])
+def test_what_blinks_comes_from_the_second_reference(references, cheap):
+    random = np.random.default_rng(12)
+    pages = [h264.to_nv12(h264.planes(h264.extremes, random, 96, 64) // 2) for _ in range(2)]
+    coded = code_and_check(Clip([Shot(page, 26) for page in 2 * pages], references=references))
+    assert (len(coded[2].packet) < len(coded[0].packet) / 10) == cheap
+
+
+def test_a_frame_has_cabac_unless_it_has_too_many_bins():
+    def has_cabac(frame):
+        # After first_mb_in_slice and slice_type, a keyframe's pic_parameter_set_id: 1 is 010.
+        return frame.packet.split(b"\0\0\0\1")[-1][2] >> 5 == 0b010
+
+    noise = np.random.default_rng(1).integers(96, 160, (96, 96), np.uint8)
+    coded = code_and_check(Clip([Shot(noise, qp, True) for qp in (44, 20, 44)]))
+    assert [has_cabac(frame) for frame in coded] == [True, False, True]
+
+
+def test_a_picture_with_many_bins_in_few_bytes_is_padded():
+    """7.4.2.10. Its macroblocks are all alike, and the bins of their levels soon cost nothing."""
+    dots = np.full((288, 256), 128, np.uint8)
+    dots[:192] = 128 + np.tile(np.outer([1, -1, -1, 1], [1, -1, -1, 1]) * 60, (48, 64))
+    coded = code_and_check(Clip([Shot(np.full_like(dots, 128), 30), Shot(dots, 30)], 12))
+    assert coded[1].packet.endswith(b"\0\0\3" * 4) and b"\0\0\3" not in coded[0].packet[-3:]
+
+
+@pytest.mark.skipif(not COCKATOO.exists(), reason="needs python3-imageio")
+def test_real_footage_takes_about_the_bits_of_x264_veryfast(tmp_path):
+    def ffmpeg(*arguments, **options):
+        return subprocess.check_output(["ffmpeg", "-v", "error", *arguments, "-"], **options)
+
+    def pictures_of(*arguments, **options):
+        raw = ffmpeg(*arguments, "-pix_fmt", "nv12", "-f", "rawvideo", **options)
+        return np.frombuffer(raw, np.uint8).reshape(-1, 264, 320)
+
+    def x264(qp):
+        stream = ffmpeg("-f", "rawvideo", "-pix_fmt", "nv12", "-s", "320x176", "-i", "-", "-c:v",
+                        "libx264", "-preset", "veryfast", "-tune", "zerolatency", "-threads", "1",
+                        "-qp", str(qp), "-bsf:v", "filter_units=remove_types=6", "-f", "h264",
+                        input=source.tobytes())
+        return error_of(pictures_of("-i", "-", input=stream)), np.log(len(stream))
+
+    def error_of(decoded):
+        return np.log(np.mean((decoded.astype(float) - source) ** 2))
+
+    source = pictures_of("-i", COCKATOO, "-vf", "scale=320:176", "-frames:v", "12")
+    coded = code_and_check(Clip([Shot(picture, 28) for picture in source]))
+    decoded = np.frombuffer(b"".join(frame.decoded for frame in coded), np.uint8)
+    theirs = np.interp(error_of(decoded.reshape(source.shape)), *zip(x264(24), x264(32)))
+    assert sum(len(frame.packet) for frame in coded) < 1.15 * np.exp(theirs)

@@ -15,6 +15,7 @@ WIDTH, HEIGHT = 256, 128
 WHOLE, CORNER, NOTHING = (0, 0, WIDTH, HEIGHT), (0, 0, 16, 16), (0, 0, 0, 0)
 BUDGET = 50000
 TEXT = h264.to_nv12(h264.planes(h264.text, np.random.default_rng(3), WIDTH, HEIGHT))
+TEXT[:HEIGHT] *= 4  # so that leaving it out is no good picture
 
 Turn = namedtuple("Turn", "picture changed budget keyframe sharpen number share lost",
                   defaults=(WHOLE, BUDGET, False, False, None, None, 0))

@@ -15,11 +15,6 @@ FUNCTION void put_code(bits *out, code symbol)
     put_bits(out, symbol.length, symbol.value);
 }
 
-FUNCTION int highest_bit(unsigned mask)
-{
-    return 31 - __builtin_clz(mask);
-}
-
 FUNCTION void put_token(bits *out, int context, int count, int ones)
 {
     if (context >= 8)
@@ -101,11 +96,9 @@ FUNCTION bool is_chroma_dc(int part)
     return part >= PART_CHROMA_DC && part < PART_CHROMA;
 }
 
-FUNCTION span span_of(int part, bool intra)
+FUNCTION span span_of(int part, bool intra_16x16)
 {
-    if (part == PART_HEADER || part >= PART_COUNT || (part == PART_LUMA_DC && !intra))
-        return {0, 0};
     if (is_chroma_dc(part))
         return {0, 4};
-    return part >= PART_CHROMA || (intra && part >= PART_LUMA) ? span{1, 15} : span{0, 16};
+    return part >= PART_CHROMA || (intra_16x16 && part >= PART_LUMA) ? span{1, 15} : span{0, 16};
 }

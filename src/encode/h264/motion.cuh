@@ -1,295 +1,256 @@
-// Finds where a macroblock's picture was in the frame before.
+// Finds where a macroblock's picture was in earlier frames, to a quarter of a pixel.
 //
-// Text is too fine for a search that follows a slope, but on a screen whole areas move as one. So
-// one macroblock in each cell tries every vector in a wide range, and the rest try what their own
-// and the nearby cells have found.
+// A search goes in rounds. Each tries eight vectors on all four quarters, and so learns the cost of
+// every partition at once.
 #pragma once
 
-#include "encode/h264/tile.cuh"
-
-#include "encode/h264/bits.h"
+#include "encode/h264/cells.cuh"
 
 enum {
-    DRAG_RANGE = 64,    // in any direction
-    SCROLL_RANGE = 480, // straight up, down or sideways. Level 3.1 and up allow 511
-    DRAG_SIDE = 2 * DRAG_RANGE + 1,
-    SCROLL_SIDE = 2 * SCROLL_RANGE + 1,
-    WIDE_VECTORS = DRAG_SIDE * DRAG_SIDE + 2 * SCROLL_SIDE,
-    NEAR_SIDE = 5,
-    NEAR_ROUNDS = 3,
-    DISSENT_BITS = 12, // what a vector of its own costs in skips lost, its neighbours' too
-    VOTE_VECTORS = 1 + 9 + NEAR_SIDE * NEAR_SIDE,
-    // A score is a cost above a candidate's number, so that the least of them names the winner.
-    CANDIDATE_BITS = 15,
-    COST_MAX = (1 << (32 - CANDIDATE_BITS)) - 1
+    ROUND_TRIES = WARP_LANES / 4,
+    ROUNDS_MAX = 10
 };
-
-FUNCTION bool operator==(vector a, vector b)
-{
-    return a.x == b.x && a.y == b.y;
-}
-
-FUNCTION vector vector_of(int x, int y)
-{
-    return {int16_t(clamp(x, -SCROLL_RANGE, SCROLL_RANGE)),
-            int16_t(clamp(y, -SCROLL_RANGE, SCROLL_RANGE))};
-}
-
-FUNCTION uint32_t score_of(int cost, int candidate)
-{
-    return uint32_t(min(cost, COST_MAX)) << CANDIDATE_BITS | candidate;
-}
-
-FUNCTION int cost_in(uint32_t score)
-{
-    return score >> CANDIDATE_BITS;
-}
-
-FUNCTION int candidate_in(uint32_t score)
-{
-    return score & ((1 << CANDIDATE_BITS) - 1);
-}
-
-FUNCTION bool is_inside(const picture &in, int x)
-{
-    return x >= 0 && x + 16 <= in.width;
-}
-
-// Adds the absolute differences from the sixteen luma samples at x, y.
-FUNCTION int add_row(const tile_row &row, const picture &from, int x, int y, int sum)
-{
-    if (!is_inside(from, x)) {
-        for (int i = 0; i < 16; i++)
-            sum += magnitude(row.bytes[i] - *sample_at(from, 0, x + i, y));
-        return sum;
-    }
-    const uint32_t *words = (const uint32_t *)sample_at(from, 0, x & ~3, y);
-    UNROLL
-    for (int i = 0; i < 4; i++) {
-        uint32_t shifted = (uint64_t(words[i + 1]) << 32 | words[i]) >> 8 * (x & 3);
-        sum = add_differences(row.words[i], shifted, sum);
-    }
-    return sum;
-}
-
-// Stops early once it is above `enough`, and is then too low.
-FUNCTION int vector_cost(FRAME, const tile &source, const place &at, vector tried, vector expected,
-                         int enough)
-{
-    int cost = frame.vector_lambda * (unsigned_length(signed_code(4 * (tried.x - expected.x))) +
-                                      unsigned_length(signed_code(4 * (tried.y - expected.y))));
-    if (!(tried == expected))
-        cost += frame.vector_lambda * DISSENT_BITS;
-    int x = 16 * at.column + tried.x, y = 16 * at.row + tried.y;
-    for (int first = 0; first < 4 && cost <= enough; first++) {
-        UNROLL
-        for (int row = 0; row < 16; row += 4)
-            cost = add_row(source.rows[first + row], frame.reference, x, y + first + row, cost);
-    }
-    return cost;
-}
-
-FUNCTION vector wide_vector(int candidate)
-{
-    int line = candidate - DRAG_SIDE * DRAG_SIDE;
-    if (line < 0)
-        return vector_of(candidate % DRAG_SIDE - DRAG_RANGE, candidate / DRAG_SIDE - DRAG_RANGE);
-    return line < SCROLL_SIDE ? vector_of(0, line - SCROLL_RANGE)
-                              : vector_of(line - SCROLL_SIDE - SCROLL_RANGE, 0);
-}
-
-// How far a macroblock is from what was there before; 0 if the damage says that it has not changed.
-FUNCTION int change_at(FRAME, int column, int row)
-{
-    if (!has_changed(frame, column, row))
-        return 0;
-    int sum = 0;
-    for (int y = 0; y < 16; y++) {
-        tile_row samples;
-        load_row(samples, frame.source, column, row, y);
-        const tile_row before = *(const tile_row *)tile_byte(frame.reference, column, row, 0, y);
-        UNROLL
-        for (int i = 0; i < 4; i++)
-            sum = add_differences(samples.words[i], before.words[i], sum);
-    }
-    return sum;
-}
-
-// The macroblock that has changed most speaks for its cell. Returns false if none has changed.
-FUNCTION bool search_widely(FRAME, const place &corner, vector last, vector &found)
-{
-    SHARED tile source;
-    SHARED uint32_t speaker, best;
-    EACH_LANE (lane) {
-        if (lane == 0)
-            speaker = best = UINT32_MAX;
-    }
-    EACH_LANE (i) {
-        if (i < CELL * CELL)
-            shared_min(&speaker, score_of(COST_MAX - change_at(frame, corner.column + i % CELL,
-                                                               corner.row + i / CELL),
-                                          i));
-    }
-    int change = COST_MAX - cost_in(speaker), chosen = candidate_in(speaker);
-    if (!change)
-        return false;
-    place at = place_at(frame, corner.column + chosen % CELL, corner.row + chosen / CELL);
-    load_tile(source, frame.source, at);
-    // Motion tends to go on. If it has not, its cost still ends most tries early.
-    int last_cost = vector_cost(frame, source, at, last, {}, change);
-    found = last;
-    if (last_cost < change / 4)
-        return true;
-    EACH_LANE (lane) {
-        uint32_t own = score_of(change, DRAG_RANGE * DRAG_SIDE + DRAG_RANGE);
-        for (int i = lane; i < WIDE_VECTORS; i += WIDE_LANES) {
-            vector tried = wide_vector(i);
-            if (!is_inside(frame.reference, 16 * at.column + tried.x))
-                continue;
-            uint32_t score = score_of(
-                vector_cost(frame, source, at, tried, {}, min(cost_in(own), last_cost)), i);
-            own = score < own ? score : own;
-        }
-        shared_min(&best, own);
-    }
-    if (cost_in(best) <= last_cost)
-        found = wide_vector(candidate_in(best));
-    return true;
-}
-
-// Number `i` of a square of vectors, the first of which is its centre.
-FUNCTION vector around(vector centre, int side, int i)
-{
-    int spot = (i + side * side / 2) % (side * side);
-    return vector_of(centre.x + spot % side - side / 2, centre.y + spot / side - side / 2);
-}
-
-// One macroblock may be misled by noise, so all of the cell vote: for no motion, for about what was
-// found, or for about what won last time. Each lane has four rows of a macroblock.
-FUNCTION vector vote(FRAME, const place &corner, vector found, vector last)
-{
-    SHARED uint32_t totals[VOTE_VECTORS];
-    auto candidate = [&](int i) {
-        return i == 0   ? vector{}
-               : i <= 9 ? around(found, 3, i - 1)
-                        : around(last, NEAR_SIDE, i - 10);
-    };
-    EACH_LANE (i) {
-        if (i < VOTE_VECTORS)
-            totals[i] = 0;
-    }
-    EACH_LANE (lane) {
-        int column = corner.column + lane % CELL, row = corner.row + lane / CELL % CELL;
-        int first = lane / (CELL * CELL) * 4;
-        if (!has_changed(frame, column, row))
-            continue;
-        tile_row samples[4];
-        UNROLL
-        for (int y = 0; y < 4; y++)
-            load_row(samples[y], frame.source, column, row, first + y);
-        for (int i = 0; i < VOTE_VECTORS; i++) {
-            vector tried = candidate(i);
-            int sum = 0;
-            UNROLL
-            for (int y = 0; y < 4; y++)
-                sum = add_row(samples[y], frame.reference, 16 * column + tried.x,
-                              16 * row + first + y + tried.y, sum);
-            shared_add(&totals[i], sum);
-        }
-    }
-    int winner = 0;
-    for (int i = 1; i < VOTE_VECTORS; i++)
-        winner = totals[i] < totals[winner] ? i : winner;
-    return candidate(winner);
-}
-
-FUNCTION void search_cell(FRAME, int index)
-{
-    place corner =
-        place_at(frame, index % frame.cell_columns * CELL, index / frame.cell_columns * CELL);
-    vector last = frame.cells[index].common;
-    cell result = {};
-    if (search_widely(frame, corner, last, result.found))
-        result.common = vote(frame, corner, result.found, last);
-    EACH_LANE (lane) {
-        if (lane == 0)
-            frame.cells[index] = result;
-    }
-}
 
 struct motion_search {
-    vector tried[WARP_LANES];
-    uint32_t best;
+    vector tried[ROUNDS_MAX * ROUND_TRIES][4];
+    int distortions[ROUND_TRIES][4];
+    uint32_t best[INTER_8X8 + 1][4]; // by type, and by the quarter that leads the partition
 };
 
-FUNCTION const cell &cell_near(FRAME, const place &at, int across, int down)
+// What stays the same through a search, and how far it is.
+struct search_goal {
+    place at;
+    weights by;
+    int reference;
+    vector expected;
+    int enough; // a cost
+    int rounds;
+};
+
+FUNCTION void start_search(motion_search &search)
 {
-    return frame.cells[clamp(at.row / CELL + down, 0, frame.cell_rows - 1) * frame.cell_columns +
-                       clamp(at.column / CELL + across, 0, frame.cell_columns - 1)];
+    EACH_JOB(i, 16)
+    search.best[i / 4][i % 4] = NO_SCORE;
 }
 
-// Each of `count` lanes tries one vector, and the earliest of equals wins.
-template <typename function>
-FUNCTION vector try_vectors(FRAME, motion_search &search, const tile &source, const place &at,
-                            int enough, int count, function vector_for)
+FUNCTION vector best_vector(const motion_search &search, int type, int quarter)
 {
-    // Where any vector would do, the cell's is best: neighbours that agree are skipped for free.
-    vector expected = cell_near(frame, at, 0, 0).common;
+    return search.tried[candidate_in(search.best[type][leader_of(type, quarter)])][quarter];
+}
+
+FUNCTION int whole_cost(const motion_search &search)
+{
+    return cost_in(search.best[INTER_16X16][0]);
+}
+
+FUNCTION bool is_worth_more(const motion_search &search, const search_goal &goal, int bits)
+{
+    return whole_cost(search) > max(price(goal.by, bits), goal.enough);
+}
+
+FUNCTION int vector_price(FRAME, const search_goal &goal, vector tried)
+{
+    return price(goal.by,
+                 vector_bits(tried, goal.expected) + (tried == goal.expected ? 0 : DISSENT_BITS));
+}
+
+// A thorough round takes SATD and scores all partitions; a quick one takes SAD, for 16x16 alone.
+// `vector_for` gives the vector of a try for a quarter.
+template <bool thorough, typename function>
+FUNCTION void run_round(FRAME, motion_search &search, const tile &source, search_goal &goal,
+                        function vector_for)
+{
+    int first = ROUND_TRIES * goal.rounds++;
     EACH_LANE (lane) {
-        if (lane == 0)
-            search.best = UINT32_MAX;
+        int i = lane / 4, q = lane % 4;
+        vector tried = search.tried[first + i][q] = vector_for(i, q);
+        patch there = fetch(frame, goal.reference, 16 * goal.at.column + q % 2 * 8,
+                            16 * goal.at.row + q / 2 * 8, tried);
+        search.distortions[i][q] = thorough ? patch_satd(goal.by, patch_of(source, q), there)
+                                            : patch_sad(patch_of(source, q), there);
     }
-    EACH_LANE (i) {
-        if (i >= count)
+    EACH_LANE (lane) {
+        int i = lane / 4, q = lane % 4;
+        const vector *tried = search.tried[first + i];
+        const int *distortions = search.distortions[i];
+        int own = vector_price(frame, goal, tried[q]) + distortions[q];
+        auto offer = [&](int type, int cost) {
+            shared_min(&search.best[type][leader_of(type, q)], score_of(cost, first + i));
+        };
+        if (q == 0 && tried[0] == tried[1] && tried[0] == tried[2] && tried[0] == tried[3])
+            offer(INTER_16X16, own + distortions[1] + distortions[2] + distortions[3]);
+        if (!thorough)
             continue;
-        vector tried = search.tried[i] = vector_for(i);
-        shared_min(&search.best,
-                   score_of(vector_cost(frame, source, at, tried, expected, enough), i));
+        // Each quarter speaks for another of the four halves.
+        int type = q == 0 || q == 3 ? INTER_16X8 : INTER_8X16, other = q ^ type;
+        if (tried[q] == tried[other])
+            offer(type, own + distortions[other]);
+        offer(INTER_8X8, own);
     }
-    return search.tried[candidate_in(search.best)];
 }
 
-FUNCTION vector search_macroblock(FRAME, motion_search &search, const tile &source, const place &at)
+// One of the eight around `centre`.
+FUNCTION vector step_from(vector centre, int step, int i)
 {
-    vector found = try_vectors(frame, search, source, at, COST_MAX, 20, [&](int i) {
-        if (i >= 18)
-            return i == 18 ? vector{} : frame.macroblocks[at.index].vector;
-        const cell &near = cell_near(frame, at, i % 3 - 1, i % 9 / 3 - 1);
-        return i < 9 ? near.common : near.found;
-    });
-    // Video moves by a little more or less from place to place.
-    for (int round = 0; round < NEAR_ROUNDS && cost_in(search.best) > 32 * frame.vector_lambda;
-         round++) {
-        vector centre = found;
-        found = try_vectors(frame, search, source, at, cost_in(search.best), NEAR_SIDE * NEAR_SIDE,
-                            [&](int i) { return around(centre, NEAR_SIDE, i); });
-        if (found == centre)
+    int spot = i + (i >= 4);
+    return vector_of(centre.x + step * (spot % 3 - 1), centre.y + step * (spot / 3 - 1));
+}
+
+// Quick rounds, with steps that halve when they lead no further.
+FUNCTION void descend(FRAME, motion_search &search, const tile &source, search_goal &goal, int step,
+                      int rounds)
+{
+    LOOP while (step && is_worth_more(search, goal, SEARCH_WORTH))
+    {
+        vector centre = best_vector(search, INTER_16X16, 0);
+        run_round<false>(frame, search, source, goal,
+                         [&](int i, int) { return step_from(centre, step, i); });
+        bool has_time = rounds - goal.rounds > highest_bit(step);
+        if (step < 4 || !has_time || best_vector(search, INTER_16X16, 0) == centre)
+            step /= 2;
+    }
+}
+
+// From what the cells have found, and from the last frame's motion.
+FUNCTION vector search_first(FRAME, motion_search &search, const tile &source, const place &at,
+                             int detail)
+{
+    const cell &own = cell_near(frame, at, 0, 0);
+    weights by = weights_for(frame, frame.qp);
+    // A SAD is about two thirds of a SATD.
+    search_goal goal = {at, by, 0, own.common, good_enough(frame, by, detail) * 2 / 3};
+    start_search(search);
+    LOOP for (int round = 0; round < 2; round++)
+    {
+        run_round<false>(frame, search, source, goal, [&](int i, int) {
+            // Up, down, left and right.
+            int across = i & 2 ? i % 2 * 2 - 1 : 0, down = i & 2 ? 0 : i % 2 * 2 - 1;
+            if (round == 1)
+                return i < 4   ? cell_near(frame, at, across, down).common
+                       : i < 6 ? cell_near(frame, at, across, down).found
+                               : coarse_near(frame, at, i == 6 ? at.column % 2 * 2 - 1 : 0,
+                                             i == 7 ? at.row % 2 * 2 - 1 : 0);
+            if (i < 4)
+                return i == 0   ? own.common
+                       : i == 1 ? vector{}
+                       : i == 2 ? own.found
+                                : coarse_near(frame, at, 0, 0);
+            return frame.motions[i == 4 ? at.index : index_near(frame, at, across, down)]
+                .vectors[0];
+        });
+        if (!is_worth_more(search, goal, SEARCH_WORTH))
             break;
     }
-    return found;
+    descend(frame, search, source, goal, 8, 8);
+    return best_vector(search, INTER_16X16, 0);
 }
 
-// 8.4.2.2. An odd vector puts chroma halfway between its samples.
-FUNCTION void predict_inter(FRAME, tile &prediction, const place &at, vector by)
+FUNCTION vector first_near(FRAME, const place &at, int across, int down)
 {
-    const picture &from = frame.reference;
-    EACH_LANE (lane) {
-        int row = lane / 2, first = lane % 2 * 8;
-        UNROLL
-        for (int i = first; i < first + 8; i++)
-            prediction.rows[row].bytes[i] =
-                *sample_at(from, 0, 16 * at.column + by.x + i, 16 * at.row + by.y + row);
+    return frame.proposals[index_near(frame, at, across, down)].first;
+}
 
-        row = lane / 4, first = lane % 4 * 4;
-        int top = 8 * at.row + row + (by.y >> 1), bottom = top + (by.y & 1);
+// mb_type, any sub_mb_types and the references.
+FUNCTION int type_bits(FRAME, int type, int reference)
+{
+    int references =
+        frame.reference_count > 1 && (reference || type != INTER_8X8) ? partitions_in(type) : 0;
+    return unsigned_length(type) + (type == INTER_8X8 ? 4 : 0) + references +
+           (partitions_in(type) - 1) * SPLIT_BITS + reference * OLDER_BITS;
+}
+
+// Its type is the score's candidate.
+FUNCTION uint32_t best_split(FRAME, const motion_search &search, const weights &by)
+{
+    uint32_t best = NO_SCORE;
+    UNROLL
+    for (int type = INTER_16X8; type <= INTER_8X8; type++) {
+        int cost = price(by, type_bits(frame, type, 0));
         UNROLL
-        for (int i = 0; i < 4; i++) {
-            int plane = 1 + i % 2;
-            int left = 8 * at.column + (first + i) / 2 + (by.x >> 1), right = left + (by.x & 1);
-            int sum = *sample_at(from, plane, left, top) + *sample_at(from, plane, right, top) +
-                      *sample_at(from, plane, left, bottom) +
-                      *sample_at(from, plane, right, bottom);
-            prediction.rows[16 + row].bytes[first + i] = (sum + 2) / 4;
+        for (int q = 0; q < 4; q++)
+            cost += leader_of(type, q) == q ? cost_in(search.best[type][q]) : 0;
+        best = score_of(cost, type) < best ? score_of(cost, type) : best;
+    }
+    return best;
+}
+
+// With the first vectors of the neighbours known: tries those, refines the best, and then refines
+// the partitions of the most promising split.
+FUNCTION void search_thoroughly(FRAME, motion_search &search, const tile &source, search_goal &goal)
+{
+    start_search(search);
+    LOOP for (int round = 0; round < 5; round++)
+    {
+        if (round && !is_worth_more(search, goal, round < 2 ? SEARCH_WORTH : SPLIT_WORTH))
+            break;
+        uint32_t split = round < 2 ? 0 : best_split(frame, search, goal.by);
+        if (cost_in(split) > whole_cost(search) + price(goal.by, SPLIT_HOPE))
+            break;
+        int type = round == 2 ? INTER_8X8 : candidate_in(split);
+        run_round<true>(frame, search, source, goal, [&](int i, int q) {
+            if (round)
+                return step_from(best_vector(search, type, q), round < 2 ? 1 : 16 >> round, i);
+            // Itself, the four beside it, and the one above and to the right.
+            int across = (0x220111 >> 4 * i & 3) - 1, down = (0x011201 >> 4 * i & 3) - 1;
+            return i < 6    ? first_near(frame, goal.at, across, down)
+                   : i == 6 ? goal.expected
+                            : vector{};
+        });
+    }
+}
+
+// In the second reference, from where motion at the same speed would have begun.
+FUNCTION vector search_older(FRAME, motion_search &search, const tile &source, search_goal goal,
+                             vector newer)
+{
+    int age = frame.references[1].age, newer_age = frame.references[0].age;
+    goal.reference = 1;
+    goal.rounds = 0;
+    start_search(search);
+    run_round<false>(frame, search, source, goal, [&](int i, int) {
+        vector near =
+            i < 4 ? first_near(frame, goal.at, i & 2 ? i % 2 * 2 - 1 : 0, i & 2 ? 0 : i % 2 * 2 - 1)
+                  : newer;
+        return i < 5    ? vector_of(near.x * age / newer_age, near.y * age / newer_age)
+               : i == 5 ? newer
+               : i == 6 ? goal.expected
+                        : vector{};
+    });
+    descend(frame, search, source, goal, 2, 0);
+    return best_vector(search, INTER_16X16, 0);
+}
+
+FUNCTION void propose_inter(FRAME, motion_search &search, const tile &source, const place &at,
+                            const weights &by, proposal &result)
+{
+    search_goal goal = {at, by, 0,
+                        median(first_near(frame, at, -1, 0), first_near(frame, at, 0, -1),
+                               first_near(frame, at, 1, -1)),
+                        good_enough(frame, by, result.detail)};
+    search_thoroughly(frame, search, source, goal);
+    vector whole = best_vector(search, INTER_16X16, 0), older = whole;
+    uint32_t split = best_split(frame, search, by);
+    int type = candidate_in(split),
+        cost = whole_cost(search) + price(by, type_bits(frame, INTER_16X16, 0));
+    ONE_LANE
+    {
+        result.split = whole_motion({}, 0);
+        result.split.type = type;
+        result.split_cost = cost_in(split) - price(by, type_bits(frame, type, 0));
+        UNROLL
+        for (int q = 0; q < 4; q++) {
+            vector found = result.split.vectors[q] = best_vector(search, type, q);
+            if (leader_of(type, q) == q)
+                result.split_cost -= vector_price(frame, goal, found);
         }
+        result.likely = cost_in(split) < cost ? result.split : whole_motion(whole, 0);
+        result.likely_cost = min(cost, cost_in(split));
+    }
+    if (frame.reference_count > 1 && is_worth_more(search, goal, OLDER_WORTH))
+        older = search_older(frame, search, source, goal, whole);
+    ONE_LANE
+    {
+        result.whole[0] = whole;
+        result.whole[1] = older;
     }
 }

@@ -14,8 +14,8 @@
 enum {
     NAL_SEQUENCE = 0x67,
     NAL_PICTURE = 0x68,
-    PROFILE_BASELINE = 66,
-    CONSTRAINED = 0xc0,
+    PROFILE_HIGH = 100,
+    CONSTRAINED = 0x0c, // progressive, and no B-frames,
     PARAMETER_WORDS = 16,
     STRIDE = 64
 };
@@ -72,17 +72,23 @@ static const uint8_t *next_escape(const uint8_t *from, const uint8_t *end)
     return end - from > 2 ? from + 2 : end;
 }
 
+static bool reserve(struct annex_b *stream, size_t more)
+{
+    if (stream->size + more <= stream->capacity)
+        return true;
+    uint8_t *bytes = realloc(stream->bytes, stream->size + more);
+    if (!bytes)
+        return false;
+    stream->bytes = bytes;
+    stream->capacity = stream->size + more;
+    return true;
+}
+
 bool annex_b_add(struct annex_b *stream, const uint8_t *unit, size_t size)
 {
     static const uint8_t start_code[] = {0, 0, 0, 1};
-    size_t most = stream->size + sizeof start_code + size + size / 2;
-    if (most > stream->capacity) {
-        uint8_t *bytes = realloc(stream->bytes, most);
-        if (!bytes)
-            return false;
-        stream->bytes = bytes;
-        stream->capacity = most;
-    }
+    if (!reserve(stream, sizeof start_code + size + size / 2))
+        return false;
     uint8_t *out = mempcpy(stream->bytes + stream->size, start_code, sizeof start_code);
     for (const uint8_t *end = unit + size; unit < end;) {
         const uint8_t *stop = next_escape(unit, end);
@@ -141,10 +147,14 @@ static void put_sequence(struct bits *out, const struct encoder_options *options
     const struct slot_format *format = &options->slots->layout.format;
     int width = align_up(format->width, TILE), height = align_up(format->height, TILE);
     put_bits(out, 8, NAL_SEQUENCE);
-    put_bits(out, 8, PROFILE_BASELINE);
+    put_bits(out, 8, PROFILE_HIGH);
     put_bits(out, 8, CONSTRAINED);
     put_bits(out, 8, level_for(options, references)->idc);
     put_unsigned(out, 0); // seq_parameter_set_id
+    put_unsigned(out, 1); // chroma_format_idc: 4:2:0
+    put_unsigned(out, 0); // bit_depth_luma_minus8
+    put_unsigned(out, 0); // bit_depth_chroma_minus8
+    put_bits(out, 2, 0);  // no transform bypass, and flat scaling
     put_unsigned(out, FRAME_NUM_BITS - 4);
     put_unsigned(out, 2); // pic_order_cnt_type: as they are decoded
     put_unsigned(out, references);
@@ -165,12 +175,13 @@ static void put_sequence(struct bits *out, const struct encoder_options *options
 }
 
 // 7.3.2.2
-static void put_picture(struct bits *out)
+static void put_picture(struct bits *out, bool cabac)
 {
     put_bits(out, 8, NAL_PICTURE);
-    put_unsigned(out, 0); // pic_parameter_set_id
-    put_unsigned(out, 0); // seq_parameter_set_id
-    put_bits(out, 2, 0);  // CAVLC, and no field order
+    put_unsigned(out, cabac); // pic_parameter_set_id
+    put_unsigned(out, 0);     // seq_parameter_set_id
+    put_flag(out, cabac);
+    put_flag(out, false); // bottom_field_pic_order_in_frame_present_flag
     put_unsigned(out, 0); // num_slice_groups_minus1
     put_unsigned(out, 0); // num_ref_idx_l0_default_active_minus1
     put_unsigned(out, 0); // num_ref_idx_l1_default_active_minus1
@@ -178,9 +189,12 @@ static void put_picture(struct bits *out)
     put_signed(out, 0);   // pic_init_qp_minus26
     put_signed(out, 0);   // pic_init_qs_minus26
     put_signed(out, 0);   // chroma_qp_index_offset
-    put_flag(out, true);  // deblocking_filter_control_present_flag
+    put_flag(out, false); // deblocking_filter_control_present_flag: it is on
     put_flag(out, false); // constrained_intra_pred_flag
     put_flag(out, false); // redundant_pic_cnt_present_flag
+    put_flag(out, true);  // transform_8x8_mode_flag
+    put_flag(out, false); // pic_scaling_matrix_present_flag
+    put_signed(out, 0);   // second_chroma_qp_index_offset
 }
 
 static bool add_bits(struct annex_b *stream, struct bits *unit)
@@ -194,9 +208,25 @@ static bool add_bits(struct annex_b *stream, struct bits *unit)
 bool annex_b_add_parameter_sets(struct annex_b *stream, const struct encoder_options *options,
                                 int references)
 {
-    struct bits sequence = {(uint32_t[PARAMETER_WORDS]){0}},
-                picture = {(uint32_t[PARAMETER_WORDS]){0}};
+    struct bits sequence = {(uint32_t[PARAMETER_WORDS]){0}};
     put_sequence(&sequence, options, references);
-    put_picture(&picture);
-    return add_bits(stream, &sequence) && add_bits(stream, &picture);
+    bool added = add_bits(stream, &sequence);
+    for (int cabac = 0; added && cabac < 2; cabac++) {
+        struct bits picture = {(uint32_t[PARAMETER_WORDS]){0}};
+        put_picture(&picture, cabac);
+        added = add_bits(stream, &picture);
+    }
+    return added;
+}
+
+// 7.4.2.10: a picture may have 96 bins for each macroblock, and 32 for every three bytes.
+bool annex_b_pad(struct annex_b *stream, size_t slice_bytes, size_t bins, size_t macroblocks)
+{
+    size_t allowed = 96 * macroblocks + 32 * slice_bytes / 3;
+    size_t words = bins > allowed ? (bins - allowed + 31) / 32 : 0;
+    if (!reserve(stream, 3 * words))
+        return false;
+    for (size_t i = 0; i < words; i++, stream->size += 3)
+        memcpy(stream->bytes + stream->size, (uint8_t[]){0, 0, 3}, 3); // cabac_zero_word
+    return true;
 }

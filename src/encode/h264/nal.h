@@ -14,7 +14,9 @@ struct annex_b {
     size_t size, capacity;
 };
 
-// Appends a NAL unit, with its start code and escapes. Both return false when memory runs out.
+// Appends a NAL unit, with its start code and escapes. All return false when memory runs out.
 bool annex_b_add(struct annex_b *stream, const uint8_t *unit, size_t size);
 bool annex_b_add_parameter_sets(struct annex_b *stream, const struct encoder_options *options,
                                 int references);
+// After a picture's last slice: pads it if CABAC has put more bins into its bytes than it may.
+bool annex_b_pad(struct annex_b *stream, size_t slice_bytes, size_t bins, size_t macroblocks);

@@ -120,25 +120,149 @@ TABLE code run_codes[7][15] = {
      "00000001", "000000001", "0000000001", "00000000001"},
 };
 
-// Table 9-4, read backwards: the codeNum of an inter macroblock's coded_block_pattern.
-TABLE uint8_t pattern_codes[48] = {
-     0,  2,  3,  7,  4,  8, 17, 13,  5, 18,  9, 14, 10, 15, 16, 11,
-     1, 32, 33, 36, 34, 37, 44, 40, 35, 45, 38, 41, 39, 42, 43, 19,
-     6, 24, 25, 20, 26, 21, 46, 28, 27, 47, 22, 29, 23, 30, 31, 12,
+// Table 9-4, read backwards: the codeNum of a coded_block_pattern, for inter and for intra.
+TABLE uint8_t pattern_codes[2][48] = {
+    { 0,  2,  3,  7,  4,  8, 17, 13,  5, 18,  9, 14, 10, 15, 16, 11,
+      1, 32, 33, 36, 34, 37, 44, 40, 35, 45, 38, 41, 39, 42, 43, 19,
+      6, 24, 25, 20, 26, 21, 46, 28, 27, 47, 22, 29, 23, 30, 31, 12},
+    { 3, 29, 30, 17, 31, 18, 37,  8, 32, 38, 19,  9, 20, 10, 11,  2,
+     16, 33, 34, 21, 35, 22, 39,  4, 36, 40, 23,  5, 24,  6,  7,  1,
+     41, 42, 43, 25, 44, 26, 46, 12, 45, 47, 27, 13, 28, 14, 15,  0},
 };
 
 // Table 8-15: the chroma quantiser for a luma one of 30 and up.
-SMALL_TABLE uint8_t chroma_qps[22] = {
+TABLE uint8_t chroma_qps[22] = {
     29, 30, 31, 32, 32, 33, 34, 34, 35, 35, 36, 36, 37, 37, 37, 38, 38, 38, 39, 39, 39, 39,
 };
 
-// 8.5.9: a level's scale, by QP % 6 and by how many of its two frequencies are odd.
-SMALL_TABLE uint8_t scales[6][3] = {
-    {10, 13, 16}, {11, 14, 18}, {13, 16, 20}, {14, 18, 23}, {16, 20, 25}, {18, 23, 29},
+// 8.5.9: a level's scale, by QP % 6 and by the class of its two frequencies. A 4x4 block has the
+// first three classes, and an 8x8 block the other six.
+static constexpr uint8_t scales[6][9] = {
+    {10, 13, 16, 20, 18, 32, 19, 25, 24}, {11, 14, 18, 22, 19, 35, 21, 28, 26},
+    {13, 16, 20, 26, 23, 42, 24, 33, 31}, {14, 18, 23, 28, 25, 45, 26, 35, 33},
+    {16, 20, 25, 32, 28, 51, 30, 40, 38}, {18, 23, 29, 36, 32, 58, 34, 46, 43},
+};
+
+// Tables 8-16 and 8-17, from index 16. Below that nothing is filtered.
+TABLE struct alignas(8) filter_limit {
+    uint8_t alpha, beta, clip[3];
+} filter_limits[36] = {
+    {4, 2, {0, 0, 0}}, {4, 2, {0, 0, 1}}, {5, 2, {0, 0, 1}},
+    {6, 3, {0, 0, 1}}, {7, 3, {0, 0, 1}}, {8, 3, {0, 1, 1}},
+    {9, 3, {0, 1, 1}}, {10, 4, {1, 1, 1}}, {12, 4, {1, 1, 1}},
+    {13, 4, {1, 1, 1}}, {15, 6, {1, 1, 1}}, {17, 6, {1, 1, 2}},
+    {20, 7, {1, 1, 2}}, {22, 7, {1, 1, 2}}, {25, 8, {1, 1, 2}},
+    {28, 8, {1, 2, 3}}, {32, 9, {1, 2, 3}}, {36, 9, {2, 2, 3}},
+    {40, 10, {2, 2, 4}}, {45, 10, {2, 3, 4}}, {50, 11, {2, 3, 4}},
+    {56, 11, {3, 3, 5}}, {63, 12, {3, 4, 6}}, {71, 12, {3, 4, 6}},
+    {80, 13, {4, 5, 7}}, {90, 13, {4, 5, 8}}, {101, 14, {4, 6, 9}},
+    {113, 14, {5, 7, 10}}, {127, 15, {6, 8, 11}}, {144, 15, {6, 8, 13}},
+    {162, 16, {7, 10, 14}}, {182, 16, {8, 11, 16}}, {203, 17, {9, 12, 18}},
+    {226, 17, {10, 13, 20}}, {255, 18, {11, 15, 23}}, {255, 18, {13, 17, 25}},
 };
 // clang-format on
 
-// Table 8-13: where the zig-zag scan's `index` lies in a block, row by row. One digit for each.
+// The rest is worked out by the compiler.
+
+// A coefficient's factors for one QP % 6, and its place in the zig-zag scan.
+struct alignas(4) frequency {
+    uint16_t reciprocal; // a coefficient times this is its level << (16 + QP / 6)
+    uint8_t scale, index;
+};
+
+template <int size> struct alignas(16) frequency_row {
+    frequency at[size];
+};
+
+template <int size> struct frequency_table {
+    frequency_row<size> rows[6][size];
+
+    static constexpr frequency make(int remainder, int x, int y, uint8_t index)
+    {
+        // By frequency % 4.
+        const int classes_8x8[4][4] = {{3, 6, 7, 6}, {6, 4, 8, 4}, {7, 8, 5, 8}, {6, 4, 8, 4}};
+        // What the forward and the inverse transform together multiply each class by.
+        const double odd = 578.0 / 64;
+        const double gains[9] = {64, 80, 100, 64, odd * odd, 25, 8 * odd, 40, 5 * odd};
+        int kind = size == 4 ? x % 2 + y % 2 : classes_8x8[y % 4][x % 4];
+        uint8_t scale = scales[remainder][kind];
+        return {uint16_t((1 << 24) / (scale * gains[kind]) + 0.5), scale, index};
+    }
+
+    constexpr frequency_table() : rows()
+    {
+        uint8_t index = 0;
+        for (int diagonal = 0; diagonal < 2 * size - 1; diagonal++) {
+            for (int i = 0; i <= diagonal; i++) {
+                int x = diagonal % 2 ? diagonal - i : i, y = diagonal - x;
+                if (x >= size || y >= size)
+                    continue;
+                for (int remainder = 0; remainder < 6; remainder++)
+                    rows[remainder][y].at[x] = make(remainder, x, y, index);
+                index++;
+            }
+        }
+    }
+};
+
+TABLE frequency_table<4> frequencies_4x4;
+TABLE frequency_table<8> frequencies_8x8;
+
+// Levels are kept in lists of sixteen. An 8x8 block deals its own out to four of them, as in CAVLC.
+enum list_kind {
+    LIST_LUMA_DC,
+    LIST_CHROMA_DC,
+    LIST_AC,
+    LIST_4X4,
+    LIST_8X8
+};
+
+// Two to a word, and zero for the places that a list does not have.
+struct alignas(16) list_reciprocals {
+    uint32_t pairs[8];
+};
+
+TABLE struct list_table {
+    list_reciprocals at[6][LIST_8X8 + 4];
+
+    constexpr list_table() : at()
+    {
+        const frequency_table<4> small;
+        const frequency_table<8> large;
+        for (int remainder = 0; remainder < 6; remainder++) {
+            // The DC transforms have a further gain of two.
+            int dc = small.rows[remainder][0].at[0].reciprocal / 2;
+            for (int i = 0; i < 64; i++) {
+                frequency a = small.rows[remainder][i / 4 % 4].at[i % 4],
+                          b = large.rows[remainder][i / 8].at[i % 8];
+                set(at[remainder][LIST_LUMA_DC], a.index, dc);
+                set(at[remainder][LIST_CHROMA_DC], i % 4, dc);
+                set(at[remainder][LIST_AC], a.index, a.index ? a.reciprocal : 0);
+                set(at[remainder][LIST_4X4], a.index, a.reciprocal);
+                set(at[remainder][LIST_8X8 + b.index % 4], b.index / 4, b.reciprocal);
+            }
+        }
+    }
+
+    static constexpr void set(list_reciprocals &list, int i, uint32_t value)
+    {
+        list.pairs[i / 2] |= value << i % 2 * 16;
+    }
+} reciprocals;
+
+template <int size> FUNCTION frequency_row<size> frequencies_of(int qp, int y)
+{
+    const void *rows = size == 4 ? (const void *)frequencies_4x4.rows : frequencies_8x8.rows;
+    return ((const frequency_row<size> *)rows)[qp % 6u * size + y];
+}
+
+// A quantiser's step, in 16ths.
+FUNCTION int step_of(int qp)
+{
+    return frequencies_4x4.rows[qp % 6u][0].at[0].scale << qp / 6u;
+}
+
+// Table 8-13: where the zig-zag scan's `index` lies in a 4x4 block, row by row. A digit for each.
 FUNCTION constexpr int zig_zag(int index)
 {
     return 0xfeb7adc963258410 >> 4 * index & 15;

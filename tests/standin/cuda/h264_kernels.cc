@@ -7,9 +7,9 @@ extern "C" {
 #include <stdint.h>
 
 #define KERNEL static
+#define ROOM_FOR(lanes, groups)
 #define FUNCTION static inline
 #define TABLE static const
-#define SMALL_TABLE static const
 #define SHARED
 #define EACH_LANE(lane) for (int lane = lane_count - 1; lane >= 0; lane--)
 
@@ -21,8 +21,9 @@ static int group_index()
     return current_group;
 }
 
-static void fence()
+static uint32_t read_only(const uint32_t *word)
 {
+    return *word;
 }
 
 static uint32_t shared_add(uint32_t *word, uint32_t value)
@@ -57,13 +58,31 @@ template <void (*kernel)(frame_args), int lanes> static void run(const void *arg
         kernel(*(const frame_args *)argument);
 }
 
+#define ENTRY(name, lanes)                                   \
+    {                                                        \
+#name, sizeof(frame_args), lanes, run < name, lanes> \
+    }
+
 const CUfunc_st h264_host_kernels[] = {
-    {"find_motion", sizeof(frame_args), WIDE_LANES, run<find_motion, WIDE_LANES>},
-    {"code_inter", sizeof(frame_args), WARP_LANES, run<code_inter, WARP_LANES>},
-    {"code_intra_rows", sizeof(frame_args), WARP_LANES, run<code_intra_rows, WARP_LANES>},
-    {"measure", sizeof(frame_args), WARP_LANES, run<measure, WARP_LANES>},
-    {"lay_out", sizeof(frame_args), WIDE_LANES, run<lay_out, WIDE_LANES>},
-    {"write_macroblocks", sizeof(frame_args), WARP_LANES, run<write_macroblocks, WARP_LANES>},
-    {"deliver", sizeof(frame_args), WIDE_LANES, run<deliver, WIDE_LANES>},
+    ENTRY(search_cells, WIDE_LANES),
+    ENTRY(search_macroblocks, WARP_LANES),
+    ENTRY(propose, WARP_LANES),
+    ENTRY(estimate, WARP_LANES),
+    ENTRY(decide, WIDE_LANES),
+    ENTRY(code_inter, WARP_LANES),
+    ENTRY(code_intra, WARP_LANES),
+    ENTRY(measure, WARP_LANES),
+    ENTRY(lay_out, WIDE_LANES),
+    ENTRY(write_macroblocks, WARP_LANES),
+    ENTRY(count_contexts, WARP_LANES),
+    ENTRY(place_contexts, WARP_LANES),
+    ENTRY(sort_bins, WARP_LANES),
+    ENTRY(follow_states, WIDE_LANES),
+    ENTRY(map_ranges, WIDE_LANES),
+    ENTRY(chain_ranges, WIDE_LANES),
+    ENTRY(write_chunks, WARP_LANES),
+    ENTRY(deliver, WIDE_LANES),
+    ENTRY(deblock, WARP_LANES),
+    ENTRY(interpolate, WARP_LANES),
     {},
 };
