@@ -65,7 +65,7 @@ def test_fingers_the_pen_and_parts_of_a_notch(scene):
                         (-0.25, 0, "1 (horizontal), value: -10.0")]:
         for _ in range(4):
             driver.send("wheel", 0, 0, x, y)
-        wait_until(lambda: window.unread().count("axis_source: 0 (wheel)") >= 4
+        wait_until(lambda: window.unread().count("wl_pointer] frame") >= 4
                    and window.unread().count(notch) == 1, "four parts that make a notch")
         window.take("(?s).*")
 
