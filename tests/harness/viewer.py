@@ -36,10 +36,10 @@ def token_of(link):
     return urlsplit(link).fragment
 
 
-def connect(link, port=None):
+def connect(link, port=None, address=None):
     """A socket to the link's port on this machine, or to a proxy's; with TLS if the link says."""
     url = urlsplit(link)
-    host = "::1" if url.hostname == "::1" else "127.0.0.1"
+    host = address or ("::1" if url.hostname == "::1" else "127.0.0.1")
     plain = socket.create_connection((host, port or url.port), TIMEOUT)
     plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     if url.scheme == "http":
@@ -79,18 +79,19 @@ def _parse(opcode, data):
 class Viewer:
     """It reads only when it is asked to, and acknowledges what it reads unless `acks` is false.
 
-    Keyword arguments are fields of `hello`; with greet=False none is sent. `port` is a proxy's, and
-    `host` and `origin` replace those headers.
+    Keyword arguments are fields of `hello`; with greet=False none is sent. `port` is a proxy's,
+    `address` another machine's, and `host` and `origin` replace those headers.
     """
 
-    def __init__(self, link, greet=True, acks=True, port=None, host=None, origin=None, **hello):
+    def __init__(self, link, greet=True, acks=True, port=None, host=None, origin=None,
+                 address=None, **hello):
         url = urlsplit(link)
         host = host or url.netloc
         self.acks = acks
         self.frames, self.sounds = [], []
         self.latest = {}  # of each type of text message
         self.socket = websocket.create_connection(
-            f"ws://{url.netloc}/stream", TIMEOUT, socket=connect(link, port), host=host,
+            f"ws://{url.netloc}/stream", TIMEOUT, socket=connect(link, port, address), host=host,
             origin=origin or f"{url.scheme}://{host}", skip_utf8_validation=True)
         if greet:
             self.send("hello", **{"token": url.fragment, **hello})

@@ -124,6 +124,13 @@ static void draw_bars(struct scene *scene)
                 mix(bars[x * 8 / scene->width], 0, y * 128 / scene->page_height);
 }
 
+static void draw_noise(struct scene *scene)
+{
+    uint32_t random = 1;
+    for (int i = 0; i < scene->width * scene->page_height; i++)
+        scene->page[i] = random_below(&random, 1 << 24);
+}
+
 static void add_change(struct scene *scene, int y, int width, int height)
 {
     scene->changes[scene->change_count++] =
@@ -139,7 +146,7 @@ static bool lay_out(struct scene *scene, const char *name)
             add_change(scene, (height - stripe) * i / 2, width, stripe);
         return true;
     }
-    bool pages = strcmp(name, "paging") == 0;
+    bool pages = strcmp(name, "paging") == 0 || strcmp(name, "noise") == 0;
     scene->step = pages ? PAGING_STEP : SCROLL_STEP;
     scene->page_height = (height / GLYPH_HEIGHT + 16) * GLYPH_HEIGHT;
     if (pages || strcmp(name, "motion") == 0) {
@@ -166,7 +173,9 @@ struct scene *scene_create(const char *name, int width, int height)
         free(scene);
         return NULL;
     }
-    if (scene->step)
+    if (strcmp(name, "noise") == 0)
+        draw_noise(scene);
+    else if (scene->step)
         draw_text(scene);
     else
         draw_bars(scene);

@@ -4,6 +4,7 @@
 //   numbered  Colour bars. Stripes at the top, middle and bottom each carry the number.
 //   motion    A screen of text, all of which scrolls. A stripe at the top carries the number.
 //   paging    The same in leaps, so that even a small picture takes many bits.
+//   noise     Random pixels in such leaps, which take any bitrate.
 //   desktop   Motion inside a 400x240 window in the middle of a screen of still text.
 //   still     A screen of text, the same for every number.
 //
