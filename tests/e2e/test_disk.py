@@ -124,7 +124,8 @@ def test_a_file_that_is_taken_away_is_followed_by_a_new_one(producer, start_cpu_
     assert f"{path} was {'truncated' if deed == 'truncate' else 'deleted or moved'}" in error
     assert f"warning: {error}" in daemon.log
     show(producer, daemon, 2)
-    daemon.stop()
+    daemon.process.terminate()
+    assert daemon.wait_for_exit() == (0 if deed == "move" else 1)
     assert video.numbers(containers.decode(following)) == [1, 2]
     if deed == "move":
         assert video.numbers(containers.decode(moved)) == [1]

@@ -46,6 +46,9 @@ def test_a_recording_with_no_stream_says_so(start_with_one_session, join, deskto
     status = server.status()
     assert status["recording"] is None
     assert status["outputs"][0]["state"] == "failed" and "session" in status["outputs"][0]["error"]
+    assert status["outputs"][0]["failures"] == 1
+    server.process.terminate()
+    assert server.wait_for_exit() == 1 and "lacks frames" in server.log
 
 
 def test_a_refused_viewer_gets_its_own_format_once_there_is_room(

@@ -26,7 +26,7 @@ struct output {
     struct sink *sink;
     struct backlog backlog;
     pthread_t thread;
-    bool has_thread, skipping; // the daemon's, with `dropped`
+    bool has_thread, skipping, lacks_stream; // the daemon's, with `dropped`
     uint64_t dropped;
     _Atomic uint64_t written, failures;
 
@@ -227,7 +227,8 @@ bool output_destroy(struct output *output)
         return is_push;
     }
     // A live reader that was too slow for some frames has no use for them.
-    bool is_whole = is_push || (!output->failures && (!output->dropped || output->sink->is_pipe));
+    bool is_whole = is_push || (!output->failures && !output->sink->has_lost_file &&
+                                (!output->dropped || output->sink->is_pipe));
     if (!is_whole && output->state != OUTPUT_FAILED)
         log_error("the recording that ends in %s lacks frames", sink_title(output->name));
     free(output->sink);
@@ -298,6 +299,12 @@ bool output_video(struct output *output, const struct video_packet *packet)
     taken &= output_state(output) != OUTPUT_INTERRUPTED;
     output->dropped += !taken;
     return taken;
+}
+
+void output_note_stream(struct output *output, bool is_refused)
+{
+    output->failures += is_refused && !output->lacks_stream;
+    output->lacks_stream = is_refused;
 }
 
 void output_sound(struct output *output, const struct sound_packet *packet)

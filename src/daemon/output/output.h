@@ -43,5 +43,8 @@ json_t *output_describe(struct output *output); // a new reference
 bool output_video(struct output *output, const struct video_packet *packet);
 void output_sound(struct output *output, const struct sound_packet *packet);
 
+// Each time that no encoder can make its stream counts as a failure.
+void output_note_stream(struct output *output, bool is_refused);
+
 // It is new, has caught up or needs a new file. Each yes is to be passed on.
 bool output_wants_keyframe(struct output *output);

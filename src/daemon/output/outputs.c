@@ -96,6 +96,7 @@ static void check(void *data)
         if (!is_alive(feed))
             continue;
         feed->state = output_state(feed->output);
+        output_note_stream(feed->output, subscriber_refusal(&feed->video));
         follow_state(outputs, i);
         if (is_alive(feed) && output_wants_keyframe(feed->output))
             subscriber_request_keyframe(&feed->video, feed->state != OUTPUT_SKIPPING);
@@ -178,8 +179,9 @@ static bool configure(void *service, const struct config *config, UNUSED struct 
 
 static json_t *describe_feed(const struct feed *feed)
 {
-    json_t *object = output_describe(feed->output);
     const char *refusal = subscriber_refusal(&feed->video);
+    output_note_stream(feed->output, refusal);
+    json_t *object = output_describe(feed->output);
     if (refusal)
         json_object_update_new(
             object, json_pack("{ss so}", "state", "failed", "error", json_from_text(refusal)));

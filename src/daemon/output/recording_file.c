@@ -150,6 +150,13 @@ static bool has_lost_its_name(const struct recording_file *file)
            named.stx_ino != opened.stx_ino;
 }
 
+// Also when it was moved to another disk, since the copy there lacks its end.
+static bool is_deleted(const struct recording_file *file)
+{
+    struct statx opened;
+    return statx(file->fd, "", AT_EMPTY_PATH, STATX_NLINK, &opened) == 0 && opened.stx_nlink == 0;
+}
+
 // The next file can only start with a keyframe.
 static void note_condition(struct recording_file *file, enum file_condition condition)
 {
@@ -161,6 +168,8 @@ static void note_condition(struct recording_file *file, enum file_condition cond
         file->sink.wants_keyframe = true;
     }
     file->condition = condition;
+    if (file->size > 0 && (condition == FILE_TRUNCATED || is_deleted(file)))
+        file->sink.has_lost_file = true;
 }
 
 static void check_length(struct recording_file *file)

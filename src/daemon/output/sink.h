@@ -38,6 +38,7 @@ struct sink {
 
     // The daemon uses these too.
     atomic_bool is_pipe;
+    atomic_bool has_lost_file;   // one was deleted or truncated while it was written
     atomic_bool wants_keyframe;  // cleared by the daemon
     _Atomic int64_t progress_at; // when a disk or reader last took bytes; 0: never
     _Atomic int64_t stopped_at;  // set by the daemon; 0: not yet
