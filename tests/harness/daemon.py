@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import time
 
 from . import TIMEOUT, video, wait_until
 
@@ -98,17 +97,18 @@ class Daemon:
         return self.wait_for(lambda status: status["frames"][counter] >= least)
 
     def send_over_new_link(self, producer, number):
-        """Sends a frame, and again each second until it is read. A new link can lose its first
-        frame, or be replaced for want of one, and a compositor paints again for each link."""
-        before, last_sent = self.status()["frames"]["captured"], float("-inf")
+        """Sends one frame for each link until one is read, as a compositor does for a still
+        screen. A frame that is lost on a link that lives on fails the test."""
+        before, link = self.status()["frames"]["captured"], None
 
         def was_read():
-            nonlocal last_sent
+            nonlocal link
             if self.status()["frames"]["captured"] > before:
                 return True
-            if time.monotonic() - last_sent > 1:
+            newest = producer.wait_for_consumer()["negotiations"]
+            if newest != link:
+                link = newest
                 producer.send(number)
-                last_sent = time.monotonic()
             return False
 
         wait_until(was_read, f"frame {number} to be read")
