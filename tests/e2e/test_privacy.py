@@ -26,7 +26,7 @@ def mutter(desktop, producer):
 def test_stop_sharing_sticks(desktop, producer, mutter, start_cpu_daemon, monitor):
     session = Service(desktop, "session")
     daemon = start_cpu_daemon(capture={**FROM_DESKTOP, "monitor": monitor, "size": "320x192"})
-    daemon.wait_for_detail("first picture")
+    daemon.send_over_new_link(producer, 1)
     mutter.set(close=True)
     daemon.wait_for_detail(STOPPED, state="waiting", source=None)
     for locked in [True, False]:
@@ -38,13 +38,23 @@ def test_stop_sharing_sticks(desktop, producer, mutter, start_cpu_daemon, monito
     mutter.wait_for("record", 2)
 
 
-def test_a_compositor_that_restarts_after_a_stop_is_streamed(desktop, mutter, start_cpu_daemon):
+def test_a_compositor_that_restarts_after_a_stop_is_streamed(desktop, producer, mutter,
+                                                             start_cpu_daemon):
     daemon = start_cpu_daemon(capture=FROM_DESKTOP)
-    daemon.wait_for_detail("first picture")
+    daemon.send_over_new_link(producer, 1)
     mutter.set(close=True)
     daemon.wait_for_detail(STOPPED)
     mutter.stop()
     Service(desktop, "mutter", node=node_id(desktop), monitors=["DP-1"]).wait_for("record")
+
+
+def test_a_stream_that_ran_and_whose_node_has_gone_stays_stopped(producer, mutter,
+                                                                 start_cpu_daemon):
+    daemon = start_cpu_daemon(capture=FROM_DESKTOP)
+    daemon.send_over_new_link(producer, 1)
+    mutter.set(close=True)
+    producer.stop()
+    daemon.wait_for_detail(STOPPED)
 
 
 def test_no_other_end_of_a_session_is_taken_for_a_stop(desktop, start_cpu_daemon):
