@@ -91,7 +91,7 @@ def test_the_format_is_the_clients(producer, start_host, codec, deep, full, colo
         codec == "hevc", codec == "av1")
     assert probe(host, player, "obu" if codec == "av1" else codec) == expected
     # Clients know a keyframe by the start of its first packet, of which this is the smallest.
-    units = [unit[0] for unit in player.frames[0].data[:960].split(video.START_CODE)[1:]]
+    units = [unit[0] for unit in player.frames[0].data[:232].split(video.START_CODE)[1:]]
     if codec == "h264":
         assert [unit & 31 for unit in units[:3]] == [7, 8, 5]
     elif codec == "hevc":

@@ -103,6 +103,27 @@ static void send_what_is_due(void *data)
     }
 }
 
+// Clients look for a keyframe's first slice in its first packet, and throw away any SEI before it.
+// An encoder's note of its settings may be longer than a packet, so those are left out here.
+static size_t copy_frame(uint8_t *copy, const struct video_packet *packet)
+{
+    const uint8_t *at = packet->data, *end = at + packet->size, *start = copy;
+    bool is_h264 = packet->format.codec == CODEC_H264;
+    while (packet->keyframe && packet->format.codec != CODEC_AV1) {
+        const uint8_t *code = memmem(at, end - at, "\0\0\1", 3);
+        int type = !code || end - code < 4 ? 1 : is_h264 ? code[3] & 31 : code[3] >> 1 & 63;
+        bool is_slice = is_h264 ? type <= 5 : type < 32;
+        const uint8_t *next = is_slice ? NULL : memmem(code + 4, end - code - 4, "\0\0\1", 3);
+        if (!next)
+            break;
+        next -= next[-1] == 0; // a start code may have a third zero
+        if (type != (is_h264 ? 6 : 39))
+            copy = mempcpy(copy, at, next - at);
+        at = next;
+    }
+    return (uint8_t *)mempcpy(copy, at, end - at) - start;
+}
+
 bool video_sender_add(struct video_sender *sender, const struct video_packet *packet,
                       uint32_t number)
 {
@@ -120,8 +141,8 @@ bool video_sender_add(struct video_sender *sender, const struct video_packet *pa
                 : packet->after_loss ? MARK_AFTER_LOSS
                                      : MARK_ORDINARY,
         .loss = sender->budget->loss,
-        .data = memcpy(queued->data, packet->data, packet->size),
-        .size = packet->size,
+        .data = queued->data,
+        .size = copy_frame(queued->data, packet),
     };
     STAILQ_INSERT_TAIL(&sender->queue, queued, link);
     sender->queued++;

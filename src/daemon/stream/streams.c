@@ -7,6 +7,14 @@
 #include "daemon/desktop/desktop.h"
 #include "daemon/stream/stream.h"
 
+// A monitor goes back to its size only while an engine runs. The check keeps one, until that has
+// had time for a new rate and shows the size, or for five seconds.
+enum {
+    RETURN_FPS = 10,
+    RETURN_FRAMES_MIN = 5,
+    RETURN_FRAMES_MAX = 50
+};
+
 struct streams {
     struct host *host;
     struct stream *list; // oldest first
@@ -23,6 +31,7 @@ struct streams {
     struct window monitor;     // as it was last asked to be
     bool was_scaled;           // for a client
     bool is_lent;              // it was last sized for an exclusive subscriber
+    int return_frames;         // left for the check to wait for; 0: the monitor is back
     struct window before_lent; // a browser's; 0x0: the configured size
 
     // The main stream's, and kept when that has ended.
@@ -128,8 +137,10 @@ static void size_monitor(struct streams *streams)
             streams->before_lent.size.width ? streams->before_lent : (struct window){configured};
     else if (leader && leader->is_exclusive && streams->was_scaled)
         wanted.scale = 1;
-    if (leader || has_output)
+    if (leader || has_output) {
         streams->is_lent = leader && leader->is_exclusive;
+        streams->return_frames = streams->is_lent ? RETURN_FRAMES_MAX : 0;
+    }
     if (!streams->is_lent && wanted.size.width)
         streams->before_lent = leader ? wanted : (struct window){0};
     set_rate(streams, leader);
@@ -265,9 +276,15 @@ static void open_new(struct streams *streams)
     }
 }
 
-static void on_check_passed(void *data, UNUSED const struct video_packet *packet)
+static void on_check_passed(void *data, const struct video_packet *packet)
 {
-    unsubscribe(&((struct streams *)data)->check);
+    struct streams *streams = data;
+    bool is_back = streams->return_frames <= RETURN_FRAMES_MAX - RETURN_FRAMES_MIN &&
+                   packet->format.picture.width == align_down(streams->monitor.size.width, 2) &&
+                   packet->format.picture.height == align_down(streams->monitor.size.height, 2);
+    streams->return_frames = is_back ? 0 : max_int(streams->return_frames - 1, 0);
+    if (!streams->return_frames)
+        unsubscribe(&streams->check);
 }
 
 static void follow_check(struct streams *streams)
@@ -279,7 +296,10 @@ static void follow_check(struct streams *streams)
             has_others |= each != check;
     }
     check->params = stream_params_from(&streams->host->config);
-    if (has_others || !streams->needs_check)
+    if (streams->return_frames)
+        check->params.size = (struct size){0};
+    check->min_fps = streams->return_frames ? RETURN_FPS : 0;
+    if (has_others || !(streams->needs_check || streams->return_frames))
         unsubscribe(check);
     else
         subscribe(streams, check);
