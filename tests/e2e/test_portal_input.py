@@ -111,10 +111,11 @@ def test_the_end_of_a_session_releases_what_is_held(start_portal, start_host, co
     hold_and_end()
 
 
-def test_stop_sharing_takes_input_away(start_portal, start_host, connect):
+def test_stop_sharing_takes_input_away(producer, start_portal, start_host, connect):
     portal, daemon = start_portal(), start_host()
     viewer = connect(daemon)
     viewer.wait_for_state(input=True)
+    daemon.send_over_new_link(producer, 1)
     portal.set(close=True)
     daemon.wait_for_detail("sharing was stopped")
     viewer.wait_for_state(input=False, state="waiting")
