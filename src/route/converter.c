@@ -4,7 +4,7 @@
 #include "picture/fence.h"
 
 #define GPU_TIMEOUT (2 * SECOND)
-// Drivers compile shaders when they first run.
+// Drivers compile shaders when they first run, and some again for another kind of image.
 #define FIRST_GPU_TIMEOUT (50 * SECOND)
 
 // A frame with a hint is compared in full if none has been for this long.
@@ -28,7 +28,7 @@ struct converter {
     enum slot_memory memory;
     struct buffer *imported;
     struct canvas *canvases;
-    bool warm;
+    bool warm[2];    // a pass has run that reads no buffer; one that does
     bool has_failed; // in converter_forget, which cannot say so
     struct error failure;
 
@@ -87,7 +87,7 @@ struct canvas *canvas_create(struct converter *converter, const struct canvas_op
     *canvas =
         (struct canvas){.options = *options, .next = converter->canvases, .converter = converter};
     converter->canvases = canvas;
-    converter->warm = false;
+    converter->warm[0] = converter->warm[1] = false;
     if (canvas_init(canvas, converter->route, converter->memory, error))
         return canvas;
     canvas_destroy(canvas);
@@ -192,8 +192,9 @@ static bool run(struct converter *converter, struct pass *pass, struct error *er
     }
     if (!pass->frame && !pass->jobs)
         return true;
-    int64_t timeout = converter->warm ? GPU_TIMEOUT : FIRST_GPU_TIMEOUT;
-    converter->warm |= pass->jobs != NULL;
+    bool *warm = &converter->warm[pass->frame != NULL];
+    int64_t timeout = *warm ? GPU_TIMEOUT : FIRST_GPU_TIMEOUT;
+    *warm = true;
 
     if (!route->type->start(route, pass, error))
         return false;
@@ -411,6 +412,7 @@ void converter_clear(struct converter *converter)
     converter->newest.buffer = NULL;
     converter->found.count = 0;
     converter->deadline = NEVER;
+    converter->hints_are_wrong = false;
 }
 
 int64_t converter_deadline(const struct converter *converter)

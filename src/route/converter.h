@@ -31,7 +31,7 @@ void converter_forget(struct converter *converter, struct buffer *buffer);
 bool converter_update(struct converter *converter, const struct frame *frame,
                       const struct cursor *cursor, struct error *error);
 
-// Drops the retained picture, which must not be on any canvas.
+// Drops the retained picture, which must not be on any canvas, and what is known of its source.
 void converter_clear(struct converter *converter);
 
 // When converter_recheck is due, or NEVER. Every other call may move it.

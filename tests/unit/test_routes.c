@@ -182,6 +182,7 @@ static void close_all(struct scene *scene)
 {
     for (int i = 0; i < STREAMS; i++)
         close_stream(&scene->streams[i]);
+    converter_clear(scene->converter);
     converter_forget(scene->converter, &scene->source.buffer);
     source_finish(&scene->source);
 }
@@ -480,12 +481,6 @@ static void open_scene(struct scene *scene, const struct subject *subject)
     }
 }
 
-static void close_scene(struct scene *scene)
-{
-    converter_destroy(scene->converter);
-    cuda_destroy(scene->cuda);
-}
-
 static void matches_the_reference(void **state)
 {
     struct scene scene;
@@ -501,6 +496,7 @@ static void matches_the_reference(void **state)
     void (*const cases[])(struct scene *) = {
         one_changed_bit,
         wrong_damage_before_stillness,
+        wrong_damage_after_stillness,
         scene.kind == SOURCE_TILED && scene.cuda && getenv("STANDIN_SYNC_FILES") ? late_fences
                                                                                  : NULL,
         a_film_that_ends,
@@ -514,13 +510,8 @@ static void matches_the_reference(void **state)
             close_all(&scene);
         }
     }
-    close_scene(&scene);
-
-    // This needs a converter that still believes the damage.
-    open_scene(&scene, *state);
-    wrong_damage_after_stillness(&scene);
-    close_all(&scene);
-    close_scene(&scene);
+    converter_destroy(scene.converter);
+    cuda_destroy(scene.cuda);
 }
 
 static void software_egl_refuses_dmabuf_slots(UNUSED void **state)
