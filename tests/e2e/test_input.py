@@ -115,7 +115,7 @@ def test_what_a_viewer_holds_is_released(start_scene):
 @types_keys
 def test_the_view_only_link_reaches_nothing(start_scene):
     scene = start_scene()
-    scene.wait_for_pointer(0.5, 0.5, (240, 135))
+    scene.wait_for_the_window_to_rest()
     application, watcher = Application(scene.bus), scene.join("--view-only")
     watcher.wait_for_state(input=False, clipboard=False, resize=False)
     application.copy(b"secret")
@@ -129,7 +129,7 @@ def test_the_view_only_link_reaches_nothing(start_scene):
     while (message := watcher.receive()) != watcher.latest.get("pong"):
         assert not isinstance(message, (Clipboard, Closed))
     scene.press(LEFT)
-    assert scene.terminal.take_click() == (0, (240, 135))
+    assert scene.terminal.take_click() == (0, (120, 54))
     assert scene.daemon.status()["width"] == 480
     assert not application.start_paste()
 
