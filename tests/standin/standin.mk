@@ -21,6 +21,7 @@ $(STANDINS)/nvenc/libnvidia-encode.so.1: $(wildcard tests/standin/nvenc/*) $(STR
 $(STANDINS)/layer/libopaque_dmabuf.so: tests/standin/layer/opaque_dmabuf.c $(STRICT)
 	$(call standin,vulkan)
 
+$(STANDINS)/egl/libopaque_dmabuf.so: override CFLAGS += -O2
 $(STANDINS)/egl/libopaque_dmabuf.so: tests/standin/egl/opaque_dmabuf.c $(STRICT)
 	$(call standin,ffnvcodec libdrm)
 

@@ -202,9 +202,8 @@ static CUresult cuGraphicsUnregisterResource(void *registered)
         return (void *)(call);      \
     }
 
-// It ends in a jump, so that RTLD_NEXT still counts from the real caller.
-EXPORT __attribute__((optimize("O2"))) void *dlsym(void *restrict library,
-                                                   const char *restrict name)
+// Optimised, it ends in a jump, so that RTLD_NEXT still counts from the real caller.
+EXPORT void *dlsym(void *restrict library, const char *restrict name)
 {
     OFFER(cuGraphicsEGLRegisterImage)
     OFFER(cuGraphicsResourceGetMappedEglFrame)
