@@ -42,8 +42,8 @@ struct fanout {
     bool has_painted;
 };
 
-#define EACH_BRANCH(branch, fanout) \
-    (struct branch * (branch) = (fanout)->branches; branch; (branch) = (branch)->next)
+#define FOR_EACH(branch, fanout) \
+    for (struct branch * (branch) = (fanout)->branches; branch; (branch) = (branch)->next)
 
 static struct converter *converter_of(const struct fanout *fanout)
 {
@@ -276,31 +276,29 @@ static bool is_due(const struct branch *branch)
 static int count_running(const struct fanout *fanout)
 {
     int count = 0;
-    for
-        EACH_BRANCH(branch, fanout)
-    count += branch->chain.converter != NULL;
+    FOR_EACH (branch, fanout)
+        count += branch->chain.converter != NULL;
     return count;
 }
 
-// Not while another is on its way out: that may hold the encoder's last session.
+// One at a time, oldest first, and not while another is on its way out: the encoder may have one
+// session left.
 static void start_others(struct fanout *fanout)
 {
-    for
-        EACH_BRANCH(branch, fanout)
-        {
-            if (branch->is_closed && branch->loop)
-                return;
-        }
-    for
-        EACH_BRANCH(branch, fanout)
-        {
-            if (!is_due(branch) || !fanout->has_picture)
-                continue;
-            branch->is_provisional = count_running(fanout) == 0;
-            branch->skipped =
-                selector_skipped_for(&fanout->selector, branch->stream.params.codec_format);
-            start_beside(branch);
-        }
+    FOR_EACH (branch, fanout) {
+        if (branch->loop && encode_loop_state(branch->loop) != LOOP_RUNNING)
+            return;
+    }
+    FOR_EACH (branch, fanout) {
+        if (!is_due(branch) || !fanout->has_picture)
+            continue;
+        branch->is_provisional = count_running(fanout) == 0;
+        branch->skipped =
+            selector_skipped_for(&fanout->selector, branch->stream.params.codec_format);
+        start_beside(branch);
+        if (branch->loop)
+            return;
+    }
 }
 
 // An encode thread has started or ended.
@@ -346,18 +344,16 @@ static void take_source(struct fanout *fanout, const struct frame *frame)
     fanout->matrix = frame->buffer->matrix;
     if (fanout->has_picture && !route_takes(fanout, frame->buffer))
         fanout_pause(fanout);
-    for
-        EACH_BRANCH(branch, fanout)
-        {
-            if (!branch->chain.converter)
-                continue;
-            struct video_format made = chain_format(&branch->chain);
-            struct video_format wanted = {made.codec, format_for(branch)};
-            bool wants_route = branch->is_provisional && count_running(fanout) == 1 &&
-                               branch->chain.encoder_type != fanout->selector.chain.encoder_type;
-            if (wants_route || !video_format_equal(&made, &wanted))
-                stop(branch);
-        }
+    FOR_EACH (branch, fanout) {
+        if (!branch->chain.converter)
+            continue;
+        struct video_format made = chain_format(&branch->chain);
+        struct video_format wanted = {made.codec, format_for(branch)};
+        bool wants_route = branch->is_provisional && count_running(fanout) == 1 &&
+                           branch->chain.encoder_type != fanout->selector.chain.encoder_type;
+        if (wants_route || !video_format_equal(&made, &wanted))
+            stop(branch);
+    }
 }
 
 void fanout_take(struct fanout *fanout, const struct capture_update *update)
@@ -373,17 +369,15 @@ void fanout_take(struct fanout *fanout, const struct capture_update *update)
     engine_counts.captured++;
     take_source(fanout, update->frame);
     bool is_painted = false;
-    for
-        EACH_BRANCH(branch, fanout)
-        {
-            if (!is_due(branch) || count_running(fanout))
-                continue;
-            if (!start_first(branch, update)) {
-                fanout->renegotiate(fanout->data);
-                return;
-            }
-            is_painted = fanout->has_picture;
+    FOR_EACH (branch, fanout) {
+        if (!is_due(branch) || count_running(fanout))
+            continue;
+        if (!start_first(branch, update)) {
+            fanout->renegotiate(fanout->data);
+            return;
         }
+        is_painted = fanout->has_picture;
+    }
     // With no stream too, for the next that is opened.
     if (!is_painted && (fanout->has_picture || route_takes(fanout, update->frame->buffer)))
         paint(fanout, update);
@@ -392,9 +386,8 @@ void fanout_take(struct fanout *fanout, const struct capture_update *update)
 
 void fanout_pause(struct fanout *fanout)
 {
-    for
-        EACH_BRANCH(branch, fanout)
-    stop(branch);
+    FOR_EACH (branch, fanout)
+        stop(branch);
     fanout->has_picture = false;
 }
 
@@ -441,12 +434,10 @@ void fanout_obey(struct fanout *fanout, const struct command *command)
 void fanout_check(struct fanout *fanout, int64_t awake_since)
 {
     struct error error;
-    for
-        EACH_BRANCH(branch, fanout)
-        {
-            if (branch->loop && !encode_loop_check(branch->loop, awake_since, &error))
-                report_and_exit(REPORT_FAILED, branch->chain.encoder_type->name, &error);
-        }
+    FOR_EACH (branch, fanout) {
+        if (branch->loop && !encode_loop_check(branch->loop, awake_since, &error))
+            report_and_exit(REPORT_FAILED, branch->chain.encoder_type->name, &error);
+    }
 }
 
 void fanout_set_virtual(struct fanout *fanout, bool is_virtual)

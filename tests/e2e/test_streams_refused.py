@@ -1,11 +1,13 @@
 """Streams that an encoder has no session for, in awkward orders."""
 
 import signal
+import socket
 
 import pytest
 
-from harness.viewer import Frame
+from harness.viewer import Frame, free_port
 from test_streams import H264, read_until, stream_of, wait_for_stream
+from web_fixtures import sections
 
 pytest_plugins = ["standin.fixtures"]
 
@@ -76,3 +78,38 @@ def test_a_recording_that_has_to_share_leaves_the_owner_its_bitrate(
     viewer.sync()
     written = server.status()["outputs"][0]["written"]
     server.wait_for(lambda status: status["outputs"][0]["written"] > written + 5)
+
+
+def test_a_push_that_never_connects_takes_no_session(
+        producer, standins, no_other_drivers, start_daemon, join):
+    server = start_daemon(env=standins(nvenc_sessions=1).env,
+                          push={"url": f"rtmp://127.0.0.1:{free_port()}/a/b", "size": "160x96",
+                                "bitrate": "300k"},
+                          **sections(video={"route": "auto", "encoder": "nvenc"}))
+    producer.start_run(rate=10)
+    server.wait_for_count("encoded", 1)
+    join(server.link()).wait_for(Frame)
+    stream = stream_of(server.status(), "viewer 1")
+    assert (stream["subscribers"], stream["refused"]) == (["viewer 1"], None), stream
+
+
+def test_a_guest_does_not_keep_the_last_session_from_the_owner(start_with_one_session, join):
+    server = start_with_one_session(encoder="auto")
+    join(server.link("--view-only")).wait_for(Frame)
+    owner = join(server.link())
+    owner.wait_for(Frame)
+    assert stream_of(server.status(), "viewer 2")["encoder"] == "nvenc"
+
+
+def test_an_output_whose_bitrate_changes_leaves_the_other_its_stream_and_comes_back(
+        producer, start_cpu_daemon, desktop):
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        daemon = start_cpu_daemon(push={"url": f"udp://127.0.0.1:{server.getsockname()[1]}"})
+        producer.start_run(rate=10)
+        shared = wait_for_stream(daemon, "push", subscribers=["record", "push"])["id"]
+        rewrite(daemon, "[record]", "[record]\nbitrate = 3M")
+        assert wait_for_stream(daemon, "record", bitrate=3_000_000)["id"] != shared
+        assert stream_of(daemon.status(), "push")["id"] == shared
+        rewrite(daemon, "bitrate = 3M", "")
+        wait_for_stream(daemon, "record", id=shared)

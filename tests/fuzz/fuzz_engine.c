@@ -93,7 +93,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct input input = {bytes, size};
     static struct host host;
     REQUIRE(host.loop || sd_event_new(&host.loop) >= 0);
-    struct stream *stream = stream_create(&host, 1, &(struct subscriber){.params.fps = {60, 1}});
+    struct stream *stream = stream_create(&host, &(struct subscriber){.params.fps = {60, 1}});
     struct report_reader reader = {0};
     struct report_header *header = allocate(sizeof *header + BODY_MAX);
     for (bool going = true; going && input.left;) {

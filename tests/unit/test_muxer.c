@@ -31,7 +31,7 @@ static struct video_packet frame_at(int64_t time)
     static uint8_t bytes[sizeof headers + 16 * 16 * 3 / 2 + 1];
     memcpy(memset(bytes, 0x80, sizeof bytes), headers, sizeof headers);
     return (struct video_packet){
-        bytes, sizeof bytes, true, ORIGIN + time, {CODEC_H264, {16, 16, 8}}};
+        bytes, sizeof bytes, true, .time = ORIGIN + time, {CODEC_H264, {16, 16, 8}}};
 }
 
 static struct take begin(const char *destination, bool sound)

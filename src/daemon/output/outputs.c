@@ -5,6 +5,7 @@
 #include "daemon/audio/audio.h"
 #include "daemon/output/output.h"
 #include "daemon/output/retired.h"
+#include "daemon/stream/streams.h"
 #include "daemon/stream/subscriber.h"
 
 #define CHECK_INTERVAL (100 * MILLISECOND)
@@ -63,26 +64,21 @@ static void cut_off(struct feed *feed)
     feed->sound = NULL;
 }
 
-// Nothing is encoded for a server that does not answer.
+// One whose server or reader is not there holds no encoder.
 static void follow_state(struct outputs *outputs, int index)
 {
     struct feed *feed = &outputs->feeds[index];
     struct subscriber *video = &feed->video;
-    if (!is_alive(feed)) {
+    if (!is_alive(feed) || feed->state == OUTPUT_CONNECTING) {
         cut_off(feed);
         return;
     }
     const struct sink_settings *settings = output_settings(feed->output);
-    video->flow = feed->state == OUTPUT_CONNECTING ? FLOW_PAUSED : FLOW_READY;
-    video->min_fps = 0;
-    video->keyframe_interval = 0;
-    if (video->flow == FLOW_READY && (index == PUSH || settings->container->constant_rate)) {
-        video->min_fps = fraction_value(video->params.fps);
-        video->keyframe_interval = STEADY_KEYFRAMES;
-    } else if (video->flow == FLOW_READY && settings->container->muxer) {
-        video->min_fps = CONTAINER_MIN_FPS;
-        video->keyframe_interval = SEEKABLE_KEYFRAMES;
-    }
+    bool is_steady = index == PUSH || settings->container->constant_rate;
+    bool is_seekable = settings->container->muxer;
+    video->min_fps =
+        is_steady ? fraction_value(video->params.fps) : is_seekable * CONTAINER_MIN_FPS;
+    video->keyframe_interval = is_steady ? STEADY_KEYFRAMES : is_seekable * SEEKABLE_KEYFRAMES;
     subscribe(outputs->host->streams, video);
     if (settings->sound && !feed->sound)
         feed->sound = audio_subscribe(outputs->host->audio, &AUDIO_STEREO, on_sound, feed);
@@ -91,18 +87,21 @@ static void follow_state(struct outputs *outputs, int index)
 static void check(void *data)
 {
     struct outputs *outputs = data;
+    bool is_connecting = false;
     for (int i = 0; i < OUTPUT_COUNT; i++) {
         struct feed *feed = &outputs->feeds[i];
         if (!is_alive(feed))
             continue;
         feed->state = output_state(feed->output);
         output_note_stream(feed->output, subscriber_refusal(&feed->video));
+        is_connecting |= feed->state == OUTPUT_CONNECTING;
         follow_state(outputs, i);
-        if (is_alive(feed) && output_wants_keyframe(feed->output))
+        if (feed->video.streams && output_wants_keyframe(feed->output))
             subscriber_request_keyframe(&feed->video, feed->state != OUTPUT_SKIPPING);
         if (!is_active(outputs))
             outputs->host->service_ended(outputs->host, feed->state == OUTPUT_FAILED);
     }
+    streams_stand_by(outputs->host->streams, is_connecting);
     if (retired_outputs_reap() || is_active(outputs))
         timer_start(&outputs->check, CHECK_INTERVAL);
 }
@@ -113,8 +112,8 @@ static void *create(struct host *host)
     outputs->host = host;
     for (int i = 0; i < OUTPUT_COUNT; i++) {
         struct feed *feed = &outputs->feeds[i];
-        feed->video =
-            (struct subscriber){.kind = SUBSCRIBER_OUTPUT, .packet = on_video, .data = feed};
+        feed->video = (struct subscriber){
+            .kind = SUBSCRIBER_OUTPUT, .flow = FLOW_READY, .packet = on_video, .data = feed};
         TEXT_COPY(feed->video.name, i == PUSH ? "push" : "record");
     }
     timer_init(&outputs->check, host->loop, check, outputs);

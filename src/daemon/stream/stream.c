@@ -96,6 +96,12 @@ void stream_open(struct stream *stream)
                                           .background = stream->kind == SUBSCRIBER_GUEST});
 }
 
+void stream_close(struct stream *stream)
+{
+    send_command(stream, (struct command){COMMAND_CLOSE});
+    stream->state = STREAM_NEW;
+}
+
 void stream_force_keyframe(struct stream *stream)
 {
     stream->keyframe_coming = true;
@@ -122,11 +128,10 @@ void stream_request_keyframe(struct stream *stream, bool for_newcomer)
     timer_start(&stream->keyframe_timer, later(due - clock_now(), 0));
 }
 
-struct stream *stream_create(struct host *host, uint32_t id, const struct subscriber *first)
+struct stream *stream_create(struct host *host, const struct subscriber *first)
 {
     struct stream *stream = NEW(struct stream);
     stream->host = host;
-    stream->id = id;
     stream->params = first->params;
     stream->kind = first->kind;
     stream->is_exclusive = first->is_exclusive;
@@ -136,7 +141,7 @@ struct stream *stream_create(struct host *host, uint32_t id, const struct subscr
 
 void stream_destroy(struct stream *stream)
 {
-    send_command(stream, (struct command){COMMAND_CLOSE});
+    stream_close(stream);
     timer_finish(&stream->keyframe_timer);
     free(stream);
 }

@@ -1,5 +1,5 @@
 // One stream as the daemon has it: its subscribers, the pace that suits them, and its packets on
-// their way to them. For streams.c alone.
+// their way to them. For this folder alone.
 #pragma once
 
 #include "base/samples.h"
@@ -49,20 +49,24 @@ struct stream {
     struct latency latency;
 };
 
+#define EACH_SUBSCRIBER(each, stream) \
+    for (struct subscriber * (each) = (stream)->subscribers; each; (each) = (each)->next)
+
 static inline bool stream_is_open(const struct stream *stream)
 {
     return stream->state == STREAM_STARTING || stream->state == STREAM_RUNNING;
 }
 
-struct stream *stream_create(struct host *host, uint32_t id, const struct subscriber *first);
+struct stream *stream_create(struct host *host, const struct subscriber *first);
 // Closes it in the engine. It has no subscribers left.
 void stream_destroy(struct stream *stream);
 
 void stream_add(struct stream *stream, struct subscriber *subscriber);
 void stream_remove(struct stream *stream, struct subscriber *subscriber);
 
-// Tells the engine of it.
+// These tell the engine.
 void stream_open(struct stream *stream);
+void stream_close(struct stream *stream);
 // After a change to a subscriber or to the configured bitrate.
 void stream_update_pace(struct stream *stream);
 

@@ -4,15 +4,10 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/desktop/desktop.h"
-#include "daemon/stream/stream.h"
+#include "daemon/stream/monitor.h"
 
-// A monitor goes back to its size only while an engine runs. The check keeps one, until that has
-// had time for a new rate and shows the size, or for five seconds.
 enum {
-    RETURN_FPS = 10,
-    RETURN_FRAMES_MIN = 5,
-    RETURN_FRAMES_MAX = 50
+    RETURN_FPS = 10 // of the check, while the monitor goes back to its size
 };
 
 struct streams {
@@ -28,11 +23,8 @@ struct streams {
     struct subscriber check;
     bool needs_check;
 
-    struct window monitor;     // as it was last asked to be
-    bool was_scaled;           // for a client
-    bool is_lent;              // it was last sized for an exclusive subscriber
-    int return_frames;         // left for the check to wait for; 0: the monitor is back
-    struct window before_lent; // a browser's; 0x0: the configured size
+    bool stands_by;
+    struct monitor monitor;
 
     // The main stream's, and kept when that has ended.
     struct choice_report choice;
@@ -41,10 +33,8 @@ struct streams {
     uint64_t encoded, skipped; // of all streams
 };
 
-#define EACH_STREAM(stream, streams) \
-    for (struct stream * (stream) = (streams)->list; stream; (stream) = (stream)->next)
-#define EACH_SUBSCRIBER(each, stream) \
-    for (struct subscriber * (each) = (stream)->subscribers; each; (each) = (each)->next)
+#define EACH_STREAM(each, streams) \
+    for (struct stream * (each) = (streams)->list; each; (each) = (each)->next)
 
 bool codec_formats_include(const struct codec_formats *codec_formats,
                            struct codec_format codec_format)
@@ -90,92 +80,90 @@ static struct stream *main_stream(const struct streams *streams)
     return first;
 }
 
-// Whose window a virtual monitor follows: that of the first client with a stream of its own, so
-// that two players do not take turns, and else that of the client with control that was last
-// active.
-static const struct subscriber *monitor_leader(const struct streams *streams, bool *has_output)
-{
-    const struct subscriber *leader = NULL;
-    EACH_STREAM (stream, streams) {
-        EACH_SUBSCRIBER (each, stream) {
-            *has_output |= each->kind == SUBSCRIBER_OUTPUT;
-            if (each->window.size.width &&
-                (!leader || (!leader->is_exclusive &&
-                             (each->is_exclusive || each->last_active > leader->last_active))))
-                leader = each;
-        }
-    }
-    return leader;
-}
-
-// A change costs a virtual monitor a pause, so for browsers it never goes below what they get.
-static void set_rate(struct streams *streams, const struct subscriber *leader)
-{
-    struct fraction rate =
-        leader && leader->is_exclusive ? leader->params.fps : streams->host->config.fps;
-    EACH_STREAM (stream, streams) {
-        if (fraction_value(stream->params.fps) > fraction_value(rate))
-            rate = stream->params.fps;
-    }
-    supervisor_set_rate(streams->host->supervisor, rate);
-}
-
-// Without a leader it goes back to its configured size for an output, and to its size before after
-// a client with a stream of its own. Else it stays as it is.
-static void size_monitor(struct streams *streams)
-{
-    struct size configured = streams->host->config.monitor_size;
-    bool has_output = false;
-    const struct subscriber *leader = monitor_leader(streams, &has_output);
-    struct window wanted = leader ? leader->window : (struct window){0};
-    streams->was_scaled |= wanted.scale > 1;
-    // A scale that no client has set is the user's, and is left alone.
-    if (!leader && has_output)
-        wanted = (struct window){configured, streams->was_scaled ? 1 : 0};
-    else if (!leader && streams->is_lent)
-        wanted =
-            streams->before_lent.size.width ? streams->before_lent : (struct window){configured};
-    else if (leader && leader->is_exclusive && streams->was_scaled)
-        wanted.scale = 1;
-    if (leader || has_output) {
-        streams->is_lent = leader && leader->is_exclusive;
-        streams->return_frames = streams->is_lent ? RETURN_FRAMES_MAX : 0;
-    }
-    if (!streams->is_lent && wanted.size.width)
-        streams->before_lent = leader ? wanted : (struct window){0};
-    set_rate(streams, leader);
-    if (size_equal(wanted.size, streams->monitor.size) && wanted.scale == streams->monitor.scale)
-        return;
-    streams->monitor = wanted;
-    desktop_request_scale(streams->host->desktop, wanted.scale ? wanted.size : (struct size){0},
-                          wanted.scale);
-    if (wanted.size.width)
-        supervisor_resize_monitor(streams->host->supervisor, wanted.size);
-}
-
 static bool suits(const struct stream *stream, const struct subscriber *subscriber)
 {
-    const struct subscriber *first = stream->subscribers;
-    if ((stream->is_exclusive || subscriber->is_exclusive) && first != subscriber)
+    if ((stream->is_exclusive || subscriber->is_exclusive) && stream->subscribers != subscriber)
         return false;
+    EACH_SUBSCRIBER (each, stream) {
+        if (each->kind == SUBSCRIBER_OUTPUT && !each->refusal.text[0] &&
+            each->bitrate != subscriber->bitrate)
+            return false;
+    }
     return stream->kind == subscriber->kind &&
-           stream_params_equal(&stream->params, &subscriber->params) &&
-           (stream->kind != SUBSCRIBER_OUTPUT || !first || first->bitrate == subscriber->bitrate);
+           stream_params_equal(&stream->params, &subscriber->params);
+}
+
+// Of those that suit it, one that others have comes first. NULL: none does.
+static struct stream *stream_for(const struct streams *streams, const struct subscriber *subscriber)
+{
+    struct stream *found = NULL;
+    EACH_STREAM (stream, streams) {
+        const struct subscriber *first = stream->subscribers;
+        if (!suits(stream, subscriber))
+            continue;
+        if (first && (first != subscriber || first->next))
+            return stream;
+        found = found && stream != subscriber->stream ? found : stream;
+    }
+    return found;
+}
+
+static void append(struct streams *streams, struct stream *stream)
+{
+    struct stream **end = &streams->list;
+    while (*end)
+        end = &(*end)->next;
+    *end = stream;
+    stream->next = NULL;
+    stream->id = ++streams->last_id;
 }
 
 static void assign(struct streams *streams, struct subscriber *subscriber)
 {
     if (subscriber->stream)
         stream_remove(subscriber->stream, subscriber);
-    struct stream **link = &streams->list;
-    while (*link && !suits(*link, subscriber))
-        link = &(*link)->next;
-    if (!*link)
-        *link = stream_create(streams->host, ++streams->last_id, subscriber);
+    struct stream *stream = stream_for(streams, subscriber);
+    if (!stream) {
+        stream = stream_create(streams->host, subscriber);
+        append(streams, stream);
+    }
     subscriber->asked = subscriber->params;
     subscriber->refusal.text[0] = '\0';
-    stream_add(*link, subscriber);
+    stream_add(stream, subscriber);
     timer_start(&streams->settle, 0);
+}
+
+// It is opened again after all others.
+static void requeue(struct streams *streams, struct stream *stream)
+{
+    struct stream **link = &streams->list;
+    while (*link != stream)
+        link = &(*link)->next;
+    *link = stream->next;
+    stream_close(stream);
+    append(streams, stream);
+    timer_start(&streams->settle, 0);
+}
+
+// Guests that came earlier give up the encoder that a client with control did not get. `skipped` is
+// NULL if it got none. Returns whether both streams start again, that client's first.
+static bool take_from_guests(struct streams *streams, struct stream *stream,
+                             const struct skip_list *skipped)
+{
+    EACH_STREAM (other, streams) {
+        if (other == stream || stream->kind != SUBSCRIBER_CONTROL)
+            break;
+        if (other->kind != SUBSCRIBER_GUEST || other->state != STREAM_RUNNING ||
+            other->params.raw ||
+            (skipped &&
+             !(skip_reason(skipped, other->choice.encoder) &&
+               codec_format_equal(other->params.codec_format, stream->params.codec_format))))
+            continue;
+        requeue(streams, stream);
+        requeue(streams, other);
+        return true;
+    }
+    return false;
 }
 
 // Of those that it can decode, one of a guest comes first, and that of the client with control
@@ -279,11 +267,7 @@ static void open_new(struct streams *streams)
 static void on_check_passed(void *data, const struct video_packet *packet)
 {
     struct streams *streams = data;
-    bool is_back = streams->return_frames <= RETURN_FRAMES_MAX - RETURN_FRAMES_MIN &&
-                   packet->format.picture.width == align_down(streams->monitor.size.width, 2) &&
-                   packet->format.picture.height == align_down(streams->monitor.size.height, 2);
-    streams->return_frames = is_back ? 0 : max_int(streams->return_frames - 1, 0);
-    if (!streams->return_frames)
+    if (monitor_is_back(&streams->monitor, &packet->format.picture))
         unsubscribe(&streams->check);
 }
 
@@ -296,10 +280,10 @@ static void follow_check(struct streams *streams)
             has_others |= each != check;
     }
     check->params = stream_params_from(&streams->host->config);
-    if (streams->return_frames)
+    if (streams->monitor.return_frames)
         check->params.size = (struct size){0};
-    check->min_fps = streams->return_frames ? RETURN_FPS : 0;
-    if (has_others || !(streams->needs_check || streams->return_frames))
+    check->min_fps = streams->monitor.return_frames ? RETURN_FPS : 0;
+    if (has_others || !(streams->needs_check || streams->monitor.return_frames))
         unsubscribe(check);
     else
         subscribe(streams, check);
@@ -308,6 +292,8 @@ static void follow_check(struct streams *streams)
 static void tell_state(struct streams *streams)
 {
     const struct stream *main = main_stream(streams);
+    if (!streams->list && streams->stands_by && supervisor_source(streams->host->supervisor))
+        state_set(&streams->host->state, STATE_IDLE, "idle: no server or reader takes the output");
     if (!main || main->state != STREAM_RUNNING || main->subscribers == &streams->check ||
         !supervisor_source(streams->host->supervisor))
         return;
@@ -327,9 +313,9 @@ static void settle(void *data)
     follow_check(streams);
     close_unneeded(streams);
     open_new(streams);
-    size_monitor(streams);
+    monitor_follow(&streams->monitor, streams->host, streams->list);
     tell_state(streams);
-    supervisor_want_engine(streams->host->supervisor, streams->list != NULL);
+    supervisor_want_engine(streams->host->supervisor, streams->list || streams->stands_by);
 }
 
 static void note_choice(struct streams *streams, const struct choice_report *choice)
@@ -367,12 +353,17 @@ static void on_stream_report(struct streams *streams, struct stream *stream,
             note_started(streams);
         stream_deliver(stream, report);
     } else if (report->type == REPORT_CHOICE) {
+        // Those that were refused may have been so for the picture's size.
+        if (stream->choice.width && stream->choice.width != report->choice.width)
+            retry_refused(streams);
+        if (take_from_guests(streams, stream, &report->choice.skipped))
+            return;
         stream->choice = report->choice;
         stream->state = stream->params.raw ? STREAM_RUNNING : STREAM_STARTING;
         note_choice(streams, &report->choice);
         if (stream->params.raw)
             note_started(streams);
-    } else if (report->type == REPORT_REFUSED) {
+    } else if (report->type == REPORT_REFUSED && !take_from_guests(streams, stream, NULL)) {
         refuse(streams, stream, report->text.text);
     }
 }
@@ -380,7 +371,12 @@ static void on_stream_report(struct streams *streams, struct stream *stream,
 // Pictures have stopped, and each stream will begin again with a keyframe.
 static void expect_restart(void *data)
 {
-    EACH_STREAM (stream, (struct streams *)data)
+    struct streams *streams = data;
+    if (streams->stands_by) { // only a stream's first packet tells that pictures come again
+        streams->needs_check = true;
+        timer_start(&streams->settle, 0);
+    }
+    EACH_STREAM (stream, streams)
         stream->state = stream->state == STREAM_RUNNING ? STREAM_STARTING : stream->state;
 }
 
@@ -394,8 +390,10 @@ static void on_report(void *data, const struct report *report)
     if (report->type == REPORT_WAITING)
         expect_restart(streams);
     EACH_STREAM (stream, streams) {
-        if (stream->id == report->stream && stream_is_open(stream))
+        if (stream->id == report->stream && stream_is_open(stream)) {
             on_stream_report(streams, stream, report);
+            break;
+        }
     }
 }
 
@@ -441,9 +439,9 @@ void streams_set_target(struct streams *streams, const char *source,
                         const struct capture_target *target)
 {
     struct capture_target sized = target ? *target : (struct capture_target){0};
-    if (sized.width && streams->monitor.size.width) {
-        sized.width = streams->monitor.size.width;
-        sized.height = streams->monitor.size.height;
+    if (sized.width && streams->monitor.asked.size.width) {
+        sized.width = streams->monitor.asked.size.width;
+        sized.height = streams->monitor.asked.size.height;
     }
     supervisor_set_target(streams->host->supervisor, source, &sized);
     expect_restart(streams);
@@ -453,6 +451,13 @@ void streams_set_target(struct streams *streams, const char *source,
     }
     streams->needs_check = true;
     timer_start(&streams->settle, 0);
+}
+
+void streams_stand_by(struct streams *streams, bool stands_by)
+{
+    if (stands_by != streams->stands_by)
+        timer_start(&streams->settle, 0);
+    streams->stands_by = stands_by;
 }
 
 void streams_update_paces(struct streams *streams)
@@ -521,13 +526,14 @@ void unsubscribe(struct subscriber *subscriber)
 
 void subscriber_update(struct subscriber *subscriber)
 {
+    struct streams *streams = subscriber->streams;
     bool is_own_stream = !subscriber->refusal.text[0];
     if (!stream_params_equal(&subscriber->params, &subscriber->asked) ||
-        (is_own_stream && !suits(subscriber->stream, subscriber)))
-        assign(subscriber->streams, subscriber);
+        (is_own_stream && stream_for(streams, subscriber) != subscriber->stream))
+        assign(streams, subscriber);
     else
         stream_update_pace(subscriber->stream);
-    size_monitor(subscriber->streams);
+    monitor_follow(&streams->monitor, streams->host, streams->list);
 }
 
 void subscriber_request_keyframe(struct subscriber *subscriber, bool is_newcomer)

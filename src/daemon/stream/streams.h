@@ -14,6 +14,9 @@ void streams_destroy(struct streams *streams);
 void streams_set_target(struct streams *streams, const char *source,
                         const struct capture_target *target);
 
+// Keeps the picture at hand with no encoder, for an output that waits for its server or reader.
+void streams_stand_by(struct streams *streams, bool stands_by);
+
 // The host's config has changed, with these effects.
 void streams_reconfigure(struct streams *streams, unsigned effects);
 // Its bitrate alone has.

@@ -52,11 +52,13 @@ static void send_state(void *data)
     struct viewer *viewer = data;
     const struct host *host = viewer->site->host;
     const struct choice_report *choice = subscriber_choice(&viewer->client->video);
+    const char *refusal = subscriber_refusal(&viewer->client->video);
     struct desktop_abilities can = client_abilities(viewer->client);
     send_if_news(
         viewer, &viewer->state,
         json_pack("{ss ss so so so ss sb sb sb si}", "type", "state", "state",
-                  state_name(&host->state), "detail", json_from_text(host->state.detail), "route",
+                  refusal ? "waiting" : state_name(&host->state), "detail",
+                  json_from_text(refusal ? refusal : host->state.detail), "route",
                   json_text_or_null(choice->route), "encoder", json_text_or_null(choice->encoder),
                   "role", role_name(viewer->client->role), "input", can.input, "clipboard",
                   can.clipboard, "resize", can.resize, "viewers", clients_count(host->clients)));

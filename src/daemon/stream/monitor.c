@@ -1,0 +1,100 @@
+#include "daemon/stream/monitor.h"
+
+#include "daemon/desktop/desktop.h"
+
+// Long enough for a new rate; and five seconds, for a desktop that overrules the size.
+enum {
+    RETURN_FRAMES_MIN = 5,
+    RETURN_FRAMES_MAX = 50
+};
+
+struct wanted {
+    // Whose window it follows: that of the first client with a stream of its own, so that two
+    // players do not take turns, and else that of the client with control that was last active.
+    const struct subscriber *leader;
+    bool has_output, has_control;
+    struct fraction client_rate, output_rate;
+};
+
+static struct fraction faster(struct fraction a, struct fraction b)
+{
+    return b.numerator && (!a.numerator || fraction_value(b) > fraction_value(a)) ? b : a;
+}
+
+static void add(struct wanted *wanted, const struct subscriber *each)
+{
+    const struct subscriber *leader = wanted->leader;
+    bool is_output = each->kind == SUBSCRIBER_OUTPUT;
+    struct fraction *rate = is_output ? &wanted->output_rate : &wanted->client_rate;
+    *rate = faster(*rate, each->params.fps);
+    wanted->has_output |= is_output;
+    wanted->has_control |= each->kind == SUBSCRIBER_CONTROL;
+    if (each->window.size.width &&
+        (!leader || (!leader->is_exclusive &&
+                     (each->is_exclusive || each->last_active > leader->last_active))))
+        wanted->leader = each;
+}
+
+// A change costs a virtual monitor a pause. So for browsers it never goes below what they get, and
+// no output changes it under a client with control.
+static struct fraction rate_for(struct monitor *monitor, const struct config *config,
+                                const struct wanted *wanted)
+{
+    const struct subscriber *leader = wanted->leader;
+    if (!wanted->has_control)
+        monitor->output_rate = wanted->output_rate;
+    struct fraction least = leader && leader->is_exclusive ? leader->params.fps : config->fps;
+    return faster(faster(least, wanted->client_rate), monitor->output_rate);
+}
+
+// Without a leader it goes back to its configured size for an output, and to its size before after
+// a client with a stream of its own. Else it stays as it is.
+static struct window window_for(struct monitor *monitor, const struct config *config,
+                                const struct wanted *wanted)
+{
+    const struct subscriber *leader = wanted->leader;
+    struct window window = leader ? leader->window : (struct window){0};
+    monitor->was_scaled |= window.scale > 1;
+    // A scale that no client has set is the user's, and is left alone.
+    if (!leader && wanted->has_output)
+        window = (struct window){config->monitor_size, monitor->was_scaled ? 1 : 0};
+    else if (!leader && monitor->is_lent)
+        window = monitor->before_lent.size.width ? monitor->before_lent
+                                                 : (struct window){config->monitor_size};
+    else if (leader && leader->is_exclusive && monitor->was_scaled)
+        window.scale = 1;
+    if (leader || wanted->has_output) {
+        monitor->is_lent = leader && leader->is_exclusive;
+        monitor->return_frames = monitor->is_lent ? RETURN_FRAMES_MAX : 0;
+    }
+    if (!monitor->is_lent && window.size.width)
+        monitor->before_lent = leader ? window : (struct window){0};
+    return window;
+}
+
+void monitor_follow(struct monitor *monitor, struct host *host, const struct stream *streams)
+{
+    struct wanted wanted = {0};
+    for (const struct stream *stream = streams; stream; stream = stream->next) {
+        EACH_SUBSCRIBER (each, stream)
+            add(&wanted, each);
+    }
+    struct window window = window_for(monitor, &host->config, &wanted);
+    supervisor_set_rate(host->supervisor, rate_for(monitor, &host->config, &wanted));
+    if (size_equal(window.size, monitor->asked.size) && window.scale == monitor->asked.scale)
+        return;
+    monitor->asked = window;
+    desktop_request_scale(host->desktop, window.scale ? window.size : (struct size){0},
+                          window.scale);
+    if (window.size.width)
+        supervisor_resize_monitor(host->supervisor, window.size);
+}
+
+bool monitor_is_back(struct monitor *monitor, const struct slot_format *picture)
+{
+    bool has_size = monitor->return_frames <= RETURN_FRAMES_MAX - RETURN_FRAMES_MIN &&
+                    picture->width == align_down(monitor->asked.size.width, 2) &&
+                    picture->height == align_down(monitor->asked.size.height, 2);
+    monitor->return_frames = has_size ? 0 : max_int(monitor->return_frames - 1, 0);
+    return !monitor->return_frames;
+}

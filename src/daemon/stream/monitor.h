@@ -1,0 +1,21 @@
+// The size, scale and rate of a virtual monitor, as they follow from the subscribers.
+#pragma once
+
+#include "daemon/stream/stream.h"
+
+// Starts zeroed.
+struct monitor {
+    struct window asked;       // last; 0x0: nobody minds
+    bool was_scaled;           // for a client
+    bool is_lent;              // it was last sized for an exclusive subscriber
+    struct window before_lent; // a browser's; 0x0: the configured size
+    // It goes back only while an engine runs, so one has to for this many frames at most.
+    int return_frames;
+    struct fraction output_rate;
+};
+
+// After any change to the streams or their subscribers. Only news is passed on.
+void monitor_follow(struct monitor *monitor, struct host *host, const struct stream *streams);
+
+// Counts a frame of the source's size, and says whether no more are needed.
+bool monitor_is_back(struct monitor *monitor, const struct slot_format *picture);
