@@ -65,6 +65,10 @@ struct encoder_type {
     bool (*encode)(void *encoder, const struct encode_job *job, struct packet *packet,
                    struct error *error);
 
+    // Optional. Makes frame `number` show the last one's picture, at once and without a slot.
+    // False: it cannot with these options.
+    bool (*repeat)(void *encoder, uint64_t number, struct packet *packet);
+
     // Optional. The frames from number `first` on have not reached the decoder, so no later frame
     // may be predicted from them. The next job has all of its picture changed. False: no older
     // reference is left, and that job has to be a keyframe.

@@ -8,6 +8,9 @@ enum {
     NAL_SLICE = 1,
     NAL_IDR = 5,
     NAL_SPS = 7,
+    IS_REFERENCE = 2 << 5, // nal_ref_idc
+    SLICE_ALL_P = 5,
+    REPEAT_SIZE_MAX = 32,
     PROFILE_HIGH = 100,
     CHROMA_444 = 3,
     ESCAPE = 3, // follows two zero bytes that would otherwise begin a start code
@@ -142,40 +145,93 @@ static int frame_num_period(const struct packet *keyframe)
     return 0;
 }
 
-static void widen_unit(struct frame_num_widener *widener, struct reader *in, struct writer *out)
+static void write_unsigned(struct writer *out, uint32_t value)
+{
+    int zeros = 31 - __builtin_clz(value + 1);
+    write_bits(out, zeros, 0);
+    write_bits(out, zeros + 1, value + 1);
+}
+
+static int new_bits(const struct renumberer *renumberer)
+{
+    return renumberer->bits + (renumberer->widens ? ADDED_BITS : 0);
+}
+
+static void write_frame_num(const struct renumberer *renumberer, struct writer *out)
+{
+    int bits = new_bits(renumberer);
+    write_bits(out, bits, renumberer->frames & ((1U << bits) - 1));
+}
+
+static void renumber_unit(struct renumberer *renumberer, struct reader *in, struct writer *out)
 {
     int type = copy_unit_type(in, out);
     if (type == NAL_SPS) {
-        widener->bits = read_frame_num_bits(in, out);
-        // The Exp-Golomb codes of 7 to 14 have seven bits.
-        write_bits(out, 7, widener->bits + ADDED_BITS - BITS_MIN + 1);
+        renumberer->bits = read_frame_num_bits(in, out);
+        write_unsigned(out, new_bits(renumberer) - BITS_MIN);
     } else if (type == NAL_SLICE || type == NAL_IDR) {
         for (int i = 0; i < 3; i++) // first_mb_in_slice, slice_type and pic_parameter_set_id
             copy_unsigned(in, out);
-        write_bits(out, ADDED_BITS, (uint8_t)(widener->frames >> widener->bits));
+        read_bits(in, renumberer->bits);
+        write_frame_num(renumberer, out);
     }
     copy_rest(in, out);
 }
 
-void frame_num_widen(struct frame_num_widener *widener, struct packet *packet)
+static uint8_t *reserve(struct renumberer *renumberer, size_t size)
 {
-    // Enough for an escape after every two bytes, and for a unit's longer start code and count.
-    size_t most = 3 * packet->size;
-    if (widener->capacity < most) {
-        free(widener->bytes);
-        widener->bytes = allocate(most);
-        widener->capacity = most;
+    if (renumberer->capacity < size) {
+        free(renumberer->bytes);
+        renumberer->bytes = allocate(size);
+        renumberer->capacity = size;
     }
-    widener->frames = packet->keyframe ? 0 : widener->frames + 1;
-    uint8_t *end = widener->bytes;
+    return renumberer->bytes;
+}
+
+static struct writer begin_unit(uint8_t *start)
+{
+    return (struct writer){.next = mempcpy(start, "\0\0\0\1", 4)};
+}
+
+void renumber(struct renumberer *renumberer, struct packet *packet)
+{
+    renumberer->frames++;
+    if (packet->keyframe) {
+        renumberer->frames = renumberer->repeats = 0;
+        renumberer->bits = __builtin_ctz(frame_num_period(packet));
+    }
+    if (!renumberer->widens && renumberer->repeats % (1U << renumberer->bits) == 0)
+        return;
+    // Enough for an escape after every two bytes, and for a unit's longer start code and count.
+    uint8_t *end = reserve(renumberer, 3 * packet->size);
     struct reader in;
     for (const uint8_t *position = packet->data; find_unit(packet, &position, &in);) {
-        struct writer out = {.next = mempcpy(end, "\0\0\0\1", 4)};
-        widen_unit(widener, &in, &out);
+        struct writer out = begin_unit(end);
+        renumber_unit(renumberer, &in, &out);
         end = out.next;
     }
-    packet->data = widener->bytes;
-    packet->size = end - widener->bytes;
+    packet->data = renumberer->bytes;
+    packet->size = end - renumberer->bytes;
+}
+
+// 7.3.3 and 7.3.4.
+struct packet renumber_add_repeat(struct renumberer *renumberer, int macroblocks)
+{
+    renumberer->frames++;
+    renumberer->repeats++;
+    struct writer out = begin_unit(reserve(renumberer, REPEAT_SIZE_MAX));
+    write_bits(&out, 8, IS_REFERENCE | NAL_SLICE);
+    write_unsigned(&out, 0); // first_mb_in_slice
+    write_unsigned(&out, SLICE_ALL_P);
+    write_unsigned(&out, 0); // pic_parameter_set_id
+    write_frame_num(renumberer, &out);
+    write_bits(&out, 3, 0);            // the references' count, order and marking are as usual
+    write_unsigned(&out, 0);           // slice_qp_delta
+    write_unsigned(&out, 1);           // disable_deblocking_filter_idc
+    write_unsigned(&out, macroblocks); // mb_skip_run
+    write_bits(&out, 1, 1);
+    write_bits(&out, -out.count & 7, 0);
+    return (struct packet){.data = renumberer->bytes, .size = out.next - renumberer->bytes};
 }
 
 void references_init(struct references *references, const struct encoder_options *options)

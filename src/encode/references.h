@@ -24,14 +24,20 @@ void references_add(struct references *references, uint64_t number, const struct
 // Gives up the frames from number `first` on. False when only a keyframe can follow.
 bool references_invalidate(struct references *references, uint64_t first);
 
-// Starts zeroed. Free `bytes`.
-struct frame_num_widener {
+// Numbers an H.264 stream's frames anew: with a longer frame_num, or around frames that are put in
+// between. The stream has at most 8 bits there, and every frame is a reference. It starts zeroed
+// but for `widens`. Free `bytes`.
+struct renumberer {
+    bool widens; // frame_num by a byte
     uint8_t *bytes;
     size_t capacity;
-    int bits;        // of the encoder's own frame_num
-    uint32_t frames; // since the keyframe
+    int bits;                 // of the encoder's own frame_num
+    uint32_t frames, repeats; // since the keyframe; the first includes the second
 };
 
-// Points `packet` at a copy whose frame_num is a byte longer. Give it each packet of a stream with
-// at most 8 bits there, in which every frame is a reference.
-void frame_num_widen(struct frame_num_widener *widener, struct packet *packet);
+// Give it each of the encoder's packets. It may point that at a copy.
+void renumber(struct renumberer *renumberer, struct packet *packet);
+
+// The next frame, as one in which every macroblock is skipped. Only for a stream with CAVLC, one
+// reference, no weights, deblocking controls and pic_order_cnt_type 2.
+struct packet renumber_add_repeat(struct renumberer *renumberer, int macroblocks);

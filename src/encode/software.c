@@ -49,6 +49,13 @@ static bool encode(void *encoder, const struct encode_job *job, struct packet *p
     return software->back_end->encode(software->encoder, job, packet, error);
 }
 
+static bool repeat(void *encoder, uint64_t number, struct packet *packet)
+{
+    struct software *software = encoder;
+    return software->back_end->repeat &&
+           software->back_end->repeat(software->encoder, number, packet);
+}
+
 static bool invalidate(void *encoder, uint64_t first)
 {
     struct software *software = encoder;
@@ -62,5 +69,6 @@ const struct encoder_type software_encoder = {
     .create = create,
     .destroy = destroy,
     .encode = encode,
+    .repeat = repeat,
     .invalidate = invalidate,
 };

@@ -19,7 +19,8 @@ struct software {
     struct repack repack; // for ten bits alone
     struct quantiser quantiser;
     struct references references;
-    struct frame_num_widener widener; // x264's own count wraps every 16 frames
+    struct renumberer renumberer;
+    bool can_repeat;
     int columns, rows;
     uint8_t *unchanged; // one for each macroblock
     char complaint[200];
@@ -73,6 +74,7 @@ static void set_params(x264_param_t *params, struct software *software,
     params->i_dpb_size = software->references.count; // it searches the newest alone
     params->i_keyint_max = X264_KEYINT_MAX_INFINITE;
     params->analyse.b_mb_info = 1;
+    params->b_cabac = params->analyse.i_weighted_pred = 0; // as in the preset; `repeat` needs it
     if (format->full_chroma)
         params->analyse.b_psy = 0; // with it, x264 makes the chroma of 4:4:4 coarser
 
@@ -98,7 +100,7 @@ static void destroy(void *encoder)
     if (software->x264)
         x264_encoder_close(software->x264);
     repack_finish(&software->repack);
-    free(software->widener.bytes);
+    free(software->renumberer.bytes);
     free(software->unchanged);
     free(software);
 }
@@ -117,6 +119,8 @@ static bool open_x264(struct software *software, const struct encoder_options *o
     quantiser_init(&software->quantiser, format);
     software->quantiser.finest = QP_SHARP;
     references_init(&software->references, options);
+    software->renumberer.widens = software->references.count > 1; // x264's wraps every 16 frames
+    software->can_repeat = software->references.count == 1 && options->slices <= 1;
 
     // x264 logs every cause but this one.
     text_copy(software->complaint, sizeof software->complaint, "out of memory");
@@ -193,9 +197,20 @@ static bool encode(void *encoder, const struct encode_job *job, struct packet *p
         .keyframe = encoded.b_keyframe,
         .sharp = qp <= QP_SHARP,
     };
-    if (software->references.count > 1)
-        frame_num_widen(&software->widener, packet);
+    renumber(&software->renumberer, packet);
     references_add(&software->references, job->number, packet);
+    return true;
+}
+
+// x264 would copy the whole picture twice to find that nothing has changed. It need not know of
+// this frame, which leaves the decoder with the same reference as before.
+static bool repeat(void *encoder, uint64_t number, struct packet *packet)
+{
+    struct software *software = encoder;
+    if (!software->can_repeat)
+        return false;
+    *packet = renumber_add_repeat(&software->renumberer, software->columns * software->rows);
+    references_add(&software->references, number, packet);
     return true;
 }
 
@@ -210,5 +225,6 @@ const struct encoder_type software_x264 = {
     .create = create,
     .destroy = destroy,
     .encode = encode,
+    .repeat = repeat,
     .invalidate = invalidate,
 };

@@ -126,11 +126,48 @@ static void send_packet(const struct encode_loop *loop, const struct packet *pac
     report_packet(loop->stream.stream, report, packet->data, packet->size);
 }
 
+// What time the next frame would stand for, if no turn had been missed.
+static int64_t time_of_newest(const struct encode_loop *loop, int64_t now)
+{
+    return loop->waiting && loop->times.drawn > now - SECOND ? loop->times.drawn : now;
+}
+
+// Returns the times of a frame that has no new picture.
+static struct frame_times place_repeat(struct encode_loop *loop, int64_t now)
+{
+    int64_t missed = pacer_missed_turn(&loop->pacer, time_of_newest(loop, now));
+    pacer_place(&loop->pacer, missed ? missed : now);
+    return (struct frame_times){.drawn = loop->pacer.shown};
+}
+
+// An encoder that can repeat needs no slot for it, so it also fills the turns before a new picture.
+static bool repeat_last(struct encode_loop *loop)
+{
+    const struct chain *chain = loop->options.chain;
+    int64_t now = clock_now();
+    bool is_wanted = pacer_missed_turn(&loop->pacer, time_of_newest(loop, now)) ||
+                     (next_kind(loop, now) == FRAME_REPEAT && !keyframe_is_due(loop, now));
+    struct packet packet;
+    if (!is_wanted || !chain->encoder_type->repeat ||
+        !chain->encoder_type->repeat(chain->encoder, loop->number - loop->stream.first, &packet))
+        return false;
+    struct packet_report report = {
+        .times = place_repeat(loop, now), .finished = now, .number = loop->number++};
+    pacer_take(&loop->pacer, now, FRAME_REPEAT);
+    pacer_spend(&loop->pacer, packet.size, false);
+    pthread_mutex_unlock(&loop->lock);
+    send_packet(loop, &packet, &report);
+    pthread_mutex_lock(&loop->lock);
+    return true;
+}
+
 // Lets go of the lock while it encodes.
 static bool encode_newest(struct encode_loop *loop)
 {
     int64_t taken = clock_now();
-    struct packet_report report = {.times = loop->waiting ? loop->times : (struct frame_times){0},
+    if (loop->waiting)
+        pacer_place(&loop->pacer, time_of_newest(loop, taken));
+    struct packet_report report = {.times = loop->waiting ? loop->times : place_repeat(loop, taken),
                                    .number = loop->number,
                                    .dropped = loop->dropped,
                                    .after_loss = loop->lost_from != NOTHING_LOST};
@@ -200,7 +237,7 @@ static void encode_until_stopped(struct encode_loop *loop)
         struct timespec until = clock_timespec(next);
         if (loop->state == LOOP_RUNNING && next > clock_now())
             pthread_cond_timedwait(&loop->wake, &loop->lock, &until);
-        else if (!encode_newest(loop))
+        else if (!repeat_last(loop) && !encode_newest(loop))
             report_and_exit(REPORT_FAILED, loop->options.chain->encoder_type->name, &loop->failure);
     }
 }

@@ -10,6 +10,9 @@
 // By what part the rate may differ from the ceiling, to keep in step with the source.
 #define MOST_LEAN 0.01
 
+// How far back missed turns are made up for.
+#define CATCH_UP SECOND
+
 #define STILL_AFTER (250 * MILLISECOND)
 enum {
     SHARPEN_FRAMES = 120, // at most: encoders say when they are done
@@ -66,8 +69,21 @@ static int64_t turn_at(const struct pacer *pacer, int64_t now)
     int64_t offset = now - (pacer->due - JITTER), most = (int64_t)(MOST_LEAN * SECOND / pacer->fps);
     if (llabs(offset) < pacer->arrival_gap / 2)
         return pacer->due + later(earlier(offset / 8, most), -most);
-    // At a steady rate a late frame still takes its own turn, so that none goes unused.
-    return later(pacer->due, pacer->steady ? now - 2 * JITTER : now);
+    return pacer->steady ? pacer->due : later(pacer->due, now);
+}
+
+int64_t pacer_missed_turn(const struct pacer *pacer, int64_t time)
+{
+    if (!pacer->steady || !pacer->shown || time <= later(pacer->due + 2 * JITTER, pacer->shown))
+        return 0;
+    return later(later(pacer->due + JITTER, pacer->shown), time - CATCH_UP);
+}
+
+void pacer_place(struct pacer *pacer, int64_t time)
+{
+    pacer->shown = later(pacer->shown, time);
+    if (pacer->steady) // a late frame still takes its own turn, so that none goes unused
+        pacer->due = later(pacer->due, pacer->shown - 2 * JITTER);
 }
 
 int64_t pacer_next_sharpening(const struct pacer *pacer)

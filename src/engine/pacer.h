@@ -16,6 +16,7 @@ struct pacer {
 
     int64_t due;        // when the next frame would be on time, had all come at the ceiling
     int64_t last;       // when the last was taken
+    int64_t shown;      // and what time it stands for
     double debt;        // bits spent beyond the bitrate, as of then
     int64_t held_since; // 0: not on hold
     int64_t doubt_ends; // of the link, after a long hold
@@ -48,6 +49,13 @@ int64_t pacer_next_sharpening(const struct pacer *pacer);
 
 // When it should be encoded again for `steady` or `min_fps`, or NEVER.
 int64_t pacer_next_repeat(const struct pacer *pacer);
+
+// At a steady rate, turns that passed while the encoder was busy or held up are made up for with
+// repeats. Returns the time of the oldest one before `time`, or 0.
+int64_t pacer_missed_turn(const struct pacer *pacer, int64_t time);
+
+// The frame that is about to be taken stands for this time. Turns missed before it are given up.
+void pacer_place(struct pacer *pacer, int64_t time);
 
 enum frame_kind {
     FRAME_NEW, // or a keyframe

@@ -209,6 +209,45 @@ static void *run_beside_others(void *data)
     return NULL;
 }
 
+#if HAVE_X264
+// Runs of each length, so that frame_num wraps at every place. A second encoder makes no repeats.
+static void check_repeats(struct slot_format format)
+{
+    struct stream with, without;
+    assert_works(stream_init(&with, (struct encoder_options){0}, format, &error));
+    assert_works(stream_init(&without, (struct encoder_options){0}, format, &error));
+    for (int run = 0; run < 40; run++) {
+        struct encode_job job = {.keyframe = run == 20};
+        paint(&with, 2 * run);
+        paint(&without, 2 * run);
+        assert_true(send_slot(&with, job) == send_slot(&without, job));
+        for (int i = 0; i < run; i++) {
+            assert_true(type->repeat(with.encoder, with.number++, &with.packet));
+            decode(&with.decoder, &with.packet);
+        }
+        const AVFrame *seen = with.decoder.frame, *wanted = without.decoder.frame;
+        assert_int_equal(seen->decode_error_flags, 0);
+        for (int y = 0; y < seen->height; y++)
+            assert_memory_equal(seen->data[0] + (ptrdiff_t)y * seen->linesize[0],
+                                wanted->data[0] + (ptrdiff_t)y * wanted->linesize[0], seen->width);
+    }
+    stream_finish(&with);
+    stream_finish(&without);
+}
+#endif
+
+TEST(repeats_change_no_picture)
+{
+#if HAVE_X264
+    if (type == &software_encoder) {
+        check_repeats((struct slot_format){0});
+        check_repeats((struct slot_format){250, 130, .full_chroma = true});
+        return;
+    }
+#endif
+    assert_true(type == &software_encoder || !type->repeat);
+}
+
 TEST(the_matrix_and_the_range_are_tagged)
 {
     for (int codec = 0; codec < codec_count(); codec++) {
@@ -425,6 +464,7 @@ int main(int argc, char **argv)
         assert_works(cuda = cuda_create(&(struct gpu_choice){GPU_AUTO}, &error));
 
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(repeats_change_no_picture),
         cmocka_unit_test(the_matrix_and_the_range_are_tagged),
         cmocka_unit_test(a_picture_has_the_slices_asked_for_or_as_many_as_fit),
         cmocka_unit_test(after_a_loss_the_next_frames_decode_exactly_with_no_keyframe),

@@ -172,9 +172,27 @@ TEST(a_steady_rate_fills_the_ceiling_and_delays_no_frame)
                 pacer_take(&pacer, pacer_next_repeat(&pacer), FRAME_REPEAT);
             pacer_note_arrival(&pacer, arrival);
             assert_true(pacer_next_frame(&pacer) <= arrival);
+            pacer_place(&pacer, arrival);
             pacer_take(&pacer, arrival, FRAME_NEW);
         }
         assert_in_range(taken, SECONDS * 60 - 5, SECONDS * 60 + 5);
+    }
+}
+
+TEST(a_steady_rate_makes_up_for_the_turns_that_a_stall_took)
+{
+    struct pacer pacer;
+    pacer_init(&pacer, 60, BITRATE);
+    pacer.steady = true;
+    pacer_place(&pacer, SECOND);
+    pacer_take(&pacer, SECOND, FRAME_NEW);
+    int64_t now = SECOND;
+    for (int frame = 1; frame < SECONDS * 60; frame++) {
+        now = later(now, pacer_next_repeat(&pacer)) + (frame % 100 ? 2 : 700) * MILLISECOND;
+        int64_t missed = pacer_missed_turn(&pacer, now), turn = SECOND + frame * SECOND / 60;
+        pacer_place(&pacer, missed ? missed : now);
+        pacer_take(&pacer, now, FRAME_REPEAT);
+        assert_in_range(pacer.shown, turn - 30 * MILLISECOND, turn + 30 * MILLISECOND);
     }
 }
 
@@ -203,6 +221,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(sharpening_waits_until_it_has_bits_to_spend),
         cmocka_unit_test(stillness_brings_three_frames_and_then_none),
         cmocka_unit_test(a_steady_rate_fills_the_ceiling_and_delays_no_frame),
+        cmocka_unit_test(a_steady_rate_makes_up_for_the_turns_that_a_stall_took),
         cmocka_unit_test(a_higher_bitrate_sharpens_again),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -13,7 +13,7 @@
 // evenly. That covers the engine's jitter. Sound that leads is noticed sooner than sound that lags.
 #define MOST_EARLIER (50 * MILLISECOND)
 #define MOST_LATER (35 * MILLISECOND)
-// The same for the end of the last frame.
+// How much later the last frame may end.
 #define MOST_AT_THE_END (200 * MILLISECOND)
 
 static const AVRational nanoseconds = {1, SECOND};
@@ -175,8 +175,7 @@ static int64_t final_pts(const struct muxer *muxer, int64_t time)
 {
     int64_t pts = next_pts(muxer, time), exact = muxer->frames * muxer->frame_ticks;
     int64_t most = ff.av_rescale_q(MOST_AT_THE_END, nanoseconds, muxer->video->time_base);
-    return muxer->frame_ticks && exact > muxer->last_pts && llabs(exact - pts) <= most ? exact
-                                                                                       : pts;
+    return muxer->frame_ticks && exact > muxer->last_pts && exact - pts <= most ? exact : pts;
 }
 
 static bool release_frame(struct muxer *muxer, int64_t end_pts, struct error *error)
@@ -207,8 +206,10 @@ bool muxer_idle(struct muxer *muxer, int64_t now, struct error *error)
         return true;
     if (muxer->sound && !sound_track_advance(&muxer->track, now, error))
         return false;
-    if (now - muxer->held_time >= HOLD_LIMIT &&
-        !release_frame(muxer, next_pts(muxer, muxer->held_time + HOLD_LIMIT), error))
+    // At a constant rate, the frames that belong after it may yet come.
+    int64_t end_pts = muxer->frame_ticks ? muxer->last_pts + muxer->frame_ticks
+                                         : next_pts(muxer, muxer->held_time + HOLD_LIMIT);
+    if (now - muxer->held_time >= HOLD_LIMIT && !release_frame(muxer, end_pts, error))
         return false;
     return muxer->live || now - FLUSH_AFTER < muxer->unflushed || flush(muxer, error);
 }
