@@ -210,6 +210,11 @@ def test_a_slow_failure_does_not_end_the_retries(producer, start_portal, start_c
     show(producer, daemon, 2)
 
 
+def test_a_slow_cancel_of_the_first_choice_is_no_denial(start_portal, start_capture):
+    start_portal(outputs=False, delay=DIALOG_AFTER + 0.2)
+    start_capture().wait_for_detail("asking again after 60 s")
+
+
 def test_stop_sharing_sticks_until_the_next_login(desktop, producer, start_portal, start_capture):
     portal = start_portal()
     daemon = start_capture()
@@ -223,11 +228,14 @@ def test_stop_sharing_sticks_until_the_next_login(desktop, producer, start_porta
     show(producer, daemon, 2)
 
 
-def test_an_unplugged_monitor_does_not_cost_the_permission(desktop, producer, start_producer,
-                                                           start_portal, start_capture):
-    status = desktop.folder / "class/drm/card0-DP-1/status"
+@pytest.mark.parametrize("name, on, off", [("status", "connected", "disconnected"),
+                                           ("enabled", "enabled", "disabled")])
+def test_a_monitor_that_is_off_does_not_cost_the_permission(
+        desktop, producer, start_producer, start_portal, start_capture, name, on, off):
+    status = desktop.folder / "class/drm/card0-DP-1" / name
     status.parent.mkdir(parents=True)
-    status.write_text("connected\n")
+    status.with_name("status").write_text("connected\n")
+    status.write_text(f"{on}\n")
     with_monitor = ["unshare", "--map-root-user", "--mount", "sh", "-c",
                     'mount --bind class /sys/class && exec "$@"', "-"]
     if os.getuid() != 0 or desktop.run([*with_monitor, "true"]).returncode != 0:
@@ -236,13 +244,13 @@ def test_an_unplugged_monitor_does_not_cost_the_permission(desktop, producer, st
     daemon = start_capture(wrapper=with_monitor)
     show(producer, daemon, 1)
 
-    status.write_text("disconnected\n")
+    status.write_text(f"{off}\n")
     portal.set(broken=True, close=True)
     producer.stop()
     daemon.wait_for_detail("unplugged")
     returned = start_producer()
     portal.set(broken=False, node=node_id(desktop))
-    status.write_text("connected\n")
+    status.write_text(f"{on}\n")
     show(returned, daemon, 2)
     assert len(portal.events("dialog")) == 1
 

@@ -133,10 +133,8 @@ static void on_ready(void *data, const struct capture_target *target)
         snprintf(located.socket, sizeof located.socket, "%s/pipewire-0", desktop->folder);
     set_phase(desktop, PHASE_READY);
     desktop->dialog_delay = 0;
-    if (desktop->type && !is_headless(desktop)) {
-        desktop->had_monitor = watcher_check_connectors(desktop->watcher) && !target->width;
-        watcher_begin_session(desktop->watcher, target->width != 0);
-    }
+    if (desktop->type && !is_headless(desktop))
+        desktop->had_monitor = watcher_begin_session(desktop->watcher, target);
     desktop->events->ready(desktop->data, desktop->type ? desktop->type->name : "pipewire",
                            &located);
 }

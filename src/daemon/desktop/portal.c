@@ -181,8 +181,9 @@ static void request_clipboard(struct portal *portal)
 }
 
 // The portal does not say whether a person has answered. Only Start's "cancelled" is surely one:
-// wlroots' back end says the same to SelectSources while its output is missing. Otherwise it takes
-// enough time for a person, and no stored permission, which would have spared the dialog.
+// wlroots' back end says the same to SelectSources while its output is missing, and may be slow
+// about it. Otherwise it may have been one if there was time, and no stored permission to spare the
+// dialog.
 static void end_unsuccessful(struct portal *portal, uint32_t code)
 {
     bool cancelled = code == RESPONSE_CANCELLED;
@@ -190,7 +191,7 @@ static void end_unsuccessful(struct portal *portal, uint32_t code)
     struct error reason;
     error_set(&reason, "waiting for the portal: %s: %s", portal_methods[portal->step],
               cancelled ? "it has no monitor to share" : "its back end failed");
-    if (cancelled && (by_person || portal->step != STEP_SELECT_SOURCES))
+    if (cancelled && portal->step != STEP_SELECT_SOURCES)
         end(portal, SESSION_DENIED, "permission to share the screen was denied");
     else if (by_person)
         end(portal, SESSION_DISMISSED, "the dialog was closed without giving permission");

@@ -3,14 +3,12 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/clock.h"
 #include "daemon/desktop/bus.h"
+#include "daemon/desktop/cast_watch.h"
 
 // How long before the news of a session's end its cause may show.
 #define CAUSE_LEAD (2 * SECOND)
@@ -32,11 +30,12 @@ struct watcher {
     struct services services;
     int unanswered; // questions about the lock, which a look waits for
     bool look_waits;
-    int connected_monitors;
+    int connected_monitors, enabled_monitors;
 
     // Of the session.
     bool is_virtual;
-    int pipewire; // an idle connection, which ends when PipeWire does
+    bool had_enabled_monitor; // some drivers never say that one is
+    struct cast_watch *cast;
     int64_t last_disruption;
 };
 
@@ -146,45 +145,48 @@ static int on_monitors_changed(UNUSED sd_bus_message *signal, void *data,
     return 0;
 }
 
-// It says connected, disconnected or unknown.
-static bool is_connected(const char *status_path)
-{
-    char first = 0;
-    CLEANUP(close_fd) int fd = open(status_path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && read(fd, &first, 1) == 1 && first == 'c';
-}
-
-bool watcher_check_connectors(struct watcher *watcher)
+// Counts the connectors' files that start with this letter.
+static int count_connectors(const char *pattern, char wanted)
 {
     glob_t paths = {0};
     int count = 0;
-    glob("/sys/class/drm/card*-*/status", GLOB_NOSORT, NULL, &paths);
-    for (size_t i = 0; i < paths.gl_pathc; i++)
-        count += is_connected(paths.gl_pathv[i]);
+    glob(pattern, GLOB_NOSORT, NULL, &paths);
+    for (size_t i = 0; i < paths.gl_pathc; i++) {
+        char first = 0;
+        CLEANUP(close_fd) int fd = open(paths.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+        count += fd >= 0 && read(fd, &first, 1) == 1 && first == wanted;
+    }
     globfree(&paths);
-    if (count != watcher->connected_monitors)
-        watcher->last_disruption = clock_now();
-    watcher->connected_monitors = count;
-    return count > 0;
+    return count;
 }
 
-void watcher_begin_session(struct watcher *watcher, bool is_virtual)
+// An output that the compositor has turned off is still connected, but no longer enabled.
+bool watcher_check_connectors(struct watcher *watcher)
 {
-    const char *runtime = getenv("XDG_RUNTIME_DIR");
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s/pipewire-0", runtime ? runtime : "");
-    close_fd(&watcher->pipewire);
-    watcher->pipewire = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (connect(watcher->pipewire, (struct sockaddr *)&address, sizeof address) < 0)
-        close_fd(&watcher->pipewire);
-    watcher->is_virtual = is_virtual;
+    int connected = count_connectors("/sys/class/drm/card*-*/status", 'c');
+    int enabled = count_connectors("/sys/class/drm/card*-*/enabled", 'e');
+    if (connected != watcher->connected_monitors || enabled != watcher->enabled_monitors)
+        watcher->last_disruption = clock_now();
+    watcher->connected_monitors = connected;
+    watcher->enabled_monitors = enabled;
+    return connected > 0 && (enabled > 0 || !watcher->had_enabled_monitor);
+}
+
+bool watcher_begin_session(struct watcher *watcher, const struct capture_target *target)
+{
+    cast_watch_destroy(watcher->cast);
+    watcher->cast = cast_watch_create(sd_bus_get_event(watcher->bus), target->id);
+    watcher->is_virtual = target->width != 0;
+    watcher_check_connectors(watcher);
+    watcher->had_enabled_monitor = watcher->enabled_monitors > 0;
     watcher->last_disruption = 0;
+    return !watcher->is_virtual && watcher->connected_monitors > 0;
 }
 
 bool watcher_saw_disruption(struct watcher *watcher, int64_t time)
 {
     watcher_check_connectors(watcher);
-    return poll(&(struct pollfd){.fd = watcher->pipewire}, 1, 0) > 0 ||
+    return cast_watch_saw_failure(watcher->cast, time - CAUSE_LEAD) ||
            (watcher->last_disruption && watcher->last_disruption > time - CAUSE_LEAD);
 }
 
@@ -222,7 +224,7 @@ struct watcher *watcher_create(sd_event *loop, const char *folder,
                                const struct watcher_events *events, void *data, struct error *error)
 {
     struct watcher *watcher = NEW(struct watcher);
-    *watcher = (struct watcher){.events = events, .data = data, .pipewire = -1};
+    *watcher = (struct watcher){.events = events, .data = data};
     int result = bus_connect(&watcher->bus, loop, folder);
     if (result >= 0)
         result = start_watching(watcher);
@@ -238,6 +240,6 @@ void watcher_destroy(struct watcher *watcher)
     if (!watcher)
         return;
     sd_bus_close_unref(watcher->bus);
-    close_fd(&watcher->pipewire);
+    cast_watch_destroy(watcher->cast);
     free(watcher);
 }

@@ -5,6 +5,7 @@
 #include <systemd/sd-event.h>
 
 #include "base/error.h"
+#include "capture/target.h"
 
 struct services {
     bool mutter;
@@ -32,11 +33,12 @@ void watcher_destroy(struct watcher *watcher);
 // `found` or `disconnected` follows.
 void watcher_look(struct watcher *watcher);
 
-// Whether the kernel lists a connected monitor. No signal tells of a change, so call it regularly.
+// Whether the kernel lists a monitor that is on. No signal tells of a change, so call it regularly.
 bool watcher_check_connectors(struct watcher *watcher);
 
-// A session on the user's own desktop has got its stream.
-void watcher_begin_session(struct watcher *watcher, bool is_virtual);
+// A session on the user's own desktop has got its stream. Returns whether that is of a monitor that
+// the kernel lists.
+bool watcher_begin_session(struct watcher *watcher, const struct capture_target *target);
 
 // Whether something that closes sessions has happened to that one, from shortly before this time
 // on.
