@@ -48,6 +48,18 @@ def test_a_compositor_that_restarts_after_a_stop_is_streamed(desktop, producer, 
     Service(desktop, "mutter", node=node_id(desktop), monitors=["DP-1"]).wait_for("record")
 
 
+def test_a_stream_that_cannot_be_set_up_is_not_taken_for_a_stop(desktop, producer, mutter,
+                                                                start_cpu_daemon):
+    """Mutter then closes the session."""
+    producer.process.send_signal(signal.SIGSTOP)
+    daemon = start_cpu_daemon(capture=FROM_DESKTOP)
+    wait_until(lambda: "Interface:Link" in desktop.run(["pw-cli", "ls", "Link"]).stdout, "a link")
+    mutter.set(close=True)
+    wait_until(lambda: len(mutter.events("record")) > 1 or STOPPED in daemon.log, "an outcome")
+    producer.process.send_signal(signal.SIGCONT)
+    assert STOPPED not in daemon.log
+
+
 def test_a_stream_that_ran_and_whose_node_has_gone_stays_stopped(producer, mutter,
                                                                  start_cpu_daemon):
     daemon = start_cpu_daemon(capture=FROM_DESKTOP)
