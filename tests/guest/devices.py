@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import os
 import select
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -86,12 +87,13 @@ def sdl(driver):
     wait_until(lambda: count() == 0, "SDL to lose the pad")
 
 
-def rumble(driver):
-    def upload(low, high, length, delay=0):
-        return pad.upload_effect(ff.Effect(
-            ecodes.FF_RUMBLE, -1, 0, ff.Trigger(0, 0), ff.Replay(length, delay),
-            ff.EffectType(ff_rumble_effect=ff.Rumble(low, high))))
+def upload(pad, low, high, length, delay=0):
+    return pad.upload_effect(ff.Effect(
+        ecodes.FF_RUMBLE, -1, 0, ff.Trigger(0, 0), ff.Replay(length, delay),
+        ff.EffectType(ff_rumble_effect=ff.Rumble(low, high))))
 
+
+def rumble(driver):
     def felt(*motors):
         for low, high in motors:
             report = driver.report()
@@ -105,7 +107,7 @@ def rumble(driver):
     driver.send("gamepad", 0, 1, 1 << 12 | 1 << 2, 7, 0, 0, 100, holder=1)
     expect(pad, BTN_A=1, ABS_HAT0X=-1, ABS_Z=7, ABS_Y=-100)
 
-    endless, short = upload(60000, 10, 0), upload(10000, 20, 300, 300)
+    endless, short = upload(pad, 60000, 10, 0), upload(pad, 10000, 20, 300, 300)
     pad.write(ecodes.EV_FF, endless, 1)
     pad.write(ecodes.EV_FF, short, 2)
     felt((60000, 10), *[(65535, 30), (60000, 10)] * 2)
@@ -194,7 +196,51 @@ def desktop_input(driver):
     expect(keyboard, KEY_A=0)
 
 
+def moonlight(_):
+    """From a client's messages to the kernel and back, under a portal that takes no input."""
+    def send(present, buttons):
+        player.send_input(0x0c, "<5H2B4h3H", 0x1a, 2, present, 0x14, buttons, 9, 0, 0, 100, 0, 0,
+                          0x9c, 0, 0x55)
+
+    from harness.daemon import Daemon  # Its imports take the guest a while.
+    from harness.producer import Producer
+    from moonlight.host import Host
+    from standin.portal import Portal, node_id
+
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    log_in(0, "wayland")
+    DESKTOP.start_bus()
+    DESKTOP.start_pipewire()
+    Producer(DESKTOP, size=(128, 64))
+    Portal(DESKTOP, node=node_id(DESKTOP), devices=0, size=[800, 400])
+    with contextlib.ExitStack() as stack:
+        host = Host(lambda **options: Daemon(DESKTOP, **options), stack,
+                    capture={"source": None, "node": None}, audio={"source": "none"})
+        player = host.play(size=(128, 64), fps=1)
+        host.daemon.wait_for_log("input goes through uinput")
+        keyboard = open_device("keyboard", "KEYBOARD")
+        player.tap(ord("A"))
+        expect(keyboard, KEY_A=1)
+        send(4, 0)
+        pad = evdev.InputDevice(*wait_until(lambda: paths(PAD), "a pad"))
+        send(4, 1 << 15)
+        assert read(pad)[ecodes.EV_KEY, ecodes.BTN_Y] == 1
+        assert [pad.absinfo(axis).value for axis in (ecodes.ABS_Z, ecodes.ABS_Y)] == [9, -100]
+        pad.write(ecodes.EV_FF, upload(pad, 0x1234, 0x5678, 0), 1)
+        assert player.wait_for_message(0x10b) == bytes.fromhex("00000000 0200 3412 7856")
+        send(0, 0)
+        wait_until(lambda: not paths(PAD), "the pad to be unplugged")
+        send(4, 0)
+        wait_until(lambda: paths(PAD), "the pad again")
+    wait_until(lambda: not paths(PAD), "the pad to go with its client")
+
+
 if __name__ == "__main__":
-    with contextlib.closing(Desktop(runtime=Path(f"/run/{os.getpid()}"))) as DESKTOP:
-        globals()[sys.argv[1]](Driver(DESKTOP, program=sys.argv[2], env={
-            "DBUS_SESSION_BUS_ADDRESS": "unix:path=/run/user/0/bus"}))
+    assert "share=" in Path("/proc/cmdline").read_text(), "this is for the guest alone"
+    shutil.rmtree("/run/user", ignore_errors=True)
+    Path("/run/user").mkdir()
+    with contextlib.closing(Desktop(runtime=Path("/run/user/0"))) as DESKTOP:
+        try:
+            globals()[sys.argv[1]](Driver(DESKTOP, program=sys.argv[2]))
+        finally:
+            print(DESKTOP.logs(), file=sys.stderr)

@@ -15,4 +15,4 @@ guest: $(GUEST)/initramfs
 
 test-guest: guest
 	$(MAKE) all $(BUILD)/tests/parts/driver standins $(VAAPI_STANDIN_FILES)
-	PUNKTD_BUILD=$(BUILD) /usr/bin/python3 -m pytest tests/guest
+	PUNKTD_SLOW=1 PUNKTD_BUILD=$(BUILD) /usr/bin/python3 -m pytest tests/guest
