@@ -21,12 +21,12 @@ json_t *skip_list_to_json(const struct skip_list *list);
 
 struct stream {
     struct host *host;
-    uint32_t id;
     struct stream_params params;
+    uint32_t id;
     enum subscriber_kind kind; // of those that it was made for
-    bool is_exclusive;
     struct subscriber *subscribers;
     struct stream *next;
+    bool is_exclusive;
 
     enum {
         STREAM_NEW,      // the engine has not been told of it
@@ -39,9 +39,8 @@ struct stream {
     struct error refusal;
 
     uint64_t next_number;
-    bool keyframe_coming;
-    int64_t keyframe_due; // 0: none is waiting for its turn
-    bool due_for_newcomer;
+    bool keyframe_coming, due_for_newcomer;
+    int64_t keyframe_due;      // 0: none is waiting for its turn
     int64_t last_keyframes[2]; // that were asked for by others, and by newcomers
     struct timer keyframe_timer;
 
