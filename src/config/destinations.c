@@ -59,6 +59,16 @@ static bool is_built_in(const struct container *container, struct error *error)
                 container->mark);
 }
 
+// Missing folders are made, and nobody wants one that is called $HOME or ~name.
+static bool has_shell_folder(const char *path)
+{
+    const char *name = strrchr(path, '/');
+    if (!name)
+        return false;
+    const char *variable = strstr(path, "/$");
+    return path[0] == '$' || (variable && variable < name) || (path[0] == '~' && path[1] != '/');
+}
+
 static bool parse_recording(const struct key *key, const char *text, void *field,
                             struct error *error)
 {
@@ -66,6 +76,8 @@ static bool parse_recording(const struct key *key, const char *text, void *field
         return parse_text(key, "", field, error);
     if (is_url(text))
         return fail(error, "expected a file: a URL goes into url, under [push]");
+    if (has_shell_folder(text))
+        return fail(error, "expected folders as they are named: only ~/ and %% fields expand");
     const struct container *container = container_of(text);
     if (!container) {
         error_set(error, "expected - for standard output, or a path that ends in one of:");

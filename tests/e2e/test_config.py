@@ -94,6 +94,8 @@ def test_the_default_file_is_under_xdg_config_home(bare_desktop):
     ("[video]\nfps = 1001", 2, ["fps", "1000"]),
     ("[video]\nsize = 8194x720", 2, ["size", "8192"]),
     ("[capture]\nsource = pipewire", 2, ["node"]),
+    *((f"[record]\npath = {folder}/a.mkv", 2, ["path", "~/"])
+      for folder in ["$HOME", "/home/${USER}", "~me"]),
     ("[record]\npath = a.avi", 2, ["path", ".h264"]),
     ("[record]\npath = a.h264\n[video]\ncodec = hevc", 2, ["path", "hevc", ".hevc", ".mkv"]),
     ("[record]\npath = a.hevc", 2, ["path", "h264", "codec = hevc"]),
