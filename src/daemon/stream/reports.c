@@ -96,7 +96,8 @@ struct video_packet report_video_packet(const struct report *report)
                            .full_chroma = packet->full_chroma != 0,
                            .matrix = packet->matrix,
                            .full_range = packet->full_range != 0},
-        .times = packet->times,
+        // A repeat has only `drawn`, as the time that it stands for.
+        .times = packet->times.arrived ? packet->times : (struct frame_times){0},
         .number = packet->number,
     };
 }
