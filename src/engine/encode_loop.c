@@ -40,6 +40,7 @@ struct encode_loop {
     uint32_t dropped;
     bool keyframe;
     uint64_t lost_from;
+    uint64_t repair_number, repaired_from; // the last frame after a loss, and where that began
 };
 
 // These, down to encode_newest, are called with the lock held.
@@ -172,6 +173,10 @@ static bool encode_newest(struct encode_loop *loop)
                                    .dropped = loop->dropped,
                                    .after_loss = loop->lost_from != NOTHING_LOST};
     uint64_t lost_from = loop->lost_from;
+    if (report.after_loss) {
+        loop->repair_number = loop->number;
+        loop->repaired_from = lost_from;
+    }
     struct region changed;
     struct encode_job job = take_job(loop, &changed, taken);
     loop->dropped = 0;
@@ -377,6 +382,13 @@ void encode_loop_publish(struct encode_loop *loop, const struct region *changed,
     unlock_and_wake(loop);
 }
 
+// A client tells of a loss again and again, until a frame that makes up for it has arrived.
+static bool is_repaired(const struct encode_loop *loop, const struct command *loss)
+{
+    return loss->last < loop->keyframe_number ||
+           (loss->last < loop->repair_number && loss->first >= loop->repaired_from);
+}
+
 void encode_loop_obey(struct encode_loop *loop, const struct command *command)
 {
     pthread_mutex_lock(&loop->lock);
@@ -386,9 +398,9 @@ void encode_loop_obey(struct encode_loop *loop, const struct command *command)
         pacer_set_hold(&loop->pacer, command->pace.mode == PACE_HOLD, clock_now());
     } else if (command->type == COMMAND_KEYFRAME) {
         loop->keyframe = true;
-    } else if (command->last >= loop->keyframe_number && command->first < loop->number &&
+    } else if (!is_repaired(loop, command) && command->first < loop->number &&
                loop->number > loop->stream.first && command->first < loop->lost_from) {
-        loop->lost_from = command->first; // no keyframe has made up for them yet
+        loop->lost_from = command->first;
     }
     unlock_and_wake(loop);
 }

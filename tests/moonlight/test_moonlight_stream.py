@@ -5,6 +5,7 @@ import ctypes
 import os
 import random
 import signal
+import struct
 
 import numpy as np
 import pytest
@@ -49,6 +50,7 @@ def lose_one_frame(player):
     player.loses = lambda packet: packet.frame == lost
     player.wait(lambda: player.frames[-1].number > lost + 10, "frames after the loss")
     assert lost not in [frame.number for frame in player.frames]
+    return lost
 
 
 def probe(host, player, kind):
@@ -131,6 +133,16 @@ def test_a_lost_frame_costs_no_keyframe_unless_the_decoder_needs_one(host, produ
         lose_one_frame(player)
         assert set(marks(player)[before:]) == {mark}
         assert_plays(player)
+
+
+def test_reports_that_cross_the_repair_on_their_way_cost_nothing(host, producer):
+    """A client tells of a loss again with each frame, until the repair has reached it."""
+    player = start_playing(host, producer, fps=20)
+    lost = lose_one_frame(player)
+    before = marks(player)
+    player.send(wire.FRAMES_LOST, struct.pack("<QQ8x", lost, lost))
+    player.wait_for_frames(10)
+    assert marks(player) == before
 
 
 def test_a_keyframe_of_several_blocks_is_spread_out_and_repaired(start_producer, start_host):
