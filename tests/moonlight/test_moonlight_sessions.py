@@ -147,6 +147,7 @@ def test_eight_play_at_once_and_silence_ends_a_session(host):
     assert "8 clients" in device.launch()[0]["status_message"]
     players[0].is_silent = True
     wait_for_players(host, 6)
+    assert "it has fallen silent" in host.daemon.log  # and ENet has not given up before that
     host.daemon.wait_for_log("has not connected")
     assert not unused.exchange(unused.key.seal_rtsp(1, b"PLAY / RTSP/1.0\r\nCSeq: 1\r\n\r\n"))
 

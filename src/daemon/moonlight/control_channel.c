@@ -130,6 +130,8 @@ static bool service(struct control_channel *channel, struct error *error)
         } else {
             goes_on = event.type == ENET_EVENT_TYPE_CONNECT;
             channel->peer = goes_on ? event.peer : NULL;
+            // ENet would give up after 5 s, while a client waits for its Wi-Fi twice as long.
+            enet_peer_timeout(event.peer, 0, ENET_PEER_TIMEOUT_MAXIMUM, ENET_PEER_TIMEOUT_MAXIMUM);
         }
     }
     pass_datagrams_on(channel);
