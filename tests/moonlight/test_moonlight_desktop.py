@@ -9,7 +9,7 @@ from remote_desktop import types_keys
 from . import wire
 from .host import LISTENING_APP
 
-KEY_A, KEY_B, KEY_C, SHIFT = 0x41, 0x42, 0x43, 1
+KEY_A, KEY_B, KEY_C, KEY_BACKSLASH, SHIFT = 0x41, 0x42, 0x43, 0xdc, 1
 
 
 def test_the_monitor_takes_the_first_clients_mode_and_goes_back(start_headless_host):
@@ -55,6 +55,11 @@ def test_keys_text_and_the_pointer_arrive_once_and_only_if_allowed(start_headles
     player.tap(KEY_A, SHIFT)
     player.send_input(0x17, "3s", b"x+Y")
     terminal.take(re.escape("Ax+Y"))
+    # Android marks each key of a screen's keyboard as untranslated.
+    for key in KEY_A, KEY_BACKSLASH, KEY_B:
+        for kind in (3, 4):
+            player.send_input(kind, "<BH3x", 1, 0x8000 | key)
+    terminal.take(re.escape("a\\b"))
     player.send_input(7, ">hh", 10, -4)
     for kind in (8, 9):
         player.send_input(kind, "B", 3)

@@ -84,12 +84,25 @@ static void press_modifiers(const struct input_reader *reader, unsigned bits, bo
     }
 }
 
+// A PC marks only Yen and Ro as untranslated. Android may mark every key, and means the backslash.
+static unsigned find_key(struct input_reader *reader, const struct message *message)
+{
+    bool is_marked = message->fields[0] & 1;
+    unsigned code = keycode_from_windows(message->fields[1], is_marked);
+    if (code != KEY_YEN) {
+        reader->translates = !is_marked || code == KEY_RO;
+        return code;
+    }
+    if (message->kind == KIND_KEY_DOWN)
+        reader->means_yen = reader->translates;
+    return reader->means_yen ? KEY_YEN : KEY_BACKSLASH;
+}
+
 // A phone's keyboard sends a capital as its key with a bit for Shift, and no key for that.
 static bool read_key(struct input_reader *reader, const struct message *message)
 {
     const uint8_t *at = message->fields;
-    struct input_event key = {INPUT_KEY, keycode_from_windows(at[1], at[0] & 1),
-                              message->kind == KIND_KEY_DOWN};
+    struct input_event key = {INPUT_KEY, find_key(reader, message), message->kind == KIND_KEY_DOWN};
     unsigned implied = key.pressed ? at[3] : 0;
     if (!key.code)
         return true;

@@ -15,6 +15,8 @@ struct input_reader {
 
     unsigned modifiers; // a bit for each modifier key that is down
     unsigned gamepads;  // and for each that is plugged in
+    bool translates;    // the client's last ordinary key was not marked as untranslated
+    bool means_yen;     // by its last press of a marked backslash
     uint32_t fingers[FINGERS_MAX];
     int finger_count;
     struct input_event pen;
