@@ -100,6 +100,12 @@ def test_the_format_is_the_clients(producer, start_host, codec, deep, full, colo
         assert [unit >> 1 for unit in units[:3]] == [32, 33, 34] and 16 <= units[3] >> 1 <= 21
 
 
+def test_a_rate_that_is_capped_below_the_displays_stays_there(host, producer):
+    """Android asks for one frame a second less, so that none waits in its queue."""
+    start_playing(host, producer, fps=119, **{VIDEO + "clientRefreshRateX100": 11988})
+    assert host.daemon.status()["streams"][0]["fps"] == 119
+
+
 def test_scattered_loss_gets_more_parity_and_costs_no_bitrate(host, producer):
     player = start_playing(host, producer, packet_size=256)
     host.wait_for(lambda status: status["players"][0]["parity_for_loss"] < 0.03)

@@ -140,7 +140,7 @@ static struct fraction rate_of(int fps, int display_hundredths)
 {
     struct fraction television = {fps * 1000, 1001}, display = {display_hundredths, 100};
     if (fps == FPS_MIN || display_hundredths % 100 == 0 ||
-        fabs(fraction_value(display) - fps) > fps / 100.0)
+        fabs(fraction_value(display) - fps) > fmin(fps / 100.0, 0.5))
         return (struct fraction){fps, 1};
     if (fraction_value(display) > FPS_MAX)
         return (struct fraction){FPS_MAX, 1};
