@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-import footage
+from bench import footage
 from gpu import decoder
-from harness import BUILD, LAYER, TOOLS, video
+from harness import BUILD, EGL_LAYER, TOOLS, video
 from harness.daemon import Daemon
 from harness.producer import Producer
 from harness.services import Desktop
@@ -83,7 +83,7 @@ def stream(size, frames=600, **settings):
         desktop.start_pipewire()
         producer = Producer(desktop, size, memory="tiled", buffers=4)
         video_settings = {"encoder": "cuda", **settings}
-        with contextlib.closing(Daemon(desktop, env=LAYER, video=video_settings)) as daemon:
+        with contextlib.closing(Daemon(desktop, env=EGL_LAYER, video=video_settings)) as daemon:
             producer.run(16, rate=30, scene="motion", patience=5)
             before = daemon.wait_for_count("captured", 16)["frames"]["dropped"]
             run = producer.run(frames, rate=rate, scene="motion", first=17)

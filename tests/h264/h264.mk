@@ -14,6 +14,6 @@ BENCHES += bench-h264
 bench-h264:
 	@scripts/packages install build run test footage
 	@$(MAKE) --no-print-directory $(H264_BENCH)
-	PUNKTD_BUILD=$(BUILD) PYTHONPATH=tests /usr/bin/python3 tests/bench/h264.py $(BENCH_FLAGS)
+	PUNKTD_BUILD=$(BUILD) PYTHONPATH=tests /usr/bin/python3 -m bench.h264 $(BENCH_FLAGS)
 
 -include $(wildcard $(BUILD)/tests/h264/*.d)

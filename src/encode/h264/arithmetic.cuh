@@ -40,16 +40,15 @@ FUNCTION bool has_state(int context)
 FUNCTION void count_in_chunk(FRAME, int index)
 {
     SHARED uint32_t counts[CONTEXTS];
-    EACH_JOB(context, CONTEXTS)
-    counts[context] = 0;
-    EACH_JOB(i, int(frame.chunks[index].bins))
-    {
+    EACH_JOB (context, CONTEXTS)
+        counts[context] = 0;
+    EACH_JOB (i, int(frame.chunks[index].bins)) {
         int context = frame.bins[index * CHUNK_BINS + i] / 2;
         if (has_state(context))
             shared_add(&counts[context], 1);
     }
-    EACH_JOB(context, CONTEXTS)
-    frame.context_counts[context * frame.chunks_max + index] = counts[context];
+    EACH_JOB (context, CONTEXTS)
+        frame.context_counts[context * frame.chunks_max + index] = counts[context];
 }
 
 // Turns a context's count in each chunk into the place of that chunk's first among the sorted.
@@ -62,8 +61,7 @@ FUNCTION void place_context(FRAME, int index, int context)
     auto length_of = [&](int lane) { return clamp(chunks_in(whole) - lane * stretch, 0, stretch); };
     EACH_LANE (lane)
         sums[lane] = sum_of(counts + lane * stretch, length_of(lane));
-    ONE_LANE
-    {
+    ONE_LANE () {
         uint32_t count = sum_of(sums, WARP_LANES);
         first = count ? shared_add(&frame.counters->sorted, count) : 0;
         frame.context_runs[index * CONTEXTS + context] = {first, count};
@@ -84,14 +82,13 @@ FUNCTION void sort_chunk(FRAME, int index)
     SHARED uint32_t next[CONTEXTS];
     SHARED uint16_t bins[CHUNK_BINS];
     int count = frame.chunks[index].bins, start = index * CHUNK_BINS;
-    EACH_JOB(context, CONTEXTS)
-    next[context] = frame.context_counts[context * frame.chunks_max + index];
-    EACH_JOB(i, CHUNK_BINS)
-    bins[i] = i < count ? frame.bins[start + i] : 2 * CONTEXT_BYPASS;
-    LOOP for (int first = 0; first < count; first += WARP_LANES)
-    {
-        EACH_JOB(lane, min(count - first, WARP_LANES))
-        {
+    EACH_JOB (context, CONTEXTS)
+        next[context] = frame.context_counts[context * frame.chunks_max + index];
+    EACH_JOB (i, CHUNK_BINS)
+        bins[i] = i < count ? frame.bins[start + i] : 2 * CONTEXT_BYPASS;
+    LOOP
+    for (int first = 0; first < count; first += WARP_LANES) {
+        EACH_JOB (lane, min(count - first, WARP_LANES)) {
             int i = first + lane, context = bins[i] / 2, value = bins[i] % 2, earlier = 0;
             UNROLL
             for (int k = 0; k < WARP_LANES; k++)
@@ -134,8 +131,8 @@ FUNCTION int first_state(FRAME, int context)
 template <typename function>
 FUNCTION void each_sorted(const uint32_t *sorted, int first, int end, function visit)
 {
-    LOOP for (; first < end; first += SORTED_BATCH)
-    {
+    LOOP
+    for (; first < end; first += SORTED_BATCH) {
         uint32_t batch[SORTED_BATCH];
         UNROLL
         for (int i = 0; i < SORTED_BATCH; i++)
@@ -153,17 +150,16 @@ FUNCTION void each_sorted(const uint32_t *sorted, int first, int end, function v
 // stretch may begin in, mostly one, and it is run from each of those.
 FUNCTION void follow_context(FRAME, int index, int context)
 {
-    SHARED uint8_t after[2][STATES], ends[WIDE_LANES][STATES], starts[WIDE_LANES];
     const context_run run = frame.context_runs[index * CONTEXTS + context];
     if (!run.count)
         return;
+    SHARED uint8_t after[2][STATES], ends[WIDE_LANES][STATES], starts[WIDE_LANES];
     const uint32_t *sorted = frame.sorted + run.first;
     int stretch = max((run.count + WIDE_LANES - 1) / WIDE_LANES, STRETCH_MIN),
         lanes = (run.count + stretch - 1) / stretch;
-    EACH_WIDE_JOB(i, 2 * STATES)
-    after[i % 2][i / 2] = state_after(i / 2, i % 2);
-    EACH_WIDE_JOB(lane, lanes - 1)
-    {
+    EACH_WIDE_JOB (i, 2 * STATES)
+        after[i % 2][i / 2] = state_after(i / 2, i % 2);
+    EACH_WIDE_JOB (lane, lanes - 1) {
         int first = lane * stretch, from = max(first - RUN_UP, 0);
         int low = from ? 0 : first_state(frame, context), high = from ? STATES - 1 : low;
         each_sorted(sorted, from, first, [&](int, int value) {
@@ -183,14 +179,12 @@ FUNCTION void follow_context(FRAME, int index, int context)
                 ends[lane][min(low + k, high)] = states[k];
         }
     }
-    EACH_WIDE_JOB(only, 1)
-    {
+    EACH_WIDE_JOB (only, 1) {
         int state = starts[0] = first_state(frame, context);
         for (int lane = 1; lane < lanes; lane++)
             state = starts[lane] = ends[lane - 1][state];
     }
-    EACH_WIDE_JOB(lane, lanes)
-    {
+    EACH_WIDE_JOB (lane, lanes) {
         int state = starts[lane];
         each_sorted(
             sorted, lane * stretch, min((lane + 1) * stretch, run.count), [&](int bin, int value) {
@@ -246,19 +240,17 @@ FUNCTION void map_chunk(FRAME, int index)
     SHARED uint32_t first_unlikely;
     SHARED interval by_quarter[4];
     int count = frame.chunks[index].bins;
-    EACH_WIDE_JOB(only, 1)
-    first_unlikely = count;
-    EACH_WIDE_JOB(i, count)
-    {
+    EACH_WIDE_JOB (only, 1)
+        first_unlikely = count;
+    EACH_WIDE_JOB (i, count) {
         decisions[i] = decision_for(frame.bins[index * CHUNK_BINS + i]);
         if (decisions[i].unlikely)
             shared_min(&first_unlikely, i);
     }
-    EACH_WIDE_JOB(quarter, 4)
-    by_quarter[quarter] =
-        run_through({uint32_t(RANGES + 64 * quarter)}, decisions, first_unlikely, count);
-    EACH_WIDE_JOB(i, RANGES)
-    {
+    EACH_WIDE_JOB (quarter, 4)
+        by_quarter[quarter] =
+            run_through({uint32_t(RANGES + 64 * quarter)}, decisions, first_unlikely, count);
+    EACH_WIDE_JOB (i, RANGES) {
         interval end = run_through({uint32_t(RANGES + i)}, decisions, 0, first_unlikely);
         if (int(first_unlikely) < count)
             end = {by_quarter[end.range / 64 % 4].range,
@@ -272,19 +264,17 @@ FUNCTION void chain_chunks(FRAME, slice &whole)
     SHARED uint32_t maps[CHAIN_BATCH][RANGES];
     SHARED interval now;
     int count = chunks_in(whole), start = whole.first_chunk;
-    EACH_WIDE_JOB(only, 1)
-    now = {FIRST_RANGE, whole.bits};
+    EACH_WIDE_JOB (only, 1)
+        now = {FIRST_RANGE, whole.bits};
     for (int first = start; first < start + count; first += CHAIN_BATCH) {
         int batch = min(start + count - first, CHAIN_BATCH);
-        EACH_WIDE_JOB(range, RANGES)
-        {
+        EACH_WIDE_JOB (range, RANGES) {
             UNROLL
             for (int i = 0; i < CHAIN_BATCH; i++)
                 maps[i][range] =
                     read_only(&frame.range_maps[(first + min(i, batch - 1)) * RANGES + range]);
         }
-        EACH_WIDE_JOB(only, 1)
-        {
+        EACH_WIDE_JOB (only, 1) {
             interval next = now;
             for (int i = 0; i < batch; i++) {
                 frame.chunks[first + i].position = next.position;
@@ -314,16 +304,14 @@ FUNCTION void write_chunk(FRAME, int index)
     SHARED decision decisions[CHUNK_BINS];
     SHARED interval addends[CHUNK_BINS];
     const chunk own = frame.chunks[index];
-    EACH_JOB(i, int(own.bins))
-    decisions[i] = decision_for(frame.bins[index * CHUNK_BINS + i]);
-    ONE_LANE
-    {
+    EACH_JOB (i, int(own.bins))
+        decisions[i] = decision_for(frame.bins[index * CHUNK_BINS + i]);
+    ONE_LANE () {
         interval now = {own.range, own.position};
         for (uint32_t i = 0; i < own.bins; i++)
             addends[i].range = narrow(now, decisions[i], addends[i].position);
     }
-    EACH_JOB(i, int(own.bins))
-    {
+    EACH_JOB (i, int(own.bins)) {
         if (decisions[i].adds && int(addends[i].position / 32) + 1 < frame.slice_words)
             add_to_stream(slice_stream(frame, own.slice, 0).words, addends[i].position,
                           addends[i].range);

@@ -66,7 +66,8 @@ FUNCTION void put_bin(bin_counter &out, int, bool)
 // `value` ones, and a zero unless there are `most`. The context goes on from `second` to `last`.
 FUNCTION void put_unary(bin_writer &out, int value, int most, int first, int second, int last)
 {
-    LOOP for (int i = 0; i < min(value + 1, most); i++)
+    LOOP
+    for (int i = 0; i < min(value + 1, most); i++)
         put_bin(out, i ? min(second + i - 1, last) : first, i < value);
 }
 
@@ -80,7 +81,8 @@ template <typename sink> FUNCTION void put_exp_golomb(sink &out, int value, int 
 {
     int length = highest_bit(value + (1 << order));
     put_unary(out, length - order, INT16_MAX, CONTEXT_BYPASS, CONTEXT_BYPASS, CONTEXT_BYPASS);
-    LOOP for (int i = length - 1; i >= 0; i--)
+    LOOP
+    for (int i = length - 1; i >= 0; i--)
         put_bin(out, CONTEXT_BYPASS, (value + (1 << order)) >> i & 1);
 }
 
@@ -156,8 +158,8 @@ FUNCTION void bin_inter_type(FRAME, sink &out, const place &at, const motion &ow
     put_bin(out, CONTEXT_TYPE_IN_P + 2 + halves, own.type & INTER_16X8);
     for (int q = 0; own.type == INTER_8X8 && q < 4; q++)
         put_bin(out, CONTEXT_SUB_TYPE, true);
-    LOOP for (int q = 0; frame.reference_count > 1 && q < 4; q++)
-    {
+    LOOP
+    for (int q = 0; frame.reference_count > 1 && q < 4; q++) {
         if (!has_vector(own, q))
             continue;
         int older = sum_beside(frame, out, at, q % 2 * 8, q / 2 * 8, 16, 2, 0,
@@ -173,8 +175,8 @@ FUNCTION void bin_prediction(FRAME, sink &out, const place &at, const motion &ow
     const int unary_max = 9;
     vector difference =
         has_vector(own, quarter) ? vector_difference(frame, at, own, quarter) : vector{};
-    LOOP for (int axis = 0; has_vector(own, quarter) && axis < 2; axis++)
-    {
+    LOOP
+    for (int axis = 0; has_vector(own, quarter) && axis < 2; axis++) {
         int value = axis ? difference.y : difference.x,
             first = axis ? CONTEXT_VECTOR_Y : CONTEXT_VECTOR_X;
         int near = sum_beside(
@@ -190,8 +192,8 @@ FUNCTION void bin_prediction(FRAME, sink &out, const place &at, const motion &ow
         if (value)
             put_bin(out, CONTEXT_BYPASS, value < 0);
     }
-    LOOP for (int i = 0; i < modes_in_quarter(own); i++)
-    {
+    LOOP
+    for (int i = 0; i < modes_in_quarter(own); i++) {
         int rest = mode_remainder(frame, at, luma_block(4 * quarter + i));
         put_bin(out, CONTEXT_EXPECTED_MODE, rest == NO_MODE);
         for (int bit = 0; rest != NO_MODE && bit < 3; bit++)
@@ -252,8 +254,8 @@ FUNCTION void bin_significance(bin_writer &out, int category, int size, uint64_t
 {
     const category_contexts first = categories[category];
     bool large = category == CATEGORY_LUMA_8X8;
-    LOOP for (int i = 0; present && i < size - 1; i++, present >>= 1)
-    {
+    LOOP
+    for (int i = 0; present && i < size - 1; i++, present >>= 1) {
         put_bin(out, first.significant + (large ? significance_contexts[i] : i), present & 1);
         if (present & 1)
             put_bin(out, first.last + (large ? last_contexts[i] : i), present == 1);
@@ -272,8 +274,8 @@ FUNCTION void bin_levels(sink &out, int category, const int16_t *levels, uint64_
 {
     const int unary_max = 14;
     int first = categories[category].level, ones = 0, larger = 0;
-    LOOP while (present)
-    {
+    LOOP
+    while (present) {
         int i = last_in(present),
             level = levels[category == CATEGORY_LUMA_8X8 ? i % 4 * 16 + i / 4 : i];
         int rest = magnitude(level) - 1,

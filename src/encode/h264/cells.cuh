@@ -49,8 +49,7 @@ FUNCTION int macroblock_of(int lane)
 // Returns false if nothing in the cell has changed.
 FUNCTION bool measure_change(FRAME, cell_search &search, const place &corner)
 {
-    EACH_WIDE_JOB(i, CELL_MACROBLOCKS)
-    {
+    EACH_WIDE_JOB (i, CELL_MACROBLOCKS) {
         search.changed[i] = has_changed(frame, corner.column + i % CELL, corner.row + i / CELL);
         search.differences[i] = 0;
         if (i < VOTE_VECTORS)
@@ -66,8 +65,8 @@ FUNCTION bool measure_change(FRAME, cell_search &search, const place &corner)
             shared_add(&search.differences[macroblock_of(lane)],
                        patch_sad(source_patch(frame, x, y), fetch(frame, 0, x, y, {})));
     }
-    EACH_WIDE_JOB(i, CELL_MACROBLOCKS)
-    shared_min(&search.most_changed, score_of(COST_MAX - search.differences[i], i));
+    EACH_WIDE_JOB (i, CELL_MACROBLOCKS)
+        shared_min(&search.most_changed, score_of(COST_MAX - search.differences[i], i));
     return cost_in(search.most_changed) < int(COST_MAX);
 }
 
@@ -82,16 +81,18 @@ FUNCTION vector search_scrolls(FRAME, cell_search &search, const place &corner)
 {
     int chosen = candidate_in(search.most_changed), change = search.differences[chosen];
     place at = place_at(frame, corner.column + chosen % CELL, corner.row + chosen / CELL);
-    weights by = weights_for(frame, frame.qp);
-    EACH_WIDE_JOB(y, LUMA_ROWS)
-    load_row(search.speaker, frame.source, at, y);
+    weights by = weights_for(frame.qp);
+    EACH_WIDE_JOB (y, LUMA_ROWS)
+        load_row(search.speaker, frame.source, at, y);
     EACH_LANE (lane) {
         uint32_t own = score_of(change / 2, VECTOR_RANGE);
         for (int i = lane; i < 2 * SCROLL_SIDE; i += WIDE_LANES) {
             int cost = price(by, vector_bits(scroll_vector(i), {}));
-            LOOP for (int q = 0; q < 4 && cost <= cost_in(own); q++) cost += patch_sad(
-                patch_of(search.speaker, q), fetch(frame, 0, 16 * at.column + q % 2 * 8,
-                                                   16 * at.row + q / 2 * 8, scroll_vector(i)));
+            LOOP
+            for (int q = 0; q < 4 && cost <= cost_in(own); q++)
+                cost += patch_sad(patch_of(search.speaker, q),
+                                  fetch(frame, 0, 16 * at.column + q % 2 * 8,
+                                        16 * at.row + q / 2 * 8, scroll_vector(i)));
             own = score_of(cost, i) < own ? score_of(cost, i) : own;
         }
         shared_min(&search.best_scroll, own);
@@ -149,8 +150,8 @@ FUNCTION void search_shrunk(cell_search &search)
     EACH_LANE (lane) {
         int x = lane % COARSE_SIDE, y = lane / COARSE_SIDE * COARSE_LANE_TRIES;
         uint32_t totals[COARSE_LANE_TRIES] = {};
-        LOOP for (int block = 0; block < COARSE_BLOCKS; block++)
-        {
+        LOOP
+        for (int block = 0; block < COARSE_BLOCKS; block++) {
             int word = block % (CELL / 2) * 2, top = block / (CELL / 2) * 8;
             const bool *changed = &search.changed[top / 4 * CELL + word];
             if (!(changed[0] | changed[1] | changed[CELL] | changed[CELL + 1]))
@@ -201,12 +202,13 @@ FUNCTION vector vote(FRAME, cell_search &search, const place &corner, vector fou
             continue;
         int x = quarter_x(corner, lane), y = quarter_y(corner, lane);
         patch samples = source_patch(frame, x, y);
-        LOOP for (int i = 0; i < VOTE_VECTORS; i++) shared_add(
-            &search.totals[i], 2 * patch_sad<4>(samples, fetch<4>(frame, 0, x, y, candidate(i))));
+        LOOP
+        for (int i = 0; i < VOTE_VECTORS; i++)
+            shared_add(&search.totals[i],
+                       2 * patch_sad<4>(samples, fetch<4>(frame, 0, x, y, candidate(i))));
     }
-    EACH_WIDE_JOB(i, VOTE_VECTORS)
-    search.totals[i] +=
-        candidate(i) == vector{} ? 0 : price(weights_for(frame, frame.qp), CELL_BITS);
+    EACH_WIDE_JOB (i, VOTE_VECTORS)
+        search.totals[i] += candidate(i) == vector{} ? 0 : price(weights_for(frame.qp), CELL_BITS);
     int winner = 0;
     for (int i = 1; i < VOTE_VECTORS; i++)
         winner = search.totals[i] < search.totals[winner] ? i : winner;
@@ -226,8 +228,7 @@ FUNCTION void search_cell(FRAME, int index)
         search_shrunk(search);
         common = vote(frame, search, corner, found, result.common);
     }
-    EACH_WIDE_JOB(i, COARSE_BLOCKS)
-    {
+    EACH_WIDE_JOB (i, COARSE_BLOCKS) {
         uint32_t best = search.best_of_block[i];
         result.coarse[i] = best == NO_SCORE ? vector{} : coarse_vector(best);
         if (i == 0) {

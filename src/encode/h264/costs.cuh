@@ -1,5 +1,5 @@
 // What the encoder's choices are weighed by. A cost is distortion plus bits at a price that rises
-// with the quantiser's step. The figures were fitted to footage with tests/bench/h264.py.
+// with the quantiser's step. The figures were fitted to the clips of tests/bench/footage.py.
 #pragma once
 
 #include "encode/h264/tables.cuh"
@@ -67,15 +67,15 @@ enum {
 
 struct weights {
     int qp;
-    int bit_price; // in 16ths
-    int knee, bend, dc_weight;
+    int bit_price;  // in 16ths
+    int knee, bend; // the second is 2^20 / (2 * knee)
 };
 
-FUNCTION weights weights_for(FRAME, int qp)
+FUNCTION weights weights_for(int qp)
 {
     int step = step_of(qp);
     int knee = 1 + step * KNEE / 64;
-    return {qp, step * BIT_PRICE / 64, knee, (1 << 19) / knee, DC_WEIGHT};
+    return {qp, step * BIT_PRICE / 64, knee, (1 << 19) / knee};
 }
 
 FUNCTION int price(const weights &by, int bits)
@@ -83,11 +83,12 @@ FUNCTION int price(const weights &by, int bits)
     return by.bit_price * bits >> 4;
 }
 
-// A 4x4 block whose SATD is below the knee will get no levels, and then costs its squared error.
+// Below the knee a 4x4 block will get no levels, and then costs its squared error. Not so its DC,
+// which gathers the error in one place.
 FUNCTION int felt(const weights &by, difference of)
 {
     int low = min(of.ac, by.knee);
-    return (low * low * by.bend >> 20) + of.ac - low + (of.dc * by.dc_weight >> 4);
+    return (low * low * by.bend >> 20) + of.ac - low + (of.dc * DC_WEIGHT >> 4);
 }
 
 template <int rows = 8> FUNCTION int patch_sad(const patch &a, const patch &b)
@@ -111,8 +112,7 @@ FUNCTION int patch_satd(const weights &by, const patch &a, const patch &b)
 // Of each of a macroblock's 24 blocks, the SATD without its DC.
 FUNCTION void measure_detail(tile &source, int (&details)[24], int count)
 {
-    EACH_JOB(job, count)
-    {
+    EACH_JOB (job, count) {
         uint32_t samples[4], none[4] = {};
         block_words(source, job < 16 ? luma_block(job) : chroma_block(job - 16), samples);
         details[job] = satd(samples, none).ac;
@@ -120,7 +120,7 @@ FUNCTION void measure_detail(tile &source, int (&details)[24], int count)
 }
 
 // A cost at which the picture has been found, as when text scrolls, and all searching can stop.
-FUNCTION int good_enough(FRAME, const weights &by, int detail)
+FUNCTION int good_enough(const weights &by, int detail)
 {
     return min(price(by, NOISE_WORTH), detail * DETAIL_WORTH / 64);
 }

@@ -108,8 +108,8 @@ FUNCTION void filter_edges(filter_window &in, int macroblock, bool horizontal)
             (uint8_t *)in.words[(chroma ? WINDOW_LUMA_ROWS + 8 * row : 16 * row) + down] +
             macroblock % WINDOW_COLUMNS * 16 + across;
         auto qp_of = [&](int of) { return chroma ? chroma_qp(in.qps[of]) : in.qps[of]; };
-        LOOP for (int edge = 0; edge < 4; edge++)
-        {
+        LOOP
+        for (int edge = 0; edge < 4; edge++) {
             int strength =
                 chroma && edge % 2 ? 0 : in.strengths[macroblock][4 * horizontal + edge][stretch];
             if (!strength)
@@ -129,15 +129,13 @@ FUNCTION void deblock_square(FRAME, int index)
     int across = frame.columns / FILTER_SIDE + 1;
     int left = index % across * FILTER_SIDE - BORDER_COLUMNS,
         top = index / across * FILTER_SIDE - BORDER_ROWS;
-    EACH_JOB(i, TILE_ROWS * WINDOW_ROWS * words)
-    {
+    EACH_JOB (i, TILE_ROWS * WINDOW_ROWS * words) {
         int y = i / words;
         bool chroma = y >= WINDOW_LUMA_ROWS;
         in.words[y][i % words] = word_at(frame.decoded, chroma, 16 * left + i % words * 4,
                                          (16 >> chroma) * top + y - chroma * WINDOW_LUMA_ROWS);
     }
-    EACH_JOB(job, count * 32)
-    {
+    EACH_JOB (job, count * 32) {
         int i = job / 32, edge = job / 4 % 8, x = i % WINDOW_COLUMNS, y = i / WINDOW_COLUMNS;
         int at = (top + y) * frame.columns + left + x;
         bool inside = is_inside(frame, left + x, top + y);
@@ -147,14 +145,13 @@ FUNCTION void deblock_square(FRAME, int index)
         if (inside && job % 32 == 0)
             in.qps[i] = frame.placements[at].qp;
     }
-    LOOP for (int i = 0; i < 2 * count; i++)
-    {
+    LOOP
+    for (int i = 0; i < 2 * count; i++) {
         const uint32_t *edges = (const uint32_t *)in.strengths[i / 2][i % 2 * 4];
         if (edges[0] | edges[1] | edges[2] | edges[3])
             filter_edges(in, i / 2, i % 2);
     }
-    EACH_JOB(i, TILE_ROWS * FILTER_SIDE * 4 * FILTER_SIDE)
-    {
+    EACH_JOB (i, TILE_ROWS * FILTER_SIDE * 4 * FILTER_SIDE) {
         int row = i / (4 * FILTER_SIDE), word = 4 * BORDER_COLUMNS - 1 + i % (4 * FILTER_SIDE);
         bool chroma = row >= 16 * FILTER_SIDE;
         row += ((16 * BORDER_ROWS - 4) >> chroma) - chroma * 16 * FILTER_SIDE;

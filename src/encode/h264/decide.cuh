@@ -27,7 +27,9 @@ FUNCTION int sign(int value)
     return (value > 0) - (value < 0);
 }
 
-// The first is the skip's.
+// The skip's vector, the expected one, the best for each reference (or no motion), those of the
+// neighbours to the left and above, and the best moved a step towards the expected one on each
+// axis.
 FUNCTION neighbour candidate_for(FRAME, const surroundings &around, const proposal &own, int i)
 {
     vector expected = expected_vector(around, own.split, INTER_16X16, 0, 0), best = own.whole[0];
@@ -87,8 +89,7 @@ FUNCTION motion choose(const zone &in, int x, int y)
 
 FUNCTION void load_zone(FRAME, zone &in, const place &corner)
 {
-    EACH_WIDE_JOB(i, (ZONE_ROWS + 1) * ZONE_STRIDE)
-    {
+    EACH_WIDE_JOB (i, (ZONE_ROWS + 1) * ZONE_STRIDE) {
         int x = i % ZONE_STRIDE - 1, y = i / ZONE_STRIDE - 1,
             index = index_near(frame, corner, x, y);
         in.grid[i] = frame.proposals[index].likely;
@@ -107,10 +108,10 @@ FUNCTION void decide_zone(FRAME, int index)
     place corner = place_at(frame, index % across * ZONE_COLUMNS, index / across * ZONE_ROWS);
     auto motion_at = [&](int x, int y) { return &in.grid[(y + 1) * ZONE_STRIDE + x + 1]; };
     auto is_open = [&](int x, int y) { return x >= 0 && x < ZONE_COLUMNS && in.changed[y][x]; };
-    weights by = weights_for(frame, frame.qp);
+    weights by = weights_for(frame.qp);
     load_zone(frame, in, corner);
-    LOOP for (int wave = 0; wave < ZONE_COLUMNS + 2 * (ZONE_ROWS - 1); wave++)
-    {
+    LOOP
+    for (int wave = 0; wave < ZONE_COLUMNS + 2 * (ZONE_ROWS - 1); wave++) {
         EACH_LANE (lane) {
             int y = lane / WARP_LANES, x = wave - 2 * y;
             if (is_open(x, y))
@@ -119,14 +120,12 @@ FUNCTION void decide_zone(FRAME, int index)
                                   motion_at(x, y), ZONE_STRIDE},
                                  x, y, lane % WARP_LANES);
         }
-        EACH_WIDE_JOB(y, ZONE_ROWS)
-        {
+        EACH_WIDE_JOB (y, ZONE_ROWS) {
             if (is_open(wave - 2 * y, y))
                 *motion_at(wave - 2 * y, y) = choose(in, wave - 2 * y, y);
         }
     }
-    EACH_WIDE_JOB(i, ZONE_ROWS * ZONE_COLUMNS)
-    {
+    EACH_WIDE_JOB (i, ZONE_ROWS * ZONE_COLUMNS) {
         int x = i % ZONE_COLUMNS, y = i / ZONE_COLUMNS;
         if (is_inside(frame, corner.column + x, corner.row + y))
             frame.motions[corner.index + y * frame.columns + x] = *motion_at(x, y);

@@ -121,8 +121,7 @@ FUNCTION void make_taps(directions &search, canvas &from, const place &at, int s
 {
     using table = tap_table<size>;
     if (size == 8) {
-        EACH_JOB(job, slots * table::EDGE)
-        {
+        EACH_JOB (job, slots * table::EDGE) {
             int slot = job / table::EDGE, i = job % table::EDGE;
             block in = block_in(slot);
             auto edge = [&](int k) {
@@ -131,8 +130,7 @@ FUNCTION void make_taps(directions &search, canvas &from, const place &at, int s
             search.smoothed[slot][i] = (edge(i - 1) + 2 * edge(i) + edge(i + 1) + 2) >> 2;
         }
     }
-    EACH_JOB(job, slots * table::EDGE)
-    {
+    EACH_JOB (job, slots * table::EDGE) {
         int slot = job / table::EDGE, i = job % table::EDGE;
         block in = block_in(slot);
         sides has = sides_of<size>(at, in);
@@ -180,7 +178,7 @@ FUNCTION int expected_mode(int left, int above)
 // Leaves a score in `search.best` for each slot. A lane rates one direction on 4x4 samples.
 // `in_order` says that the modes of the blocks before these are known.
 template <int size, typename function>
-FUNCTION void choose_directions(FRAME, directions &search, const tile &source, const place &at,
+FUNCTION void choose_directions(directions &search, const tile &source, const place &at,
                                 const weights &by, int slots, function block_in, bool in_order)
 {
     const int pieces = size * size / 16;
@@ -192,8 +190,7 @@ FUNCTION void choose_directions(FRAME, directions &search, const tile &source, c
         if (is_possible(at, in, mode))
             shared_min(&search.best[slot], score_of(cost, mode));
     };
-    EACH_JOB(job, slots * DIRECTIONS * pieces)
-    {
+    EACH_JOB (job, slots * DIRECTIONS * pieces) {
         int slot = job / pieces / DIRECTIONS, mode = job / pieces % DIRECTIONS;
         block in = block_in(slot), piece = luma_block(job % pieces);
         const uint8_t *taps = taps_of<size>(search, slot);
@@ -213,20 +210,20 @@ FUNCTION void choose_directions(FRAME, directions &search, const tile &source, c
             search.costs[job] = cost;
     }
     if (size == 8) {
-        EACH_JOB(job, slots * DIRECTIONS)
-        offer(job / DIRECTIONS, job % DIRECTIONS, sum_of(search.costs + pieces * job, pieces));
+        EACH_JOB (job, slots * DIRECTIONS)
+            offer(job / DIRECTIONS, job % DIRECTIONS, sum_of(search.costs + pieces * job, pieces));
     }
 }
 
 // The distortion of the best directions, with the source for every block's edge.
 template <int size>
-FUNCTION int rate_directions(FRAME, directions &search, canvas &edges, const tile &source,
-                             const place &at, const weights &by)
+FUNCTION int rate_directions(directions &search, canvas &edges, const tile &source, const place &at,
+                             const weights &by)
 {
     const int slots = 256 / (size * size);
     auto block_in = [](int slot) { return luma_block(slot * (16 / slots)); };
     make_taps<size>(search, edges, at, slots, block_in);
-    choose_directions<size>(frame, search, source, at, by, slots, block_in, false);
+    choose_directions<size>(search, source, at, by, slots, block_in, false);
     int sum = 0;
     UNROLL
     for (int slot = 0; slot < slots; slot++)
@@ -253,18 +250,17 @@ FUNCTION uint32_t rate_intra(FRAME, directions &search, canvas &edges, tile &sou
         min(to_beat, cost_in(best)) <= price(by, INTRA_8X8_BITS))
         return best;
 
-    EACH_JOB(i, 64)
-    edges.words[1 + i / 4][1 + i % 4] = source.rows[i / 4].words[i % 4];
+    EACH_JOB (i, 64)
+        edges.words[1 + i / 4][1 + i % 4] = source.rows[i / 4].words[i % 4];
     // The corner is smoothed into an 8x8 block's edge, whatever its direction.
     if (!at.begins_strip) {
-        uint32_t score =
-            score_for(INTRA_8X8, rate_directions<8>(frame, search, edges, source, at, by),
-                      INTRA_8X8_WEIGHT, INTRA_8X8_BITS);
+        uint32_t score = score_for(INTRA_8X8, rate_directions<8>(search, edges, source, at, by),
+                                   INTRA_8X8_WEIGHT, INTRA_8X8_BITS);
         best = score < best ? score : best;
     }
     if (min(to_beat, cost_in(best)) <= price(by, INTRA_4X4_BITS) || cost_in(best) > to_beat * 3 / 2)
         return best;
-    uint32_t score = score_for(INTRA_4X4, rate_directions<4>(frame, search, edges, source, at, by),
+    uint32_t score = score_for(INTRA_4X4, rate_directions<4>(search, edges, source, at, by),
                                INTRA_4X4_WEIGHT, INTRA_4X4_BITS);
     return score < best ? score : best;
 }
@@ -276,12 +272,11 @@ FUNCTION void propose_intra(FRAME, tile &source, const place &at, const weights 
     SHARED directions search;
     SHARED canvas edges;
     int inter_cost = frame.reference_count ? result.likely_cost : COST_MAX;
-    bool found = frame.reference_count && inter_cost <= good_enough(frame, by, result.detail);
+    bool found = frame.reference_count && inter_cost <= good_enough(by, result.detail);
     uint32_t best = found ? NO_SCORE : rate_intra(frame, search, edges, source, at, by, inter_cost);
     bool has_chance = cost_in(best) < inter_cost + price(by, INTRA_WORTH);
     int qp_min = has_chance ? finest_intra_qp(source) : H264_QP_MIN;
-    ONE_LANE
-    {
+    ONE_LANE () {
         result.intra_cost = cost_in(best);
         result.intra_type = candidate_in(best);
         result.intra_qp_min = qp_min;
@@ -299,8 +294,7 @@ template <int size, typename function>
 FUNCTION void predict_columns(directions &search, canvas &on, workspace &work, int slots,
                               function block_in)
 {
-    EACH_JOB(job, slots * size)
-    {
+    EACH_JOB (job, slots * size) {
         int slot = job / size, x = job % size, mode = candidate_in(search.best[slot]), v[size];
         block in = block_in(slot);
         int predicted[size];
@@ -322,11 +316,10 @@ FUNCTION void predict_columns(directions &search, canvas &on, workspace &work, i
 
 // Ends the transform, quantises, and starts the way back. A lane has a row.
 template <int size, typename function>
-FUNCTION void quantise_rows(FRAME, workspace &work, int qp, int limit, int slots, function block_in)
+FUNCTION void quantise_rows(workspace &work, int qp, int limit, int slots, function block_in)
 {
     const int lists = size * size / 16;
-    EACH_JOB(job, slots * size)
-    {
+    EACH_JOB (job, slots * size) {
         int slot = job / size, y = job % size, v[size];
         const auto frequencies = frequencies_of<size>(qp, y);
         int first = part_at(0, block_in(slot).x, block_in(slot).y) +
@@ -354,8 +347,7 @@ FUNCTION void quantise_rows(FRAME, workspace &work, int qp, int limit, int slots
 template <int size, typename function>
 FUNCTION void restore_columns(canvas &on, workspace &work, int slots, function block_in)
 {
-    EACH_JOB(job, slots * size)
-    {
+    EACH_JOB (job, slots * size) {
         int slot = job / size, x = job % size, v[size];
         block in = block_in(slot);
         inverse_column(work, slot, x, v);
@@ -372,8 +364,7 @@ FUNCTION void restore_columns(canvas &on, workspace &work, int slots, function b
 // Counting bits takes long, so unless `exactly` they are a bound that no code passes.
 FUNCTION residual count_levels(workspace &work, bool transform_8x8, bool exactly)
 {
-    EACH_JOB(i, 16)
-    {
+    EACH_JOB (i, 16) {
         int list = (transform_8x8 ? LIST_OF_8X8 : PART_LUMA) + i, bound = 18;
         unsigned present = 0;
         UNROLL
@@ -399,20 +390,21 @@ FUNCTION residual count_levels(workspace &work, bool transform_8x8, bool exactly
 // Each block needs those before it decoded, so they go as a wave, each row two behind the one
 // above.
 template <int size>
-FUNCTION void code_directional(FRAME, directions &search, canvas &on, workspace &work,
-                               const place &at, const weights &by, int limit)
+FUNCTION void code_directional(directions &search, canvas &on, workspace &work, const place &at,
+                               const weights &by, int limit)
 {
     const int side = 16 / size;
-    LOOP for (int wave = 0; wave < 3 * side - 2; wave++)
-    {
+    // In the middle waves of 4x4, two blocks are ready at once.
+    LOOP
+    for (int wave = 0; wave < 3 * side - 2; wave++) {
         int top = max(wave - side + 2, 0) / 2, slots = size == 4 && wave >= 2 && wave < 8 ? 2 : 1;
         auto block_in = [&](int slot) {
             return block{0, size * (wave - 2 * (top + slot)), size * (top + slot)};
         };
         make_taps<size>(search, on, at, slots, block_in);
-        choose_directions<size>(frame, search, work.source, at, by, slots, block_in, true);
+        choose_directions<size>(search, work.source, at, by, slots, block_in, true);
         predict_columns<size>(search, on, work, slots, block_in);
-        quantise_rows<size>(frame, work, by.qp, limit, slots, block_in);
+        quantise_rows<size>(work, by.qp, limit, slots, block_in);
         restore_columns<size>(on, work, slots, block_in);
     }
 }

@@ -17,6 +17,7 @@
 // would each take longer on the link than the time between them.
 #define SUSTAINED 1.4
 
+// How far the estimates are corrected, either way.
 #define SHORTFALL_MAX 2.0
 
 enum {

@@ -12,8 +12,8 @@ FUNCTION int pick_sample(FRAME, int first, int &weight)
 {
     SHARED uint32_t costs[WARP_LANES];
     int count = min(frame.sample_share, frame.rows * frame.columns - first);
-    EACH_JOB(i, count)
-    costs[i] = min(frame.proposals[first + i].likely_cost, UINT16_MAX);
+    EACH_JOB (i, count)
+        costs[i] = min(frame.proposals[first + i].likely_cost, UINT16_MAX);
     uint32_t total = sum_of(costs, count), dither = group_index() * 40503u % 65536;
     uint32_t rest = uint64_t(total) * dither >> 16;
     int i = 0;
@@ -29,7 +29,7 @@ FUNCTION void predict_likely(FRAME, workspace &work, const place &at, const moti
     SHARED canvas edges;
     if (!is_intra(likely))
         return predict_inter(frame, work.prediction, at, likely);
-    weights by = weights_for(frame, frame.qp);
+    weights by = weights_for(frame.qp);
     load_source_edges(frame, edges, at, false);
     predict_intra<false>(edges, work, at, by);
     load_source_edges(frame, edges, at, true);
@@ -49,16 +49,16 @@ FUNCTION void estimate_sample(FRAME, int sample)
         transform_luma(work, false);
         transform_chroma(work);
     }
-    LOOP for (int i = 0; weight && i < ESTIMATED_QPS; i++)
-    {
+    LOOP
+    for (int i = 0; weight && i < ESTIMATED_QPS; i++) {
         int qp = frame.estimated_qps >> 8 * i & 0xff;
-        residual luma = choose_inter_luma(frame, work, qp, 16);
-        residual chroma = choose_chroma(frame, work, qp, false, 16);
-        bool coded = is_intra(likely) || is_worth_coding(frame, luma, chroma, true);
-        ONE_LANE
-        results[i] =
-            coded ? uint64_t(luma.bits + chroma.bits + USUAL_HEADER_BITS) * weight / 16 : 0;
+        residual luma = choose_inter_luma(work, qp, 16);
+        residual chroma = choose_chroma(work, qp, false, 16);
+        bool coded = is_intra(likely) || is_worth_coding(luma, chroma, true);
+        ONE_LANE ()
+            results[i] =
+                coded ? uint64_t(luma.bits + chroma.bits + USUAL_HEADER_BITS) * weight / 16 : 0;
     }
-    EACH_JOB(i, ESTIMATED_QPS)
-    frame.estimates[sample * ESTIMATED_QPS + i] = weight ? results[i] : 0;
+    EACH_JOB (i, ESTIMATED_QPS)
+        frame.estimates[sample * ESTIMATED_QPS + i] = weight ? results[i] : 0;
 }

@@ -45,8 +45,7 @@ FUNCTION bool has_edge(const place &at, bool chroma, int row, int word)
 // For an estimate, before the decoded picture is there.
 FUNCTION void load_source_edges(FRAME, canvas &to, const place &at, bool chroma)
 {
-    EACH_JOB(job, ABOVE_WORDS + (16 >> chroma))
-    {
+    EACH_JOB (job, ABOVE_WORDS + (16 >> chroma)) {
         int word = job < ABOVE_WORDS ? job : 0, row = job < ABOVE_WORDS ? 0 : 1 + job - ABOVE_WORDS;
         uint32_t samples = word_at(frame.source, chroma, 16 * at.column + 4 * (word - 1),
                                    (16 >> chroma) * at.row + row - 1);
@@ -129,8 +128,8 @@ template <bool chroma>
 FUNCTION uint32_t best_mode(canvas &edges, tile &source, const place &at, const weights &by)
 {
     const int blocks = chroma ? 8 : 16, at_once = WARP_LANES / blocks;
-    EACH_JOB(mode, MODE_COUNT)
-    edges.costs[mode] = 0;
+    EACH_JOB (mode, MODE_COUNT)
+        edges.costs[mode] = 0;
     EACH_LANE (lane) {
         block in = chroma ? chroma_block(lane % blocks) : luma_block(lane % blocks);
         predictor p = predictor_for<chroma>(edges, at, in);
@@ -161,8 +160,7 @@ template <bool chroma>
 FUNCTION int predict_intra(canvas &edges, workspace &work, const place &at, const weights &by)
 {
     int mode = candidate_in(best_mode<chroma>(edges, work.source, at, by));
-    EACH_JOB(job, chroma ? 8 : 16)
-    {
+    EACH_JOB (job, chroma ? 8 : 16) {
         block in = chroma ? chroma_block(job) : luma_block(job);
         predictor p = predictor_for<chroma>(edges, at, in);
         UNROLL
@@ -179,14 +177,12 @@ FUNCTION int finest_intra_qp(tile &source)
     SHARED int free_from[24]; // each block's quantiser at which it would have no levels
     SHARED uint32_t finest;
     measure_detail(source, free_from, 24);
-    EACH_JOB(i, 24)
-    {
+    EACH_JOB (i, 24) {
         free_from[i] = logarithm(1 + free_from[i]) * 6 / 16 - 8;
         if (i == 0)
             finest = QP_ALWAYS_FITS;
     }
-    EACH_JOB(job, QP_ALWAYS_FITS - H264_QP_MIN)
-    {
+    EACH_JOB (job, QP_ALWAYS_FITS - H264_QP_MIN) {
         int qp = H264_QP_MIN + job, steps[2] = {};
         UNROLL
         for (int i = 0; i < 24; i++)

@@ -29,8 +29,7 @@ KERNEL void search_macroblocks(const frame_args frame)
         detail = sum_of(details, 16);
         found = search_first(frame, search, source, at, detail);
     }
-    ONE_LANE
-    {
+    ONE_LANE () {
         frame.proposals[at.index].first = found;
         frame.proposals[at.index].detail = detail;
     }
@@ -44,14 +43,13 @@ KERNEL ROOM_FOR(WARP_LANES, 28) void propose(const frame_args frame)
     place at = place_of(frame, group_index());
     proposal &result = frame.proposals[at.index];
     if (frame.reference_count && !has_changed(frame, at.column, at.row)) {
-        ONE_LANE
-        {
+        ONE_LANE () {
             result.likely = whole_motion({}, 0);
             result.likely_cost = 0;
         }
         return;
     }
-    weights by = weights_for(frame, frame.qp);
+    weights by = weights_for(frame.qp);
     load_tile(source, frame.source, at);
     if (frame.reference_count)
         propose_inter(frame, search, source, at, by, result);
@@ -83,15 +81,16 @@ KERNEL ROOM_FOR(WARP_LANES, 24) void code_inter(const frame_args frame)
     if (has_changed(frame, at.column, at.row)) {
         load_tile(work.source, frame.source, at);
         predict_inter(frame, work.prediction, at, own);
-        LOOP for (;; qp += 2)
-        {
-            chroma = code_chroma(frame, work, qp, false);
-            luma = code_luma(frame, work, qp, false,
+        // A macroblock with too many bits gets a coarser quantiser of its own.
+        LOOP
+        for (;; qp += 2) {
+            chroma = code_chroma(work, qp, false);
+            luma = code_luma(work, qp, false,
                              [&](int bits) { return bits + chroma.bits <= LEVEL_BITS_MAX; });
             if (!(luma.cut || chroma.cut) || qp >= QP_ALWAYS_FITS)
                 break;
         }
-        if (luma.bits + chroma.bits && !is_worth_coding(frame, luma, chroma, can_skip(frame, at)))
+        if (luma.bits + chroma.bits && !is_worth_coding(luma, chroma, can_skip(frame, at)))
             luma = chroma = {};
     } else {
         load_tile(work.prediction, picture_at(frame, frame.references[0].picture), at);
@@ -108,8 +107,8 @@ KERNEL ROOM_FOR(WARP_LANES, 24) void code_inter(const frame_args frame)
 KERNEL ROOM_FOR(WARP_LANES, 12) void code_intra(const frame_args frame)
 {
     SHARED int ticket;
-    ONE_LANE
-    ticket = shared_add(&frame.counters->strips, 1);
+    ONE_LANE ()
+        ticket = shared_add(&frame.counters->strips, 1);
     int strips = (frame.columns + frame.strip_columns - 1) / frame.strip_columns;
     code_strip(frame, ticket / 2 % strips * frame.strip_columns, ticket / 2 / strips,
                ticket % 2 == 0);

@@ -72,7 +72,7 @@ FUNCTION uint32_t add_differences(uint32_t a, uint32_t b, uint32_t sum)
 #define EACH_JOB_AMONG(lanes, job, count) \
     EACH_LANE (lane_)                     \
         for (int job = lane_ % unsigned(lanes); job < (count); job += (lanes))
-#define ONE_LANE EACH_JOB(only_, 1)
+#define ONE_LANE() EACH_JOB (only_, 1)
 
 FUNCTION int min(int a, int b)
 {

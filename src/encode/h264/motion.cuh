@@ -29,8 +29,8 @@ struct search_goal {
 
 FUNCTION void start_search(motion_search &search)
 {
-    EACH_JOB(i, 16)
-    search.best[i / 4][i % 4] = NO_SCORE;
+    EACH_JOB (i, 16)
+        search.best[i / 4][i % 4] = NO_SCORE;
 }
 
 FUNCTION vector best_vector(const motion_search &search, int type, int quarter)
@@ -48,7 +48,7 @@ FUNCTION bool is_worth_more(const motion_search &search, const search_goal &goal
     return whole_cost(search) > max(price(goal.by, bits), goal.enough);
 }
 
-FUNCTION int vector_price(FRAME, const search_goal &goal, vector tried)
+FUNCTION int vector_price(const search_goal &goal, vector tried)
 {
     return price(goal.by,
                  vector_bits(tried, goal.expected) + (tried == goal.expected ? 0 : DISSENT_BITS));
@@ -73,7 +73,7 @@ FUNCTION void run_round(FRAME, motion_search &search, const tile &source, search
         int i = lane / 4, q = lane % 4;
         const vector *tried = search.tried[first + i];
         const int *distortions = search.distortions[i];
-        int own = vector_price(frame, goal, tried[q]) + distortions[q];
+        int own = vector_price(goal, tried[q]) + distortions[q];
         auto offer = [&](int type, int cost) {
             shared_min(&search.best[type][leader_of(type, q)], score_of(cost, first + i));
         };
@@ -100,8 +100,8 @@ FUNCTION vector step_from(vector centre, int step, int i)
 FUNCTION void descend(FRAME, motion_search &search, const tile &source, search_goal &goal, int step,
                       int rounds)
 {
-    LOOP while (step && is_worth_more(search, goal, SEARCH_WORTH))
-    {
+    LOOP
+    while (step && is_worth_more(search, goal, SEARCH_WORTH)) {
         vector centre = best_vector(search, INTER_16X16, 0);
         run_round<false>(frame, search, source, goal,
                          [&](int i, int) { return step_from(centre, step, i); });
@@ -111,32 +111,54 @@ FUNCTION void descend(FRAME, motion_search &search, const tile &source, search_g
     }
 }
 
+struct side {
+    int across, down;
+};
+
+// Up, down, left and right, and then again.
+FUNCTION side side_of(int i)
+{
+    int way = i % 2 * 2 - 1;
+    return i & 2 ? side{way, 0} : side{0, way};
+}
+
+FUNCTION vector own_guess(FRAME, const place &at, int i)
+{
+    const cell &own = cell_near(frame, at, 0, 0);
+    if (i < 4)
+        return i == 0   ? own.common
+               : i == 1 ? vector{}
+               : i == 2 ? own.found
+                        : coarse_near(frame, at, 0, 0);
+    // The last frame's motion, here and on three sides.
+    return frame
+        .motions[i == 4 ? at.index : index_near(frame, at, side_of(i).across, side_of(i).down)]
+        .vectors[0];
+}
+
+FUNCTION vector nearby_guess(FRAME, const place &at, int i)
+{
+    const cell &near = cell_near(frame, at, side_of(i).across, side_of(i).down);
+    if (i < 6)
+        return i < 4 ? near.common : near.found;
+    // The two nearest of the other coarse blocks.
+    return i == 6 ? coarse_near(frame, at, at.column % 2 * 2 - 1, 0)
+                  : coarse_near(frame, at, 0, at.row % 2 * 2 - 1);
+}
+
 // From what the cells have found, and from the last frame's motion.
 FUNCTION vector search_first(FRAME, motion_search &search, const tile &source, const place &at,
                              int detail)
 {
-    const cell &own = cell_near(frame, at, 0, 0);
-    weights by = weights_for(frame, frame.qp);
+    weights by = weights_for(frame.qp);
     // A SAD is about two thirds of a SATD.
-    search_goal goal = {at, by, 0, own.common, good_enough(frame, by, detail) * 2 / 3};
+    search_goal goal = {at, by, 0, cell_near(frame, at, 0, 0).common,
+                        good_enough(by, detail) * 2 / 3};
     start_search(search);
-    LOOP for (int round = 0; round < 2; round++)
-    {
+    LOOP
+    for (int round = 0; round < 2; round++) {
         run_round<false>(frame, search, source, goal, [&](int i, int) {
-            // Up, down, left and right.
-            int across = i & 2 ? i % 2 * 2 - 1 : 0, down = i & 2 ? 0 : i % 2 * 2 - 1;
-            if (round == 1)
-                return i < 4   ? cell_near(frame, at, across, down).common
-                       : i < 6 ? cell_near(frame, at, across, down).found
-                               : coarse_near(frame, at, i == 6 ? at.column % 2 * 2 - 1 : 0,
-                                             i == 7 ? at.row % 2 * 2 - 1 : 0);
-            if (i < 4)
-                return i == 0   ? own.common
-                       : i == 1 ? vector{}
-                       : i == 2 ? own.found
-                                : coarse_near(frame, at, 0, 0);
-            return frame.motions[i == 4 ? at.index : index_near(frame, at, across, down)]
-                .vectors[0];
+            return round ? nearby_guess(frame, at, i) : own_guess(frame, at, i);
         });
         if (!is_worth_more(search, goal, SEARCH_WORTH))
             break;
@@ -175,12 +197,12 @@ FUNCTION uint32_t best_split(FRAME, const motion_search &search, const weights &
 }
 
 // With the first vectors of the neighbours known: tries those, refines the best, and then refines
-// the partitions of the most promising split.
+// the partitions of the most promising split by a whole, a half and a quarter of a pixel.
 FUNCTION void search_thoroughly(FRAME, motion_search &search, const tile &source, search_goal &goal)
 {
     start_search(search);
-    LOOP for (int round = 0; round < 5; round++)
-    {
+    LOOP
+    for (int round = 0; round < 5; round++) {
         if (round && !is_worth_more(search, goal, round < 2 ? SEARCH_WORTH : SPLIT_WORTH))
             break;
         uint32_t split = round < 2 ? 0 : best_split(frame, search, goal.by);
@@ -191,8 +213,8 @@ FUNCTION void search_thoroughly(FRAME, motion_search &search, const tile &source
             if (round)
                 return step_from(best_vector(search, type, q), round < 2 ? 1 : 16 >> round, i);
             // Itself, the four beside it, and the one above and to the right.
-            int across = (0x220111 >> 4 * i & 3) - 1, down = (0x011201 >> 4 * i & 3) - 1;
-            return i < 6    ? first_near(frame, goal.at, across, down)
+            side to = i == 0 ? side{} : i < 5 ? side_of(i - 1) : side{1, -1};
+            return i < 6    ? first_near(frame, goal.at, to.across, to.down)
                    : i == 6 ? goal.expected
                             : vector{};
         });
@@ -209,8 +231,7 @@ FUNCTION vector search_older(FRAME, motion_search &search, const tile &source, s
     start_search(search);
     run_round<false>(frame, search, source, goal, [&](int i, int) {
         vector near =
-            i < 4 ? first_near(frame, goal.at, i & 2 ? i % 2 * 2 - 1 : 0, i & 2 ? 0 : i % 2 * 2 - 1)
-                  : newer;
+            i < 4 ? first_near(frame, goal.at, side_of(i).across, side_of(i).down) : newer;
         return i < 5    ? vector_of(near.x * age / newer_age, near.y * age / newer_age)
                : i == 5 ? newer
                : i == 6 ? goal.expected
@@ -226,14 +247,13 @@ FUNCTION void propose_inter(FRAME, motion_search &search, const tile &source, co
     search_goal goal = {at, by, 0,
                         median(first_near(frame, at, -1, 0), first_near(frame, at, 0, -1),
                                first_near(frame, at, 1, -1)),
-                        good_enough(frame, by, result.detail)};
+                        good_enough(by, result.detail)};
     search_thoroughly(frame, search, source, goal);
     vector whole = best_vector(search, INTER_16X16, 0), older = whole;
     uint32_t split = best_split(frame, search, by);
     int type = candidate_in(split),
         cost = whole_cost(search) + price(by, type_bits(frame, INTER_16X16, 0));
-    ONE_LANE
-    {
+    ONE_LANE () {
         result.split = whole_motion({}, 0);
         result.split.type = type;
         result.split_cost = cost_in(split) - price(by, type_bits(frame, type, 0));
@@ -241,15 +261,14 @@ FUNCTION void propose_inter(FRAME, motion_search &search, const tile &source, co
         for (int q = 0; q < 4; q++) {
             vector found = result.split.vectors[q] = best_vector(search, type, q);
             if (leader_of(type, q) == q)
-                result.split_cost -= vector_price(frame, goal, found);
+                result.split_cost -= vector_price(goal, found);
         }
         result.likely = cost_in(split) < cost ? result.split : whole_motion(whole, 0);
         result.likely_cost = min(cost, cost_in(split));
     }
     if (frame.reference_count > 1 && is_worth_more(search, goal, OLDER_WORTH))
         older = search_older(frame, search, source, goal, whole);
-    ONE_LANE
-    {
+    ONE_LANE () {
         result.whole[0] = whole;
         result.whole[1] = older;
     }

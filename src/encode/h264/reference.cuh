@@ -24,11 +24,10 @@ FUNCTION void interpolate_square(FRAME, int left, int top)
     SHARED int16_t below[16][pitch - 2]; // halfway down, and not yet rounded
     const reference &to = frame.references[0];
     const uint8_t *origin = (const uint8_t *)window + 2 * pitch + 4;
-    EACH_JOB(i, rows * 6)
-    window[i / 6 * (pitch / 4) + i % 6] =
-        word_at(picture_at(frame, to.picture), false, left - 4 + i % 6 * 4, top - 2 + i / 6);
-    EACH_JOB(x, 21)
-    {
+    EACH_JOB (i, rows * 6)
+        window[i / 6 * (pitch / 4) + i % 6] =
+            word_at(picture_at(frame, to.picture), false, left - 4 + i % 6 * 4, top - 2 + i / 6);
+    EACH_JOB (x, 21) {
         UNROLL
         for (int y = 0; y < 16; y++)
             below[y][x] = six_taps(origin + y * pitch + x - 2, pitch);
@@ -51,8 +50,7 @@ FUNCTION void interpolate_square(FRAME, int left, int top)
             *(word_pair *)plane_sample(frame, to.planes, plane, left + first,
                                        top + y) = {words[plane][0], words[plane][1]};
     }
-    EACH_JOB(i, 16)
-    {
+    EACH_JOB (i, 16) {
         uint32_t sum = 8;
         UNROLL
         for (int y = 0; y < 4; y++)

@@ -47,7 +47,7 @@ FUNCTION int chroma_qp(int qp)
     return qp < 30 ? qp : chroma_qps[qp - 30];
 }
 
-FUNCTION int level_bit_price(FRAME, bool intra, bool chroma)
+FUNCTION int level_bit_price(bool intra, bool chroma)
 {
     return intra ? INTRA_BIT_PRICE : chroma ? CHROMA_BIT_PRICE : LUMA_BIT_PRICE;
 }
@@ -120,11 +120,11 @@ FUNCTION void transform_8x8(workspace &work)
 
 FUNCTION void transform_luma(workspace &work, bool intra)
 {
-    EACH_JOB(i, 16)
-    transform_block(work, PART_LUMA + i, luma_block(i));
+    EACH_JOB (i, 16)
+        transform_block(work, PART_LUMA + i, luma_block(i));
     if (intra) {
-        ONE_LANE
-        transform_luma_dc(work);
+        ONE_LANE ()
+            transform_luma_dc(work);
     } else {
         transform_8x8(work);
     }
@@ -132,10 +132,9 @@ FUNCTION void transform_luma(workspace &work, bool intra)
 
 FUNCTION void transform_chroma(workspace &work)
 {
-    EACH_JOB(i, 8)
-    transform_block(work, PART_CHROMA + i, chroma_block(i));
-    EACH_JOB(plane, 2)
-    {
+    EACH_JOB (i, 8)
+        transform_block(work, PART_CHROMA + i, chroma_block(i));
+    EACH_JOB (plane, 2) {
         int v[4];
         UNROLL
         for (int i = 0; i < 4; i++)
@@ -157,7 +156,7 @@ FUNCTION int list_bits(const int16_t *levels, span coded, unsigned present)
 }
 
 // Leaves out all from zig-zag place `limit` on. `intra` means 16x16 here.
-FUNCTION outcome choose_levels(FRAME, workspace &work, int list, int qp, bool intra, int limit)
+FUNCTION outcome choose_levels(workspace &work, int list, int qp, bool intra, int limit)
 {
     span coded = span_of(list < LIST_OF_8X8 ? list : PART_LUMA, intra);
     int kind = list >= LIST_OF_8X8    ? LIST_8X8 + list % 4
@@ -166,7 +165,7 @@ FUNCTION outcome choose_levels(FRAME, workspace &work, int list, int qp, bool in
                : coded.first          ? LIST_AC
                                       : LIST_4X4;
     const list_reciprocals factors = reciprocals.at[qp % 6u][kind];
-    int bit = level_bit_price(frame, intra, list >= PART_CHROMA_DC && list < LIST_OF_8X8);
+    int bit = level_bit_price(intra, list >= PART_CHROMA_DC && list < LIST_OF_8X8);
     int threshold = intra ? INTRA_THRESHOLD : INTER_THRESHOLD, steps[16], largest = 0, energy = 0;
     UNROLL
     for (int i = 0; i < 16; i++) {
@@ -216,22 +215,21 @@ FUNCTION outcome keep_or_drop(workspace &work, int list, int job, int count, int
 }
 
 // For parts whose DCs are coded apart: those lists come first.
-FUNCTION void choose_dc_and_ac(FRAME, workspace &work, bool chroma, int qp, bool intra, int limit)
+FUNCTION void choose_dc_and_ac(workspace &work, bool chroma, int qp, bool intra, int limit)
 {
     int first = chroma ? PART_CHROMA_DC : PART_LUMA_DC, dcs = chroma ? 2 : 1, acs = chroma ? 8 : 16;
-    EACH_JOB(i, dcs + acs)
-    work.lists[i] = choose_levels(frame, work, first + i, qp, intra, limit);
-    EACH_JOB(ac, 2)
-    {
+    EACH_JOB (i, dcs + acs)
+        work.lists[i] = choose_levels(work, first + i, qp, intra, limit);
+    EACH_JOB (ac, 2) {
         int overhead = ac ? CHROMA_AC_BITS : chroma ? CHROMA_DC_BITS : 0;
         work.groups[ac] = keep_or_drop(work, first + ac * dcs, ac * dcs, ac ? acs : dcs,
-                                       overhead * level_bit_price(frame, intra, chroma));
+                                       overhead * level_bit_price(intra, chroma));
     }
 }
 
-FUNCTION residual choose_chroma(FRAME, workspace &work, int qp, bool intra, int limit)
+FUNCTION residual choose_chroma(workspace &work, int qp, bool intra, int limit)
 {
-    choose_dc_and_ac(frame, work, true, chroma_qp(qp), intra, limit);
+    choose_dc_and_ac(work, true, chroma_qp(qp), intra, limit);
     const outcome &dc = work.groups[0], &ac = work.groups[1];
     return {ac.bits   ? CHROMA_PATTERN_AC
             : dc.bits ? CHROMA_PATTERN_DC
@@ -239,21 +237,21 @@ FUNCTION residual choose_chroma(FRAME, workspace &work, int qp, bool intra, int 
             dc.profit + ac.profit, dc.bits + ac.bits};
 }
 
-FUNCTION residual choose_luma_16x16(FRAME, workspace &work, int qp, int limit)
+FUNCTION residual choose_luma_16x16(workspace &work, int qp, int limit)
 {
-    choose_dc_and_ac(frame, work, false, qp, true, limit);
+    choose_dc_and_ac(work, false, qp, true, limit);
     const outcome &dc = work.groups[0], &ac = work.groups[1];
     return {ac.bits ? 15 : 0, dc.profit + ac.profit, dc.bits + ac.bits};
 }
 
 // Tries both transforms.
-FUNCTION residual choose_inter_luma(FRAME, workspace &work, int qp, int limit)
+FUNCTION residual choose_inter_luma(workspace &work, int qp, int limit)
 {
     auto list_of = [](int job) { return job < 16 ? PART_LUMA + job : LIST_OF_8X8 + job - 16; };
     EACH_LANE (job)
-        work.lists[job] = choose_levels(frame, work, list_of(job), qp, false, limit);
-    EACH_JOB(q, 8)
-    work.groups[q] = keep_or_drop(work, list_of(4 * q), 4 * q, 4, 0);
+        work.lists[job] = choose_levels(work, list_of(job), qp, false, limit);
+    EACH_JOB (q, 8)
+        work.groups[q] = keep_or_drop(work, list_of(4 * q), 4 * q, 4, 0);
     int saving = LUMA_BIT_PRICE;
     UNROLL
     for (int q = 0; q < 4; q++)
@@ -375,19 +373,20 @@ FUNCTION void decode_8x8(workspace &work, int qp)
 
 FUNCTION void keep_prediction(workspace &work, int first, int end)
 {
-    EACH_JOB(y, end - first)
-    work.decoded.rows[first + y] = work.prediction.rows[first + y];
+    EACH_JOB (y, end - first)
+        work.decoded.rows[first + y] = work.prediction.rows[first + y];
 }
 
 // Noise can take more bits than a macroblock may have, or overflow a decoder's arithmetic. It then
-// loses its highest frequencies until it does neither. `code` takes the limit, and `fits` bits.
+// loses its highest frequencies until it does neither. `code` is given the zig-zag place to stop
+// at.
 template <typename coder, typename judge>
 FUNCTION residual within_bounds(workspace &work, judge fits, coder code)
 {
-    LOOP for (int limit = 16;; limit--)
-    {
-        ONE_LANE
-        work.overflows = false;
+    LOOP
+    for (int limit = 16;; limit--) {
+        ONE_LANE ()
+            work.overflows = false;
         residual chosen = code(limit);
         chosen.cut = limit < 16;
         if (fits(chosen.bits) && !work.overflows)
@@ -396,41 +395,41 @@ FUNCTION residual within_bounds(workspace &work, judge fits, coder code)
 }
 
 // These take `work.source` and `work.prediction`, and fill their rows of `work.decoded`.
-FUNCTION residual code_chroma(FRAME, workspace &work, int qp, bool intra)
+FUNCTION residual code_chroma(workspace &work, int qp, bool intra)
 {
     transform_chroma(work);
     return within_bounds(
         work, [](int bits) { return bits <= CHROMA_BITS_MAX; },
         [&](int limit) {
-            residual chosen = choose_chroma(frame, work, qp, intra, limit);
+            residual chosen = choose_chroma(work, qp, intra, limit);
             if (!chosen.pattern) {
                 keep_prediction(work, LUMA_ROWS, TILE_ROWS);
                 return chosen;
             }
-            EACH_JOB(plane, 2)
-            decode_chroma_dc(work, plane, chroma_qp(qp));
-            EACH_JOB(i, 8)
-            decode_block(work, PART_CHROMA + i, chroma_block(i), chroma_qp(qp), true);
+            EACH_JOB (plane, 2)
+                decode_chroma_dc(work, plane, chroma_qp(qp));
+            EACH_JOB (i, 8)
+                decode_block(work, PART_CHROMA + i, chroma_block(i), chroma_qp(qp), true);
             return chosen;
         });
 }
 
 template <typename judge>
-FUNCTION residual code_luma(FRAME, workspace &work, int qp, bool intra, judge fits)
+FUNCTION residual code_luma(workspace &work, int qp, bool intra, judge fits)
 {
     transform_luma(work, intra);
     return within_bounds(work, fits, [&](int limit) {
-        residual chosen = intra ? choose_luma_16x16(frame, work, qp, limit)
-                                : choose_inter_luma(frame, work, qp, limit);
+        residual chosen =
+            intra ? choose_luma_16x16(work, qp, limit) : choose_inter_luma(work, qp, limit);
         if (!chosen.bits) {
             keep_prediction(work, 0, LUMA_ROWS);
         } else if (chosen.transform_8x8) {
             decode_8x8(work, qp);
         } else {
-            EACH_JOB(only, intra)
-            decode_luma_dc(work, qp);
-            EACH_JOB(i, 16)
-            decode_block(work, PART_LUMA + i, luma_block(i), qp, intra);
+            EACH_JOB (only, intra)
+                decode_luma_dc(work, qp);
+            EACH_JOB (i, 16)
+                decode_block(work, PART_LUMA + i, luma_block(i), qp, intra);
         }
         return chosen;
     });
@@ -448,11 +447,10 @@ FUNCTION void store_list(FRAME, const place &at, const workspace &work, int part
 FUNCTION void store_luma_levels(FRAME, const place &at, const workspace &work,
                                 const residual &chosen, int qp, bool intra_16x16)
 {
-    EACH_JOB(i, 16)
-    store_list(frame, at, work, PART_LUMA + i, (chosen.transform_8x8 ? LIST_OF_8X8 : PART_LUMA) + i,
-               chosen.pattern);
-    ONE_LANE
-    {
+    EACH_JOB (i, 16)
+        store_list(frame, at, work, PART_LUMA + i,
+                   (chosen.transform_8x8 ? LIST_OF_8X8 : PART_LUMA) + i, chosen.pattern);
+    ONE_LANE () {
         store_list(frame, at, work, PART_LUMA_DC, PART_LUMA_DC, intra_16x16);
         frame.macroblocks[at.index].qp = qp;
         frame.macroblocks[at.index].luma_pattern = chosen.pattern;
@@ -463,10 +461,10 @@ FUNCTION void store_luma_levels(FRAME, const place &at, const workspace &work,
 FUNCTION void store_chroma_levels(FRAME, const place &at, const workspace &work,
                                   const residual &chosen)
 {
-    EACH_JOB(i, PART_COUNT - PART_CHROMA_DC)
-    store_list(frame, at, work, PART_CHROMA_DC + i, PART_CHROMA_DC + i, chosen.pattern);
-    ONE_LANE
-    frame.macroblocks[at.index].chroma_pattern = chosen.pattern;
+    EACH_JOB (i, PART_COUNT - PART_CHROMA_DC)
+        store_list(frame, at, work, PART_CHROMA_DC + i, PART_CHROMA_DC + i, chosen.pattern);
+    ONE_LANE ()
+        frame.macroblocks[at.index].chroma_pattern = chosen.pattern;
 }
 
 // Of the transform block that has the luma sample at x, y.
@@ -475,7 +473,7 @@ FUNCTION bool has_levels(const macroblock &of, int x, int y)
     return of.transform_8x8 ? of.luma_pattern >> quarter_at(x, y) & 1 : of.counts[part_at(0, x, y)];
 }
 
-FUNCTION bool is_worth_coding(FRAME, const residual &luma, const residual &chroma, bool can_skip)
+FUNCTION bool is_worth_coding(const residual &luma, const residual &chroma, bool can_skip)
 {
     return luma.profit + chroma.profit > (can_skip ? UNSKIPPED_BITS * LUMA_BIT_PRICE : 0);
 }

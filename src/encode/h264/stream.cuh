@@ -32,8 +32,8 @@ FUNCTION void measure_macroblock(FRAME, const place &at)
     SHARED uint32_t lengths[PART_COUNT]; // the bins, and below them the bits
     macroblock &self = frame.macroblocks[at.index];
     if (is_skipped(frame, at)) {
-        ONE_LANE
-        frame.placements[at.index] = {0, SKIP_BINS};
+        ONE_LANE ()
+            frame.placements[at.index] = {0, SKIP_BINS};
         return;
     }
     EACH_LANE (part) {
@@ -43,8 +43,7 @@ FUNCTION void measure_macroblock(FRAME, const place &at)
         bin_part(frame, bins, at, part);
         lengths[part] = bins.count << 16 | counter.position;
     }
-    EACH_JOB(q, 4)
-    {
+    EACH_JOB (q, 4) {
         vector difference = vector_difference(frame, at, frame.motions[at.index], q);
         self.vector_sizes[q][0] = min(magnitude(difference.x), UINT8_MAX);
         self.vector_sizes[q][1] = min(magnitude(difference.y), UINT8_MAX);
@@ -164,9 +163,9 @@ FUNCTION void lay_out_slice(FRAME, int index)
                 frame_slice(frame, index, before + lengths[lane],
                             count - latest_before(coded_until, WIDE_LANES, 0), cabac);
     }
-    EACH_WIDE_JOB(i, chunks_in(whole))
-    frame.chunks[whole.first_chunk + i] = {uint32_t(index),
-                                           uint32_t(min(whole.bins - i * CHUNK_BINS, CHUNK_BINS))};
+    EACH_WIDE_JOB (i, chunks_in(whole))
+        frame.chunks[whole.first_chunk + i] = {
+            uint32_t(index), uint32_t(min(whole.bins - i * CHUNK_BINS, CHUNK_BINS))};
 }
 
 // A lane for each part.
@@ -176,8 +175,7 @@ FUNCTION void write_macroblock(FRAME, const place &at)
     bool cabac = uses_cabac(frame);
     uint16_t *bins = frame.bins + frame.slices[at.slice].first_chunk * CHUNK_BINS;
     if (!placed.bits) {
-        EACH_JOB(only, cabac)
-        {
+        EACH_JOB (only, cabac) {
             bin_writer out = {bins + placed.start};
             bin_skip(frame, out, at, true);
             bin_end_of_slice(frame, out, at);

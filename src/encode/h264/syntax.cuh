@@ -136,8 +136,8 @@ FUNCTION void put_prediction(FRAME, bits *out, const place &at, const motion &ow
         put_signed(out, difference.x);
         put_signed(out, difference.y);
     }
-    LOOP for (int i = 0; i < modes_in_quarter(own); i++)
-    {
+    LOOP
+    for (int i = 0; i < modes_in_quarter(own); i++) {
         int rest = mode_remainder(frame, at, luma_block(4 * quarter + i));
         put_bits(out, rest == NO_MODE ? 1 : 4, rest == NO_MODE ? 1 : rest);
     }

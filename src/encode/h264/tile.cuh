@@ -116,14 +116,16 @@ FUNCTION void load_row(tile &to, const picture &from, const place &at, int y)
         to.rows[y] = *tile_row_in(from, at, y);
         return;
     }
-    LOOP for (int i = 0; i < 4; i++) to.rows[y].words[i] =
-        word_at(from, chroma, 16 * at.column + 4 * i, (16 >> chroma) * at.row + y % LUMA_ROWS);
+    LOOP
+    for (int i = 0; i < 4; i++)
+        to.rows[y].words[i] =
+            word_at(from, chroma, 16 * at.column + 4 * i, (16 >> chroma) * at.row + y % LUMA_ROWS);
 }
 
 FUNCTION void load_tile(tile &to, const picture &from, const place &at)
 {
-    EACH_JOB(y, TILE_ROWS)
-    load_row(to, from, at, y);
+    EACH_JOB (y, TILE_ROWS)
+        load_row(to, from, at, y);
 }
 
 // One of the 24 parts that are 4x4 samples, and its corner within its plane of the macroblock.

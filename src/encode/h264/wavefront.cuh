@@ -30,8 +30,7 @@ FUNCTION uint32_t await(FRAME, int index, int word)
 // `search` has the modes, if it is directional.
 FUNCTION void finish_luma(FRAME, const place &at, const tile &decoded, const directions *search)
 {
-    EACH_JOB(y, LUMA_ROWS)
-    {
+    EACH_JOB (y, LUMA_ROWS) {
         auto modes = [&](int row) { return search ? search->modes[1 + row][1] : ALL_DC; };
         if (y <= EDGE_MODES)
             post(frame, at.index, y,
@@ -44,8 +43,7 @@ FUNCTION void finish_luma(FRAME, const place &at, const tile &decoded, const dir
 
 FUNCTION void finish_chroma(FRAME, const place &at, const tile &decoded, int bits)
 {
-    EACH_JOB(y, TILE_ROWS - LUMA_ROWS)
-    {
+    EACH_JOB (y, TILE_ROWS - LUMA_ROWS) {
         if (y <= 4)
             post(frame, at.index, EDGE_CHROMA + y,
                  y < 4 ? decoded.rows[TILE_ROWS - 1].words[y] : bits);
@@ -94,11 +92,11 @@ FUNCTION void begin_intra(FRAME, const place &at, bool chroma, intra_workspace &
 FUNCTION void code_intra_chroma(FRAME, const place &at, intra_workspace &in, const weights &by)
 {
     int mode = predict_intra<true>(in.edges, in.work, at, by);
-    residual chosen = code_chroma(frame, in.work, by.qp, true);
+    residual chosen = code_chroma(in.work, by.qp, true);
     finish_chroma(frame, at, in.work.decoded, chosen.bits);
     store_chroma_levels(frame, at, in.work, chosen);
-    ONE_LANE
-    frame.macroblocks[at.index].chroma_mode = chroma_mode_number(mode);
+    ONE_LANE ()
+        frame.macroblocks[at.index].chroma_mode = chroma_mode_number(mode);
 }
 
 FUNCTION void code_intra_luma(FRAME, const place &at, intra_workspace &in, const weights &by,
@@ -111,15 +109,15 @@ FUNCTION void code_intra_luma(FRAME, const place &at, intra_workspace &in, const
     residual chosen;
     if (type == INTRA_16X16) {
         int mode = predict_intra<false>(in.edges, in.work, at, by);
-        chosen = code_luma(frame, in.work, by.qp, true, fits);
-        ONE_LANE
-        frame.macroblocks[at.index].luma_mode = mode;
+        chosen = code_luma(in.work, by.qp, true, fits);
+        ONE_LANE ()
+            frame.macroblocks[at.index].luma_mode = mode;
     } else {
         chosen = within_bounds(in.work, fits, [&](int limit) {
             if (type == INTRA_4X4)
-                code_directional<4>(frame, in.search, in.edges, in.work, at, by, limit);
+                code_directional<4>(in.search, in.edges, in.work, at, by, limit);
             else
-                code_directional<8>(frame, in.search, in.edges, in.work, at, by, limit);
+                code_directional<8>(in.search, in.edges, in.work, at, by, limit);
             residual bound = count_levels(in.work, type == INTRA_8X8, false);
             return fits(bound.bits) ? bound : count_levels(in.work, type == INTRA_8X8, true);
         });
@@ -143,17 +141,16 @@ FUNCTION void code_strip(FRAME, int first, int row, bool chroma)
     while (goes_on(first + count))
         count += frame.strip_columns;
     count = min(count, frame.columns - first);
-    EACH_JOB(i, count)
-    {
+    EACH_JOB (i, count) {
         types[i] = frame.motions[start + i].type;
         qps[i] = max(frame.qp, frame.proposals[start + i].intra_qp_min);
     }
-    LOOP for (int i = 0; i < count; i++)
-    {
+    LOOP
+    for (int i = 0; i < count; i++) {
         if (types[i] < INTRA_4X4)
             continue;
         place at = place_at(frame, first + i, row);
-        weights by = weights_for(frame, qps[i]);
+        weights by = weights_for(qps[i]);
         begin_intra(frame, at, chroma, in);
         if (chroma)
             code_intra_chroma(frame, at, in, by);
