@@ -20,6 +20,7 @@ from harness.services import Desktop
 SCENES = ("motion", "desktop", "camera")
 QUANTISERS = (18, 23, 28, 33, 38)
 TIMED_QUANTISER = 22
+WARMING_QUANTISER = 20  # the first pass loads the kernels and grows the packet's buffer
 TIMES = ("P frame", 0, "wall"), ("keyframe", 1, "wall"), ("CPU time", 0, "cpu")
 ENCODERS = {"cuda": "#d9480f", "x264": "#1864ab"}
 COLUMNS = [("encoder", "U4"), ("qp", int), ("key", int), ("bytes", int), ("wall", float),
@@ -68,7 +69,8 @@ def report_bits(clip, curves):
 def report_times(scene, frames):
     print(f"{scene}:")
     for title, key, column in TIMES:
-        ours, theirs = (each[column][each["key"] == key] / 1000 for each in frames.values())
+        ours, theirs = (each[column][(each["key"] == key) & (each["qp"] == TIMED_QUANTISER)] / 1000
+                        for each in frames.values())
         # The mean, for a CPU clock that ticks coarsely.
         middle = np.mean if column == "cpu" else np.median
         print(f"  {title:9} {middle(ours):6.3f} ms (worst {ours.max():6.3f}), x264 "
@@ -156,7 +158,8 @@ def main():
 
     size = tuple(map(int, options.size.split("x")))
     for scene in options.scene or SCENES:
-        report_times(scene, measure(scene, *size, options.frames, ALL_CORES, TIMED_QUANTISER))
+        report_times(scene, measure(scene, *size, options.frames, ALL_CORES, WARMING_QUANTISER,
+                                    TIMED_QUANTISER))
     stream(size)
     stream(size, fps=120, bitrate="100M")
 

@@ -68,7 +68,7 @@ void h264_rig_read_decoded(struct h264_rig *rig, uint8_t *picture)
 
 struct packet h264_rig_encode(struct h264_rig *rig, const struct encode_job *job, int qp)
 {
-    struct packet packet;
+    struct packet packet = {0};
     require(h264_coder_analyse(rig->coder, job, qp, &error) &&
             h264_coder_try(rig->coder, qp, &packet, &error) &&
             h264_coder_accept(rig->coder, &error));
