@@ -49,6 +49,15 @@ def test_a_viewer_gets_the_picture_with_its_format_and_times(producer, server, j
     assert server.status()["latency"]["send"]["p50"] > 0
 
 
+def test_a_frame_that_repeats_the_picture_has_no_times(producer, server, join):
+    viewer = join(server.link())
+    server.send_over_new_link(producer, 1)
+    viewer.wait_for(Frame)
+    server.command("keyframe")
+    frame = viewer.wait_for(Frame)
+    assert not any([frame.drawn, frame.arrived, frame.painted, frame.taken, frame.encoded])
+
+
 def traced_fields(keyframe, coding):
     """The first value of each field in the headers, as FFmpeg reads them."""
     command = f"ffmpeg -f {coding.demuxer} -i - -c copy -bsf:v trace_headers -f null -"
