@@ -47,6 +47,7 @@ enum option_bit {
     OPTION_VIEW_ONLY = 1 << 4,
     OPTION_ROTATE = 1 << 5,
     OPTION_FOR = 1 << 6,
+    OPTION_FROM = 1 << 7,
 };
 
 static const struct option options[] = {
@@ -57,6 +58,7 @@ static const struct option options[] = {
     {"view-only", no_argument, NULL, OPTION_VIEW_ONLY},
     {"rotate", no_argument, NULL, OPTION_ROTATE},
     {"for", required_argument, NULL, OPTION_FOR},
+    {"from", required_argument, NULL, OPTION_FROM},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
@@ -75,7 +77,8 @@ static const struct command {
     {"status", NULL, OPTION_JSON, command_status, "say what the running daemon is doing, and why"},
     {"link", NULL, OPTION_VIEW_ONLY | OPTION_ROTATE, command_link,
      "print the link that opens the desktop in a browser"},
-    {"pair", "PIN", OPTION_FOR, command_pair, "pair with the Moonlight client that shows this PIN"},
+    {"pair", "PIN", OPTION_FOR | OPTION_FROM, command_pair,
+     "pair with the Moonlight client that shows this PIN"},
     {"clients", NULL, OPTION_JSON, command_clients, "list the paired devices"},
     {"revoke", "NAME", 0, command_revoke, "end a paired device's access"},
     {"keyframe", NULL, 0, command_keyframe, "have it send a keyframe"},
@@ -109,6 +112,7 @@ static void print_help(void)
          "  --view-only     print the link that gives no control\n"
          "  --rotate        replace the links first, and drop their viewers\n"
          "  --for NAME      what to call the device that pairs\n"
+         "  --from ADDRESS  which one pairs, if several wait\n"
          "  --help, --version");
 }
 
@@ -147,6 +151,9 @@ static int read_options(struct invocation *invocation, unsigned *given, int argc
             break;
         case OPTION_FOR:
             invocation->device = optarg;
+            break;
+        case OPTION_FROM:
+            invocation->device_address = optarg;
             break;
         case 'h':
             print_help();

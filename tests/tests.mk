@@ -32,6 +32,7 @@ test-sanitized:
 
 # As much of that as CI has time for: what reads outside input, or hands memory between threads.
 SANITIZED_SHORT := tests/unit tests/soak $(wildcard tests/e2e/test_web_*.py) \
+	tests/moonlight/test_moonlight_sessions.py \
 	$(patsubst %,tests/e2e/test_%.py,config lies output push reload share sound portal_input)
 test-sanitized-short:
 	@$(MAKE) --no-print-directory test-sanitized SANITIZED="$(SANITIZED_SHORT) -k 'not test_muxer'"

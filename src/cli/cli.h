@@ -11,7 +11,7 @@ struct invocation {
     const char *config_path; // NULL: the default one
     const char *record_path; // replaces the config's
     const char *instance;
-    const char *device; // the name for one that pairs
+    const char *device, *device_address; // of one that pairs
     bool json, view_only, rotate;
     const char *operand;
     struct config config; // for the commands that read one

@@ -50,8 +50,9 @@ int command_pair(const struct invocation *invocation)
     wait_for_client(invocation);
     json_auto_t *status = control_ask(
         invocation->instance,
-        json_pack("{ss so so}", "command", "pair", "pin", json_from_text(invocation->operand),
-                  "name", json_from_text(invocation->device ? invocation->device : "")),
+        json_pack("{ss so so so}", "command", "pair", "pin", json_from_text(invocation->operand),
+                  "name", json_from_text(invocation->device ? invocation->device : ""), "from",
+                  json_from_text(invocation->device_address ? invocation->device_address : "")),
         &error);
     json_auto_t *attempt = json_incref(attempt_in(status));
     while (is_in_state(status, "proving") && json_equal(attempt, attempt_in(status)))

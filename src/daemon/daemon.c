@@ -63,8 +63,8 @@ static json_t *describe_pairing(struct host *host)
 
 static bool give_pin(struct host *host, const char *pin, struct error *error)
 {
-    return moonlight_give_pin(((struct daemon *)host)->services.of[SERVICE_MOONLIGHT], pin, "",
-                              error);
+    return moonlight_give_pin(((struct daemon *)host)->services.of[SERVICE_MOONLIGHT],
+                              &(struct pin_entry){pin, "", ""}, error);
 }
 
 static void on_service_ended(struct host *host, bool failed)
@@ -228,14 +228,17 @@ static json_t *on_request(void *data, const json_t *request, struct error *error
 {
     struct daemon *daemon = data;
     void *moonlight = daemon->services.of[SERVICE_MOONLIGHT];
-    const char *command = "", *pin = "", *name = "";
+    const char *command = "", *pin = "", *name = "", *from = "";
     int bitrate = 0, view_only = false, rotate = false;
-    json_unpack((json_t *)request, "{ss s?i s?b s?b s?s s?s}", "command", &command, "bitrate",
-                &bitrate, "view_only", &view_only, "rotate", &rotate, "pin", &pin, "name", &name);
+    json_unpack((json_t *)request, "{ss s?i s?b s?b s?s s?s s?s}", "command", &command, "bitrate",
+                &bitrate, "view_only", &view_only, "rotate", &rotate, "pin", &pin, "name", &name,
+                "from", &from);
     if (strcmp(command, "link") == 0)
         return web_link(daemon->services.of[SERVICE_WEB], view_only, rotate, error);
     if (strcmp(command, "pair") == 0)
-        return moonlight_give_pin(moonlight, pin, name, error) ? describe(&daemon->host) : NULL;
+        return moonlight_give_pin(moonlight, &(struct pin_entry){pin, name, from}, error)
+                   ? describe(&daemon->host)
+                   : NULL;
     if (strcmp(command, "clients") == 0)
         return moonlight_list_devices(moonlight, error);
     if (strcmp(command, "revoke") == 0)

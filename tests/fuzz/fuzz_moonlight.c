@@ -1,6 +1,8 @@
 // What a Moonlight client sends is refused with a reason, or holds only what the daemon can act on.
+#include <enet/enet.h>
 #include <math.h>
 
+#include "daemon/moonlight/bytes.h"
 #include "daemon/moonlight/control_channel.h"
 #include "daemon/moonlight/input.h"
 #include "daemon/moonlight/rtsp.h"
@@ -96,6 +98,59 @@ static void try_datagrams(struct cipher *cipher, struct input input)
     control_channel_destroy(channel);
 }
 
+static void count_message(void *data, UNUSED unsigned type, const uint8_t *body, size_t size)
+{
+    REQUIRE(size == get_le(body - 2, 2) && size < UINT8_MAX);
+    ++*(int *)data;
+}
+
+// Under the key, as ENet's reliable packet of this number.
+static bool send_sealed(struct control_channel *channel, struct cipher *cipher, int number,
+                        uint32_t counter, const uint8_t *plain, size_t size)
+{
+    uint8_t iv[IV_SIZE], datagram[34 + UINT8_MAX] = {0x90, 0, 0, 0, 0x86, 0, [10] = 1};
+    struct error error = spoilt_error();
+    put_be(datagram + 6, 2, number);
+    put_be(datagram + 8, 2, 24 + size);
+    put_le(datagram + 12, 2, 20 + size);
+    put_le(datagram + 14, 4, counter);
+    cipher_make_iv(iv, counter, "CC");
+    cipher_seal(cipher, iv, plain, size, datagram + 18);
+    bool goes_on = control_channel_receive(channel, datagram, 34 + size, &error);
+    REQUIRE(goes_on || is_explained(&error));
+    return goes_on;
+}
+
+// From a client that has connected. No message counts twice.
+static void try_messages(struct cipher *cipher, struct input input)
+{
+    static const struct control_channel_events events = {drop_datagram, count_message};
+    static const uint8_t connect[52] = {0x8f, 0xff, 0, 0, 0x82, 0xff, 0, 1, 0,        0,
+                                        0xff, 0xff, 0, 0, 3,    0x84, 0, 1, [23] = 48},
+                         acknowledgement[] = {0x90, 0, 0, 0, 1, 0xff, 0, 1, 0, 1};
+    int count = 0, number = 0;
+    struct error error;
+    uint8_t timely[sizeof acknowledgement + 2];
+    struct control_channel *channel = control_channel_create(cipher, &events, &count);
+    control_channel_receive(channel, connect, sizeof connect, &error);
+    memcpy(timely, acknowledgement, sizeof acknowledgement);
+    put_be(timely + sizeof acknowledgement, 2, enet_time_get());
+    control_channel_receive(channel, timely, sizeof timely, &error);
+    bool goes_on = send_sealed(channel, cipher, ++number, 0, (uint8_t[4]){0}, 4);
+    REQUIRE(goes_on && count == 1);
+    while (goes_on && input.left) {
+        uint32_t counter = take_number(&input);
+        size_t size = 0;
+        uint8_t *plain = take_piece(&input, 0, &size);
+        int before = count;
+        goes_on = send_sealed(channel, cipher, ++number, counter, plain, size) &&
+                  send_sealed(channel, cipher, ++number, counter, plain, size);
+        REQUIRE(count <= before + 1);
+        free(plain);
+    }
+    control_channel_destroy(channel);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     static struct cipher cipher;
@@ -111,5 +166,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         try_input(input);
     else if (kind == 'd')
         try_datagrams(&cipher, input);
+    else if (kind == 'm')
+        try_messages(&cipher, input);
     return 0;
 }

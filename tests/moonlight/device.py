@@ -2,6 +2,7 @@
 
 import datetime
 import http.client
+import itertools
 import os
 import ssl
 import urllib.parse
@@ -20,6 +21,7 @@ from .player import Player
 PEM = serialization.Encoding.PEM
 SIGNING = padding.PKCS1v15(), hashes.SHA256()
 HTTPS = -5
+PINS = itertools.count(5000)
 
 
 def make_certificate(key, signer=None, years=(2020, 2040)):
@@ -72,8 +74,9 @@ class Device:
     def is_paired(self):
         return self.ask("/serverinfo").get("PairStatus") == "1"
 
-    def pair(self, daemon, *options, pin="1234", typed=None):
+    def pair(self, daemon, *options, pin=None, typed=None):
         """As a user does it. Returns the CompletedProcess of `punktd pair`."""
+        pin = pin or str(next(PINS))
         with ThreadPoolExecutor() as threads:
             attempt = threads.submit(Pairing(self, pin).run)
             wait_until(lambda: daemon.status()["moonlight"]["pairing"]["waiting"], "the request")

@@ -17,12 +17,17 @@ LISTENING_APP = "echo $$ >app.pid; LC_ALL=C.UTF-8 exec " + shlex.join(
     [*LISTENER[:-1], LISTENER[-1].strip().replace("&\n", "& ").replace("\n", "; ")])
 
 
+def own_address():
+    """One of loopback's, so that hosts can run side by side."""
+    return "127.%d.%d.%d" % tuple(random.SystemRandom().sample(range(1, 255), 3)), PORT
+
+
 class Host:
     """A daemon that listens for Moonlight. Keyword arguments are those of Daemon."""
 
     def __init__(self, start_daemon, stack, wrapper=(), env=None, **sections):
         self._stack = stack
-        self.address = "127.%d.%d.%d" % tuple(random.SystemRandom().sample(range(1, 255), 3)), PORT
+        self.address = own_address()
         self.daemon = start_daemon(wrapper=wrapper, env=env, **self.sections(**sections))
         self.folder = self.daemon.desktop.folder
         self.wait_for_formats()

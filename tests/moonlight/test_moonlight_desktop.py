@@ -64,6 +64,9 @@ def test_keys_text_and_the_pointer_arrive_once_and_only_if_allowed(start_headles
     for kind in (8, 9):
         player.send_input(kind, "B", 3)
     assert terminal.take_click() == (2, (130, 50))
+    for phase in (1, 2):  # of a pen, which moves the pointer here
+        player.send_input(0x55000003, "<BB2x3fHB9x", phase, 1, 130.2 / 480, 50.2 / 270, 1, 0, 0)
+    assert terminal.take_click() == (0, (130, 50))
     player.send_input(0x0a, ">hh2x", 120, 120)
     terminal.take(r"\x1b\[<64;131;51M")
 

@@ -14,6 +14,7 @@ from harness.processes import is_alive
 from private_desktop import JOIN
 
 from .host import LISTENING_APP
+from .lossy_path import LossyPath
 
 CLIENT = os.environ.get("MOONLIGHT")
 WIDTH, HEIGHT = 640, 360
@@ -53,8 +54,9 @@ class Embedded:
     def xdotool(self, *words):
         assert self._desktop.run(["xdotool", *words], self._env).returncode == 0
 
-    def wait_for_colour(self, rgb):
+    def wait_for_colour(self, rgb, paint=lambda: None):
         def shown():
+            paint()
             pixels = subprocess.check_output(
                 ["ffmpeg", "-v", "error", "-f", "x11grab", "-i", self._env["DISPLAY"], "-frames",
                  "1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"], stdin=subprocess.DEVNULL)
@@ -115,3 +117,46 @@ def test_pair_launch_see_hear_type_resume_and_quit(bare_desktop, start_headless_
     second.wait(TIMEOUT)
     assert "Connection has been terminated gracefully" in second.log.read_text()
     wait_until(lambda: not is_alive(pid), "the app's end")
+
+
+# It decodes AV1 only with hardware.
+@pytest.mark.parametrize("codec, word, layout, names", [
+    ("hevc", "h265", "5.1", "FL FR FC LFE RL RR"),
+    ("h264", "h264", "7.1", "FL FR FC LFE RL RR SL SR")])
+def test_hevc_and_surround_sound(desktop, start_producer, start_host, codec, word, layout, names):
+    pitches = [500 * (1 + each) for each in range(len(names.split()))]
+    sound.add_sink(desktop, "speakers", channels=names)
+    sound.play(desktop, np.stack([sound.tone(each) for each in pitches], axis=1), "speakers",
+               channels=names)
+    producer = start_producer((320, 180))
+    host = start_host(video={"codec": codec}, audio={"source": "speakers"})
+    client = paired_client(desktop, host)
+    client.stream("-app", "Desktop", "-codec", word, "-surround", layout)
+    host.daemon.wait_for(lambda status: [each["codec"] for each in status["streams"]] == [codec]
+                         and status["viewers"])
+    for rgb in (40, 160, 90), (200, 180, 30):
+        client.wait_for_colour(rgb, lambda: producer.send(np.full((180, 320, 3), rgb, np.uint8)))
+    client.wait_for_pitches(pitches)
+
+
+def test_it_repairs_by_parity_and_goes_on_without_a_lost_frame(desktop, start_producer, start_host):
+    producer, host = start_producer((320, 180)), start_host()
+    client = paired_client(desktop, host)
+    path = host.keep(LossyPath(host))
+    host.address = path.address
+    client.stream("-app", "Desktop")
+    host.wait_for(lambda status: status["players"])
+    producer.start_run(rate=30)
+
+    def player(condition):
+        return host.wait_for(lambda status: condition(status["players"][0]))["players"][0]
+
+    before = player(lambda status: status["parity_for_loss"] < 0.03)
+    path.loses = lambda frame, index: index % 16 == 0
+    assert player(lambda status: status["parity_for_loss"] > 0.05)["losses"] == before["losses"]
+    path.loses = lambda frame, index: frame % 40 == 0
+    player(lambda status: status["losses"] >= before["losses"] + 2)
+    path.loses = lambda frame, index: False
+    producer.stop_run()
+    rgb = (40, 160, 90)
+    client.wait_for_colour(rgb, lambda: producer.send(np.full((180, 320, 3), rgb, np.uint8)))

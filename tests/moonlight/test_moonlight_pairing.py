@@ -105,7 +105,7 @@ def test_only_the_very_certificate_counts(host):
                        certificate=make_certificate(other.key, years=(2001, 2002))).is_paired()
 
 
-def test_a_wrong_pin_pairs_nobody_and_is_not_taken_again(host):
+def test_a_wrong_pin_pairs_nobody_and_no_pin_is_taken_again(host):
     device = host.stranger()
     result = device.pair(host.daemon, pin="1234", typed="1235")
     assert result.returncode == 1 and "the PIN is wrong" in result.stderr
@@ -114,7 +114,8 @@ def test_a_wrong_pin_pairs_nobody_and_is_not_taken_again(host):
     with ThreadPoolExecutor() as threads:
         attempt = threads.submit(Pairing(device, "1235").run)
         wait_for_waiting(host, 1)
-        assert "given this PIN away" in host.daemon.command("pair", "1235").stderr
+        for used in ("1235", "1111"):
+            assert "given this PIN away" in host.daemon.command("pair", used).stderr
         for typed in ("123", "12345", "12a4"):
             assert "four digits" in host.daemon.command("pair", typed).stderr
         host.daemon.command("pair", "9999")
@@ -168,12 +169,17 @@ def test_another_address_cannot_take_over_or_end_an_attempt(host, threads):
 def test_a_pin_goes_to_nobody_unless_exactly_one_client_waits(host, threads):
     assert "no client is waiting" in host.daemon.command("pair", "1234").stderr
     device = host.stranger()
-    attempts = [threads.submit(Pairing(each, "1234").apply)
-                for each in (device, host.stranger(source="127.0.0.2"))]
-    wait_for_waiting(host, 2)
+    *crowd, late = [Pairing(host.stranger(source="127.0.0.2"), "1234") for _ in range(3)]
+    attempts = [threads.submit(each.apply) for each in crowd]
+    own = threads.submit(Pairing(device, "1234").run)
+    wait_for_waiting(host, 3)
+    assert not late.apply()
     assert "127.0.0.2 is waiting" in host.daemon.command("status").stdout
     result = host.daemon.command("pair", "1234")
     assert result.returncode == 1 and "several" in result.stderr and "127.0.0.2" in result.stderr
+    assert host.daemon.command("pair", "1234", "--from", "127.0.0.1").returncode == 0
+    assert own.result(TIMEOUT)
+    assert "several" in host.daemon.command("pair", "4444", "--from", "127.0.0.2").stderr
     assert not any(each.result(TIMEOUT) for each in attempts)
     # One that asks again takes its own place.
     first = threads.submit(Pairing(device, "1111").apply)

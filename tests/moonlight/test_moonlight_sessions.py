@@ -86,7 +86,19 @@ def test_an_app_outlasts_its_stream_until_it_is_quit_or_ends(start_host, bare_de
 
     player = host.play(device, "Crash")
     (bare_desktop.folder / "now").touch()
-    assert player.wait_for_end() and host.status()["app"] is None
+    assert player.wait_for_end() != wire.ENDED_WELL and host.status()["app"] is None
+
+
+def test_a_client_that_may_only_watch_neither_starts_nor_quits_an_app(start_host):
+    game = {"app Game": {"command": "sleep 600"}}
+    host = start_host(**game)
+    device = host.device()
+    assert device.launch("Game")[0]["gamesession"] == "1"
+    assert host.reload(moonlight={"input": "no"}, **game).returncode == 0
+    assert device.ask("/cancel")["status_code"] == "403" and device.launch(None)[0]["resume"]
+    assert host.reload(**game).returncode == 0 and device.ask("/cancel")["cancel"]
+    assert host.reload(moonlight={"input": "no"}, **game).returncode == 0
+    assert device.launch("Game")[0]["status_code"] == "403" and device.launch()[0]["gamesession"]
 
 
 def test_a_launch_that_would_not_encrypt_or_asks_too_much_is_refused(host):

@@ -246,3 +246,12 @@ def test_ipv6_and_a_host_with_several_addresses(producer, start_host):
     device.address = "::1", port
     host.play(device).wait_for_frames()
     assert [each["address"] for each in host.daemon.status()["viewers"]] == ["127.0.0.1", "::1"]
+
+
+def test_a_client_is_told_when_the_picture_is_hdr(start_producer, start_host):
+    producer = start_producer(format="xRGB_210LE", hdr=True)
+    host = start_host(video={"codec": "hevc", "depth": 10})
+    player = host.play(codec="hevc", **{VIDEO + "dynamicRangeMode": 1})
+    wait_until(lambda: producer.send(np.zeros((192, 320), np.uint32)) and player.frames, "a frame")
+    assert struct.unpack("<B13H", player.wait_for_message(wire.HDR))[:3] == (1, 35400, 14600)
+    assert probe(host, player, "hevc") == "hevc,320,192,yuv420p10le,tv,bt2020nc"

@@ -4,7 +4,6 @@
 #include <linux/if_packet.h>
 #include <netdb.h>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "config/address.h"
 #include "daemon/moonlight/reply.h"
@@ -12,6 +11,7 @@
 enum {
     BAD_REQUEST = 400,
     UNAUTHORISED = 401, // makes a client show the host as not paired
+    FORBIDDEN = 403,
     NOT_FOUND = 404,
     UNAVAILABLE = 503
 };
@@ -170,17 +170,6 @@ static bool begin_session(struct call *call)
     return has_begun;
 }
 
-static bool start_app(struct call *call, const struct app *app)
-{
-    struct error error;
-    if (apps_start(&call->api->apps, app, &error))
-        return true;
-    log_error("cannot start the app \"%s\": %s", app->name, error.text);
-    sessions_end(call->api->sessions, NULL, "its app has not started");
-    reply_with_failure(call->exchange, UNAVAILABLE, error.text);
-    return false;
-}
-
 static void reply_with_session(struct call *call, const char *name)
 {
     struct address rtsp = call->exchange->local;
@@ -194,6 +183,13 @@ static void reply_with_session(struct call *call, const char *name)
     reply_send(&reply, call->exchange);
 }
 
+#define ONLY_WATCHING "The host lets clients only watch: choose Desktop"
+
+static bool may_control(const struct call *call, const struct app *app)
+{
+    return !app->command[0] || call->api->host->config.moonlight_input;
+}
+
 static void answer_launch(struct call *call)
 {
     const struct app *app = app_named_in(call);
@@ -202,8 +198,13 @@ static void answer_launch(struct call *call)
         reply_with_failure(call->exchange, NOT_FOUND, "The host has no such app");
     else if (running && running != app_id(app))
         reply_with_failure(call->exchange, BAD_REQUEST, "Another app is running: quit that first");
-    else if (begin_session(call) && (running || start_app(call, app)))
+    else if (!running && !may_control(call, app))
+        reply_with_failure(call->exchange, FORBIDDEN, ONLY_WATCHING);
+    else if (begin_session(call)) {
+        if (!running)
+            apps_start(&call->api->apps, app);
         reply_with_session(call, "gamesession");
+    }
 }
 
 static void answer_resume(struct call *call)
@@ -216,6 +217,10 @@ static void answer_resume(struct call *call)
 
 static void answer_cancel(struct call *call)
 {
+    if (call->api->apps.running && !may_control(call, &call->api->apps.app)) {
+        reply_with_failure(call->exchange, FORBIDDEN, ONLY_WATCHING);
+        return;
+    }
     sessions_end(call->api->sessions, NULL, "the app was quit");
     apps_quit(&call->api->apps);
     reply_with_number(call->exchange, "cancel", 1);

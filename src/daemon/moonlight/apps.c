@@ -13,6 +13,8 @@
 
 // A command that ends well this soon has handed over to a program that was running already.
 #define HANDOVER (5 * SECOND)
+#define DESKTOP_PATIENCE (3 * SECOND)
+#define LOOK_AGAIN (100 * MILLISECOND)
 
 static const struct app desktop = {.name = "Desktop"};
 
@@ -69,38 +71,63 @@ static void on_ended(void *data, const char *failure)
     struct apps *apps = data;
     bool has_handed_over = !failure && clock_now() - apps->started < HANDOVER;
     if (failure)
-        log_warning("the app \"%s\" has ended: %s", apps->name, failure);
+        log_warning("the app \"%s\" has ended: %s", apps->app.name, failure);
     else
         log_info(has_handed_over ? "the command of \"%s\" is done, and the desktop stays streamed"
                                  : "the app \"%s\" has ended",
-                 apps->name);
+                 apps->app.name);
     launcher_destroy(apps->launcher);
     apps->launcher = NULL;
     if (has_handed_over)
         return;
     apps->running = 0;
-    apps->ended(apps->data);
+    apps->ended(apps->data, failure != NULL);
 }
 
-bool apps_start(struct apps *apps, const struct app *app, struct error *error)
+static void run_when_ready(void *data)
 {
-    struct launch launch = {app->command, app->directory,
+    struct apps *apps = data;
+    if (!apps->is_desktop_ready(apps->data) && clock_now() - apps->chosen < DESKTOP_PATIENCE) {
+        timer_start(&apps->start, LOOK_AGAIN);
+        return;
+    }
+    struct error error;
+    struct launch launch = {apps->app.command, apps->app.directory,
                             desktop_private_folder(apps->host->desktop), on_ended, apps};
-    if (app->command[0] && !(apps->launcher = launcher_create(apps->host->loop, &launch, error)))
-        return false;
-    if (apps->launcher)
-        log_info("started the app \"%s\"", app->name);
-    apps->running = app_id(app);
     apps->started = clock_now();
-    TEXT_COPY(apps->name, app->name);
-    return true;
+    apps->launcher = launcher_create(apps->host->loop, &launch, &error);
+    if (apps->launcher)
+        log_info("started the app \"%s\"", apps->app.name);
+    else
+        on_ended(apps, error.text);
+}
+
+void apps_start(struct apps *apps, const struct app *app)
+{
+    apps->running = app_id(app);
+    apps->app = *app;
+    apps->chosen = clock_now();
+    if (app->command[0])
+        timer_start(&apps->start, LOOK_AGAIN);
 }
 
 void apps_quit(struct apps *apps)
 {
     if (apps->launcher)
-        log_info("quitting the app \"%s\"", apps->name);
+        log_info("quitting the app \"%s\"", apps->app.name);
+    timer_stop(&apps->start);
     launcher_destroy(apps->launcher);
     apps->launcher = NULL;
     apps->running = 0;
+}
+
+void apps_init(struct apps *apps)
+{
+    timer_init(&apps->start, apps->host->loop, run_when_ready, apps);
+}
+
+void apps_finish(struct apps *apps)
+{
+    apps_quit(apps);
+    timer_finish(&apps->start);
 }

@@ -7,18 +7,24 @@ enum {
     COVER_MAX = 8 << 20
 };
 
-// Set the first three members, and leave the others zero.
+// Set the first four members, and call apps_init. It must not move.
 struct apps {
     struct host *host;
-    // The app has ended by itself.
-    void (*ended)(void *data);
+    // Whether a client has had its picture for a moment, so that monitor and sink are as it wants.
+    bool (*is_desktop_ready)(void *data);
+    // The app has ended by itself, or could not be started.
+    void (*ended)(void *data, bool failed);
     void *data;
 
     int running; // its id; 0: none
-    char name[sizeof((struct app){0}.name)];
+    struct app app;
+    struct timer start;
     struct launcher *launcher; // NULL: it has no process
-    int64_t started;
+    int64_t chosen, started;
 };
+
+void apps_init(struct apps *apps);
+void apps_finish(struct apps *apps);
 
 // NULL past the last.
 const struct app *apps_at(const struct apps *apps, int index);
@@ -29,7 +35,7 @@ int app_id(const struct app *app);
 // NULL if it has none that can be read. The caller frees it.
 void *app_read_cover(const struct app *app, size_t *size);
 
-// While none runs.
-bool apps_start(struct apps *apps, const struct app *app, struct error *error);
+// While none runs. Games choose their mode as they start, so its command waits for the desktop.
+void apps_start(struct apps *apps, const struct app *app);
 // Ends all that it has started.
 void apps_quit(struct apps *apps);

@@ -178,16 +178,23 @@ static void plug(struct input_reader *reader, unsigned index, struct gamepad_sta
     emit(reader, (struct input_event){INPUT_GAMEPAD, index, true, .gamepad = state});
 }
 
+static void unplug(struct input_reader *reader, unsigned index)
+{
+    reader->gamepads &= ~(1U << index);
+    emit(reader, (struct input_event){INPUT_GAMEPAD, index, false});
+}
+
+// Each gamepad's messages can overtake another's, so what one says of the others may be out of
+// date.
 static bool read_gamepad(struct input_reader *reader, const struct message *message)
 {
     const uint8_t *at = message->fields;
     unsigned index = get_le(at + 2, 2), present = get_le(at + 4, 2);
-    for (unsigned i = 0; i < GAMEPADS_MAX; i++) {
-        if ((reader->gamepads & ~present) >> i & 1)
-            emit(reader, (struct input_event){INPUT_GAMEPAD, i, false});
-    }
-    reader->gamepads &= present;
-    if (index < GAMEPADS_MAX && (present >> index & 1))
+    if (index >= GAMEPADS_MAX)
+        return true;
+    if (!(present >> index & 1))
+        unplug(reader, index);
+    else
         plug(reader, index,
              (struct gamepad_state){.buttons = get_le(at + 8, 2),
                                     .left_trigger = at[10],

@@ -115,9 +115,18 @@ static bool configure(void *service, const struct config *config, struct error *
     return true;
 }
 
-static void on_app_ended(void *data)
+static bool is_desktop_ready(void *data)
 {
-    sessions_end(((struct api *)data)->sessions, NULL, "the app has ended");
+    return sessions_any_settled(((struct api *)data)->sessions);
+}
+
+static void on_app_ended(void *data, bool failed)
+{
+    struct sessions *sessions = ((struct api *)data)->sessions;
+    if (failed)
+        sessions_fail(sessions, "the app has failed");
+    else
+        sessions_end(sessions, NULL, "the app has ended");
 }
 
 static void *create(struct host *host)
@@ -127,7 +136,8 @@ static void *create(struct host *host)
     api->host = host;
     api->formats = PLAINEST;
     api->pairing = pairing_create(host->loop, &api->identity, &api->devices);
-    api->apps = (struct apps){host, on_app_ended, api};
+    api->apps = (struct apps){host, is_desktop_ready, on_app_ended, api};
+    apps_init(&api->apps);
     api->sessions = sessions_create(host, &api->devices);
     moonlight->http = moonlight->https = (struct tcp_port){api_receive, api_forget, api};
     moonlight->probe = (struct probe){host->loop, on_probed, moonlight, .lists_formats = true};
@@ -139,6 +149,7 @@ static void destroy(void *service)
     struct moonlight *moonlight = service;
     struct api *api = &moonlight->api;
     stop(moonlight);
+    apps_finish(&api->apps);
     sessions_destroy(api->sessions);
     pairing_destroy(api->pairing);
     devices_finish(&api->devices);
@@ -176,18 +187,18 @@ static void describe(void *service, json_t *status)
         {"name", json_from_text(api->name)},
         {"discovery", json_from_text(discovery_detail(moonlight->discovery))},
         {"formats", formats_to_json(moonlight)},
-        {"app", json_text_or_null(api->apps.running ? api->apps.name : "")},
+        {"app", json_text_or_null(api->apps.running ? api->apps.app.name : "")},
         {"pairing", pairing_to_json(api->pairing)},
     };
     sessions_describe(api->sessions, json_add_fields(object, fields, ARRAY_SIZE(fields)));
 }
 
-bool moonlight_give_pin(void *service, const char *pin, const char *name, struct error *error)
+bool moonlight_give_pin(void *service, const struct pin_entry *entry, struct error *error)
 {
     if (!is_active(service))
         return fail(error, "Moonlight is off: add `listen = 0.0.0.0` under [moonlight] in the "
                            "config, then run punktd reload");
-    return pairing_give_pin(((struct moonlight *)service)->api.pairing, pin, name, error);
+    return pairing_give_pin(((struct moonlight *)service)->api.pairing, entry, error);
 }
 
 json_t *moonlight_pairing(void *service)

@@ -1,13 +1,13 @@
 // The host for Moonlight's clients, as a service.
 #pragma once
 
+#include "daemon/moonlight/pairing.h"
 #include "daemon/stream/host.h"
 
 extern const struct service_type moonlight_service;
 
-// For `punktd pair`. Whether the client has proved the PIN follows in the status. `name` may be
-// empty.
-bool moonlight_give_pin(void *service, const char *pin, const char *name, struct error *error);
+// For `punktd pair`. Whether the client has proved the PIN follows in the status.
+bool moonlight_give_pin(void *service, const struct pin_entry *entry, struct error *error);
 json_t *moonlight_pairing(void *service); // as pairing_to_json
 
 // The paired devices, which are there also while it does not listen. The list is a new reference.

@@ -82,7 +82,7 @@ static void label(struct packetizer *packetizer, uint8_t *packet)
     put_be(packet + 2, 2, packetizer->sequence++);
     put_be(packet + 4, 4, packetizer->frame.time);
     put_le(packet + 20, 4, packetizer->frame.number);
-    packet[27] = (uint8_t)(packetizer->block.index << 4 | (packetizer->blocks - 1) << 6);
+    packet[27] = (uint8_t)(16 * packetizer->block.index + 64 * (packetizer->blocks - 1));
     put_le(packet + 28, 4,
            (uint32_t)packetizer->block.data << 22 | packetizer->block.position << 12 |
                packetizer->block.percentage << 4);

@@ -15,6 +15,7 @@
 
 enum {
     WAITING_MAX = 8,
+    WAITING_AT_ONE_ADDRESS = 2,
     PIN_LENGTH = 4,
     PIN_COUNT = 10000,
     SECRET_SIZE = 16, // of salts and challenges too
@@ -47,7 +48,7 @@ struct pairing {
     struct devices *devices;
     struct applicant waiting[WAITING_MAX];
     int64_t last_announced;
-    // Whoever has had the host's secret can work out that attempt's PIN, so it is not taken again.
+    // Whoever has seen the host's secret can work out that attempt's PIN, so it is not taken again.
     bool is_exposed[PIN_COUNT];
 
     // Of the last PIN that was given.
@@ -73,7 +74,7 @@ static bool is_proving(const struct pairing *pairing)
 
 static void conclude(struct pairing *pairing, enum step outcome, const char *detail)
 {
-    if (outcome == STEP_FAILED && pairing->step == STEP_SECRET)
+    if (pairing->step == STEP_SECRET)
         pairing->is_exposed[pairing->pin] = true;
     error_set(&pairing->detail,
               outcome == STEP_PAIRED ? "paired with %s as \"%s\"" : "not paired with %s: %s",
@@ -221,20 +222,28 @@ static void turn_away(struct applicant *applicant)
     applicant_finish(applicant);
 }
 
+// At any address, if that is empty.
+static bool is_waiting_at(const struct applicant *applicant, const char *address)
+{
+    return applicant->exchange && (!*address || strcmp(applicant->address.host, address) == 0);
+}
+
 // A client that asks again takes its own place.
 static bool let_wait(struct pairing *pairing, struct exchange *exchange,
                      const struct http_request *request)
 {
     struct applicant applicant = {exchange, exchange->peer}, *place = NULL;
     bool is_valid = read_applicant(&applicant, request);
+    int neighbours = 0;
     for (struct applicant *each = pairing->waiting;
          is_valid && each < pairing->waiting + WAITING_MAX; each++) {
-        if (each->exchange && strcmp(each->address.host, applicant.address.host) == 0 &&
+        if (is_waiting_at(each, applicant.address.host) &&
             X509_cmp(each->certificate, applicant.certificate) == 0)
             turn_away(each);
+        neighbours += is_waiting_at(each, applicant.address.host);
         place = each->exchange ? place : each;
     }
-    if (!place) {
+    if (!place || neighbours >= WAITING_AT_ONE_ADDRESS) {
         applicant_finish(&applicant);
         return false;
     }
@@ -286,25 +295,29 @@ void pairing_cancel(struct pairing *pairing, const struct address *peer)
 }
 
 // With several, the PIN might go to a stranger's.
-static struct applicant *only_applicant(struct pairing *pairing, struct error *error)
+static struct applicant *only_applicant(struct pairing *pairing, const char *address,
+                                        struct error *error)
 {
-    struct applicant *found = NULL;
+    struct applicant *found = NULL, *end = pairing->waiting + WAITING_MAX;
     int count = 0;
     error_set(error, "cannot tell whose PIN that is, as several clients are waiting:");
-    for (struct applicant *each = pairing->waiting; each < pairing->waiting + WAITING_MAX; each++) {
-        if (each->exchange) {
+    for (struct applicant *each = pairing->waiting; each < end; each++) {
+        if (is_waiting_at(each, address)) {
             text_append(error->text, sizeof error->text, " %s", each->address.host);
             found = each;
             count++;
         }
     }
-    for (int i = 0; count > 1 && i < WAITING_MAX; i++) {
-        if (pairing->waiting[i].exchange)
-            turn_away(&pairing->waiting[i]);
+    for (struct applicant *each = pairing->waiting; *address && count > 1 && each < end; each++) {
+        if (is_waiting_at(each, address))
+            turn_away(each);
     }
-    text_append(error->text, sizeof error->text, "; all were turned away, so start again on yours");
+    text_append(error->text, sizeof error->text,
+                *address ? "; both were turned away, so start again on yours"
+                         : "; name yours with punktd pair PIN --from ADDRESS");
     if (!count)
-        error_set(error, "no client is waiting to pair: choose this host in Moonlight first");
+        error_set(error, "no client is waiting to pair%s: choose this host in Moonlight first",
+                  *address ? " at that address" : "");
     return count == 1 ? found : NULL;
 }
 
@@ -333,23 +346,22 @@ static void begin_attempt(struct pairing *pairing, struct applicant *applicant, 
     *applicant = (struct applicant){0};
 }
 
-bool pairing_give_pin(struct pairing *pairing, const char *pin, const char *name,
-                      struct error *error)
+bool pairing_give_pin(struct pairing *pairing, const struct pin_entry *entry, struct error *error)
 {
+    const char *pin = entry->pin, *name = entry->name;
     if (strlen(pin) != PIN_LENGTH || strspn(pin, "0123456789") != PIN_LENGTH)
         return fail(error, "expected the PIN that the client shows, which has four digits");
     if (*name && !device_name_is_valid(name))
         return fail(error,
                     "expected a name of at most 43 bytes of plain text, with no - at its start");
-    struct applicant *applicant = only_applicant(pairing, error);
+    struct applicant *applicant = only_applicant(pairing, entry->address, error);
     if (!applicant)
         return false;
     if (is_proving(pairing))
         conclude(pairing, STEP_FAILED, "another PIN was given");
     pairing->pin = (int)strtol(pin, NULL, 10);
     if (pairing->is_exposed[pairing->pin])
-        return fail(error,
-                    "an attempt that failed has given this PIN away: pair again with a new PIN");
+        return fail(error, "an earlier attempt has given this PIN away: pair again with a new PIN");
     if (*name)
         TEXT_COPY(applicant->name, name);
     begin_attempt(pairing, applicant, pin);

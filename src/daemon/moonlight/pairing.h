@@ -25,9 +25,15 @@ void pairing_forget(struct pairing *pairing, const struct exchange *exchange);
 // A client gives up its attempt, as after a wrong PIN.
 void pairing_cancel(struct pairing *pairing, const struct address *peer);
 
-// For the one client that waits. `name` may be empty. The outcome follows within seconds.
-bool pairing_give_pin(struct pairing *pairing, const char *pin, const char *name,
-                      struct error *error);
+// What the user has typed. All but the PIN may be empty.
+struct pin_entry {
+    const char *pin;
+    const char *name;    // for the device
+    const char *address; // of the client
+};
+
+// For the one client that waits. The outcome follows within seconds.
+bool pairing_give_pin(struct pairing *pairing, const struct pin_entry *entry, struct error *error);
 
 // `waiting` lists addresses. Of the last PIN, `attempt` is its number, `state` is `none`,
 // `proving`, `paired` or `failed`, and `detail` says more.

@@ -10,6 +10,7 @@
 #define STALLED_AFTER (2 * SECOND)
 // A client learns that a frame was lost only from the next, so a still picture is repeated.
 #define STILL_FPS 20.0
+#define SETTLED_AFTER (500 * MILLISECOND)
 
 enum message_type {
     // From the client.
@@ -30,6 +31,7 @@ struct player {
     struct sound_sender sound;
     struct input_reader input;
     int64_t last_heard, next_review;
+    int64_t first_frame; // 0: none yet
     bool is_hdr;
     uint64_t last_lost; // the first frame of the last loss, which a client tells of again and again
     uint64_t keyframes, losses;
@@ -38,6 +40,11 @@ struct player {
 int64_t player_silence(const struct player *player)
 {
     return clock_now() - player->last_heard;
+}
+
+bool player_is_settled(const struct player *player)
+{
+    return player->first_frame && clock_now() - player->first_frame > SETTLED_AFTER;
 }
 
 static void set_pace(void *data)
@@ -66,6 +73,7 @@ static void send_format(void *data, const struct video_packet *keyframe, UNUSED 
 static void send_video(void *data, const struct video_packet *packet)
 {
     struct player *player = data;
+    player->first_frame = player->first_frame ? player->first_frame : clock_now();
     player->keyframes += packet->keyframe;
     if (!video_sender_add(&player->video, packet, (uint32_t)player->client->sent)) {
         log_debug("a frame of %zu bytes is too large for Moonlight's packets", packet->size);
@@ -162,7 +170,8 @@ void player_tend(struct player *player)
 
 static struct desktop_abilities allowed(const struct config *config)
 {
-    return (struct desktop_abilities){.input = config->moonlight_input, .resize = true};
+    return (struct desktop_abilities){.input = config->moonlight_input,
+                                      .resize = config->moonlight_input};
 }
 
 static struct client *join(struct player *player)

@@ -40,5 +40,8 @@ void player_tend(struct player *player);
 // How long it has said nothing. A client that is well speaks ten times a second.
 int64_t player_silence(const struct player *player);
 
+// Whether the desktop has had time to take its mode and its channels.
+bool player_is_settled(const struct player *player);
+
 // Adds its bitrates and losses to the object.
 void player_describe(const struct player *player, json_t *object);

@@ -297,6 +297,21 @@ void sessions_end(struct sessions *sessions, const struct fingerprint *device, c
     }
 }
 
+void sessions_fail(struct sessions *sessions, const char *reason)
+{
+    FOR_EACH (session, sessions)
+        end(session, ENDED_BADLY, reason);
+}
+
+bool sessions_any_settled(const struct sessions *sessions)
+{
+    FOR_EACH (session, sessions) {
+        if (session->player && player_is_settled(session->player))
+            return true;
+    }
+    return false;
+}
+
 bool sessions_include(const struct sessions *sessions, const struct fingerprint *device)
 {
     FOR_EACH (session, sessions) {

@@ -30,7 +30,11 @@ bool sessions_begin(struct sessions *sessions, const struct session_options *opt
                     struct error *error);
 // Those of one device, or with NULL all. Their clients are told that the stream is over.
 void sessions_end(struct sessions *sessions, const struct fingerprint *device, const char *reason);
+// All, and their clients show an error.
+void sessions_fail(struct sessions *sessions, const char *reason);
 
+// Whether any has had its picture for a moment.
+bool sessions_any_settled(const struct sessions *sessions);
 bool sessions_include(const struct sessions *sessions, const struct fingerprint *device);
 
 // Adds `players` and `send` to the object.

@@ -2,7 +2,8 @@
 
 import {CLOSED, KIND, readClipboard, readVideo} from "./protocol.js";
 
-/** @import {Format, HostState, LinkStats, Message, PairingState, VideoPacket} from "./protocol.js" */
+/** @import {Format, HostState, LinkStats, Message, VideoPacket} from "./protocol.js" */
+/** @import {PairingState} from "./protocol.js" */
 
 /**
  * @typedef {object} Listener
