@@ -108,7 +108,7 @@ static void count_message(void *data, UNUSED unsigned type, const uint8_t *body,
 static bool send_sealed(struct control_channel *channel, struct cipher *cipher, int number,
                         uint32_t counter, const uint8_t *plain, size_t size)
 {
-    uint8_t iv[IV_SIZE], datagram[34 + UINT8_MAX] = {0x90, 0, 0, 0, 0x86, 0, [10] = 1};
+    uint8_t iv[IV_SIZE], datagram[34 + UINT8_MAX] = {0x80, 0, 0, 0, 0x86, 0, [10] = 1};
     struct error error = spoilt_error();
     put_be(datagram + 6, 2, number);
     put_be(datagram + 8, 2, 24 + size);
@@ -127,7 +127,7 @@ static void try_messages(struct cipher *cipher, struct input input)
     static const struct control_channel_events events = {drop_datagram, count_message};
     static const uint8_t connect[52] = {0x8f, 0xff, 0, 0, 0x82, 0xff, 0, 1, 0,        0,
                                         0xff, 0xff, 0, 0, 3,    0x84, 0, 1, [23] = 48},
-                         acknowledgement[] = {0x90, 0, 0, 0, 1, 0xff, 0, 1, 0, 1};
+                         acknowledgement[] = {0x80, 0, 0, 0, 1, 0xff, 0, 1, 0, 1};
     int count = 0, number = 0;
     struct error error;
     uint8_t timely[sizeof acknowledgement + 2];
