@@ -84,7 +84,7 @@ static void label(struct packetizer *packetizer, uint8_t *packet)
     put_le(packet + 20, 4, packetizer->frame.number);
     packet[27] = (uint8_t)(16 * packetizer->block.index + 64 * (packetizer->blocks - 1));
     put_le(packet + 28, 4,
-           (uint32_t)packetizer->block.data << 22 | packetizer->block.position << 12 |
+           (uint32_t)packetizer->block.data << 22 | (uint32_t)packetizer->block.position << 12 |
                packetizer->block.percentage << 4);
 }
 
