@@ -184,3 +184,11 @@ def test_a_reload_keeps_streams_unless_it_moves_the_host(host):
     with pytest.raises(ConnectionRefusedError):
         device.is_paired()
     assert "moonlight" in host.daemon.command("clients").stdout
+
+
+def test_an_app_starts_even_if_no_client_connects(start_host):
+    host = start_host(**{"app Game": {"command": "echo yes >started"}})
+    host.device().launch("Game")
+    assert read_when_there(host.folder / "started")
+    host.daemon.wait_for_log("the desktop stays streamed")
+    assert host.status()["app"] == "Game"

@@ -255,3 +255,12 @@ def test_a_client_is_told_when_the_picture_is_hdr(start_producer, start_host):
     wait_until(lambda: producer.send(np.zeros((192, 320), np.uint32)) and player.frames, "a frame")
     assert struct.unpack("<B13H", player.wait_for_message(wire.HDR))[:3] == (1, 35400, 14600)
     assert probe(host, player, "hevc") == "hevc,320,192,yuv420p10le,tv,bt2020nc"
+
+
+def test_a_stream_that_cannot_be_made_ends_that_client_alone(producer, start_host):
+    host = start_host(video={"codec": "hevc"})
+    device = host.device()
+    bystander = start_playing(host, producer, device)
+    assert host.play(device, size=(8192, 8192), codec="hevc").wait_for_end() != wire.ENDED_WELL
+    bystander.wait_for_frames(5)
+    assert not bystander.messages
