@@ -20,7 +20,9 @@ def start(start_producer, start_daemon):
     def start_both(route, env=None, memory="udmabuf", **offer):
         producer = start_producer(SIZE, memory=memory, buffers=4, cursor_meta=64, **offer)
         # The guest's only device is a software one, which `auto` takes when it is named.
-        return producer, start_daemon(env=env, video={"route": route, "gpu": 0})
+        # With both set there is no test card, whose size would have the shader compiled again.
+        return producer, start_daemon(env=env,
+                                      video={"route": route, "encoder": "software", "gpu": 0})
     return start_both
 
 
