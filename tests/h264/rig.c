@@ -21,6 +21,9 @@ void h264_rig_init(struct h264_rig *rig, const struct h264_setup *setup)
     *rig = (struct h264_rig){cuda_create(&(struct gpu_choice){GPU_AUTO}, &error),
                              .slot = {SLOT_CUDA, slot_layout_for(format, SLOT_CUDA)}};
     require(rig->cuda && cuda_slot_init(&rig->slot, &error));
+    // A route paints whole tiles, and kernels load whole words. What lies past the edge is junk.
+    require(CUDA_CALL(&error, cuMemsetD8Async, rig->slot.device, 0xa5,
+                      layout_size(&rig->slot.layout), rig->cuda->stream));
     rig->options = (struct encoder_options){&rig->slot,
                                             1,
                                             rig->cuda,
