@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness import video, wait_until
-from harness.processes import cpu_share, freeze, is_alive, open_files
+from harness.processes import cpu_share, freeze, is_alive, main_thread_stopped, open_files
 from harness.producer import Producer
 from patterns import SIZE, tiles
 
@@ -60,8 +60,8 @@ def test_a_failed_engine_is_replaced_in_the_same_file(producer, daemon, fault):
     before = daemon.wait_for_count("captured", 5)
     os.kill(before["engine_pid"], fault)
     daemon.wait_for_detail("first picture", state="waiting")
-    daemon.send_over_new_link(producer, 6)
-    daemon.wait_for_number(6)
+    daemon.send_over_new_link(producer, 99)
+    daemon.wait_for_number(99)
 
     assert daemon.wait_for_count("captured", 6)["engine_restarts"] == 1
     assert not is_alive(before["engine_pid"])
@@ -95,3 +95,15 @@ def test_renegotiation_leaks_no_descriptors(producer, daemon):
     producer.wait_for_consumer()
     first = files_after(1)
     assert files_after(10) <= first
+
+
+def test_no_frame_is_lost_after_the_whole_pool_was_held(start_producer, daemon):
+    producer = start_producer(buffers=4)
+    producer.send(1)
+    daemon.wait_for_number(1)
+    link = producer.wait_for_consumer()["negotiations"]
+    with main_thread_stopped(daemon.status()["engine_pid"]):
+        producer.run(12, rate=30, first=2)  # those that find no buffer are left out
+    wait_until(lambda: producer.wait_for_consumer()["negotiations"] != link, "a new link")
+    daemon.send_over_new_link(producer, 99)
+    daemon.wait_for_number(99)

@@ -158,6 +158,7 @@ def test_the_ladder_ends_on_shared_memory_when_no_route_imports(nvenc, start_til
     producer.start_run(rate=30)
     daemon.wait_for_picture(video.number)
     producer.stop_run()
+    daemon.send_over_new_link(producer, 999)  # the start may have held the whole pool
     show(producer, daemon, 1000)
     assert in_use(producer, daemon) == ("memfd", "upload", "nvenc")
     assert daemon.status()["skipped"]["vulkan"]
@@ -187,6 +188,7 @@ def test_a_lost_device_ends_in_a_recovered_stream(standins, start_tiled, start_d
     daemon.wait_for(lambda status: status["engine_restarts"])
     daemon.wait_for_count("encoded", daemon.status()["frames"]["encoded"] + 2)
     producer.stop_run()
+    daemon.send_over_new_link(producer, 999)  # the start may have held the whole pool
     show(producer, daemon, 1000)
     assert "DEVICE_LOST" in daemon.log
     assert in_use(producer, daemon) == ("tiled", "vulkan", "nvenc")

@@ -1,5 +1,7 @@
 """What /proc says about a process."""
 
+import contextlib
+import ctypes
 import functools
 import os
 import re
@@ -79,3 +81,16 @@ def cpu_share(pid, seconds=1):
     before = ticks()
     time.sleep(seconds)
     return (ticks() - before) / os.sysconf("SC_CLK_TCK") / seconds
+
+
+@contextlib.contextmanager
+def main_thread_stopped(pid):
+    """The other threads of the process run on. It has to be a descendant."""
+    seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(seize, pid, None, None) == ptrace(interrupt, pid, None, None) == 0
+    os.waitpid(pid, any_thread)
+    try:
+        yield
+    finally:
+        ptrace(detach, pid, None, None)

@@ -35,7 +35,8 @@ struct pipewire_stream {
     bool muted;
 
     struct losses losses;
-    bool awaits_picture; // the loss timer runs
+    bool awaits_picture;  // the loss timer runs
+    int64_t jammed_since; // 0: it is not
     uint64_t sequence;
     bool in_step;     // no picture was missed since the last one passed on, so damage holds
     bool tells_sizes; // this desktop fills in its dmabufs' chunk sizes
@@ -291,6 +292,21 @@ static void read_buffer(struct pipewire_stream *stream, struct pooled *pooled,
     close_fd(&frame.fence);
 }
 
+// PipeWire takes one buffer back with each that arrives, and ignores the arrival of one that it has
+// yet to take back. So once we have held the whole pool, as many frames are lost, however much
+// later they come. A source that goes on gets over that by itself. One that falls still needs a new
+// link.
+static void watch_for_jam(struct pipewire_stream *stream)
+{
+    struct pw_time time = {0};
+    pw_stream_get_time_n(stream->pw, &time, sizeof time);
+    bool is_jammed = stream->pool_size > 1 && (int)time.queued_buffers >= stream->pool_size;
+    stream->jammed_since = is_jammed ? clock_now() : 0;
+    struct timespec when = clock_timespec(LOSS_TIMEOUT);
+    if (is_jammed)
+        pw_loop_update_timer(stream->source->loop, stream->loss_timer, &when, NULL, false);
+}
+
 // Every buffer is read, in order: each may carry damage or a cursor that the next does not repeat.
 static void on_arrival(void *data, UNUSED uint64_t count)
 {
@@ -303,6 +319,7 @@ static void on_arrival(void *data, UNUSED uint64_t count)
             read_buffer(stream, pooled, buffer->buffer);
         buffer_sync_release(&pooled->sync, stream->sync_device, buffer->buffer);
         pw_stream_queue_buffer(stream->pw, buffer);
+        watch_for_jam(stream);
         if (clock_now() >= until) {
             pw_loop_signal_event(stream->source->loop, stream->arrival);
             return;
@@ -314,7 +331,8 @@ static void on_loss_timeout(void *data, UNUSED uint64_t expirations)
 {
     struct pipewire_stream *stream = data;
     on_arrival(stream, 0);
-    if (stream->awaits_picture && !stream->muted)
+    bool is_jammed = stream->jammed_since && clock_now() - stream->jammed_since > LOSS_TIMEOUT / 2;
+    if ((stream->awaits_picture || is_jammed) && !stream->muted)
         notify(stream, PIPEWIRE_STREAM_MISSED, NULL);
 }
 
