@@ -97,13 +97,12 @@ def test_renegotiation_leaks_no_descriptors(producer, daemon):
     assert files_after(10) <= first
 
 
-def test_no_frame_is_lost_after_the_whole_pool_was_held(start_producer, daemon):
-    producer = start_producer(buffers=4)
+def test_no_frame_is_lost_after_the_whole_pool_was_held(start_producer, start_cpu_daemon):
+    producer, daemon = start_producer(buffers=4), start_cpu_daemon(env={"PUNKTD_DEBUG": 1})
     producer.send(1)
     daemon.wait_for_number(1)
-    link = producer.wait_for_consumer()["negotiations"]
     with main_thread_stopped(daemon.status()["engine_pid"]):
         producer.run(12, rate=30, first=2)  # those that find no buffer are left out
-    wait_until(lambda: producer.wait_for_consumer()["negotiations"] != link, "a new link")
+    daemon.wait_for_log(r"(?s)a picture was lost.*stream: streaming")
     daemon.send_over_new_link(producer, 99)
     daemon.wait_for_number(99)
