@@ -112,7 +112,7 @@ def test_it_makes_its_own_dmabuf_to_try_vulkan_with(doctor):
      r"the first frame: the route's picture is wrong: at 16, 16, Y is \d+ instead of 219"),
     ({"nvenc_blank": 1}, "nvenc", "the first frame: the decoded picture is wrong: at 16, 16"),
     ({"fail": "cuLaunchKernel=crash"}, "nvenc from upload", r"the driver crashed \(Aborted\)"),
-    ({"fail": "cuLaunchKernel=719@3"}, "nvenc from upload",
+    ({"fail": "cuLaunchKernel=719@2"}, "nvenc from upload",
      "the second frame: cuLaunchKernel: CUDA_ERROR_LAUNCH_FAILED"),
     ({"fail": "nvEncReconfigureEncoder=8@2+"}, "nvenc", "a new bitrate: nvEncReconfigureEncoder"),
     ({"fail": "nvEncOpenEncodeSessionEx=2"}, "nvenc", "Stand-in GPU 0 has no NVENC"),

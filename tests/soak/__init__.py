@@ -87,7 +87,10 @@ class Soak:
             video["fps"] = 50 if video.get("fps") != 50 else 60
             result = self.daemon.reload(**self.sections)
             assert result.returncode == 0, result.stderr
-            self.follow_new_engine(self.status["engine_pid"])
+            self.status = self.daemon.wait_for(lambda status: any(
+                stream["fps"] == video["fps"] and stream["encoded"]
+                for stream in status["streams"]))
+            self.show()
 
     def repeat(self, step, count):
         start = time.monotonic()
