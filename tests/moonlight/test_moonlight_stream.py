@@ -110,7 +110,7 @@ def test_scattered_loss_gets_more_parity_and_costs_no_bitrate(host, producer):
     player = start_playing(host, producer, packet_size=256)
     host.wait_for(lambda status: status["players"][0]["parity_for_loss"] < 0.03)
     clean = host.daemon.status()["streams"][0]["bitrate"]
-    player.loses = lambda packet: packet.position % 12 == 1 and packet.frame % 2
+    player.loses = lambda packet: packet.position % 12 == 0 and packet.frame % 2
     status = host.wait_for(lambda status: status["players"][0]["parity_for_loss"] > 0.05)
     assert player.repaired and status["players"][0]["losses"] == 0
     assert host.daemon.status()["streams"][0]["bitrate"] < clean
