@@ -5,13 +5,15 @@ FUZZ_SECONDS ?= 120
 FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_RUNS := 50000
 fuzz-short/config fuzz-short/engine fuzz-short/url fuzz-short/value: FUZZ_RUNS := 5000
+fuzz-short/pairing: FUZZ_RUNS := 2000
 
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_SOURCES := $(wildcard src/base/*.c src/config/*.c src/picture/*.c) \
 	$(addprefix src/,capture/pipewire/memory.c capture/pipewire/metadata.c daemon/stream/reports.c \
 	daemon/stream/stream.c engine/protocol.c engine/share/protocol.c daemon/web/message.c daemon/web/origin.c \
 	daemon/client/tokens.c) \
-	$(patsubst %,src/daemon/moonlight/%.c,cipher control_channel input keycodes request rtsp)
+	$(patsubst %,src/daemon/moonlight/%.c,budget cipher control_channel devices input keycodes \
+	pairing player reply request rtsp)
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
 .PHONY: fuzz fuzz-short
