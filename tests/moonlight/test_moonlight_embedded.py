@@ -4,7 +4,6 @@ the way to name it."""
 import os
 import re
 import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -15,66 +14,27 @@ from private_desktop import JOIN
 
 from .host import LISTENING_APP
 from .lossy_path import LossyPath
+from .real_client import HEIGHT, WIDTH, RealClient
 
 CLIENT = os.environ.get("MOONLIGHT")
-WIDTH, HEIGHT = 640, 360
 
 pytestmark = pytest.mark.skipif(
     not (CLIENT and shutil.which("Xvfb") and shutil.which("xdotool")),
     reason="needs moonlight-embedded, named by MOONLIGHT, and Xvfb and xdotool")
 
 
-class Embedded:
-    """It plays on a screen of its own, and into a file. Given an address, it looks for no host."""
-
-    def __init__(self, desktop, host):
-        self._desktop, self._host = desktop, host
-        screen = desktop.spawn(["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0",
-                                f"{WIDTH}x{HEIGHT}x24"], stdout=subprocess.PIPE, bufsize=0)
-        self._heard = desktop.folder / "heard.raw"
-        self._env = {"DISPLAY": ":" + screen.read_line(TIMEOUT).strip(), "SDL_VIDEODRIVER": "x11",
-                     "SDL_RENDER_DRIVER": "software", "SDL_FRAMEBUFFER_ACCELERATION": "0",
-                     "SDL_AUDIODRIVER": "disk", "SDL_DISKAUDIOFILE": self._heard}
+class Embedded(RealClient):
+    """Given an address, it looks for no host."""
 
     def start(self, *words):
         name, port = self._host.address
         return self._desktop.spawn([CLIENT, *words, "-port", port, "-keydir", "keys", name],
                                    self._env)
 
-    def run(self, *words):
-        process = self.start(*words)
-        process.wait(TIMEOUT)
-        return process.log.read_text()
-
     def stream(self, *words):
         self._heard.unlink(missing_ok=True)
         return self.start("stream", "-platform", "sdl", "-windowed", "-verbose", "-width", WIDTH,
                           "-height", HEIGHT, "-fps", 30, "-bitrate", 4000, *words)
-
-    def xdotool(self, *words):
-        assert self._desktop.run(["xdotool", *words], self._env).returncode == 0
-
-    def wait_for_colour(self, rgb, paint=lambda: None):
-        def shown():
-            paint()
-            pixels = subprocess.check_output(
-                ["ffmpeg", "-v", "error", "-f", "x11grab", "-i", self._env["DISPLAY"], "-frames",
-                 "1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"], stdin=subprocess.DEVNULL)
-            return np.median(np.frombuffer(pixels, np.uint8).reshape(-1, 3), axis=0)
-
-        wait_until(lambda: np.abs(shown() - rgb).max() <= 6, lambda: f"{rgb}, not {shown()}")
-
-    def wait_for_pitches(self, expected):
-        """One for each channel."""
-        def heard():
-            size = 2 * len(expected)
-            raw = self._heard.read_bytes() if self._heard.exists() else b""
-            samples = np.frombuffer(raw[:len(raw) // size * size], "<i2") / 32768
-            return [sound.pitches(each[-sound.RATE:])
-                    for each in samples.reshape(-1, len(expected)).T]
-
-        wait_until(lambda: heard() == [[each] for each in expected],
-                   lambda: f"the tones {expected}, not {heard()}")
 
 
 def paired_client(desktop, host):
