@@ -46,7 +46,7 @@ test-debian13:
 # As much of that as CI has time for: what talks to a real desktop or browser.
 DEBIAN13_SHORT := tests/browser \
 	$(patsubst %,tests/e2e/test_%.py,desktop discovery frame_rate input monitors mutter \
-	mutter_cursor reverse_proxy seat touch)
+	mutter_cursor recovery reverse_proxy seat touch)
 test-debian13-short:
 	@$(MAKE) --no-print-directory test-debian13 TEST_FLAGS="$(DEBIAN13_SHORT) $(TEST_FLAGS)"
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 
@@ -60,8 +61,8 @@ def test_a_failed_engine_is_replaced_in_the_same_file(producer, daemon, fault):
     before = daemon.wait_for_count("captured", 5)
     os.kill(before["engine_pid"], fault)
     daemon.wait_for_detail("first picture", state="waiting")
-    daemon.send_over_new_link(producer, 99)
-    daemon.wait_for_number(99)
+    daemon.send_over_new_link(producer, 6)
+    daemon.wait_for_number(6)
 
     assert daemon.wait_for_count("captured", 6)["engine_restarts"] == 1
     assert not is_alive(before["engine_pid"])
@@ -106,3 +107,13 @@ def test_no_frame_is_lost_after_the_whole_pool_was_held(start_producer, start_cp
     daemon.wait_for_log(r"(?s)a picture was lost.*stream: streaming")
     daemon.send_over_new_link(producer, 99)
     daemon.wait_for_number(99)
+
+
+def test_a_source_that_falls_still_keeps_its_link(start_producer, daemon):
+    producer = start_producer(buffers=4)
+    link = producer.wait_for_consumer()["negotiations"]
+    for number in range(1, 7):
+        producer.send(number)
+        daemon.wait_for_number(number)
+        time.sleep(0.2)  # twice as long as a jam has to last
+    assert producer.wait_for_consumer()["negotiations"] == link

@@ -1,6 +1,7 @@
 #include "capture/pipewire/stream.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 
 #include "base/clock.h"
 #include "base/limits.h"
@@ -37,6 +38,7 @@ struct pipewire_stream {
     struct losses losses;
     bool awaits_picture;  // the loss timer runs
     int64_t jammed_since; // 0: it is not
+    atomic_int returned;  // buffers that PipeWire has yet to take back; its data thread counts down
     uint64_t sequence;
     bool in_step;     // no picture was missed since the last one passed on, so damage holds
     bool tells_sizes; // this desktop fills in its dmabufs' chunk sizes
@@ -164,6 +166,7 @@ static void on_remove_buffer(void *data, struct pw_buffer *buffer)
     stream->hollow_count -= pooled->is_hollow;
     free(pooled);
     buffer->user_data = NULL;
+    stream->returned = 0;
     if (stream->pool_size == 0)
         expect_pool(stream);
 }
@@ -295,12 +298,13 @@ static void read_buffer(struct pipewire_stream *stream, struct pooled *pooled,
 // PipeWire takes one buffer back with each that arrives, and ignores the arrival of one that it has
 // yet to take back. So once we have held the whole pool, as many frames are lost, however much
 // later they come. A source that goes on gets over that by itself. One that falls still needs a new
-// link.
+// link. pw_time's queued_buffers is no help: from 1.0 on, it counts every buffer that is not
+// waiting.
 static void watch_for_jam(struct pipewire_stream *stream)
 {
-    struct pw_time time = {0};
-    pw_stream_get_time_n(stream->pw, &time, sizeof time);
-    bool is_jammed = stream->pool_size > 1 && (int)time.queued_buffers >= stream->pool_size;
+    // Where we drive the graph, the cycles between frames take the buffers back.
+    bool is_jammed = ++stream->returned >= stream->pool_size && stream->pool_size > 1 &&
+                     !node_needs_driver(stream->setup.node);
     stream->jammed_since = is_jammed ? clock_now() : 0;
     struct timespec when = clock_timespec(LOSS_TIMEOUT);
     if (is_jammed)
@@ -341,6 +345,8 @@ static void on_loss_timeout(void *data, UNUSED uint64_t expirations)
 static void on_process(void *data)
 {
     struct pipewire_stream *stream = data;
+    if (stream->returned > 0)
+        stream->returned--;
     pw_loop_signal_event(stream->source->loop, stream->arrival);
 }
 
