@@ -25,7 +25,8 @@ def test_the_picture_follows_the_source_and_fits_the_window(browser, view_produc
     page = view_producer(browser)
     assert page.box("#picture") == [0, 60, 800, 480]
     page.producer.offer(size=(192, 288))
-    page.host.send_over_new_link(page.producer, tiles(1, (192, 288), side=32))
+    page.host.send_over_new_link(page.producer, tiles(1, (192, 288), side=32),
+                                 shows=lambda status: status["width"] == 192)
     page.wait_for_rgb(tiles(1, (192, 288), side=32))
     assert page.box("#picture") == [200, 0, 400, 600]
 

@@ -14,7 +14,8 @@ from web_fixtures import sections
 
 pytestmark = pytest.mark.alone
 
-SECONDS, TOLERANCE = 2, 0.03
+# The terminal misses a refresh now and then, which would decide a short sample.
+FRAMES, TOLERANCE = 300, 0.03
 SCREEN_CAST, VIRTUAL = "org.gnome.Mutter.ScreenCast", 4
 COUNTER = terminal("""
 import itertools, time
@@ -37,11 +38,12 @@ def assert_paced(viewer, fps):
     while len(frames_for(viewer, 0.5)) < 8:
         pass
     frames_for(viewer, 1)
+    seconds = FRAMES / fps
 
     @retried
     def measure():
-        gaps = np.diff([frame.drawn for frame in frames_for(viewer, SECONDS) if frame.drawn]) / 1000
-        with spoilable(SECONDS * TOLERANCE / 2, in_all=True):
+        gaps = np.diff([frame.drawn for frame in frames_for(viewer, seconds) if frame.drawn]) / 1000
+        with spoilable(seconds * TOLERANCE / 2, in_all=True):
             assert 1 / gaps.mean() == pytest.approx(fps, rel=TOLERANCE)
             assert np.mean(np.abs(gaps * fps - 1) < 0.3) >= 0.95, np.round(gaps * 1000)
 

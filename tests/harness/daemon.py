@@ -96,14 +96,16 @@ class Daemon:
         """Waits until frames.captured, .encoded, .dropped or .refused has reached a value."""
         return self.wait_for(lambda status: status["frames"][counter] >= least)
 
-    def send_over_new_link(self, producer, number):
+    def send_over_new_link(self, producer, number, shows=lambda status: True):
         """Sends one frame for each link until one is read, as a compositor does for a still
-        screen. A frame that is lost on a link that lives on fails the test."""
+        screen. A frame that is lost on a link that lives on fails the test. `shows` tells it from
+        earlier frames that changed nothing, which are counted late."""
         before, link = self.status()["frames"]["captured"], None
 
         def was_read():
             nonlocal link
-            if self.status()["frames"]["captured"] > before:
+            status = self.status()
+            if link is not None and status["frames"]["captured"] > before and shows(status):
                 return True
             newest = producer.wait_for_consumer()["negotiations"]
             if newest != link:
