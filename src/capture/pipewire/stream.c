@@ -302,9 +302,11 @@ static void read_buffer(struct pipewire_stream *stream, struct pooled *pooled,
 // waiting.
 static void watch_for_jam(struct pipewire_stream *stream)
 {
-    // Where we drive the graph, the cycles between frames take the buffers back.
+    // Where we drive the graph, the cycles between frames take the buffers back. Mutter's losses
+    // are seen in its buffers, and it ignores the pointer's moves while a link is being replaced.
+    const struct node *node = stream->setup.node;
     bool is_jammed = ++stream->returned >= stream->pool_size && stream->pool_size > 1 &&
-                     !node_needs_driver(stream->setup.node);
+                     !node_needs_driver(node) && node->compositor != COMPOSITOR_MUTTER;
     stream->jammed_since = is_jammed ? clock_now() : 0;
     struct timespec when = clock_timespec(LOSS_TIMEOUT);
     if (is_jammed)
