@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 
 from harness import TIMEOUT, sound, wait_until
+from private_desktop import JOIN
 
 WIDTH, HEIGHT = 640, 360
 
@@ -52,3 +53,16 @@ class RealClient:
 
         wait_until(lambda: heard() == [[each] for each in expected],
                    lambda: f"the tones {expected}, not {heard()}")
+
+    def see_hear_and_type(self):
+        """While it streams a HeadlessHost's LISTENING_APP, whose terminal this returns."""
+        terminal = self._host.terminal()
+        terminal.show("\033]11;#c03020\033\\")
+        self.wait_for_colour((0xc0, 0x30, 0x20))
+        assert self._host.monitor() == (WIDTH, HEIGHT, 30)
+        tones = np.stack([sound.tone(500), sound.tone(1500)], axis=1)
+        sound.play(self._desktop, tones, wrapper=JOIN, channels="FL FR")
+        self.wait_for_pitches([500, 1500])
+        self.xdotool("mousemove", 100, 100, "type", "Hi, 42!")
+        terminal.take("Hi, 42!")
+        return terminal

@@ -10,7 +10,6 @@ import pytest
 
 from harness import TIMEOUT, sound, wait_until
 from harness.processes import is_alive
-from private_desktop import JOIN
 
 from .host import LISTENING_APP
 from .lossy_path import LossyPath
@@ -53,15 +52,7 @@ def test_pair_launch_see_hear_type_resume_and_quit(bare_desktop, start_headless_
     assert set(re.findall(r"(?m)^\d+\. (.*)", client.run("list"))) == {"Desktop", "Terminal"}
 
     first = client.stream("-app", "Terminal")
-    terminal = host.terminal()
-    terminal.show("\033]11;#c03020\033\\")
-    client.wait_for_colour((0xc0, 0x30, 0x20))
-    assert host.monitor() == (WIDTH, HEIGHT, 30)
-    tones = np.stack([sound.tone(500), sound.tone(1500)], axis=1)
-    sound.play(bare_desktop, tones, wrapper=JOIN, channels="FL FR")
-    client.wait_for_pitches([500, 1500])
-    client.xdotool("mousemove", 100, 100, "type", "Hi, 42!")
-    terminal.take("Hi, 42!")
+    terminal = client.see_hear_and_type()
     pid = int((bare_desktop.folder / "app.pid").read_text())
 
     first.terminate()

@@ -9,9 +9,8 @@ import socket
 import numpy as np
 import pytest
 
-from harness import sound, wait_until
+from harness import wait_until
 from harness.processes import is_alive
-from private_desktop import JOIN
 
 from .host import LISTENING_APP
 from .real_client import HEIGHT, WIDTH, RealClient
@@ -72,15 +71,7 @@ def test_pair_launch_see_hear_type_and_quit(bare_desktop, start_headless_host):
     assert {"Desktop", "Terminal"} <= set(client.run("list").splitlines())
 
     client.stream("Terminal")
-    terminal = host.terminal()
-    terminal.show("\033]11;#c03020\033\\")
-    client.wait_for_colour((0xc0, 0x30, 0x20))
-    assert host.monitor() == (WIDTH, HEIGHT, 30)
-    tones = np.stack([sound.tone(500), sound.tone(1500)], axis=1)
-    sound.play(bare_desktop, tones, wrapper=JOIN, channels="FL FR")
-    client.wait_for_pitches([500, 1500])
-    client.xdotool("mousemove", 100, 100, "type", "Hi, 42!")
-    terminal.take("Hi, 42!")
+    client.see_hear_and_type()
 
     pid = int((bare_desktop.folder / "app.pid").read_text())
     client.start("quit")  # which stops asking the host, and so never ends
