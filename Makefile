@@ -5,6 +5,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 X264 ?= 1
 FFMPEG ?= 1
+LIBEI ?= $(shell pkg-config --exists libei-1.0 2>/dev/null && echo 1 || echo 0)
 CLANG ?= clang
 MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
 CFLAGS ?= -O2 -g -fPIE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
@@ -13,7 +14,8 @@ CFLAGS ?= -O2 -g -fPIE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-s
 LDFLAGS ?= -pie -Wl,-z,relro,-z,now,-z,noexecstack
 
 PACKAGES := libpipewire-0.3 libsystemd vulkan egl glesv2 gbm libdrm ffnvcodec inih jansson \
-	opus libwebsockets openssl xkbcommon libevdev libenet libisal
+	opus libwebsockets openssl xkbcommon libevdev libenet libisal wayland-client xcb xcb-shm \
+	xcb-damage xcb-xfixes xcb-xtest xcb-randr
 SOURCES := $(wildcard src/*.c src/*/*.c src/*/*/*.c src/*/*/*/*.c)
 
 ifeq ($(X264),1)
@@ -26,6 +28,9 @@ PACKAGES += libavcodec libavformat libavutil libva
 else
 SOURCES := $(filter-out src/encode/vaapi% src/encode/libavcodec% src/ffmpeg/% \
 	src/daemon/output/container/%,$(SOURCES))
+endif
+ifeq ($(LIBEI),1)
+PACKAGES += libei-1.0
 endif
 
 # $(call includes,PACKAGES): their headers as system headers, so that the warnings are ours alone.
@@ -40,7 +45,7 @@ BASE_FLAGS := -std=c11 -D_GNU_SOURCE -pthread $(WARNINGS)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 SOURCE_FLAGS := $(BASE_FLAGS) -Isrc $(call includes,$(PACKAGES)) \
 	-DGENERATED='"$(BUILD)/generated/"' -DVERSION='"$(VERSION)"' \
-	-DHAVE_X264=$(X264) -DHAVE_FFMPEG=$(FFMPEG)
+	-DHAVE_X264=$(X264) -DHAVE_FFMPEG=$(FFMPEG) -DHAVE_LIBEI=$(LIBEI)
 LIBRARIES := -Wl,--as-needed $(call libraries,$(PACKAGES)) -pthread -ldl -lm
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 
