@@ -13,6 +13,19 @@ export function element(id, kind) {
     return /** @type {T} */ (found);
 }
 
+/**
+ * A new element. Children that are strings become text.
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} [properties]
+ * @param {(Node | string)[]} children
+ */
+export function create(tag, properties, ...children) {
+    const made = Object.assign(document.createElement(tag), properties);
+    made.append(...children);
+    return made;
+}
+
 /** @param {Element} button */
 export function isPressed(button) {
     return button.getAttribute("aria-pressed") === "true";

@@ -1,6 +1,7 @@
-// The toolbar, which hides itself, with its panels and full screen.
+// The toolbar, which hides itself, and full screen.
 
-import {element, isPressed, neverTakeFocus, setPressed, toast} from "./dom.js";
+import {element, neverTakeFocus, setPressed, toast} from "./dom.js";
+import {attachPanels, offerPanel} from "./panels.js";
 
 /** @import {HostState} from "./protocol.js" */
 
@@ -27,9 +28,7 @@ export class Toolbar {
         this.#dock.addEventListener("click", () => this.#show());
         addEventListener("keydown", event => this.#key(event), {capture: true});
 
-        this.#attachPanel("clipboard");
-        this.#attachPanel("statistics");
-        neverTakeFocus(element("statistics-panel"));
+        attachPanels();
         this.#attachFullScreen();
     }
 
@@ -42,10 +41,8 @@ export class Toolbar {
         element("view-only").hidden = state.input;
         element("viewers").hidden = state.viewers < 2;
         element("viewers").textContent = `${state.viewers} viewers`;
-        element("clipboard").hidden = !state.clipboard;
+        offerPanel("clipboard", state.clipboard);
         element("lock").hidden = !state.input || !matchMedia("(any-pointer: fine)").matches;
-        if (!state.clipboard)
-            this.#showPanel("clipboard", false);
         if (appears)
             this.#show();
     }
@@ -79,27 +76,6 @@ export class Toolbar {
                    && event.target.closest("#dock, #panels")) {
             this.#picture.focus();
         }
-    }
-
-    /** @param {string} name of the button, and of the panel before "-panel" */
-    #attachPanel(name) {
-        const button = element(name);
-        button.addEventListener("click", () => this.#showPanel(name, !isPressed(button)));
-        element(`${name}-panel`).querySelector(".close")
-            ?.addEventListener("click", () => this.#showPanel(name, false));
-    }
-
-    /**
-     * @param {string} name
-     * @param {boolean} shown
-     */
-    #showPanel(name, shown) {
-        const panel = element(`${name}-panel`);
-        if (!shown && panel.contains(document.activeElement))
-            this.#picture.focus();
-        panel.hidden = !shown;
-        setPressed(element(name), shown);
-        panel.querySelector("textarea")?.focus();
     }
 
     #attachFullScreen() {

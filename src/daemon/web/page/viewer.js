@@ -3,6 +3,7 @@
 import {Connection} from "./connection.js";
 import {toast} from "./dom.js";
 import {Input} from "./input.js";
+import {addToHello, deliver, helloFields, on} from "./messages.js";
 import {showNotice} from "./notice.js";
 import {Pairing} from "./pairing.js";
 import {CLOSED, describeFormat} from "./protocol.js";
@@ -26,7 +27,7 @@ const BRIEF_WAIT_MS = 2000;
 export class Viewer {
     /** @type {Connection} */
     #connection = new Connection({
-        hello: () => ({decodes: this.#decodes, sound: this.#sound.wanted, ...this.#stage.room()}),
+        hello: helloFields,
         state: state => this.#setState(state),
         format: format => this.#setFormat(format),
         stats: stats => this.#statistics.setLink(stats),
@@ -48,7 +49,6 @@ export class Viewer {
     #toolbar = new Toolbar();
     #statistics = new Statistics();
     #pairing = new Pairing(this.#send);
-    #decodes;
 
     /** @type {HostState | null} null while there is no connection */
     #state = null;
@@ -63,7 +63,8 @@ export class Viewer {
 
     /** @param {object[]} decodes the formats that this browser can decode */
     constructor(decodes) {
-        this.#decodes = decodes;
+        addToHello(() => ({decodes, sound: this.#sound.wanted, ...this.#stage.room()}));
+        on("page:send", this.#send);
         document.addEventListener("visibilitychange", () => this.#sendPause());
     }
 
@@ -88,6 +89,7 @@ export class Viewer {
         this.#hasPicture = false;
         this.#video.reset();
         this.#pairing.update(null);
+        deliver("page:disconnected", null);
         // The last picture stays behind the notice only for as long as it is likely to go on.
         if (why !== "reconnecting")
             this.#stage.clear();
@@ -155,6 +157,7 @@ export class Viewer {
         const shown = this.#hasPicture && this.#format?.decodable ? this.#state : null;
         this.#toolbar.update(shown);
         this.#input.update(shown);
+        deliver("page:shown", shown);
         if (shown && !shown.input && !this.#toldViewOnly)
             toast(VIEW_ONLY[shown.role]);
         if (shown)
