@@ -7,6 +7,9 @@
 
 static const struct source_type *const source_types[SOURCE_KIND_COUNT] = {
     [SOURCE_KIND_PIPEWIRE] = &pipewire_source,
+    // Wayland.
+
+    // X11.
 };
 
 struct capture {

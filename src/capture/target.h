@@ -6,11 +6,23 @@
 
 enum source_kind {
     SOURCE_KIND_PIPEWIRE,
+    SOURCE_KIND_WAYLAND,
+    SOURCE_KIND_X11,
     SOURCE_KIND_COUNT
 };
 
+// A Wayland output's, a RandR monitor's or a connector's.
+typedef char monitor_name[64];
+
 struct capture_target {
     enum source_kind kind;
+    monitor_name monitor; // empty where the desktop does not say
+    bool resizable;       // by the daemon's session; the source just follows the size
+
+    char display[108];   // the Wayland socket's path, or as in DISPLAY
+    char authority[256]; // as in XAUTHORITY
+
+    // The rest is for PipeWire, but `socket` is also where sound comes from.
 
     // A node with a name is waited for whenever it is missing.
     char name[256];

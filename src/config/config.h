@@ -70,7 +70,7 @@ struct config {
     bool share_cuda;
 
     struct address listen;
-    bool input, clipboard;
+    bool input, clipboard, files, microphone;
     char certificate[PATH_MAX], private_key[PATH_MAX]; // as typed; empty: generated ones
 
     struct address moonlight_listen;

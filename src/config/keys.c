@@ -29,8 +29,8 @@ static bool parse_override(const struct key *key, const char *text, void *field,
 static const struct value_type override_value = {parse_override, format_text};
 
 const struct key config_keys[] = {
-    {"capture", "source", "auto", &keyword_value, "auto mutter portal pipewire", FIELD(source),
-     EFFECT_SESSION},
+    {"capture", "source", "auto", &keyword_value, "auto mutter wayland x11 portal pipewire",
+     FIELD(source), EFFECT_SESSION},
     {"capture", "node", "", &text_value, "", FIELD(node), EFFECT_SESSION},
     {"capture", "monitor", "auto", &text_value, "auto virtual", FIELD(monitor), EFFECT_SESSION},
     {"capture", "size", "1920x1080", &size_value, "", FIELD(monitor_size), EFFECT_SESSION},
@@ -61,6 +61,8 @@ const struct key config_keys[] = {
     {"web", "listen", "", &address_value, "", FIELD(listen), 0},
     {"web", "input", "yes", &boolean_value, "", FIELD(input), 0},
     {"web", "clipboard", "yes", &boolean_value, "", FIELD(clipboard), 0},
+    {"web", "files", "yes", &boolean_value, "", FIELD(files), 0},
+    {"web", "microphone", "yes", &boolean_value, "", FIELD(microphone), 0},
     {"web", "certificate", "", &text_value, "", FIELD(certificate), 0},
     {"web", "key", "", &text_value, "", FIELD(private_key), 0},
     {"moonlight", "listen", "", &moonlight_address_value, "", FIELD(moonlight_listen), 0},

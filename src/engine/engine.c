@@ -111,7 +111,7 @@ static void start_capture(struct engine *engine, const struct capture_target *ta
                                       .deep = config_codec_format(config).depth > 8};
     struct error error;
     stop_capture(engine);
-    fanout_set_virtual(engine->fanout, target->width != 0);
+    fanout_set_virtual(engine->fanout, target->width || target->resizable);
     engine->capture = capture_create(pw_main_loop_get_loop(engine->loop), &options, history,
                                      &events, engine, &error);
     if (!engine->capture)

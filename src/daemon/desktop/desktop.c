@@ -23,6 +23,7 @@ enum phase {
     PHASE_WAITING, // for the timer
     PHASE_LOOKING,
     PHASE_ASKING,
+    PHASE_ABSENT, // the timer tries the next type of session
     PHASE_READY,
     PHASE_LOST,    // waiting, while the session may yet say that it was closed
     PHASE_CLOSED,  // by the desktop; the timer decides whether the user did that
@@ -46,13 +47,17 @@ struct desktop {
     bool watcher_is_stale, locked;
     bool had_monitor, monitor_missing; // of the machine's own, when the last session began and now
 
+    struct desktop_signs services;   // as last found
+    struct error absence;            // why the last type that was tried is not for this desktop
     const struct session_type *type; // of the last session
+    struct desktop_facts facts;
+    struct capture_target target;
     sd_bus *bus;
     void *session;
 
     struct controls *controls;
     struct desktop_abilities wanted, asked_for;
-    struct scale_request scale;
+    struct mode_request scale;
 };
 
 static bool source_is(const struct desktop *desktop, const char *source)
@@ -123,6 +128,11 @@ static void on_asking(void *data, const char *detail)
         desktop->events->waiting(desktop->data, detail);
 }
 
+static void on_facts(void *data, const struct desktop_facts *facts)
+{
+    ((struct desktop *)data)->facts = *facts;
+}
+
 static void on_ready(void *data, const struct capture_target *target)
 {
     struct desktop *desktop = data;
@@ -133,7 +143,8 @@ static void on_ready(void *data, const struct capture_target *target)
         snprintf(located.socket, sizeof located.socket, "%s/pipewire-0", desktop->folder);
     set_phase(desktop, PHASE_READY);
     desktop->dialog_delay = 0;
-    if (desktop->type && !is_headless(desktop))
+    desktop->target = located;
+    if (desktop->bus && !is_headless(desktop))
         desktop->had_monitor = watcher_begin_session(desktop->watcher, target);
     desktop->events->ready(desktop->data, desktop->type ? desktop->type->name : "pipewire",
                            &located);
@@ -176,9 +187,16 @@ static void on_ended(void *data, enum session_end how, const char *reason)
     struct desktop *desktop = data;
     bool was_ready = desktop->phase == PHASE_READY || desktop->phase == PHASE_LOST;
     // Nobody sits at a headless desktop, so nobody could let its viewers in again.
-    bool may_be_stopped = how == SESSION_CLOSED && was_ready && !is_headless(desktop);
+    bool may_be_stopped =
+        how == SESSION_CLOSED && was_ready && desktop->bus && !is_headless(desktop);
     if (!has_session(desktop) && !may_be_stopped)
         return;
+    if (how == SESSION_ABSENT) {
+        error_set(&desktop->absence, "%s", reason);
+        set_phase(desktop, PHASE_ABSENT);
+        timer_start(&desktop->attempt, 0);
+        return;
+    }
     struct error detail;
     error_set(&detail, "%s", reason);
     if (may_be_stopped) {
@@ -201,18 +219,24 @@ static void on_ended(void *data, enum session_end how, const char *reason)
 
 static void start_session(struct desktop *desktop, const struct session_type *type)
 {
-    static const struct session_events events = {
-        .asking = on_asking, .ready = on_ready, .connection = on_connection, .ended = on_ended};
+    static const struct session_events events = {.found = on_facts,
+                                                 .asking = on_asking,
+                                                 .ready = on_ready,
+                                                 .connection = on_connection,
+                                                 .ended = on_ended};
     set_phase(desktop, PHASE_ASKING);
     desktop->session_started = clock_now();
     desktop->type = type;
     desktop->asked_for = desktop->wanted;
     controls_begin_session(desktop->controls, desktop->wanted, is_headless(desktop));
-    if (bus_connect(&desktop->bus, desktop->loop, desktop->folder) < 0) {
+    if (type->bus_name && bus_connect(&desktop->bus, desktop->loop, desktop->folder) < 0) {
         on_ended(desktop, SESSION_FAILED, "the session bus takes no connection");
         return;
     }
-    desktop->session = type->create(&(struct session_setup){.bus = desktop->bus,
+    desktop->session = type->create(&(struct session_setup){.loop = desktop->loop,
+                                                            .bus = desktop->bus,
+                                                            .address = desktop->services.address,
+                                                            .is_headless = is_headless(desktop),
                                                             .config = desktop->config,
                                                             .instance = desktop->instance,
                                                             .events = &events,
@@ -224,7 +248,7 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
 
 // The portal takes its permission back when a start fails, or else opens a dialog that nobody is
 // there to answer. So it is not asked while that is sure to happen.
-static void try_portal(struct desktop *desktop, const struct services *services)
+static void try_portal(struct desktop *desktop, const struct desktop_signs *services)
 {
     bool was_missing = desktop->monitor_missing;
     desktop->monitor_missing = desktop->had_monitor && !watcher_check_connectors(desktop->watcher);
@@ -238,25 +262,30 @@ static void try_portal(struct desktop *desktop, const struct services *services)
         start_session(desktop, &portal_session);
 }
 
-static void on_found(void *data, const struct services *services)
+static void try_next(struct desktop *desktop)
+{
+    const char *source = desktop->config->source;
+    const struct session_type *type =
+        finder_next(desktop->type, source, &desktop->services, is_headless(desktop));
+    struct error reason;
+    error_set(&reason, "waiting for a desktop: %s",
+              desktop->type ? desktop->absence.text : finder_missing(source, is_headless(desktop)));
+    desktop->type = NULL;
+    if (type == &portal_session)
+        try_portal(desktop, &desktop->services);
+    else if (type)
+        start_session(desktop, type);
+    else
+        wait_for(desktop, reason.text);
+}
+
+static void on_found(void *data, const struct desktop_signs *services)
 {
     struct desktop *desktop = data;
     if (desktop->phase != PHASE_LOOKING)
         return;
-    bool may_use_mutter = !source_is(desktop, "portal");
-    bool may_use_portal = !may_use_mutter || (source_is(desktop, "auto") && !is_headless(desktop));
-    if (may_use_mutter && services->mutter)
-        start_session(desktop, &mutter_session);
-    else if (may_use_portal && services->portal)
-        try_portal(desktop, services);
-    else if (!may_use_mutter)
-        wait_for(desktop, "waiting for a desktop: no portal is on the session bus");
-    else if (may_use_portal)
-        wait_for(desktop, "waiting for a desktop: neither Mutter nor a portal is on the session "
-                          "bus; punktd-desktop starts a headless one");
-    else
-        wait_for(desktop, "waiting for a desktop: Mutter is not on the session bus; "
-                          "punktd-desktop starts a headless one");
+    desktop->services = *services;
+    try_next(desktop);
 }
 
 // A service that crashes says nothing itself.
@@ -264,7 +293,7 @@ static void on_name_gone(void *data, const char *name)
 {
     struct desktop *desktop = data;
     const struct session_type *type = desktop->type;
-    if (!type)
+    if (!type || !type->bus_name)
         return;
     bool is_ours = strcmp(name, type->bus_name) == 0, is_mutter = strcmp(name, MUTTER_NAME) == 0;
     bool ends_dialog = type == &portal_session && desktop->phase == PHASE_ASKING && !is_mutter;
@@ -305,7 +334,8 @@ static void on_disconnected(void *data)
 {
     struct desktop *desktop = data;
     desktop->watcher_is_stale = true;
-    wait_for(desktop, "the session bus has gone");
+    if (desktop->bus || !desktop->session)
+        wait_for(desktop, "the session bus has gone");
 }
 
 static void end_session(struct desktop *desktop)
@@ -334,16 +364,21 @@ static void look(struct desktop *desktop)
     struct error error;
     if (!desktop->watcher)
         desktop->watcher = watcher_create(desktop->loop, desktop->folder, &events, desktop, &error);
+    struct desktop_signs off_bus = {.address = finder_address(desktop->folder)};
+    set_phase(desktop, PHASE_LOOKING);
+    timer_start(&desktop->poll, POLL_EVERY);
     if (desktop->watcher) {
-        set_phase(desktop, PHASE_LOOKING);
-        timer_start(&desktop->poll, POLL_EVERY);
         watcher_look(desktop->watcher);
-        return;
+    } else if (source_is(desktop, "wayland") || source_is(desktop, "x11") ||
+               finder_next(NULL, desktop->config->source, &off_bus, is_headless(desktop))) {
+        on_found(desktop, &off_bus);
+    } else {
+        error_set(
+            &error,
+            "waiting for a desktop: no session bus (%s); punktd-desktop starts a headless one",
+            error.text);
+        wait_for(desktop, error.text);
     }
-    error_set(&error,
-              "waiting for a desktop: no session bus (%s); punktd-desktop starts a headless one",
-              error.text);
-    wait_for(desktop, error.text);
 }
 
 // Returns whether it has found one just now.
@@ -360,9 +395,10 @@ static bool find_headless(struct desktop *desktop)
 static void on_poll(void *data)
 {
     struct desktop *desktop = data;
-    if (!desktop->watcher || is_headless(desktop))
+    if (source_is(desktop, "pipewire") || is_headless(desktop))
         return;
-    watcher_check_connectors(desktop->watcher);
+    if (desktop->watcher)
+        watcher_check_connectors(desktop->watcher);
     timer_start(&desktop->poll, POLL_EVERY);
     if (find_headless(desktop)) {
         desktop_restart(desktop);
@@ -378,6 +414,10 @@ static void attempt(void *data)
         return;
     }
     end_session(desktop);
+    if (desktop->phase == PHASE_ABSENT) {
+        try_next(desktop);
+        return;
+    }
     if (desktop->phase == PHASE_CLOSED && !desktop->locked &&
         !watcher_saw_disruption(desktop->watcher, desktop->session_closed)) {
         set_phase(desktop, PHASE_REFUSED);
@@ -452,13 +492,19 @@ struct controls *desktop_controls(const struct desktop *desktop)
 
 void desktop_request_scale(struct desktop *desktop, struct size size, double scale)
 {
-    struct scale_request request = {size, scale > 1 ? scale : 1}, *old = &desktop->scale;
+    struct mode_request request = {size, scale > 1 ? scale : 1}, *old = &desktop->scale;
     if (size.width == old->size.width && size.height == old->size.height &&
         request.scale == old->scale)
         return;
     *old = request;
     if (desktop->phase == PHASE_READY && desktop->type && desktop->type->rescale)
         desktop->type->rescale(desktop->session);
+}
+
+void desktop_set_mode(struct desktop *desktop, const struct mode_request *mode)
+{
+    if (desktop->phase == PHASE_READY && desktop->target.resizable)
+        desktop->type->set_mode(desktop->session, desktop->target.monitor, mode);
 }
 
 void desktop_open_connection(struct desktop *desktop)

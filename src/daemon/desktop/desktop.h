@@ -4,8 +4,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "capture/target.h"
-#include "daemon/desktop/controls.h"
+#include "daemon/desktop/session.h"
 
 // Called from the loop.
 struct desktop_events {
@@ -33,6 +32,9 @@ struct controls *desktop_controls(const struct desktop *desktop);
 // Whenever the virtual monitor has this size, it gets the nearest scale that the desktop offers.
 // Replaces the request before, and outlasts sessions.
 void desktop_request_scale(struct desktop *desktop, struct size size, double scale);
+
+// Does nothing unless the target is `resizable`.
+void desktop_set_mode(struct desktop *desktop, const struct mode_request *mode);
 
 // The target has gone without the desktop saying so: ask for another.
 void desktop_retry(struct desktop *desktop);

@@ -65,7 +65,7 @@ static int on_scaled(sd_bus_message *reply, UNUSED void *data, UNUSED sd_bus_err
 
 static void fit_scale(struct display *display, const struct monitor *monitor)
 {
-    const struct scale_request *request = display->setup->scale;
+    const struct mode_request *request = display->setup->scale;
     if (monitor->size.width != request->size.width ||
         monitor->size.height != request->size.height) {
         display->reapply_until = 0;

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "config/config.h"
-#include "daemon/desktop/bus.h"
+#include "daemon/desktop/session.h"
 
 enum {
-    MONITORS_MAX = 32,
     SCALES_MAX = 32
 };
 

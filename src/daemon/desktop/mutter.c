@@ -286,5 +286,12 @@ static void rescale(void *session)
     display_rescale(&((struct mutter *)session)->display);
 }
 
-const struct session_type mutter_session = {"mutter", MUTTER_NAME,     "Mutter",
-                                            create,   .destroy = free, .rescale = rescale};
+const struct session_type mutter_session = {
+    .name = "mutter",
+    .bus_name = MUTTER_NAME,
+    .title = "Mutter",
+    .needs = NEEDS_MUTTER,
+    .create = create,
+    .destroy = free,
+    .rescale = rescale,
+};

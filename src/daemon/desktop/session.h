@@ -1,11 +1,39 @@
-// One attempt at getting a stream from the desktop, on a bus connection of its own.
+// One attempt at getting pictures from the desktop, on connections of its own. To add a kind of
+// desktop, fill in a `struct session_type` and list it in finder.c.
 #pragma once
 
 #include "capture/target.h"
 #include "daemon/desktop/controls.h"
 #include "daemon/desktop/remote.h"
 
+enum {
+    MONITORS_MAX = 32
+};
+
+struct monitor_info {
+    monitor_name name; // as `[capture] monitor` takes it
+    struct size size;  // in pixels, upright
+    double rate;       // in Hz; 0: not known
+    double scale;
+    bool is_primary;
+    bool is_virtual; // nobody sits at it, so clients may resize it
+};
+
+// What a session has found. The texts are for `punktd doctor`, and are constants.
+struct desktop_facts {
+    // How it gets each, such as "wlr-screencopy", or "none: " and what to install.
+    const char *picture, *input, *clipboard, *resizing;
+    int monitor_count; // those that are on
+    struct monitor_info monitors[MONITORS_MAX];
+};
+
+// The monitor of this name, or for `auto` the primary one or else the first, or for `virtual` the
+// first virtual one. If there is none, the error says what is waited for.
+const struct monitor_info *desktop_facts_find(const struct desktop_facts *facts, const char *name,
+                                              struct error *error);
+
 enum session_end {
+    SESSION_ABSENT,        // the desktop is not of this kind, so the next is tried at once
     SESSION_FAILED,        // nobody was bothered, so trying again does no harm
     SESSION_CLOSED,        // by the desktop, which does not say whether the user asked for that
     SESSION_FAILED_SLOWLY, // no dialog was due, but it took long enough for one
@@ -13,43 +41,81 @@ enum session_end {
     SESSION_DENIED,
 };
 
+// They may be called from within the type's own functions. What they are given is lent.
 struct session_events {
+    // Before the first `ready`, and whenever the monitors change.
+    void (*found)(void *data, const struct desktop_facts *facts);
     void (*asking)(void *data, const char *detail); // a dialog is open
+    // The first is for the monitor that `[capture] monitor` chooses, and the others answer
+    // `open_monitor`. Another for the same monitor replaces the one before.
     void (*ready)(void *data, const struct capture_target *target);
-    void (*connection)(void *data, int fd); // lent for the call
+    void (*connection)(void *data, int fd);
     // From now on it is only good for destroying, and that not from within this call.
     void (*ended)(void *data, enum session_end how, const char *reason);
 };
 
-// As for desktop_request_scale.
-struct scale_request {
-    struct size size;
-    double scale;
+// What a virtual monitor is to be like. A part that is zero stays as it is.
+struct mode_request {
+    struct size size; // in pixels
+    double scale;     // the nearest that the desktop offers
+    struct fraction rate;
+};
+
+// Where the desktop's display server listens. What is not there is empty.
+struct display_address {
+    char wayland[108];                // the socket's path
+    char x11[64], x11_authority[256]; // as in DISPLAY and XAUTHORITY
 };
 
 // What it points to outlives the session.
 struct session_setup {
-    sd_bus *bus;
+    sd_event *loop;
+    sd_bus *bus; // NULL unless the type has a `bus_name`
+    struct display_address address;
+    bool is_headless; // a private desktop
+    // For `punktd monitors` and `doctor`: it calls `found` or `ended`, and changes nothing.
+    bool only_looks;
     const struct config *config;
     const char *instance;
     const struct session_events *events;
     void *data;
     struct controls *controls;
-    const struct scale_request *scale;
+    const struct mode_request *scale;
     struct desktop_abilities wanted;
 };
 
+// What has to be there for a type to be tried.
+enum session_needs {
+    NEEDS_PORTAL,
+    NEEDS_MUTTER,
+    NEEDS_WAYLAND,
+    NEEDS_X11,
+};
+
+// No function may block. `monitor` is a name from `found`.
 struct session_type {
     const char *name;     // as in [capture] source
-    const char *bus_name; // the session ends with its owner
+    const char *bus_name; // the session ends with its owner; NULL: it is not on D-Bus
     const char *title;    // for people
     void *(*create)(const struct session_setup *setup);
-    // The desktop's side of it ends when the bus is closed.
+    // The desktop's side of it ends when its connections are closed.
     void (*destroy)(void *session);
-    // Only for a target that is `restricted`. `connection` or `ended` follows.
+
+    // The rest are optional, and are called only after the first `ready`.
+    // For a target that is `restricted`. `connection` or `ended` follows.
     void (*open_connection)(void *session);
-    // Optional: the `scale` is a new one.
+    // A client wants to see a further monitor. `ready` follows, unless that has gone.
+    void (*open_monitor)(void *session, const char *monitor);
+    void (*close_monitor)(void *session, const char *monitor);
+    // Places are on this monitor from now on, and at first on that of the first `ready`. The
+    // session tells controls_set_area its size, now and whenever that changes.
+    void (*point_at)(void *session, const char *monitor);
+    // For a target that is `resizable`.
+    void (*set_mode)(void *session, const char *monitor, const struct mode_request *mode);
+    // The `scale` is a new one.
     void (*rescale)(void *session);
+
+    enum session_needs needs;
 };
 
 extern const struct session_type mutter_session, portal_session;

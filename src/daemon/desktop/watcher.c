@@ -12,7 +12,6 @@
 
 // How long before the news of a session's end its cause may show.
 #define CAUSE_LEAD (2 * SECOND)
-#define DISPLAY_VARIABLE "WAYLAND_DISPLAY"
 
 static const struct bus_object bus_itself = {"org.freedesktop.DBus", "/org/freedesktop/DBus",
                                              "org.freedesktop.DBus"};
@@ -26,8 +25,9 @@ static const struct bus_object screen_savers[] = {
 struct watcher {
     const struct watcher_events *events;
     void *data;
+    const char *folder;
     sd_bus *bus;
-    struct services services;
+    struct desktop_signs services;
     int unanswered; // questions about the lock, which a look waits for
     bool look_waits;
     int connected_monitors, enabled_monitors;
@@ -39,30 +39,18 @@ struct watcher {
     int64_t last_disruption;
 };
 
-// The variable outlives the compositor; its socket does not.
-static bool is_display(const char *name)
-{
-    const char *runtime = getenv("XDG_RUNTIME_DIR");
-    if (!name || !*name)
-        return false;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", name[0] == '/' || !runtime ? "" : runtime, name);
-    return access(path, F_OK) == 0;
-}
-
 // A portal that is started before the desktop has told systemd about itself picks no back end, and
 // stays so for every program of the session.
 static int on_environment(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
-    static const char prefix[] = DISPLAY_VARIABLE "=";
     struct watcher *watcher = data;
     const char *variable = NULL;
     if (sd_bus_message_enter_container(reply, 'v', "as") > 0 &&
         sd_bus_message_enter_container(reply, 'a', "s") > 0) {
         while (sd_bus_message_read(reply, "s", &variable) > 0)
-            watcher->services.portal |= strncmp(variable, prefix, strlen(prefix)) == 0 &&
-                                        is_display(variable + strlen(prefix));
+            finder_note_variable(&watcher->services.address, variable);
     }
+    watcher->services.portal |= watcher->services.address.wayland[0] != '\0';
     watcher->events->found(watcher->data, &watcher->services);
     return 0;
 }
@@ -70,8 +58,9 @@ static int on_environment(sd_bus_message *reply, void *data, UNUSED sd_bus_error
 static int on_names(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     struct watcher *watcher = data;
-    struct services *services = &watcher->services;
-    *services = (struct services){.portal = is_display(getenv(DISPLAY_VARIABLE))};
+    struct desktop_signs *services = &watcher->services;
+    *services = (struct desktop_signs){.address = finder_address(watcher->folder)};
+    services->portal = services->address.wayland[0];
     const char *name = NULL;
     if (sd_bus_message_enter_container(reply, 'a', "s") > 0) {
         while (sd_bus_message_read(reply, "s", &name) > 0) {
@@ -79,8 +68,10 @@ static int on_names(sd_bus_message *reply, void *data, UNUSED sd_bus_error *erro
             services->portal |= strcmp(name, PORTAL_NAME) == 0;
         }
     }
-    if (services->portal || bus_call(watcher->bus, &systemd, "Get", on_environment, watcher, "ss",
-                                     "org.freedesktop.systemd1.Manager", "Environment") < 0)
+    // A service that started before the desktop has none of its variables.
+    if (services->address.wayland[0] || watcher->folder[0] ||
+        bus_call(watcher->bus, &systemd, "Get", on_environment, watcher, "ss",
+                 "org.freedesktop.systemd1.Manager", "Environment") < 0)
         watcher->events->found(watcher->data, services);
     return 0;
 }
@@ -224,7 +215,7 @@ struct watcher *watcher_create(sd_event *loop, const char *folder,
                                const struct watcher_events *events, void *data, struct error *error)
 {
     struct watcher *watcher = NEW(struct watcher);
-    *watcher = (struct watcher){.events = events, .data = data};
+    *watcher = (struct watcher){.events = events, .data = data, .folder = folder};
     int result = bus_connect(&watcher->bus, loop, folder);
     if (result >= 0)
         result = start_watching(watcher);

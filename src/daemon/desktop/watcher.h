@@ -5,15 +5,10 @@
 #include <systemd/sd-event.h>
 
 #include "base/error.h"
-#include "capture/target.h"
-
-struct services {
-    bool mutter;
-    bool portal; // it is running, or this is a good time to start it
-};
+#include "daemon/desktop/finder.h"
 
 struct watcher_events {
-    void (*found)(void *data, const struct services *services);
+    void (*found)(void *data, const struct desktop_signs *services);
     // Of Mutter, the portal, or one of its back ends.
     void (*name_new)(void *data, const char *name);
     void (*name_gone)(void *data, const char *name);
@@ -24,7 +19,7 @@ struct watcher_events {
 
 struct watcher;
 
-// `folder` is as for bus_connect.
+// `folder` is as for bus_connect, and outlives it.
 struct watcher *watcher_create(sd_event *loop, const char *folder,
                                const struct watcher_events *events, void *data,
                                struct error *error);

@@ -80,7 +80,12 @@ void monitor_follow(struct monitor *monitor, struct host *host, const struct str
             add(&wanted, each);
     }
     struct window window = window_for(monitor, &host->config, &wanted);
-    supervisor_set_rate(host->supervisor, rate_for(monitor, &host->config, &wanted));
+    struct fraction rate = rate_for(monitor, &host->config, &wanted);
+    supervisor_set_rate(host->supervisor, rate);
+    struct mode_request mode = {window.size, window.scale, rate};
+    if (memcmp(&mode, &monitor->mode, sizeof mode) != 0)
+        desktop_set_mode(host->desktop, &mode);
+    monitor->mode = mode;
     if (size_equal(window.size, monitor->asked.size) && window.scale == monitor->asked.scale)
         return;
     monitor->asked = window;

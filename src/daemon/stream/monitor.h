@@ -1,11 +1,13 @@
 // The size, scale and rate of a virtual monitor, as they follow from the subscribers.
 #pragma once
 
+#include "daemon/desktop/session.h"
 #include "daemon/stream/stream.h"
 
 // Starts zeroed.
 struct monitor {
     struct window asked;       // last; 0x0: nobody minds
+    struct mode_request mode;  // last
     bool was_scaled;           // for a client
     bool is_lent;              // it was last sized for an exclusive subscriber
     struct window before_lent; // a browser's; 0x0: the configured size

@@ -449,6 +449,7 @@ void streams_set_target(struct streams *streams, const char *source,
         state_allow_sleep(&streams->host->state);
         return;
     }
+    streams->monitor.mode = (struct mode_request){0};
     streams->needs_check = true;
     timer_start(&streams->settle, 0);
 }

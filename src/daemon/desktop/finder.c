@@ -1,0 +1,137 @@
+#include "daemon/desktop/finder.h"
+
+#include "base/text.h"
+
+#define HEADLESS_HINT "; punktd-desktop starts a headless one"
+
+// Those that need no dialog come first.
+static const struct session_type *const session_types[] = {
+    // GNOME, and Mutter on its own.
+    &mutter_session,
+    // Plasma.
+
+    // sway and its kin.
+
+    // An X server.
+
+    // Any other, with the user's permission.
+    &portal_session,
+};
+
+static const char *value_of(const char *variable, const char *prefix)
+{
+    return strncmp(variable, prefix, strlen(prefix)) == 0 ? variable + strlen(prefix) : NULL;
+}
+
+// The variable outlives the compositor; its socket does not.
+static void note_wayland(struct display_address *address, const char *folder, const char *name)
+{
+    int size = sizeof address->wayland;
+    bool is_path = name[0] == '/' || !folder;
+    if (!*name ||
+        snprintf(address->wayland, size, "%s%s%s", is_path ? "" : folder, is_path ? "" : "/",
+                 name) >= size ||
+        access(address->wayland, F_OK) != 0)
+        address->wayland[0] = '\0';
+}
+
+void finder_note_variable(struct display_address *address, const char *variable)
+{
+    const char *wayland = value_of(variable, "WAYLAND_DISPLAY=");
+    const char *x11 = value_of(variable, "DISPLAY=");
+    const char *authority = value_of(variable, "XAUTHORITY=");
+    if (wayland && !address->wayland[0])
+        note_wayland(address, getenv("XDG_RUNTIME_DIR"), wayland);
+    // A display with a host's name is somebody else's screen, as with `ssh -X`.
+    if (x11 && x11[0] == ':' && !address->x11[0])
+        TEXT_COPY(address->x11, x11);
+    if (authority && !address->x11_authority[0])
+        TEXT_COPY(address->x11_authority, authority);
+}
+
+struct display_address finder_address(const char *folder)
+{
+    struct display_address address = {0};
+    if (!*folder) {
+        for (char **variable = environ; *variable; variable++)
+            finder_note_variable(&address, *variable);
+        return address;
+    }
+    char path[PATH_MAX];
+    note_wayland(&address, folder, "wayland-0");
+    snprintf(path, sizeof path, "%s/x11", folder);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return address;
+    if (fscanf(file, "%63s %255[^\n]", address.x11, address.x11_authority) < 1)
+        address.x11[0] = '\0';
+    fclose(file);
+    return address;
+}
+
+static bool is_there(const struct session_type *type, const struct desktop_signs *services,
+                     bool is_chosen, bool is_headless)
+{
+    const struct display_address *address = &services->address;
+    switch (type->needs) {
+    case NEEDS_MUTTER:
+        return services->mutter;
+    case NEEDS_WAYLAND:
+        return address->wayland[0];
+    case NEEDS_X11: // beside a compositor it is Xwayland, which has no picture of the desktop
+        return address->x11[0] && (is_chosen || !address->wayland[0]);
+    case NEEDS_PORTAL: // nobody could answer its dialog on a headless desktop
+        return services->portal && (is_chosen || !is_headless);
+    }
+    return false;
+}
+
+const struct session_type *finder_next(const struct session_type *last, const char *source,
+                                       const struct desktop_signs *services, bool is_headless)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(session_types); i++) {
+        const struct session_type *type = session_types[i];
+        if (!last && choice_allows(source, type->name) &&
+            is_there(type, services, strcmp(source, "auto") != 0, is_headless))
+            return type;
+        last = type == last ? NULL : last;
+    }
+    return NULL;
+}
+
+const char *finder_missing(const char *source, bool is_headless)
+{
+    if (strcmp(source, "portal") == 0)
+        return "no portal is on the session bus";
+    if (strcmp(source, "mutter") == 0)
+        return "Mutter is not on the session bus" HEADLESS_HINT;
+    if (strcmp(source, "wayland") == 0)
+        return "WAYLAND_DISPLAY names no running compositor" HEADLESS_HINT;
+    if (strcmp(source, "x11") == 0)
+        return "DISPLAY names no X server on this machine";
+    return is_headless ? "the headless one has no compositor yet"
+                       : "neither Mutter nor a portal is on the session bus, and neither "
+                         "WAYLAND_DISPLAY nor DISPLAY names one that can be captured" HEADLESS_HINT;
+}
+
+const struct monitor_info *desktop_facts_find(const struct desktop_facts *facts, const char *name,
+                                              struct error *error)
+{
+    bool is_auto = strcmp(name, "auto") == 0, is_virtual = strcmp(name, "virtual") == 0;
+    char names[256] = "";
+    for (int i = 0; i < facts->monitor_count; i++) {
+        const struct monitor_info *monitor = &facts->monitors[i];
+        if (strcmp(name, monitor->name) == 0 || (is_auto && monitor->is_primary) ||
+            (is_virtual && monitor->is_virtual))
+            return monitor;
+        text_append(names, sizeof names, "%s%s", i ? ", " : "", monitor->name);
+    }
+    if (is_auto && facts->monitor_count)
+        return facts->monitors;
+    if (is_auto)
+        error_set(error, "waiting for a monitor: none is on");
+    else
+        error_set(error, "waiting for monitor %s (those that are on: %s)", name,
+                  names[0] ? names : "none");
+    return NULL;
+}
