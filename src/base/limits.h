@@ -18,3 +18,4 @@ enum {
 
 // In bytes of UTF-8.
 #define CLIPBOARD_LIMIT ((size_t)4 << 20)
+#define CLIPBOARD_IMAGE_LIMIT ((size_t)32 << 20)

@@ -1,24 +1,21 @@
-// The text on a RemoteDesktop session's clipboard.
+// The text or image on a desktop's clipboard, through any back end.
 #pragma once
 
-#include <jansson.h>
+#include <systemd/sd-event.h>
 
-#include "daemon/desktop/remote.h"
-
-// A text is one of jansson's strings, which are checked to be UTF-8 and can be shared. Returns NULL
-// for bytes that are no text, or too many.
-json_t *clipboard_text(const char *bytes, size_t size);
+#include "daemon/desktop/clipboard_backend.h"
 
 struct clipboard_events {
     bool (*is_watched)(void *data);
-    void (*copied)(void *data, const json_t *text);
+    // By an application. Without a clip, which is lent, `failure` says why it cannot be passed on.
+    void (*copied)(void *data, struct clip *clip, const char *failure);
 };
 
 struct clipboard;
 
-// What it is given outlives it.
-struct clipboard *clipboard_create(struct remote *remote, const struct clipboard_events *events,
-                                   void *data);
+// It takes the back end. The rest outlives it.
+struct clipboard *clipboard_create(sd_event *loop, struct clipboard_backend *backend,
+                                   const struct clipboard_events *events, void *data);
 void clipboard_destroy(struct clipboard *clipboard);
 
-void clipboard_offer(struct clipboard *clipboard, json_t *text);
+void clipboard_offer(struct clipboard *clipboard, struct clip *clip);

@@ -3,10 +3,12 @@
 #include "base/log.h"
 #include "base/timer.h"
 #include "daemon/desktop/clipboard.h"
+#include "daemon/desktop/dbus_clipboard.h"
 #include "daemon/desktop/dbus_injector.h"
 #include "daemon/input/uinput_injector.h"
 
 struct controls {
+    sd_event *loop;
     struct seat *seat;
     const struct controls_listener *listener;
     void *data;
@@ -66,15 +68,20 @@ void controls_watch_clipboard(struct controls *controls, bool watched)
 
 bool controls_set_clipboard(struct controls *controls, const char *text, size_t size)
 {
-    json_auto_t *checked = clipboard_text(text, size);
-    if (checked && controls_abilities(controls).clipboard)
-        clipboard_offer(controls->clipboard, checked);
-    return checked != NULL;
+    struct error error;
+    struct clip *clip = clip_create(CLIP_TEXT, text, size, &error);
+    if (!clip)
+        return false;
+    if (controls_abilities(controls).clipboard)
+        clipboard_offer(controls->clipboard, clip);
+    clip_unref(clip);
+    return true;
 }
 
-void controls_attach(struct controls *controls, const struct remote *remote)
+struct remote *controls_attach(struct controls *controls, const struct remote *remote)
 {
     controls->remote = *remote;
+    return &controls->remote;
 }
 
 // Nothing from the kernel's devices reaches a private desktop: it would go to whoever sits at the
@@ -88,16 +95,34 @@ static struct injector *use_uinput(struct controls *controls, enum uinput_device
     return NULL;
 }
 
-void controls_grant_input(struct controls *controls)
+static void destroy_injector(struct injector *injector)
+{
+    if (injector)
+        injector->type->destroy(injector);
+}
+
+void controls_take_injector(struct controls *controls, struct injector *injector)
 {
     struct error error;
-    if (controls->remote.bus && !controls->injector && controls->wanted.input) {
-        controls->injector = dbus_injector_create(&controls->remote);
+    if (!controls->wanted.input) {
+        destroy_injector(injector);
+        return;
+    }
+    struct injector *before = controls->injector;
+    controls->injector = injector;
+    if (injector && !controls->pen) {
         controls->pen = use_uinput(controls, UINPUT_PEN, &error);
         if (!controls->pen)
             log_debug("a pen only moves the pointer: %s", error.text);
     }
     update(controls);
+    destroy_injector(before);
+}
+
+void controls_grant_input(struct controls *controls)
+{
+    if (controls->remote.bus && !controls->injector && controls->wanted.input)
+        controls_take_injector(controls, dbus_injector_create(&controls->remote));
 }
 
 void controls_lack_input(struct controls *controls, const char *reason)
@@ -119,20 +144,31 @@ static bool is_watched(void *data)
     return controls->live && controls->watched && controls->listener;
 }
 
-static void on_copied(void *data, const json_t *text)
+static void on_copied(void *data, struct clip *clip, UNUSED const char *failure)
 {
     struct controls *controls = data;
+    bool is_text = clip && clip->kind == CLIP_TEXT;
     if (is_watched(controls))
-        controls->listener->copied(controls->data, json_string_value(text),
-                                   json_string_length(text));
+        controls->listener->copied(controls->data, is_text ? clip->bytes : "",
+                                   is_text ? clip->size : 0);
+}
+
+void controls_take_clipboard(struct controls *controls, struct clipboard_backend *backend)
+{
+    static const struct clipboard_events events = {is_watched, on_copied};
+    clipboard_destroy(controls->clipboard);
+    controls->clipboard = NULL;
+    if (backend && controls->wanted.clipboard)
+        controls->clipboard = clipboard_create(controls->loop, backend, &events, controls);
+    else if (backend)
+        backend->type->destroy(backend);
+    update(controls);
 }
 
 void controls_grant_clipboard(struct controls *controls)
 {
-    static const struct clipboard_events events = {is_watched, on_copied};
     if (controls->remote.bus && !controls->clipboard && controls->wanted.clipboard)
-        controls->clipboard = clipboard_create(&controls->remote, &events, controls);
-    update(controls);
+        controls_take_clipboard(controls, dbus_clipboard_create(&controls->remote));
 }
 
 void controls_grant_resize(struct controls *controls)
@@ -150,6 +186,7 @@ void controls_set_area(struct controls *controls, struct size area)
 struct controls *controls_create(sd_event *loop)
 {
     struct controls *controls = NEW(struct controls);
+    controls->loop = loop;
     controls->seat = seat_create(loop);
     timer_init(&controls->notification, loop, notify, controls);
     return controls;
@@ -178,10 +215,8 @@ bool controls_is_draining(struct controls *controls)
 void controls_end_session(struct controls *controls)
 {
     clipboard_destroy(controls->clipboard);
-    if (controls->injector)
-        controls->injector->type->destroy(controls->injector);
-    if (controls->pen)
-        controls->pen->type->destroy(controls->pen);
+    destroy_injector(controls->injector);
+    destroy_injector(controls->pen);
     remote_finish(&controls->remote);
     controls->clipboard = NULL;
     controls->injector = controls->pen = NULL;

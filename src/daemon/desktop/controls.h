@@ -20,6 +20,7 @@ struct controls_listener {
     void (*copied)(void *data, const char *text, size_t size);
 };
 
+struct clipboard_backend;
 struct controls;
 struct remote;
 
@@ -38,14 +39,21 @@ void controls_watch_clipboard(struct controls *controls, bool watched);
 // Returns false, with nothing changed, unless it is UTF-8 without NUL and within CLIPBOARD_LIMIT.
 bool controls_set_clipboard(struct controls *controls, const char *text, size_t size);
 
-// For sessions. Input and the clipboard need the `remote`, and are ignored unless they are wanted.
+// For sessions. Input and the clipboard are ignored unless they are wanted.
 
-void controls_attach(struct controls *controls, const struct remote *remote);
+// These take what they are given, and destroy it in controls_end_session, or at once if it is not
+// wanted. A later one replaces the one before; NULL only takes that away.
+void controls_take_injector(struct controls *controls, struct injector *injector);
+void controls_take_clipboard(struct controls *controls, struct clipboard_backend *backend);
+
+// The same through a RemoteDesktop session on D-Bus, which is attached first. Returns its copy.
+struct remote *controls_attach(struct controls *controls, const struct remote *remote);
 void controls_grant_input(struct controls *controls);
+void controls_grant_clipboard(struct controls *controls);
+
 // The desktop has no way to take input, for this reason. The kernel's devices then stand in, if
 // they reach it. It is not for input that the user has refused.
 void controls_lack_input(struct controls *controls, const char *reason);
-void controls_grant_clipboard(struct controls *controls);
 void controls_grant_resize(struct controls *controls);
 // As for seat_set_area.
 void controls_set_area(struct controls *controls, struct size area);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/limits.h"
 #include "base/timer.h"
 
 // Without a single byte moving.
@@ -47,9 +46,7 @@ static int on_ready(UNUSED sd_event_source *source, int fd, UNUSED uint32_t even
         return 0;
     }
     transfer->moved += (size_t)count;
-    if (transfer->moved == transfer->size)
-        conclude(transfer, transfer->received ? "it is larger than 4 MiB" : NULL);
-    else if (count == 0)
+    if (transfer->moved == transfer->size || count == 0)
         conclude(transfer, NULL);
     else
         timer_start(&transfer->patience, PATIENCE);
@@ -71,10 +68,10 @@ static struct transfer *start(sd_event *loop, int fd, struct transfer setup)
     return NULL;
 }
 
-struct transfer *transfer_receive(sd_event *loop, int fd, transfer_done *done, void *data)
+struct transfer *transfer_receive(sd_event *loop, int fd, size_t size, transfer_done *done,
+                                  void *data)
 {
-    // One byte more tells a text that is too long. Only the pages that are written take memory.
-    size_t size = CLIPBOARD_LIMIT + 1;
+    // Only the pages that are written take memory.
     char *room = malloc(size);
     struct transfer setup = {
         .done = done, .data = data, .bytes = room, .received = room, .size = size};

@@ -1,4 +1,4 @@
-// Moves the clipboard's text through a pipe, to or from an application that may be slow or dead.
+// Moves the clipboard's bytes through a pipe, to or from an application that may be slow or dead.
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -11,8 +11,9 @@ struct transfer;
 // `bytes` are the transfer's.
 typedef void transfer_done(void *data, const char *failure, const char *bytes, size_t size);
 
-// `fd` is lent. Both return NULL on failure.
-struct transfer *transfer_receive(sd_event *loop, int fd, transfer_done *done, void *data);
+// `fd` is lent. Both return NULL on failure. This one stops after `size` bytes.
+struct transfer *transfer_receive(sd_event *loop, int fd, size_t size, transfer_done *done,
+                                  void *data);
 // `bytes` outlive it.
 struct transfer *transfer_send(sd_event *loop, int fd, const char *bytes, size_t size,
                                transfer_done *done, void *data);
