@@ -1,5 +1,6 @@
 // The WebSocket: opens it, keeps it open, and relates the host's clock to this page's.
 
+import {deliver} from "./messages.js";
 import {CLOSED, KIND, readClipboard, readVideo} from "./protocol.js";
 
 /** @import {Format, HostState, LinkStats, Message, VideoPacket} from "./protocol.js" */
@@ -130,6 +131,7 @@ export class Connection {
 
     /** @param {any} message */
     #receiveText(message) {
+        deliver(message.type, message);
         switch (message.type) {
         case "state": return this.#listener.state(message);
         case "format": return this.#listener.format(message);
@@ -145,7 +147,9 @@ export class Connection {
 
     /** @param {ArrayBuffer} message */
     #receiveBinary(message) {
-        switch (new DataView(message).getUint8(0)) {
+        const kind = new DataView(message).getUint8(0);
+        deliver(kind, message);
+        switch (kind) {
         case KIND.video: return this.#listener.video(readVideo(message));
         case KIND.sound: return this.#listener.sound(message);
         case KIND.clipboard:
