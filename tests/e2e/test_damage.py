@@ -45,6 +45,16 @@ def test_after_a_picture_that_failed_everything_has_changed(producer, daemon, ma
     daemon.wait_for_rgb(tiles(2))
 
 
+def test_mutters_picture_that_a_cursor_overtook_is_shown_with_no_new_link(start_producer, daemon):
+    producer = start_producer(env={"PIPEWIRE_PROPS": "{media.name=meta-screen-cast-src}"})
+    daemon.send_over_new_link(producer, tiles(1))
+    links = producer.wait_for_consumer()["negotiations"]
+    producer.send(tiles(2), lost=True)
+    producer.move_cursor(SIZE)
+    daemon.wait_for_rgb(tiles(2))
+    assert producer.wait_for_consumer()["negotiations"] == links
+
+
 @pytest.mark.parametrize("damage_meta", [True, False])
 def test_an_unchanged_frame_is_not_encoded(start_producer, daemon, damage_meta):
     producer = start_producer(damage_meta=damage_meta)

@@ -121,11 +121,7 @@ def check_changes(scene, layout):
         wait_for_luma(scene.viewer, marks_but_the_cursor, [])
 
 
-# On a crowded machine, moves of the pointer on a large virtual monitor can get lost.
-@pytest.mark.parametrize("layout", [
-    pytest.param(layout, id=name,
-                 marks=[pytest.mark.alone] if layout.size == LARGE and not layout.real else [])
-    for name, layout in LAYOUTS.items()])
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 @types_keys
 def test_cursor_changes_and_clicks(bare_desktop, start_scene, layout):
     scene = set_up(bare_desktop, start_scene, layout)

@@ -93,6 +93,7 @@ class Producer:
           bitmap_stride     pads its rows with junk
           hold              for udmabuf: the pixels are junk until complete(), and the consumer
                             is told so by a "fence", or by an acquire "point" that has none yet
+          lost              fills the buffer, which then never arrives
           shrink            cuts an unsealed memfd to nothing, which ends the use of its pool
         Lies, which leave the memory as it is:
           chunk_size, chunk_offset, chunk_stride; any crop or damage

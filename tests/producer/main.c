@@ -86,11 +86,13 @@ static void send_frame(struct source *source, struct request *request)
     paint(buffer, request);
     if (request_integer(request, "shrink", false))
         must(ftruncate((int)buffer->pw->buffer->datas->fd, 0), "ftruncate");
+    bool is_lost = request_integer(request, "lost", false);
     request_finish(request);
 
     int64_t time = metadata_write(&metadata, buffer);
     source->sequence = metadata.sequence;
-    source_send(source, buffer, hold);
+    if (!is_lost)
+        source_send(source, buffer, hold);
     free(metadata.cursor.pixels);
     printf("ok time=%" PRId64 "\n", time);
 }

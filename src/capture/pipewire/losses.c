@@ -1,12 +1,12 @@
 #include "capture/pipewire/losses.h"
 
-void losses_add_buffer(struct losses *losses, const struct spa_buffer *buffer)
+void losses_add_buffer(struct losses *losses, const struct pw_buffer *buffer)
 {
     if (losses->count < LOSSES_POOL_MAX)
         losses->pool[losses->count++] = buffer;
 }
 
-void losses_remove_buffer(struct losses *losses, const struct spa_buffer *buffer)
+void losses_remove_buffer(struct losses *losses, const struct pw_buffer *buffer)
 {
     for (int i = 0; i < losses->count; i++) {
         if (losses->pool[i] == buffer)
@@ -14,22 +14,23 @@ void losses_remove_buffer(struct losses *losses, const struct spa_buffer *buffer
     }
 }
 
-static int64_t time_of(const struct spa_buffer *buffer)
+static int64_t time_of(const struct pw_buffer *buffer)
 {
     const struct spa_meta_header *header =
-        spa_buffer_find_meta_data(buffer, SPA_META_Header, sizeof *header);
+        spa_buffer_find_meta_data(buffer->buffer, SPA_META_Header, sizeof *header);
     return header ? header->pts : 0;
 }
 
 // Mutter marks a buffer that has only a cursor as corrupted.
-static bool is_picture(const struct spa_buffer *buffer)
+static bool is_picture(const struct pw_buffer *buffer)
 {
-    return buffer->n_datas && !(buffer->datas[0].chunk->flags & SPA_CHUNK_FLAG_CORRUPTED);
+    const struct spa_buffer *spa = buffer->buffer;
+    return spa->n_datas && !(spa->datas[0].chunk->flags & SPA_CHUNK_FLAG_CORRUPTED);
 }
 
-const struct spa_buffer *losses_next(struct losses *losses, const struct spa_buffer *arrived)
+const struct pw_buffer *losses_next(struct losses *losses, const struct pw_buffer *arrived)
 {
-    const struct spa_buffer *oldest = NULL;
+    const struct pw_buffer *oldest = NULL;
     int64_t oldest_time = time_of(arrived);
     for (int i = 0; i < losses->count; i++) {
         int64_t time = time_of(losses->pool[i]);
@@ -39,15 +40,13 @@ const struct spa_buffer *losses_next(struct losses *losses, const struct spa_buf
         }
     }
     losses->last_buffer = oldest_time;
-    if (!oldest && is_picture(arrived))
-        losses->last_picture = oldest_time;
     return oldest;
 }
 
-bool losses_picture_is_missing(const struct losses *losses)
+bool losses_has_newer_picture(const struct losses *losses, const struct pw_buffer *buffer)
 {
     for (int i = 0; i < losses->count; i++) {
-        if (time_of(losses->pool[i]) > losses->last_picture && is_picture(losses->pool[i]))
+        if (time_of(losses->pool[i]) > time_of(buffer) && is_picture(losses->pool[i]))
             return true;
     }
     return false;

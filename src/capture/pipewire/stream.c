@@ -16,8 +16,8 @@
 #define POOL_TIMEOUT (500 * MILLISECOND)
 // The same with buffers that have no memory, which waiting does not mend.
 #define HOLLOW_TIMEOUT (50 * MILLISECOND)
-// How long a picture that seems lost may take to arrive, or the next one to make up for it.
-#define LOSS_TIMEOUT (100 * MILLISECOND)
+// How long a jam may last before a new link ends it.
+#define JAM_TIMEOUT (100 * MILLISECOND)
 
 // For a node that needs a driver. It asks for a frame in one cycle and sends it in a later one.
 enum {
@@ -29,14 +29,13 @@ struct pipewire_stream {
     const struct source_setup *source;
     struct pw_stream *pw;
     struct spa_hook listener;
-    struct spa_source *arrival, *pool_timer, *cycle_timer, *loss_timer;
+    struct spa_source *arrival, *pool_timer, *cycle_timer, *jam_timer;
     int pool_size, hollow_count; // a buffer counts in one of them
     int sync_device;
     struct stream_format format; // its width is 0 until there is one
     bool muted;
 
     struct losses losses;
-    bool awaits_picture;  // the loss timer runs
     int64_t jammed_since; // 0: it is not
     atomic_int returned;  // buffers that PipeWire has yet to take back; its data thread counts down
     uint64_t sequence;
@@ -145,7 +144,7 @@ static void on_add_buffer(void *data, struct pw_buffer *buffer)
     pooled->sync_usable = buffer_sync_init(&pooled->sync, stream->sync_device, buffer->buffer);
     pooled->is_hollow = buffer->buffer->n_datas && buffer->buffer->datas[0].type == SPA_ID_INVALID;
     buffer->user_data = pooled;
-    losses_add_buffer(&stream->losses, buffer->buffer);
+    losses_add_buffer(&stream->losses, buffer);
     stream->pool_size += !pooled->is_hollow;
     stream->hollow_count += pooled->is_hollow;
     if (pooled->is_hollow)
@@ -161,7 +160,7 @@ static void on_remove_buffer(void *data, struct pw_buffer *buffer)
     stream->source->events->forget(stream->source->data, &pooled->memory.buffer);
     buffer_sync_finish(&pooled->sync, stream->sync_device);
     buffer_memory_finish(&pooled->memory);
-    losses_remove_buffer(&stream->losses, buffer->buffer);
+    losses_remove_buffer(&stream->losses, buffer);
     stream->pool_size -= !pooled->is_hollow;
     stream->hollow_count -= pooled->is_hollow;
     free(pooled);
@@ -256,23 +255,6 @@ static void read_cursor(struct pipewire_stream *stream, const struct spa_buffer 
                                             &stream->source->history->cursor));
 }
 
-// A lost buffer's cursor is read late. Its picture is not: the desktop may be drawing on it again.
-static void make_up_for_losses(struct pipewire_stream *stream, const struct spa_buffer *arrived)
-{
-    int64_t pictured = stream->losses.last_picture;
-    for (const struct spa_buffer *lost; (lost = losses_next(&stream->losses, arrived));) {
-        read_cursor(stream, lost);
-        stream->in_step = false;
-    }
-    if (stream->losses.last_picture != pictured) {
-        stream->awaits_picture = false;
-    } else if (!stream->awaits_picture && losses_picture_is_missing(&stream->losses)) {
-        stream->awaits_picture = true;
-        struct timespec when = clock_timespec(LOSS_TIMEOUT);
-        pw_loop_update_timer(stream->source->loop, stream->loss_timer, &when, NULL, false);
-    }
-}
-
 static void read_buffer(struct pipewire_stream *stream, struct pooled *pooled,
                         const struct spa_buffer *spa)
 {
@@ -282,8 +264,6 @@ static void read_buffer(struct pipewire_stream *stream, struct pooled *pooled,
     bool plausible = header.pts <= update.arrived && header.pts > update.arrived - SECOND;
     update.drawn = plausible ? header.pts : update.arrived;
 
-    if (stream->setup.node->compositor == COMPOSITOR_MUTTER)
-        make_up_for_losses(stream, spa);
     read_cursor(stream, spa);
     struct frame frame = {.buffer = &pooled->memory.buffer, .fence = -1};
     if (has_picture(stream, spa, &header) && read_frame(stream, pooled, spa, &frame)) {
@@ -295,6 +275,20 @@ static void read_buffer(struct pipewire_stream *stream, struct pooled *pooled,
     close_fd(&frame.fence);
 }
 
+static void make_up_for_losses(struct pipewire_stream *stream, const struct pw_buffer *arrived)
+{
+    for (const struct pw_buffer *lost; (lost = losses_next(&stream->losses, arrived));) {
+        struct pooled *pooled = lost->user_data;
+        if (losses_has_newer_picture(&stream->losses, lost)) {
+            read_cursor(stream, lost->buffer);
+            stream->in_step = false;
+        } else {
+            read_buffer(stream, pooled, lost->buffer);
+        }
+        buffer_sync_release(&pooled->sync, stream->sync_device, lost->buffer);
+    }
+}
+
 // PipeWire takes one buffer back with each that arrives, and ignores the arrival of one that it has
 // yet to take back. So once we have held the whole pool, as many frames are lost, however much
 // later they come. A source that goes on gets over that by itself. One that falls still needs a new
@@ -302,15 +296,13 @@ static void read_buffer(struct pipewire_stream *stream, struct pooled *pooled,
 // waiting.
 static void watch_for_jam(struct pipewire_stream *stream)
 {
-    // Where we drive the graph, the cycles between frames take the buffers back. Mutter's losses
-    // are seen in its buffers, and it ignores the pointer's moves while a link is being replaced.
-    const struct node *node = stream->setup.node;
+    // Where we drive the graph, the cycles between frames take the buffers back.
     bool is_jammed = ++stream->returned >= stream->pool_size && stream->pool_size > 1 &&
-                     !node_needs_driver(node) && node->compositor != COMPOSITOR_MUTTER;
+                     !node_needs_driver(stream->setup.node);
     stream->jammed_since = is_jammed ? clock_now() : 0;
-    struct timespec when = clock_timespec(LOSS_TIMEOUT);
+    struct timespec when = clock_timespec(JAM_TIMEOUT);
     if (is_jammed)
-        pw_loop_update_timer(stream->source->loop, stream->loss_timer, &when, NULL, false);
+        pw_loop_update_timer(stream->source->loop, stream->jam_timer, &when, NULL, false);
 }
 
 // Every buffer is read, in order: each may carry damage or a cursor that the next does not repeat.
@@ -321,6 +313,8 @@ static void on_arrival(void *data, UNUSED uint64_t count)
     int64_t until = clock_now() + 50 * MILLISECOND;
     for (struct pw_buffer *buffer; (buffer = pw_stream_dequeue_buffer(stream->pw));) {
         struct pooled *pooled = buffer->user_data;
+        if (!stream->muted && stream->setup.node->compositor == COMPOSITOR_MUTTER)
+            make_up_for_losses(stream, buffer);
         if (!stream->muted)
             read_buffer(stream, pooled, buffer->buffer);
         buffer_sync_release(&pooled->sync, stream->sync_device, buffer->buffer);
@@ -333,12 +327,12 @@ static void on_arrival(void *data, UNUSED uint64_t count)
     }
 }
 
-static void on_loss_timeout(void *data, UNUSED uint64_t expirations)
+static void on_jam_timeout(void *data, UNUSED uint64_t expirations)
 {
     struct pipewire_stream *stream = data;
     on_arrival(stream, 0);
-    bool is_jammed = stream->jammed_since && clock_now() - stream->jammed_since > LOSS_TIMEOUT / 2;
-    if ((stream->awaits_picture || is_jammed) && !stream->muted)
+    bool is_jammed = stream->jammed_since && clock_now() - stream->jammed_since > JAM_TIMEOUT / 2;
+    if (is_jammed && !stream->muted)
         notify(stream, PIPEWIRE_STREAM_MISSED, NULL);
 }
 
@@ -397,7 +391,7 @@ struct pipewire_stream *pipewire_stream_create(const struct pipewire_stream_setu
     stream->setup = *setup;
     stream->source = setup->source;
     stream->pw = pw;
-    stream->losses.last_buffer = stream->losses.last_picture = clock_now();
+    stream->losses.last_buffer = clock_now();
     stream->sync_device = dmabuf_kinds_count(setup->dmabufs) ? sync_open_device() : -1;
     pw_stream_add_listener(pw, &stream->listener, &stream_events, stream);
 
@@ -413,8 +407,8 @@ struct pipewire_stream *pipewire_stream_create(const struct pipewire_stream_setu
     stream->arrival = pw_loop_add_event(setup->source->loop, on_arrival, stream);
     stream->pool_timer = pw_loop_add_timer(setup->source->loop, on_pool_timeout, stream);
     stream->cycle_timer = pw_loop_add_timer(setup->source->loop, on_cycle_due, stream);
-    stream->loss_timer = pw_loop_add_timer(setup->source->loop, on_loss_timeout, stream);
-    int result = stream->arrival && stream->pool_timer && stream->cycle_timer && stream->loss_timer
+    stream->jam_timer = pw_loop_add_timer(setup->source->loop, on_jam_timeout, stream);
+    int result = stream->arrival && stream->pool_timer && stream->cycle_timer && stream->jam_timer
                      ? pw_stream_connect(pw, PW_DIRECTION_INPUT, PW_ID_ANY, flags, params, count)
                      : -errno;
     if (result >= 0)
@@ -436,8 +430,8 @@ void pipewire_stream_destroy(struct pipewire_stream *stream)
         pw_loop_destroy_source(stream->source->loop, stream->pool_timer);
     if (stream->cycle_timer)
         pw_loop_destroy_source(stream->source->loop, stream->cycle_timer);
-    if (stream->loss_timer)
-        pw_loop_destroy_source(stream->source->loop, stream->loss_timer);
+    if (stream->jam_timer)
+        pw_loop_destroy_source(stream->source->loop, stream->jam_timer);
     close_fd(&stream->sync_device);
     free(stream);
 }
