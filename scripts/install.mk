@@ -7,12 +7,15 @@ DATADIR ?= $(PREFIX)/share
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 # udev looks in /usr/lib and /usr/local/lib. From any other prefix, copy the rule to /etc.
 UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
+# punktd-desktop looks there, from its own place.
+SESSIONDIR = $(dir $(BINDIR:/=))share/punktd/sessions
 DEBDIR ?= $(BUILD)
 
 # Each is SOURCE:TARGET. @BINDIR@ in the text files becomes the installed path.
 INSTALLED_PROGRAMS = $(BUILD)/punktd:$(BINDIR)/punktd scripts/punktd-desktop:$(BINDIR)/punktd-desktop
 INSTALLED_TEXTS = $(foreach unit,$(wildcard systemd/*.service),$(unit):$(UNITDIR)/$(notdir $(unit))) \
 	$(foreach entry,$(wildcard systemd/*.desktop),$(entry):$(DATADIR)/applications/$(notdir $(entry))) \
+	$(foreach file,$(wildcard scripts/sessions/*),$(file):$(SESSIONDIR)/$(notdir $(file))) \
 	docs/man/punktd.1:$(DATADIR)/man/man1/punktd.1 \
 	docs/man/punktd.conf.5:$(DATADIR)/man/man5/punktd.conf.5 \
 	packaging/completion/punktd.bash:$(DATADIR)/bash-completion/completions/punktd \

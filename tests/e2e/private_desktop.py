@@ -1,4 +1,4 @@
-"""Runs scripts/punktd-desktop, and with it a real Mutter."""
+"""Runs scripts/punktd-desktop, by default with a bare Mutter."""
 
 from harness import ROOT, wait_until
 from harness.processes import descendants, is_alive, name
@@ -24,10 +24,12 @@ TEST_CARD = [*FOOT, "--fullscreen", "sh", "-c", PAINT]
 
 
 class PrivateDesktop:
-    def __init__(self, desktop, *arguments, env=None):
-        self.process = desktop.spawn([SCRIPT, *arguments], {"SHELL": "/bin/sh", **(env or {})})
-        wait_until(lambda: "ready" in self.log or self.process.poll() is not None, "the desktop")
-        assert "ready" in self.log
+    def __init__(self, desktop, *arguments, env=None, session="mutter"):
+        self.process = desktop.spawn([SCRIPT, "--session", session, *arguments],
+                                     {"SHELL": "/bin/sh", **(env or {})})
+        wait_until(lambda: "is ready;" in self.log or self.process.poll() is not None,
+                   "the desktop")
+        assert "is ready;" in self.log, self.log
 
     @property
     def log(self):

@@ -13,6 +13,7 @@ from harness.processes import cpu_share, descendants, is_alive, name
 from harness.viewer import Frame
 from private_desktop import JOIN, SCRIPT, PrivateDesktop
 
+MUTTER = ["--session", "mutter"]
 MONITOR = ["--monitor", "320x240"]
 
 
@@ -92,7 +93,7 @@ def test_it_leaves_the_real_session_and_other_desktops_alone(desktop):
 
     sockets = {path: path.stat().st_ino for path in desktop.runtime.iterdir()}
     PrivateDesktop(desktop)
-    twin = desktop.run([SCRIPT])
+    twin = desktop.run([SCRIPT, *MUTTER])
     assert twin.returncode == 1 and "already running" in twin.stderr
     assert desktop.run([SCRIPT, "--name", "other", *MONITOR, "true"]).returncode == 0
     assert has_mutter(*JOIN) and not has_mutter()
@@ -106,14 +107,14 @@ def test_join_keeps_the_callers_runtime_folder(bare_desktop):
 
 def test_a_folder_that_is_a_link_is_refused(bare_desktop):
     (bare_desktop.runtime / "punktd-desktop-default").symlink_to(bare_desktop.folder)
-    result = bare_desktop.run([SCRIPT])
+    result = bare_desktop.run([SCRIPT, *MUTTER])
     assert result.returncode == 1 and "not a folder of yours" in result.stderr
 
 
 def test_it_names_what_is_missing(bare_desktop):
-    for program in ["mkdir", "pipewire"]:
+    for program in ["mkdir", "realpath", "pipewire"]:
         (bare_desktop.folder / program).symlink_to(shutil.which(program))
-    result = bare_desktop.run([SCRIPT], {"PATH": bare_desktop.folder})
+    result = bare_desktop.run([SCRIPT, *MUTTER], {"PATH": bare_desktop.folder})
     assert result.returncode == 1
     assert "mutter" in result.stderr and "foot" in result.stderr and "pipewire" not in result.stderr
 

@@ -127,7 +127,8 @@ def test_it_streams_a_desktop_with_no_session_around_it(request, bare_desktop, j
 
     (home / "host.conf").write_text("[capture]\nsize = 320x240\n[record]\npath = ~/desktop.mkv\n"
                                     "[web]\nlisten = 127.0.0.1:0\n")
-    desktop = bare_desktop.spawn([*user, "punktd-desktop", "--name", name, "--no-x11"])
+    desktop = bare_desktop.spawn([*user, "punktd-desktop", "--name", name, "--no-x11",
+                                  "--session", "mutter"])
     request.addfinalizer(desktop.end)
     daemon = bare_desktop.spawn([*user, "punktd", "--name", name, "--config", "host.conf"])
     request.addfinalizer(daemon.end)

@@ -1,0 +1,48 @@
+# A bare Mutter with one terminal, for kiosks and tests. punktd-desktop reads this file.
+# shellcheck shell=bash disable=SC2034,SC2154
+
+needs=(mutter)
+panel=(foot)
+
+# Mutter on its own always asks for the layout us. With these rules, that gives the user's.
+prepare_session() {
+	[[ $keyboard ]] || return 0
+	mkdir -p "$folder/xkb/rules"
+	printf '! model layout = %s\n  * * = %s\n' keycodes 'evdev+aliases(qwerty)' types complete \
+		compat complete symbols "pc+$keyboard+inet(evdev)" >"$folder/xkb/rules/evdev"
+}
+
+# Mutter warns of each key that it cannot press, with its code. That may be part of a password.
+hide_keys() {
+	trap '' TERM INT HUP # it ends with Mutter
+	exec grep --line-buffered --text -vE 'keyval|virtual .*key' >&2 9<&-
+}
+
+# start_mutter PROGRAM [VARIABLE=VALUE...]: Mutter, or a shell that is built on it.
+start_mutter() {
+	local options=(--headless --wayland --wayland-display wayland-0)
+	options+=("${monitors[@]/#/--virtual-monitor=}")
+	# Some builds lack this option.
+	$x11 || [[ $("$1" --help) != *--no-x11* ]] || options+=(--no-x11)
+	start compositor "${@:2}" "$1" "${options[@]}" 2> >(hide_keys)
+	await "$1" is_on_bus org.gnome.Mutter.ScreenCast
+	! $x11 || await Xwayland find_xwayland
+}
+
+find_xwayland() {
+	XAUTHORITY=$(compgen -G "$folder/.mutter-Xwaylandauth.*") && export XAUTHORITY && find_x_display
+}
+
+start_compositor() {
+	start_mutter mutter GSETTINGS_BACKEND=memory XKB_CONFIG_EXTRA_PATH="$folder/xkb"
+}
+
+has_monitor() {
+	[[ $(ask_bus --dest=org.gnome.Mutter.DisplayConfig /org/gnome/Mutter/DisplayConfig \
+		org.gnome.Mutter.DisplayConfig.GetCurrentState) == *is-current* ]]
+}
+
+# Nothing else could open one.
+run_panel() {
+	keep_running foot --maximized --log-level=error
+}

@@ -1,0 +1,83 @@
+# sway with floating windows, and Waybar as its panel. punktd-desktop reads this file.
+# shellcheck shell=bash disable=SC2034,SC2154
+
+needs=(sway swaymsg)
+panel=(waybar wofi)
+# Not the config of the user's real session, which may start a screen locker.
+settings=${XDG_CONFIG_HOME:-$HOME/.config}/punktd-desktop
+# Debian reserves this id, so no other process has it.
+UNPRIVILEGED=65533
+
+# Before 1.8, sway does not run as root. It then gets an id with no rights, and serves root's
+# programs from there.
+must_drop_root() {
+	[[ $UID == 0 && $(sway --version) =~ \ 1\.[0-7]([^0-9]|$) ]]
+}
+
+write_config() {
+	local each rate number=0
+	cat "$sessions/sway.conf"
+	for each in "${monitors[@]}"; do
+		[[ $each == *@* ]] && rate=Hz || rate=
+		echo "output HEADLESS-$((++number)) mode $each$rate"
+	done
+	$x11 || echo 'xwayland disable'
+	[[ ! -e $settings/sway.conf ]] || cat "$settings/sway.conf"
+}
+
+prepare_session() {
+	[[ ${#monitors[@]} -gt 0 ]] || monitors=(1920x1080)
+	export XDG_CURRENT_DESKTOP=sway SWAYSOCK=$folder/sway.sock
+	# Its Xwayland would let none of root's programs in.
+	! must_drop_root || x11=false
+}
+
+# start_unprivileged VARIABLE=VALUE...
+# That id has no way through root's folder, but can stay in the one that it starts in. Its config
+# needs a whole path, and so lies in /tmp until it has been read.
+start_unprivileged() {
+	local config
+	config=$(mktemp -p /tmp)
+	write_config >"$config"
+	mkdir "$folder/sway"
+	chown $UNPRIVILEGED "$folder/sway" "$config"
+	ln -s sway/wayland-1 "$folder/wayland-0"
+	ln -s sway/sway.sock "$SWAYSOCK"
+	start compositor -C "$folder/sway" -i PATH="$PATH" "$@" WLR_RENDERER=pixman \
+		XKB_DEFAULT_LAYOUT="$layout" XKB_DEFAULT_VARIANT="$variant" \
+		XDG_RUNTIME_DIR=/proc/self/cwd XDG_CACHE_HOME=/proc/self/cwd SWAYSOCK=sway.sock \
+		setpriv --reuid $UNPRIVILEGED --regid $UNPRIVILEGED --clear-groups --no-new-privs \
+		--pdeathsig TERM sway --unsupported-gpu --config "$config"
+	await sway has_monitor
+	rm "$config"
+}
+
+start_compositor() {
+	local variables=(WLR_BACKENDS=headless WLR_LIBINPUT_NO_DEVICES=1
+		WLR_HEADLESS_OUTPUTS="${#monitors[@]}")
+	if must_drop_root; then
+		start_unprivileged "${variables[@]}"
+		return
+	fi
+	has_gpu || variables+=(WLR_RENDERER=pixman)
+	write_config >"$folder/sway.conf"
+	ln -s wayland-1 "$folder/wayland-0"
+	start compositor "${variables[@]}" sway --unsupported-gpu --config "$folder/sway.conf"
+	await sway has_monitor
+	! $x11 || await Xwayland find_x_display
+}
+
+has_monitor() {
+	[[ $(swaymsg --raw --type get_outputs 2>/dev/null) == *current_mode* ]]
+}
+
+# own_or_default FILE
+own_or_default() {
+	[[ -e $settings/$1 ]] && echo "$settings/$1" || echo "$sessions/$1"
+}
+
+run_panel() {
+	open_terminal
+	keep_running waybar --log-level error --config "$(own_or_default waybar.json)" \
+		--style "$(own_or_default waybar.css)"
+}
