@@ -1,6 +1,7 @@
 """A window that fills the monitor, on Wayland or X11, and prints what happens to it as JSON lines.
 
-Its quarters are red, green, blue and white. It takes the lines `copy TEXT` and `paste`.
+Its quarters are red, green, blue and white. It takes the lines `copy TEXT`, `paste`, and `fill`,
+with which it asks for the whole monitor anew.
 """
 
 import json
@@ -43,12 +44,16 @@ def on_key(_, event):
     return True
 
 
+def is_x11():
+    return "X11" in type(Gdk.Display.get_default()).__name__
+
+
 def on_scroll(_, event):
-    """Down and right are positive."""
+    """Down and right are positive. On Wayland, GTK adds steps of its own, with left for right."""
     steps = {Gdk.ScrollDirection.UP: (0, -1), Gdk.ScrollDirection.DOWN: (0, 1),
              Gdk.ScrollDirection.LEFT: (-1, 0), Gdk.ScrollDirection.RIGHT: (1, 0)}
     x, y = steps.get(event.direction, (event.delta_x, event.delta_y))
-    if x or y:
+    if (x or y) and (event.direction not in steps or is_x11()):
         report("scroll", x=x, y=y)
     return True
 
@@ -59,13 +64,16 @@ def on_size(window, *_):
            height=window.get_allocated_height() * scale, scale=scale)
 
 
-def on_command(*_):
+def on_command(_, __, window):
     command, _, text = sys.stdin.buffer.raw.readline().decode().rstrip("\n").partition(" ")
     clipboard = Gtk.Clipboard.get(Gdk.SELECTION_CLIPBOARD)
     if command == "copy":
         clipboard.set_text(text, -1)
     elif command == "paste":
         clipboard.request_text(lambda _, pasted: report("paste", text=pasted))
+    elif command == "fill":
+        window.unfullscreen()
+        window.fullscreen()
     else:
         Gtk.main_quit()
     return True
@@ -86,12 +94,12 @@ def main():
     window.connect("scroll-event", on_scroll)
     window.connect_after("size-allocate", on_size)
     window.connect("notify::scale-factor", on_size)
-    if "X11" in type(window.get_display()).__name__:
+    if is_x11():
         window.get_screen().connect("size-changed", fill_screen, window)
         fill_screen(window.get_screen(), window)
     window.fullscreen()
     window.show_all()
-    GLib.io_add_watch(0, GLib.PRIORITY_DEFAULT, GLib.IO_IN | GLib.IO_HUP, on_command)
+    GLib.io_add_watch(0, GLib.PRIORITY_DEFAULT, GLib.IO_IN | GLib.IO_HUP, on_command, window)
     Gtk.main()
 
 
