@@ -118,6 +118,11 @@ bool remote_revoke(struct remote *remote)
     return true;
 }
 
+bool remote_is_busy(const struct remote *remote)
+{
+    return remote->waiting.count > 0 || remote->unanswered > 0;
+}
+
 bool remote_is_draining(struct remote *remote)
 {
     if (!remote->drain_until)

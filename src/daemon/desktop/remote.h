@@ -4,6 +4,7 @@
 
 #include "base/queue.h"
 #include "daemon/desktop/bus.h"
+#include "daemon/desktop/ei_injector.h"
 
 typedef char object_path[256];
 
@@ -12,9 +13,13 @@ struct remote {
     sd_bus *bus;
     bool is_portal;
     object_path session;
-    object_path stream; // Mutter's name for what is captured
-    uint32_t node;      // and the portal's
+    object_path stream;        // Mutter's name for what is captured
+    uint32_t node;             // and the portal's
+    struct ei_monitor monitor; // and libei's, which needs none while there is only one stream
     bool lacks_touch;
+    bool is_kde;
+    void (*restart)(void *data); // ends the portal's session, for another to follow
+    void *data;
 
     struct queue waiting;
     int unanswered;
@@ -52,6 +57,9 @@ void remote_pause(struct remote *remote, int64_t delay);
 
 // Takes the last call back, if it is revocable and still waits.
 bool remote_revoke(struct remote *remote);
+
+// Whether calls wait or are unanswered.
+bool remote_is_busy(const struct remote *remote);
 
 // Whether calls are unanswered, for half a second at most from the first time that it is asked.
 bool remote_is_draining(struct remote *remote);

@@ -1,0 +1,44 @@
+// Input through libei, which Mutter 45, KWin 6.1 and their portals offer.
+#pragma once
+
+#include <systemd/sd-bus.h>
+
+#include "config/config.h"
+#include "daemon/input/injector.h"
+
+// How to find the monitor that places are on among libei's regions. With neither an id nor an
+// origin it is the region of that size, or else all of them together.
+struct ei_monitor {
+    char mapping_id[64];
+    bool has_origin;
+    int x, y;         // in the desktop's coordinates
+    struct size area; // as the seat has it
+};
+
+struct ei_setup {
+    sd_event *loop;
+    void *data;
+    // A call whose reply begins with the socket; NULL on failure.
+    sd_bus_message *(*new_request)(void *data);
+    struct ei_monitor (*monitor)(void *data);
+    // Whether input or a clipboard's contents are on their way by another channel. Events wait for
+    // them.
+    bool (*is_busy)(void *data);
+    // For a desktop that gives only one connection, and NULL otherwise: a key is stuck until the
+    // session ends.
+    void (*restart)(void *data);
+
+    // It takes all input where the desktop has no libei, and these kinds in any case.
+    struct injector *fallback;
+    unsigned fallback_kinds;
+};
+
+// Takes the `fallback`.
+#if HAVE_LIBEI
+struct injector *ei_injector_create(const struct ei_setup *setup);
+#else
+static inline struct injector *ei_injector_create(const struct ei_setup *setup)
+{
+    return setup->fallback;
+}
+#endif
