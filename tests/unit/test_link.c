@@ -27,6 +27,8 @@ struct world {
     int64_t dozing;     // it looks at its socket only this often, and cannot tell what it held
     double appetite;    // the most bits that a frame of the scene can use
     double keyframe;    // the bits of one; 0: no more than any other frame's
+    int spoilt;         // frames in a hundred that lose a packet, and wait for it to come again
+    bool has_bbr;       // which slows down for 200 ms every ten seconds
     int ceiling;
     bool is_shared; // another consumer keeps the bitrate up, and nothing is held
 
@@ -102,7 +104,9 @@ static void send_encoded(struct world *world, struct outcome *outcome)
 
 static void carry(struct world *world, struct outcome *outcome)
 {
-    for (double room = world->speed / 1000; room > 0 && world->carried != world->link.sent;) {
+    bool is_pausing = world->has_bbr && world->now % (10 * SECOND) >= 9750 * MILLISECOND;
+    double speed = is_pausing ? MBIT : world->speed;
+    for (double room = speed / 1000; room > 0 && world->carried != world->link.sent;) {
         __auto_type frame = &world->frames[(world->carried + 1) % QUEUE];
         double bits = fmin(room, frame->bits_left);
         room -= bits;
@@ -112,6 +116,9 @@ static void carry(struct world *world, struct outcome *outcome)
             return;
         world->carried++;
         frame->arrives = world->now + world->round_trip / 2;
+        if (world->spoilt && random_int(&world->seed, 0, 99) < world->spoilt)
+            frame->arrives += world->round_trip * random_int(&world->seed, 1, 2);
+        frame->arrives = later(frame->arrives, world->frames[(world->carried - 1) % QUEUE].arrives);
         frame->acknowledged = (int64_t)fmax((double)frame->arrives, (double)world->decoder_free);
         world->decoder_free = frame->acknowledged + world->decoding;
         outcome->frames++;
@@ -202,6 +209,18 @@ TEST(a_long_way_is_not_taken_for_a_slow_link)
     struct outcome outcome = run(world, 20);
     assert_in_range(outcome.lowest_bitrate, CEILING, BITRATE_MAX);
     assert_in_range(outcome.frames, 20 * FPS - 10, 20 * FPS + 10);
+}
+
+TEST(random_loss_is_not_taken_for_a_full_link)
+{
+    // Of frames of 28 packets, 1 % of loss spoils a quarter, and 3 % over half.
+    for (int spoilt = 25; spoilt <= 55; spoilt += 30) {
+        struct world *world = create_world(100 * MBIT, 20);
+        run(world, 2);
+        world->spoilt = spoilt;
+        world->has_bbr = true;
+        assert_in_range(run(world, 60).lowest_bitrate, CEILING, BITRATE_MAX);
+    }
 }
 
 TEST(a_way_that_grows_longer_is_learnt)
@@ -342,6 +361,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(from_20_to_3_to_20_the_delay_is_back_in_2_seconds_and_the_bitrate_in_10),
         cmocka_unit_test(a_stream_with_bits_to_spare_does_not_spend_them_after_a_hold),
         cmocka_unit_test(a_long_way_is_not_taken_for_a_slow_link),
+        cmocka_unit_test(random_loss_is_not_taken_for_a_full_link),
         cmocka_unit_test(a_way_that_grows_longer_is_learnt),
         cmocka_unit_test(a_slow_decoder_gets_fewer_frames_and_not_worse_ones),
         cmocka_unit_test(a_stall_under_small_frames_does_not_cost_the_bitrate),

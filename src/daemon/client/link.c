@@ -4,6 +4,9 @@
 //
 // Queueing is told from distance by a probe, sent while nothing is in flight. Frames would not do
 // for that: on a slow link, the time that a large one takes would pass for distance.
+//
+// Loss is told from queueing by the quickest frame of a round. A queue delays every frame, and a
+// packet that is sent again only a few.
 #include "daemon/client/link.h"
 
 #include <math.h>
@@ -20,7 +23,8 @@
 #define PROBE_INTERVAL SECOND
 
 // What it takes to believe that a link is full, and has not just stalled under a few small frames.
-#define FULL_FOR (300 * MILLISECOND)
+// BBR all but stops for 200 ms every ten seconds, to measure the round trip.
+#define FULL_FOR (500 * MILLISECOND)
 #define FULL_BITS 64000.0
 #define FULL_LOAD 0.85
 
@@ -147,7 +151,7 @@ static void grow(struct link *link)
 static void close_round(struct link *link, int ceiling, int64_t now)
 {
     bool is_loaded = (double)link->round.busy > FULL_LOAD * (double)link->round.span;
-    bool is_queueing = link->round_trip > link->base + QUEUEING;
+    bool is_queueing = link->round.quickest > link->base + QUEUEING;
     if (is_loaded && is_queueing) {
         // A few small frames wait for a busy client, and a lower bitrate would not shrink them.
         if (link->round.crowd >= fmin(FULL_BITS, (double)link->bitrate * QUEUEING / SECOND))
@@ -155,7 +159,7 @@ static void close_round(struct link *link, int ceiling, int64_t now)
     } else {
         link->queued = (struct delivery){0};
         link->was_cut = false;
-        bool has_room = !is_loaded || link->round_trip < link->base + QUEUEING / 3;
+        bool has_room = !is_loaded || link->round.quickest < link->base + QUEUEING / 3;
         if (has_room && now >= link->grow_after)
             grow(link);
     }
@@ -203,6 +207,8 @@ bool link_acknowledge(struct link *link, uint32_t sequence, int64_t held, int ce
     link->last_arrival = arrival;
     link->round_trip = arrival - last_sent;
     link->base = earlier(link->base, link->round_trip);
+    if (!link->round.quickest || link->round_trip < link->round.quickest)
+        link->round.quickest = link->round_trip;
     guess(link, (double)link->flight[sequence % IN_FLIGHT_MAX].bits, is_first);
     if (link->round.span >= ROUND)
         close_round(link, ceiling, now);

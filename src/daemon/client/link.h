@@ -12,9 +12,10 @@ enum {
 // Frames that were acknowledged one after another.
 struct delivery {
     double bits;
-    int64_t span; // from the acknowledgement before them to their last
-    int64_t busy; // the part of that in which the link was working on them
-    double crowd; // the most bits that were in flight at once
+    int64_t span;     // from the acknowledgement before them to their last
+    int64_t busy;     // the part of that in which the link was working on them
+    double crowd;     // the most bits that were in flight at once
+    int64_t quickest; // the shortest round trip
 };
 
 struct link {

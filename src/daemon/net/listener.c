@@ -18,6 +18,9 @@ static int on_connection(sd_event_source *source, UNUSED int socket, UNUSED uint
     int fd = accept_from(source);
     if (fd >= 0) {
         socket_set(fd, IPPROTO_TCP, TCP_NODELAY, true);
+        // The usual congestion control takes Wi-Fi's losses for a full link. Not every kernel lets
+        // users choose.
+        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "bbr", strlen("bbr"));
         listener->accepted(listener->data, fd);
     }
     return 0;
