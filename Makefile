@@ -5,7 +5,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 X264 ?= 1
 FFMPEG ?= 1
-LIBEI ?= $(shell pkg-config --exists libei-1.0 2>/dev/null && echo 1 || echo 0)
+LIBEI ?= $(shell pkg-config --atleast-version=1.3.901 libei-1.0 2>/dev/null && echo 1 || echo 0)
 CLANG ?= clang
 MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
 CFLAGS ?= -O2 -g -fPIE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
@@ -15,7 +15,7 @@ LDFLAGS ?= -pie -Wl,-z,relro,-z,now,-z,noexecstack
 
 PACKAGES := libpipewire-0.3 libsystemd vulkan egl glesv2 gbm libdrm ffnvcodec inih jansson \
 	opus libwebsockets openssl xkbcommon libevdev libenet libisal wayland-client xcb xcb-shm \
-	xcb-damage xcb-xfixes xcb-xtest xcb-randr
+	xcb-damage xcb-xfixes xcb-xtest xcb-randr xcb-xinput xcb-xkb xkbcommon-x11 xau
 SOURCES := $(wildcard src/*.c src/*/*.c src/*/*/*.c src/*/*/*/*.c)
 
 ifeq ($(X264),1)
@@ -31,6 +31,8 @@ SOURCES := $(filter-out src/encode/vaapi% src/encode/libavcodec% src/ffmpeg/% \
 endif
 ifeq ($(LIBEI),1)
 PACKAGES += libei-1.0
+else
+SOURCES := $(filter-out src/daemon/desktop/ei_%,$(SOURCES))
 endif
 
 # $(call includes,PACKAGES): their headers as system headers, so that the warnings are ours alone.
