@@ -48,6 +48,7 @@ enum option_bit {
     OPTION_ROTATE = 1 << 5,
     OPTION_FOR = 1 << 6,
     OPTION_FROM = 1 << 7,
+    OPTION_EXPIRES = 1 << 8,
 };
 
 static const struct option options[] = {
@@ -59,6 +60,7 @@ static const struct option options[] = {
     {"rotate", no_argument, NULL, OPTION_ROTATE},
     {"for", required_argument, NULL, OPTION_FOR},
     {"from", required_argument, NULL, OPTION_FROM},
+    {"expires", required_argument, NULL, OPTION_EXPIRES},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
@@ -75,12 +77,12 @@ static const struct command {
     {"check", NULL, OPTION_CONFIG | OPTION_RECORD, command_check,
      "print the effective settings, as a config file"},
     {"status", NULL, OPTION_JSON, command_status, "say what the running daemon is doing, and why"},
-    {"link", NULL, OPTION_VIEW_ONLY | OPTION_ROTATE, command_link,
+    {"link", NULL, OPTION_VIEW_ONLY | OPTION_ROTATE | OPTION_FOR | OPTION_EXPIRES, command_link,
      "print the link that opens the desktop in a browser"},
     {"pair", "PIN", OPTION_FOR | OPTION_FROM, command_pair,
      "pair with the Moonlight client that shows this PIN"},
-    {"clients", NULL, OPTION_JSON, command_clients, "list the paired devices"},
-    {"revoke", "NAME", 0, command_revoke, "end a paired device's access"},
+    {"clients", NULL, OPTION_JSON, command_clients, "list the devices and links that have access"},
+    {"revoke", "NAME", 0, command_revoke, "end a device's or a link's access"},
     {"keyframe", NULL, 0, command_keyframe, "have it send a keyframe"},
     {"bitrate", "RATE", 0, command_bitrate, "change its bitrate, for example to 8M"},
     {"reload", NULL, 0, command_reload, "have it read its settings again, as SIGHUP does"},
@@ -111,7 +113,8 @@ static void print_help(void)
          "  --json          print the status, or the devices, as JSON\n"
          "  --view-only     print the link that gives no control\n"
          "  --rotate        replace the links first, and drop their viewers\n"
-         "  --for NAME      what to call the device that pairs\n"
+         "  --for NAME      whose link it is, or what to call the device that pairs\n"
+         "  --expires TIME  how long that link lasts, such as 2h\n"
          "  --from ADDRESS  which one pairs, if several wait\n"
          "  --help, --version");
 }
@@ -154,6 +157,9 @@ static int read_options(struct invocation *invocation, unsigned *given, int argc
             break;
         case OPTION_FROM:
             invocation->device_address = optarg;
+            break;
+        case OPTION_EXPIRES:
+            invocation->expires = optarg;
             break;
         case 'h':
             print_help();

@@ -11,7 +11,9 @@ struct invocation {
     const char *config_path; // NULL: the default one
     const char *record_path; // replaces the config's
     const char *instance;
-    const char *device, *device_address; // of one that pairs
+    const char *device;         // its name, or a link's
+    const char *device_address; // of one that pairs
+    const char *expires;
     bool json, view_only, rotate;
     const char *operand;
     struct config config; // for the commands that read one

@@ -67,18 +67,30 @@ int command_pair(const struct invocation *invocation)
     return EXIT_FAILURE;
 }
 
+struct time_text {
+    char text[32];
+};
+
+static struct time_text time_text(const json_t *time)
+{
+    struct time_text result = {"never"};
+    struct tm local;
+    if (json_is_integer(time) && localtime_r(&(time_t){json_integer_value(time)}, &local))
+        strftime(result.text, sizeof result.text, "%Y-%m-%d %H:%M", &local);
+    return result;
+}
+
+#define ROW "%-24s %-10s %-8s %-17s %s\n"
+
 static void print_client(json_t *client)
 {
-    const char *name = "", *protocol = "", *rights = "";
-    json_int_t last_seen = 0;
+    const char *name = "", *kind = "", *rights = "";
     int is_connected = false;
-    json_unpack(client, "{ss ss ss sI sb}", "name", &name, "protocol", &protocol, "rights", &rights,
-                "last_seen", &last_seen, "connected", &is_connected);
-    char when[32] = "connected now";
-    struct tm local;
-    if (!is_connected && localtime_r(&(time_t){last_seen}, &local))
-        strftime(when, sizeof when, "%Y-%m-%d %H:%M", &local);
-    printf("%-24s %-10s %-8s %s\n", name, protocol, rights, when);
+    json_unpack(client, "{ss ss ss sb}", "name", &name, "kind", &kind, "rights", &rights,
+                "connected", &is_connected);
+    struct time_text last_seen = time_text(json_object_get(client, "last_seen"));
+    printf(ROW, name, kind, rights, is_connected ? "connected now" : last_seen.text,
+           time_text(json_object_get(client, "expires")).text);
 }
 
 int command_clients(const struct invocation *invocation)
@@ -94,11 +106,11 @@ int command_clients(const struct invocation *invocation)
         json_dumpf(clients, stdout, JSON_INDENT(2));
         putchar('\n');
     } else if (json_array_size(clients)) {
-        printf("%-24s %-10s %-8s %s\n", "Name", "Protocol", "Rights", "Last seen");
+        printf(ROW, "Name", "Kind", "Rights", "Last seen", "Expires");
         for (size_t i = 0; i < json_array_size(clients); i++)
             print_client(json_array_get(clients, i));
     } else {
-        puts("No device is paired.");
+        puts("There is no device, and no link for one person.");
     }
     return EXIT_SUCCESS;
 }

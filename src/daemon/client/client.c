@@ -1,5 +1,6 @@
 #include "daemon/client/client.h"
 
+#include "base/json.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -14,6 +15,7 @@ struct clients {
     int count;
     unsigned last_id;
     struct timer news;
+    struct devices *devices;
 };
 
 struct desktop_abilities client_abilities(const struct client *client)
@@ -156,6 +158,29 @@ static bool make_room(struct clients *clients, enum role role)
     return clients->count < CLIENTS_MAX;
 }
 
+// NULL for one that has come with either of the links that have no name.
+static const char *name_of(const struct client *client)
+{
+    const struct device *device = devices_find(client->host->clients->devices, &client->credential);
+    return device ? device->name : NULL;
+}
+
+// A browser's visit is also one to its link.
+static void note_seen(const struct client *client)
+{
+    struct devices *devices = client->host->clients->devices;
+    const struct device *device = devices_find(devices, &client->credential);
+    devices_note_seen(devices, &client->credential);
+    if (device)
+        devices_note_seen(devices, &device->link);
+}
+
+void client_set_credential(struct client *client, const struct fingerprint *credential)
+{
+    client->credential = *credential;
+    note_seen(client);
+}
+
 static void take_own_stream(struct client *client, const struct own_stream *own)
 {
     struct subscriber *video = &client->video;
@@ -180,6 +205,7 @@ struct client *client_join(struct host *host, const struct client_options *optio
         .id = ++clients->last_id,
         .protocol = options->protocol,
         .role = options->role,
+        .credential = options->credential,
         .allowed = options->allowed,
         .joined = clock_now(),
         .video = {.kind = has_control ? SUBSCRIBER_CONTROL : SUBSCRIBER_GUEST,
@@ -201,8 +227,11 @@ struct client *client_join(struct host *host, const struct client_options *optio
     choose_params(client);
     subscribe(host->streams, &client->video);
     client_tend(client);
-    log_info("%s has joined from %s, %s", client->video.name, client->address,
-             has_control ? "with full control" : "view-only");
+    const char *name = name_of(client);
+    log_info("%s has joined from %s, %s%s%s", client->video.name, client->address,
+             has_control ? "with full control" : "view-only", name ? ", as " : "",
+             name ? name : "");
+    note_seen(client);
     clients->list[clients->count++] = client;
     clients_tell_state(clients);
     return client;
@@ -219,6 +248,7 @@ void client_leave(struct client *client, const char *reason)
     clients->count = kept;
     log_info("%s from %s has left%s%s", client->video.name, client->address, *reason ? ": " : "",
              reason);
+    note_seen(client);
     unsubscribe(&client->video);
     audio_unsubscribe(client->sound);
     seat_leave(client->hands);
@@ -341,6 +371,7 @@ struct clients *clients_create(struct host *host)
     static const struct controls_listener listener = {on_abilities_changed, on_copied};
     struct clients *clients = NEW(struct clients);
     clients->host = host;
+    clients->devices = NEW(struct devices);
     timer_init(&clients->news, host->loop, tell_state, clients);
     clients->controls = desktop_controls(host->desktop);
     controls_listen(clients->controls, &listener, clients);
@@ -351,6 +382,8 @@ void clients_destroy(struct clients *clients)
 {
     controls_listen(clients->controls, NULL, NULL);
     timer_finish(&clients->news);
+    devices_finish(clients->devices);
+    free(clients->devices);
     free(clients);
 }
 
@@ -381,11 +414,69 @@ json_t *clients_to_json(const struct clients *clients)
         const struct client *client = clients->list[i];
         json_array_append_new(
             list,
-            json_pack("{si ss ss ss sI si sf sI sI}", "id", (int)client->id, "protocol",
-                      client->protocol, "address", client->address, "role", role_name(client->role),
-                      "seconds", (json_int_t)((clock_now() - client->joined) / SECOND), "estimate",
+            json_pack("{si ss? ss ss ss sI si sf sI sI}", "id", (int)client->id, "name",
+                      name_of(client), "protocol", client->protocol, "address", client->address,
+                      "role", role_name(client->role), "seconds",
+                      (json_int_t)((clock_now() - client->joined) / SECOND), "estimate",
                       estimate_of(client), "rtt", milliseconds(client->link.round_trip), "sent",
                       (json_int_t)client->sent, "skipped", (json_int_t)client->skipped));
     }
     return list;
+}
+
+const struct client *clients_at(const struct clients *clients, int index)
+{
+    return clients->list[index];
+}
+
+struct devices *clients_devices(struct clients *clients)
+{
+    return clients->devices;
+}
+
+static bool is_connected(const struct clients *clients, const struct device *device)
+{
+    for (int i = 0; i < clients->count; i++) {
+        if (fingerprint_equal(&clients->list[i]->credential, &device->fingerprint))
+            return true;
+    }
+    return false;
+}
+
+static json_t *device_to_json(const struct clients *clients, const struct device *device)
+{
+    const struct device *link = devices_find(clients->devices, &device->link);
+    bool is_moonlight = device->kind == DEVICE_MOONLIGHT, is_here = is_connected(clients, device);
+    bool has_control =
+        is_moonlight ? clients->host->config.moonlight_input : device->role == ROLE_CONTROL;
+    int64_t last_seen = is_here ? time(NULL) : device->last_seen;
+    const struct json_field fields[] = {
+        {"name", json_from_text(device->name)},
+        {"kind", json_string(device_kind_name(device->kind))},
+        {"protocol", json_string(is_moonlight ? "moonlight" : "web")},
+        {"rights", json_string(role_name(has_control ? ROLE_CONTROL : ROLE_VIEW))},
+        {"last_seen", last_seen ? json_integer(last_seen) : json_null()},
+        {"connected", json_boolean(is_here)},
+        {"expires", device->expires ? json_integer(device->expires) : json_null()},
+        {"link", json_text_or_null(link ? link->name : NULL)},
+    };
+    return json_add_fields(json_object(), fields, ARRAY_SIZE(fields));
+}
+
+json_t *clients_list_devices(struct clients *clients, struct error *error)
+{
+    struct devices *devices = clients->devices;
+    if (!devices_load(devices, clients->host->instance, error))
+        return NULL;
+    devices_drop_expired(devices);
+    json_t *list = json_array();
+    for (int i = 0; i < devices->count; i++)
+        json_array_append_new(list, device_to_json(clients, &devices->list[i]));
+    return list;
+}
+
+bool clients_revoke(struct clients *clients, const char *name, struct error *error)
+{
+    return devices_load(clients->devices, clients->host->instance, error) &&
+           devices_revoke(clients->devices, name, error);
 }

@@ -5,8 +5,8 @@
 #include <netinet/in.h>
 
 #include "daemon/audio/audio.h"
+#include "daemon/client/devices.h"
 #include "daemon/client/link.h"
-#include "daemon/client/tokens.h"
 #include "daemon/desktop/desktop.h"
 #include "daemon/stream/host.h"
 #include "daemon/stream/subscriber.h"
@@ -41,6 +41,7 @@ struct client_options {
     const char *protocol; // as the status names it
     const char *address;
     enum role role;
+    struct fingerprint credential; // of the certificate, token or key that it has shown
     // What the config lets clients of its protocol do.
     struct desktop_abilities (*allowed)(const struct config *config);
     const struct own_stream *own; // NULL: it gets the configured one
@@ -60,6 +61,7 @@ struct client {
     const char *protocol;
     peer_name address;
     enum role role;
+    struct fingerprint credential;
     struct desktop_abilities (*allowed)(const struct config *config);
     int64_t joined;
 
@@ -81,6 +83,9 @@ void client_leave(struct client *client, const char *reason);
 
 // What the desktop, the config and its role all allow.
 struct desktop_abilities client_abilities(const struct client *client);
+
+// It has been given another way in, with the same rights.
+void client_set_credential(struct client *client, const struct fingerprint *credential);
 
 // What it says. Whatever it may not do is left out.
 void client_send_input(struct client *client, const struct input_event *event);
@@ -108,3 +113,10 @@ int clients_count(const struct clients *clients);
 void clients_reconfigure(struct clients *clients);
 void clients_tell_state(struct clients *clients);
 json_t *clients_to_json(const struct clients *clients);
+const struct client *clients_at(const struct clients *clients, int index); // oldest first
+
+// Those who may connect, also while no protocol listens. They may not have been loaded yet.
+struct devices *clients_devices(struct clients *clients);
+// `punktd clients`, as a new reference, and `punktd revoke`.
+json_t *clients_list_devices(struct clients *clients, struct error *error);
+bool clients_revoke(struct clients *clients, const char *name, struct error *error);

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/state.h"
 #include "base/text.h"
+#include "config/values.h"
 
 #define ENDING "links"
 
@@ -35,15 +36,54 @@ enum role tokens_check(const struct tokens *tokens, const struct token *token)
     return found;
 }
 
+bool token_generate(struct token *token, struct error *error)
+{
+    unsigned char bytes[TOKEN_LENGTH / 2];
+    return (RAND_priv_bytes(bytes, sizeof bytes) == 1 &&
+            OPENSSL_buf2hexstr_ex(token->text, sizeof token->text, NULL, bytes, sizeof bytes, 0)) ||
+           fail(error, "cannot make a token: the system gives no random numbers");
+}
+
 static bool generate(struct tokens *tokens, enum role first, struct error *error)
 {
     for (enum role role = first; role < ROLE_COUNT; role++) {
-        unsigned char bytes[TOKEN_LENGTH / 2];
-        char *text = tokens->of[role].text;
-        if (RAND_priv_bytes(bytes, sizeof bytes) != 1 ||
-            !OPENSSL_buf2hexstr_ex(text, TOKEN_LENGTH + 1, NULL, bytes, sizeof bytes, '\0'))
-            return fail(error, "cannot make a token: the system gives no random numbers");
+        if (!token_generate(&tokens->of[role], error))
+            return false;
     }
+    return true;
+}
+
+// 0 for a word that is no unit.
+static int seconds_in(const char *unit)
+{
+    static const struct {
+        const char *words;
+        int seconds;
+    } units[] = {
+        {"s sec secs second seconds", 1}, {"m min mins minute minutes", 60},
+        {"h hr hrs hour hours", 3600},    {"d day days", 24 * 3600},
+        {"w week weeks", 7 * 24 * 3600},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+        if (is_one_of(units[i].words, unit))
+            return units[i].seconds;
+    }
+    return 0;
+}
+
+bool lifetime_parse(int64_t *seconds, const char *text, struct error *error)
+{
+    double sum = 0;
+    char number[16], unit[16], *end = NULL;
+    for (int length = 0; sscanf(text, " %15[0-9.] %15[A-Za-z] %n", number, unit, &length) == 2;
+         text += length) {
+        sum += strtod(number, &end) * seconds_in(unit);
+        if (*end || !seconds_in(unit))
+            break;
+    }
+    if (*text || sum < 1 || sum > LIFETIME_MAX)
+        return fail(error, "expected a time from 1s to 3650d, such as 30min, 2h or 7d");
+    *seconds = (int64_t)sum;
     return true;
 }
 

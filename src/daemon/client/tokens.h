@@ -19,6 +19,8 @@ struct token {
     char text[TOKEN_LENGTH + 1];
 };
 
+#define LIFETIME_MAX (3650LL * 24 * 3600) // in seconds
+
 struct tokens {
     struct token of[ROLE_COUNT];
 };
@@ -26,6 +28,11 @@ struct tokens {
 const char *role_name(enum role role);
 
 struct token token_from_text(const char *text);
+
+bool token_generate(struct token *token, struct error *error);
+
+// How long a link is to last, as people write it: "2h", "1h 30min", "7 days".
+bool lifetime_parse(int64_t *seconds, const char *text, struct error *error);
 
 // Takes the same time however much of the token is right.
 enum role tokens_check(const struct tokens *tokens, const struct token *token);

@@ -243,12 +243,12 @@ static const struct route {
 
 static void answer(struct call *call)
 {
-    struct devices *devices = &call->api->devices;
+    struct devices *devices = call->api->devices;
     const SSL *tls = call->exchange->tls;
     struct fingerprint fingerprint = fingerprint_of(tls ? SSL_get0_peer_certificate(tls) : NULL);
     call->device = devices_find(devices, &fingerprint);
     if (call->device)
-        devices_note_seen(devices, call->device);
+        devices_note_seen(devices, &fingerprint);
     const struct route *route = routes, *end = routes + ARRAY_SIZE(routes);
     while (route < end && strcmp(route->path, call->request.path) != 0)
         route++;

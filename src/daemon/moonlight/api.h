@@ -13,7 +13,7 @@ struct api {
     uint32_t formats; // that are offered: codec_format_bit of each
 
     struct identity identity;
-    struct devices devices;
+    struct devices *devices; // the daemon's
     struct pairing *pairing;
     struct apps apps;
     struct sessions *sessions;

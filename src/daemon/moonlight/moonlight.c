@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/address.h"
+#include "daemon/client/client.h"
 #include "daemon/moonlight/api.h"
 #include "daemon/moonlight/discovery.h"
 #include "daemon/stream/probe.h"
@@ -60,7 +61,7 @@ static bool move_to(struct moonlight *moonlight, const struct address *address, 
 {
     struct api *api = &moonlight->api;
     const char *instance = api->host->instance;
-    if (!devices_load(&api->devices, instance, error) ||
+    if (!devices_load(api->devices, instance, error) ||
         (!api->identity.tls && !identity_load(&api->identity, instance, error)))
         return false;
     close_ports(moonlight);
@@ -129,16 +130,24 @@ static void on_app_ended(void *data, bool failed)
         sessions_end(sessions, NULL, "the app has ended");
 }
 
+static void on_revoked(void *data, const struct device *device)
+{
+    sessions_end(((struct api *)data)->sessions, &device->fingerprint, "its pairing was revoked");
+}
+
 static void *create(struct host *host)
 {
     struct moonlight *moonlight = NEW(struct moonlight);
     struct api *api = &moonlight->api;
     api->host = host;
     api->formats = PLAINEST;
-    api->pairing = pairing_create(host->loop, &api->identity, &api->devices);
+    api->devices = clients_devices(host->clients);
+    api->devices->revoked = on_revoked;
+    api->devices->data = api;
+    api->pairing = pairing_create(host->loop, &api->identity, api->devices);
     api->apps = (struct apps){host, is_desktop_ready, on_app_ended, api};
     apps_init(&api->apps);
-    api->sessions = sessions_create(host, &api->devices);
+    api->sessions = sessions_create(host);
     moonlight->http = moonlight->https = (struct tcp_port){api_receive, api_forget, api};
     moonlight->probe = (struct probe){host->loop, on_probed, moonlight, .lists_formats = true};
     return moonlight;
@@ -152,7 +161,7 @@ static void destroy(void *service)
     apps_finish(&api->apps);
     sessions_destroy(api->sessions);
     pairing_destroy(api->pairing);
-    devices_finish(&api->devices);
+    api->devices->revoked = NULL;
     identity_finish(&api->identity);
     free(moonlight);
 }
@@ -208,35 +217,12 @@ json_t *moonlight_pairing(void *service)
 
 json_t *moonlight_list_devices(void *service, struct error *error)
 {
-    struct api *api = &((struct moonlight *)service)->api;
-    if (!devices_load(&api->devices, api->host->instance, error))
-        return NULL;
-    json_t *list = json_array();
-    for (int i = 0; i < api->devices.count; i++) {
-        const struct device *device = &api->devices.list[i];
-        bool is_connected = sessions_include(api->sessions, &device->fingerprint);
-        json_array_append_new(
-            list,
-            json_pack("{ss ss ss sI sb}", "name", device->name, "protocol", "moonlight", "rights",
-                      api->host->config.moonlight_input ? "control" : "view", "last_seen",
-                      (json_int_t)(is_connected ? time(NULL) : device->last_seen), "connected",
-                      is_connected));
-    }
-    return list;
+    return clients_list_devices(((struct moonlight *)service)->api.host->clients, error);
 }
 
 bool moonlight_revoke(void *service, const char *name, struct error *error)
 {
-    struct api *api = &((struct moonlight *)service)->api;
-    if (!devices_load(&api->devices, api->host->instance, error))
-        return false;
-    struct device *device = devices_find_named(&api->devices, name);
-    if (!device)
-        return fail(error, "no device is paired as \"%.64s\": punktd clients lists them", name);
-    log_info("revoked \"%s\"", device->name);
-    sessions_end(api->sessions, &device->fingerprint, "its pairing was revoked");
-    return devices_remove(&api->devices, device, error) ||
-           fail(error, "%s; it is revoked only until punktd restarts", error->text);
+    return clients_revoke(((struct moonlight *)service)->api.host->clients, name, error);
 }
 
 const struct service_type moonlight_service = {

@@ -10,6 +10,5 @@ extern const struct service_type moonlight_service;
 bool moonlight_give_pin(void *service, const struct pin_entry *entry, struct error *error);
 json_t *moonlight_pairing(void *service); // as pairing_to_json
 
-// The paired devices, which are there also while it does not listen. The list is a new reference.
 json_t *moonlight_list_devices(void *service, struct error *error);
 bool moonlight_revoke(void *service, const char *name, struct error *error);

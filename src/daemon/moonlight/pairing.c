@@ -192,9 +192,10 @@ static bool trust(struct pairing *pairing, struct exchange *exchange,
     const char *name = pairing->applicant.name[0] ? pairing->applicant.name
                        : known                    ? known->name
                                                   : "moonlight";
-    const struct device *device = is_proven(pairing, request)
-                                      ? devices_add(pairing->devices, &fingerprint, name, &error)
-                                      : NULL;
+    struct device wanted = {DEVICE_MOONLIGHT, .fingerprint = fingerprint, .last_seen = time(NULL)};
+    TEXT_COPY(wanted.name, name);
+    const struct device *device =
+        is_proven(pairing, request) ? devices_add(pairing->devices, &wanted, &error) : NULL;
     conclude(pairing, device ? STEP_PAIRED : STEP_FAILED, device ? device->name : error.text);
     reply_with_number(exchange, "paired", device != NULL);
     return true;
@@ -208,7 +209,8 @@ static bool read_applicant(struct applicant *applicant, const struct http_reques
     BIO_free(memory);
     // Most clients call themselves by the code name of the first one.
     query_text(request, "devicename", applicant->name, sizeof applicant->name);
-    if (!device_name_is_valid(applicant->name) || strcmp(applicant->name, "roth") == 0)
+    if (!device_name_check(applicant->name, &(struct error){0}) ||
+        strcmp(applicant->name, "roth") == 0)
         applicant->name[0] = '\0';
     const EVP_PKEY *key = applicant->certificate ? X509_get0_pubkey(applicant->certificate) : NULL;
     return key && EVP_PKEY_is_a(key, "RSA") && EVP_PKEY_get_size(key) >= SIGNATURE_SIZE &&
@@ -351,9 +353,8 @@ bool pairing_give_pin(struct pairing *pairing, const struct pin_entry *entry, st
     const char *pin = entry->pin, *name = entry->name;
     if (strlen(pin) != PIN_LENGTH || strspn(pin, "0123456789") != PIN_LENGTH)
         return fail(error, "expected the PIN that the client shows, which has four digits");
-    if (*name && !device_name_is_valid(name))
-        return fail(error,
-                    "expected a name of at most 43 bytes of plain text, with no - at its start");
+    if (*name && !device_name_check(name, error))
+        return false;
     struct applicant *applicant = only_applicant(pairing, entry->address, error);
     if (!applicant)
         return false;

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "daemon/moonlight/devices.h"
+#include "daemon/client/devices.h"
 #include "daemon/moonlight/exchange.h"
 #include "daemon/moonlight/identity.h"
 #include "daemon/moonlight/request.h"

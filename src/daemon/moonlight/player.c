@@ -185,6 +185,7 @@ static struct client *join(struct player *player)
                                                  .protocol = "moonlight",
                                                  .address = player->options.address,
                                                  .role = ROLE_CONTROL,
+                                                 .credential = player->options.credential,
                                                  .allowed = allowed,
                                                  .own = &own,
                                                  .window = {params->size},

@@ -12,6 +12,7 @@
 struct player_options {
     struct host *host;
     const char *address;
+    struct fingerprint credential;
     const struct announcement *asked;
     struct cipher *cipher;
     uint32_t key_id;

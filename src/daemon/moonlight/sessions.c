@@ -51,7 +51,6 @@ struct session {
 
 struct sessions {
     struct host *host;
-    struct devices *devices;
     LIST_HEAD(, session) list;
     struct timer tick;
     int port;
@@ -71,9 +70,6 @@ static void end(struct session *session, uint32_t code, const char *reason)
         return;
     if (!session->player && *reason)
         log_info("the launch of \"%s\" has ended: %s", session->device.name, reason);
-    struct device *device = devices_find(session->all->devices, &session->device.fingerprint);
-    if (device)
-        devices_note_seen(session->all->devices, device);
     player_destroy(session->player, reason);
     session->player = NULL;
     session->state = SESSION_ENDED;
@@ -204,6 +200,7 @@ static void start_playing(struct session *session)
     session->player = player_create(&(struct player_options){
         .host = session->all->host,
         .address = session->peer.host,
+        .credential = session->device.fingerprint,
         .asked = &session->asked,
         .cipher = &session->cipher,
         .key_id = session->key_id,
@@ -312,15 +309,6 @@ bool sessions_any_settled(const struct sessions *sessions)
     return false;
 }
 
-bool sessions_include(const struct sessions *sessions, const struct fingerprint *device)
-{
-    FOR_EACH (session, sessions) {
-        if (session->player && fingerprint_equal(&session->device.fingerprint, device))
-            return true;
-    }
-    return false;
-}
-
 void sessions_describe(const struct sessions *sessions, json_t *object)
 {
     json_t *players = json_array();
@@ -363,12 +351,11 @@ void sessions_close_ports(struct sessions *sessions)
     udp_port_close(&sessions->sound);
 }
 
-struct sessions *sessions_create(struct host *host, struct devices *devices)
+struct sessions *sessions_create(struct host *host)
 {
     struct sessions *sessions = NEW(struct sessions);
     *sessions = (struct sessions){
         .host = host,
-        .devices = devices,
         .rtsp = {.received = on_rtsp, .data = sessions},
         .video = {on_ping, sessions},
         .sound = {on_ping, sessions},

@@ -2,8 +2,8 @@
 // control, video and sound belongs to one only by the key and the secrets of that launch.
 #pragma once
 
+#include "daemon/client/devices.h"
 #include "daemon/moonlight/cipher.h"
-#include "daemon/moonlight/devices.h"
 #include "daemon/stream/host.h"
 
 struct session_options {
@@ -16,8 +16,7 @@ struct session_options {
 
 struct sessions;
 
-// Both outlive them.
-struct sessions *sessions_create(struct host *host, struct devices *devices);
+struct sessions *sessions_create(struct host *host);
 void sessions_destroy(struct sessions *sessions);
 
 // `address` has the port for HTTP. Sessions outlast the closing of their ports.
@@ -35,7 +34,6 @@ void sessions_fail(struct sessions *sessions, const char *reason);
 
 // Whether any has had its picture for a moment.
 bool sessions_any_settled(const struct sessions *sessions);
-bool sessions_include(const struct sessions *sessions, const struct fingerprint *device);
 
 // Adds `players` and `send` to the object.
 void sessions_describe(const struct sessions *sessions, json_t *object);

@@ -21,7 +21,7 @@ struct connection {
 // One that is being closed has left already, and is a stranger again while that takes its course.
 static bool is_stranger(const struct connection *connection)
 {
-    return !connection->viewer || !connection->viewer->client;
+    return connection->viewer ? !connection->viewer->client : !http_is_download(&connection->http);
 }
 
 static void destroy(struct connection *connection)
@@ -98,7 +98,8 @@ void connections_tend(struct connections *all)
     for (int i = all->count - 1; i >= 0; i--) {
         struct connection *connection = all->list[i];
         if (!is_stranger(connection)) {
-            viewer_tend(connection->viewer, now);
+            if (connection->viewer)
+                viewer_tend(connection->viewer, now);
             connection->deadline = now + HELLO_PATIENCE;
         } else if (now >= connection->deadline + (connection->viewer ? HELLO_PATIENCE : 0)) {
             cut_off(connection);

@@ -5,11 +5,12 @@
 #include <libwebsockets.h>
 
 #include "base/limits.h"
+#include "daemon/web/file_job.h"
 #include "daemon/web/site.h"
 
 enum {
     STRANGERS_MAX = 128,
-    CONNECTIONS_MAX = STRANGERS_MAX + CLIENTS_MAX
+    CONNECTIONS_MAX = STRANGERS_MAX + CLIENTS_MAX + FILE_JOBS_MAX
 };
 
 // Starts zeroed, but for the site.

@@ -1,12 +1,17 @@
 #include "daemon/web/http.h"
 
+#include <ctype.h>
 #include <libwebsockets.h>
 
+#include "base/text.h"
+#include "daemon/web/access.h"
 #include "daemon/web/assets.h"
 #include "daemon/web/metrics.h"
 #include "daemon/web/origin.h"
+#include "daemon/web/transfers.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
+#define DOWNLOADS "/download/"
 
 static const char *const every_header[][2] = {
     {"content-security-policy:",
@@ -33,8 +38,17 @@ static struct header_value header(struct lws *socket, enum lws_token_indexes nam
     return value;
 }
 
+bool http_is_download(const struct http *http)
+{
+    return download_find(http->site, &http->ticket);
+}
+
 void http_finish(struct http *http)
 {
+    struct transfer *download = download_find(http->site, &http->ticket);
+    if (download)
+        download_close(download);
+    free(http->disposition);
     free(http->body);
 }
 
@@ -73,14 +87,14 @@ static bool check_origin(struct http *http, struct error *error)
     return false;
 }
 
-static enum role role_of(struct http *http)
+static struct grant grant_of(struct http *http)
 {
     static const char scheme[] = "Bearer ";
     struct header_value value = header(http->socket, WSI_TOKEN_HTTP_AUTHORIZATION);
     if (strncasecmp(value.text, scheme, strlen(scheme)) != 0)
-        return ROLE_NONE;
+        return (struct grant){ROLE_NONE};
     struct token token = token_from_text(value.text + strlen(scheme));
-    return tokens_check(&http->site->tokens, &token);
+    return access_find_token(http->site, &token);
 }
 
 static void ask_for_token(struct http *http)
@@ -92,8 +106,8 @@ static void ask_for_token(struct http *http)
                      "send Authorization: Bearer TOKEN, with what follows # in `punktd link`");
 }
 
-// A guest learns nothing of who else is there, or of this machine's files: of all text, only these
-// fields stay.
+// Nobody but the owner learns who else is there, or anything of this machine's files: of all text,
+// only these fields stay.
 static void hide_private_text(json_t *value)
 {
     static const char public[] =
@@ -113,11 +127,11 @@ static void hide_private_text(json_t *value)
     }
 }
 
-static void respond_with_status(struct http *http, enum role role, bool as_metrics)
+static void respond_with_status(struct http *http, bool is_owner, bool as_metrics)
 {
     struct host *host = http->site->host;
     json_auto_t *status = host->status(host);
-    if (role != ROLE_CONTROL)
+    if (!is_owner)
         hide_private_text(status);
     char *text = as_metrics ? metrics_from_status(status)
                             : json_dumps(status, JSON_COMPACT | JSON_REAL_PRECISION(15));
@@ -135,24 +149,64 @@ static void respond_with_asset(struct http *http, struct asset asset)
     respond(http, HTTP_STATUS_OK, asset.type, asset.bytes, asset.size);
 }
 
+static void respond_with_download(struct http *http, struct token ticket)
+{
+    struct transfer *download = http->is_head ? NULL : download_find(http->site, &ticket);
+    const struct file_job *file = download ? download_claim(download, http->socket) : NULL;
+    if (!file) {
+        respond_in_words(http, HTTP_STATUS_NOT_FOUND, "this download is over: ask for it again");
+        return;
+    }
+    char disposition[32 + 3 * NAME_MAX] = "attachment; filename*=UTF-8''";
+    for (const unsigned char *c = (const unsigned char *)file->name; *c; c++)
+        text_append(disposition, sizeof disposition, isalnum(*c) || *c == '.' ? "%c" : "%%%02X",
+                    *c);
+    http->code = HTTP_STATUS_OK;
+    http->type = "application/octet-stream";
+    http->disposition = strdup(disposition);
+    http->ticket = ticket;
+    http->left = file->size;
+    lws_set_timeout(http->socket, NO_PENDING_TIMEOUT, 0);
+    lws_callback_on_writable(http->socket);
+}
+
+static bool asks_for_service_worker(struct lws *socket)
+{
+    static const char name[] = "service-worker:";
+    return lws_hdr_custom_length(socket, name, sizeof name - 1) > 0;
+}
+
+// The page has none. So the browser is checking on one that it got from whoever had the port
+// before, which would stay in charge of the page and of a remembered key.
+static void evict_service_worker(struct http *http)
+{
+    site_note_refusal(http->site, http->address, "its browser has another server's service worker");
+    http->clears_site = true;
+    respond_in_words(http, HTTP_STATUS_NOT_FOUND, "the page has no service worker");
+}
+
 void http_begin(struct http *http, const char *path)
 {
     if (http->code)
         return; // a second request, sent without waiting
     struct asset asset = asset_find(path);
-    enum role role = role_of(http);
+    struct grant grant = grant_of(http);
     struct error error;
     http->is_head = lws_hdr_total_length(http->socket, WSI_TOKEN_HEAD_URI) > 0;
     if (!check_origin(http, &error))
         respond_in_words(http, HTTP_STATUS_FORBIDDEN, error.text);
     else if (!http->is_head && !lws_hdr_total_length(http->socket, WSI_TOKEN_GET_URI))
         respond_in_words(http, HTTP_STATUS_METHOD_NOT_ALLOWED, "only GET and HEAD are served");
+    else if (asks_for_service_worker(http->socket))
+        evict_service_worker(http);
     else if (asset.bytes)
         respond_with_asset(http, asset);
-    else if (role == ROLE_NONE)
+    else if (strncmp(path, DOWNLOADS, strlen(DOWNLOADS)) == 0)
+        respond_with_download(http, token_from_text(path + strlen(DOWNLOADS)));
+    else if (grant.role == ROLE_NONE)
         ask_for_token(http);
     else if (strcmp(path, "/api/status") == 0 || strcmp(path, "/metrics") == 0)
-        respond_with_status(http, role, strcmp(path, "/metrics") == 0);
+        respond_with_status(http, grant.is_owner, strcmp(path, "/metrics") == 0);
     else
         respond_in_words(http, HTTP_STATUS_NOT_FOUND, "there is nothing here");
 }
@@ -164,16 +218,20 @@ static bool add_header(struct lws *socket, const char *name, const char *value, 
                                        (int)strlen(value), at, end) == 0;
 }
 
-static bool write_header(struct http *http, unsigned code, const char *type, size_t size)
+static bool write_header(struct http *http, unsigned code, const char *type, uint64_t size)
 {
     struct lws *socket = http->socket;
-    uint8_t buffer[LWS_PRE + 1024], *start = buffer + LWS_PRE, *at = start;
+    uint8_t buffer[LWS_PRE + 2048], *start = buffer + LWS_PRE, *at = start;
     uint8_t *end = buffer + sizeof buffer;
     bool fits = lws_add_http_common_headers(socket, code, type, size, &at, end) == 0;
     for (size_t i = 0; i < ARRAY_SIZE(every_header); i++)
         fits &= add_header(socket, every_header[i][0], every_header[i][1], &at, end);
     if (!http->is_kept_open)
         fits &= add_header(socket, "connection:", "close", &at, end);
+    if (http->disposition)
+        fits &= add_header(socket, "content-disposition:", http->disposition, &at, end);
+    if (http->clears_site)
+        fits &= add_header(socket, "clear-site-data:", "\"cache\", \"storage\"", &at, end);
     if (code == HTTP_STATUS_UNAUTHORIZED)
         fits &= add_header(socket, "www-authenticate:", "Bearer", &at, end);
     if (code == HTTP_STATUS_METHOD_NOT_ALLOWED)
@@ -199,19 +257,36 @@ static enum http_progress await_request(struct http *http)
     return lws_http_transaction_completed(http->socket) ? HTTP_ENDED : HTTP_READY_FOR_MORE;
 }
 
+// One piece at a time, so that a frame never waits for long.
+static enum http_progress write_download(struct http *http)
+{
+    struct transfer *download = download_find(http->site, &http->ticket);
+    uint8_t buffer[LWS_PRE + (64 << 10)], *piece = buffer + LWS_PRE;
+    if (!download || !http->left)
+        return HTTP_ENDED;
+    size_t size = download_take(download, piece, sizeof buffer - LWS_PRE);
+    if (!size)
+        return HTTP_UNDER_WAY;
+    http->left -= (int64_t)size;
+    lws_callback_on_writable(http->socket);
+    return lws_write(http->socket, piece, size, LWS_WRITE_HTTP) < 0 ? HTTP_ENDED : HTTP_UNDER_WAY;
+}
+
 enum http_progress http_write(struct http *http)
 {
     if (!http->code)
         return HTTP_UNDER_WAY;
     if (http->has_written_body)
         return HTTP_ENDED;
+    if (http->ticket.text[0] && http->has_written_header)
+        return write_download(http);
     // The library calls again only when all that was written before has left.
     lws_callback_on_writable(http->socket);
     const struct outgoing *body = http->body;
     bool is_written =
         http->has_written_header
             ? lws_write(http->socket, body->bytes, body->size, LWS_WRITE_HTTP_FINAL) >= 0
-            : write_header(http, http->code, http->type, body->size);
+            : write_header(http, http->code, http->type, body ? body->size : (uint64_t)http->left);
     http->has_written_body = http->has_written_header || http->is_head;
     http->has_written_header = true;
     if (!is_written)

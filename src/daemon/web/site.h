@@ -1,6 +1,8 @@
 // What all connections to the web server share. It outlasts a server that a reload replaces.
 #pragma once
 
+#include <sys/queue.h>
+
 #include "base/log.h"
 #include "base/samples.h"
 #include "daemon/client/tokens.h"
@@ -9,6 +11,9 @@
 struct site {
     struct host *host;
     struct tokens tokens;
+    char url[400];                   // of the page
+    int64_t listening_since;         // at that address
+    LIST_HEAD(, transfer) transfers; // of all viewers
     uint64_t bytes_sent, refused;
     struct samples send_delays; // from the encoder to a viewer's socket
     int64_t last_refusal_logged;

@@ -5,6 +5,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "config/address.h"
+#include "daemon/client/client.h"
+#include "daemon/web/access.h"
+#include "daemon/web/file_job.h"
 #include "daemon/web/server.h"
 
 struct web {
@@ -74,19 +77,32 @@ static void *create(struct host *host)
 static void destroy(void *service)
 {
     server_destroy(((struct web *)service)->server);
+    file_jobs_finish();
     free(service);
+}
+
+// The links that have no name work even if the others cannot be read.
+static bool load_links(struct site *site, struct error *error)
+{
+    struct devices *devices = clients_devices(site->host->clients);
+    struct tokens tokens = site->tokens;
+    struct error trouble;
+    if (!tokens.of[ROLE_CONTROL].text[0] && !tokens_load(&tokens, site->host->instance, error))
+        return false;
+    site->tokens = tokens;
+    if (!devices_load(devices, site->host->instance, &trouble))
+        log_warning("%s", trouble.text);
+    devices_drop_orphans(devices, &tokens);
+    return true;
 }
 
 static bool listen_as(struct web *web, const struct config *config, struct error *error)
 {
     struct site *site = &web->site;
     struct server *old = web->server;
-    struct tokens tokens = site->tokens;
     struct certificate certificate;
-    if (!tokens.of[ROLE_CONTROL].text[0] && !tokens_load(&tokens, site->host->instance, error))
-        return false;
-    site->tokens = tokens;
-    if (!certificate_prepare(&certificate, config, site->host->instance, error))
+    if (!load_links(site, error) ||
+        !certificate_prepare(&certificate, config, site->host->instance, error))
         return false;
     if (old && strcmp(old->address.host, config->listen.host) == 0 &&
         old->address.port == config->listen.port &&
@@ -95,6 +111,8 @@ static bool listen_as(struct web *web, const struct config *config, struct error
     struct server *server = server_create(site, &config->listen, &certificate, old, error);
     if (!server)
         return false;
+    site->listening_since = clock_now();
+    TEXT_COPY(site->url, url_of(server, NULL).text);
     server_destroy(old);
     web->server = server;
     announce(web);
@@ -132,27 +150,54 @@ static void describe(void *service, json_t *status)
                         json_from_samples(&web->site.send_delays));
 }
 
+static const struct token *token_for(struct site *site, const json_t *request, struct error *error)
+{
+    const char *name = NULL;
+    json_int_t seconds = 0;
+    int view_only = false, rotate = false;
+    json_unpack((json_t *)request, "{s?b s?b s?s s?I}", "view_only", &view_only, "rotate", &rotate,
+                "name", &name, "seconds", &seconds);
+    enum role role = view_only ? ROLE_VIEW : ROLE_CONTROL;
+    if (!name)
+        return !rotate || access_rotate(site, role, error) ? &site->tokens.of[role] : NULL;
+    const struct device *link =
+        access_invite(site, &(struct invitation){name, role, seconds, rotate}, error);
+    return link ? &link->token : NULL;
+}
+
 json_t *web_link(void *service, bool view_only, bool rotate, struct error *error)
+{
+    json_auto_t *request = json_pack("{sb sb}", "view_only", view_only, "rotate", rotate);
+    return web_give_link(service, request, error);
+}
+
+json_t *web_give_link(void *service, const json_t *request, struct error *error)
 {
     struct web *web = service;
     struct server *server = web->server;
-    struct tokens *tokens = &web->site.tokens;
-    enum role role = view_only ? ROLE_VIEW : ROLE_CONTROL;
     if (!server) {
         error_set(error, "there is no link: add `listen = 127.0.0.1:8420` under [web] in the "
                          "config, then run punktd reload");
         return NULL;
     }
-    if (rotate) {
-        if (!tokens_rotate(tokens, role, web->site.host->instance, error))
-            return NULL;
-        connections_tend(&server->connections);
-        log_info("rotated %s", view_only ? "the view-only token" : "both tokens");
-    }
+    const struct token *token = token_for(&web->site, request, error);
+    if (!token)
+        return NULL;
     const struct address *bound = &server->listener->bound;
-    return json_pack("{ss ss si so}", "url", url_of(server, &tokens->of[role]).text, "host",
-                     bound->host, "port", bound->port, "fingerprint",
-                     json_text_or_null(server->certificate.fingerprint));
+    json_t *reply =
+        json_pack("{ss ss si so}", "url", url_of(server, token).text, "host", bound->host, "port",
+                  bound->port, "fingerprint", json_text_or_null(server->certificate.fingerprint));
+    connections_tend(&server->connections);
+    return reply;
+}
+
+bool web_revoke(void *service, const char *name, struct error *error)
+{
+    struct web *web = service;
+    bool is_stored = clients_revoke(web->site.host->clients, name, error);
+    if (web->server)
+        connections_tend(&web->server->connections);
+    return is_stored;
 }
 
 const struct service_type web_service = {

@@ -1,6 +1,6 @@
 # The viewer's page, which is compiled into the binary. assets.c knows each of these endings.
 
-PAGE_SOURCES := $(sort $(wildcard $(addprefix src/daemon/web/page/*.,html css js svg)))
+PAGE_SOURCES := $(sort $(wildcard $(addprefix src/daemon/web/page/*.,html css js svg webmanifest)))
 PAGE_COPIES := $(PAGE_SOURCES:src/daemon/web/%=$(BUILD)/generated/%)
 PAGE_FILES := $(BUILD)/generated/page/files.h
 PAGE_FLAGS := -DPAGE_FILES='"$(abspath $(PAGE_FILES))"'
