@@ -81,6 +81,7 @@ bool controls_set_clipboard(struct controls *controls, const char *text, size_t 
 struct remote *controls_attach(struct controls *controls, const struct remote *remote)
 {
     controls->remote = *remote;
+    controls->remote.monitor.area = controls->area;
     return &controls->remote;
 }
 
@@ -179,7 +180,7 @@ void controls_grant_resize(struct controls *controls)
 
 void controls_set_area(struct controls *controls, struct size area)
 {
-    controls->area = area;
+    controls->area = controls->remote.monitor.area = area;
     seat_set_area(controls->seat, area);
 }
 
