@@ -1,5 +1,8 @@
 #include "daemon/web/connections.h"
 
+#include <errno.h>
+#include <fcntl.h>
+
 #include "base/text.h"
 #include "daemon/net/socket.h"
 #include "daemon/web/http.h"
@@ -8,20 +11,31 @@
 #define HELLO_PATIENCE (5 * SECOND)
 // For TLS, a request and its response.
 #define HTTP_PATIENCE (10 * SECOND)
+#define LINGER (2 * SECOND)
 
 struct connection {
     struct connections *all;
-    struct lws *socket;
+    struct lws *socket; // NULL while it lingers
     peer_name address;
     int64_t deadline; // while it is a stranger's
     struct http http;
     struct viewer *viewer; // once it is a WebSocket
+    int kept;              // a copy of the descriptor, from the close frame on, or -1
 };
 
 // One that is being closed has left already, and is a stranger again while that takes its course.
 static bool is_stranger(const struct connection *connection)
 {
     return connection->viewer ? !connection->viewer->client : !http_is_download(&connection->http);
+}
+
+static void let_library_go(struct connection *connection)
+{
+    viewer_destroy(connection->viewer);
+    http_finish(&connection->http);
+    lws_set_opaque_user_data(connection->socket, NULL);
+    connection->viewer = NULL;
+    connection->socket = NULL;
 }
 
 static void destroy(struct connection *connection)
@@ -33,10 +47,26 @@ static void destroy(struct connection *connection)
             all->list[kept++] = all->list[i];
     }
     all->count = kept;
-    viewer_destroy(connection->viewer);
-    http_finish(&connection->http);
-    lws_set_opaque_user_data(connection->socket, NULL);
+    if (connection->socket)
+        let_library_go(connection);
+    close_fd(&connection->kept);
     free(connection);
+}
+
+// The library closes a socket right after the close frame. What the peer sends meanwhile would be
+// answered with a reset, and a browser then reports a lost connection in place of the frame's code.
+static void linger(struct connection *connection)
+{
+    let_library_go(connection);
+    shutdown(connection->kept, SHUT_WR);
+    connection->deadline = clock_now() + LINGER;
+}
+
+static bool has_peer_closed(int fd)
+{
+    char unread[16 << 10];
+    ssize_t size = recv(fd, unread, sizeof unread, MSG_DONTWAIT);
+    return size == 0 || (size < 0 && errno != EAGAIN);
 }
 
 // Not from one of the library's callbacks.
@@ -44,6 +74,8 @@ static void cut_off(struct connection *connection)
 {
     struct lws *socket = connection->socket;
     destroy(connection);
+    if (!socket)
+        return;
     shutdown(lws_get_socket_fd(socket), SHUT_RDWR); // or it would wait to send what is left
     lws_set_timeout(socket, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_SYNC);
 }
@@ -86,7 +118,7 @@ void connections_adopt(struct connections *all, struct lws_vhost *vhost, int fd)
         return;
     struct connection *connection = NEW(struct connection);
     *connection = (struct connection){all, socket, .deadline = clock_now() + HTTP_PATIENCE,
-                                      .http = {all->site, socket, connection->address}};
+                                      .http = {all->site, socket, connection->address}, .kept = -1};
     TEXT_COPY(connection->address, socket_peer_address(fd).host);
     all->list[all->count++] = connection;
     lws_set_opaque_user_data(socket, connection);
@@ -97,7 +129,10 @@ void connections_tend(struct connections *all)
     int64_t now = clock_now();
     for (int i = all->count - 1; i >= 0; i--) {
         struct connection *connection = all->list[i];
-        if (!is_stranger(connection)) {
+        if (!connection->socket) {
+            if (now >= connection->deadline || has_peer_closed(connection->kept))
+                destroy(connection);
+        } else if (!is_stranger(connection)) {
             if (connection->viewer)
                 viewer_tend(connection->viewer, now);
             connection->deadline = now + HELLO_PATIENCE;
@@ -132,6 +167,15 @@ static bool write_response(struct connection *connection)
     return progress != HTTP_ENDED;
 }
 
+static bool write_message(struct connection *connection)
+{
+    if (viewer_write(connection->viewer))
+        return true;
+    if (connection->kept < 0)
+        connection->kept = fcntl(lws_get_socket_fd(connection->socket), F_DUPFD_CLOEXEC, 0);
+    return false;
+}
+
 int connections_callback(struct lws *socket, enum lws_callback_reasons reason, UNUSED void *session,
                          void *in, size_t size)
 {
@@ -157,9 +201,12 @@ int connections_callback(struct lws *socket, enum lws_callback_reasons reason, U
         viewer_receive_pong(connection->viewer);
         return 0;
     case LWS_CALLBACK_SERVER_WRITEABLE:
-        return viewer_write(connection->viewer) ? 0 : -1;
+        return write_message(connection) ? 0 : -1;
     case LWS_CALLBACK_WSI_DESTROY:
-        destroy(connection);
+        if (connection->kept >= 0)
+            linger(connection);
+        else
+            destroy(connection);
         return 0;
     default:
         return 0;

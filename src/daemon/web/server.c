@@ -122,6 +122,7 @@ void server_destroy(struct server *server)
     }
     if (server->context)
         lws_context_destroy(server->context);
+    connections_say_goodbye(&server->connections); // those that have just begun to linger
     SSL_CTX_free(server->unused_client);
     sd_event_source_disable_unref(server->idle);
     timer_finish(&server->tick);
