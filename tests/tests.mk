@@ -5,7 +5,7 @@ JOBS := $(shell nproc)
 REMAKE = $(MAKE) --no-print-directory -j$(JOBS)
 C_FILES = $(shell find src tests -name '*.[ch]' -o -name '*.cu*' -o -name '*.cc') shaders/paint.h
 SHELL_FILES = $(shell grep -rlE --exclude-dir=node_modules '^\#!/.*sh$$' scripts tests .ci \
-	$(wildcard packaging)) $(wildcard packaging/completion/*.bash)
+	$(wildcard packaging)) $(wildcard packaging/completion/*.bash scripts/sessions/*.sh)
 # The guest is made of Debian 12's backports. Elsewhere its tests are skipped.
 GUEST_IF_POSSIBLE = $(shell grep -qs bookworm /etc/os-release && [ `uname -m` = x86_64 ] && echo guest)
 # Ubuntu has its browsers only as snaps. Tests skip a browser that is missing.
@@ -17,7 +17,8 @@ NODE_TOOLS := tests/lint/node_modules
 test-tools: all unit-tests $(TEST_TOOLS)
 
 test:
-	@scripts/packages install build run test $(BROWSERS_IF_POSSIBLE) $(GUEST_IF_POSSIBLE)
+	@scripts/packages install build run desktop sway gnome test $(BROWSERS_IF_POSSIBLE) \
+		$(GUEST_IF_POSSIBLE)
 	@$(REMAKE) test-tools $(GUEST_IF_POSSIBLE)
 	PUNKTD_BUILD=$(BUILD) tests/run $(TEST_FLAGS)
 
@@ -44,7 +45,7 @@ test-debian13:
 	@scripts/debian13 make test BUILD=$(BUILD)/debian13
 
 # As much of that as CI has time for: what talks to a real desktop or browser.
-DEBIAN13_SHORT := tests/browser \
+DEBIAN13_SHORT := tests/browser tests/desktops \
 	$(patsubst %,tests/e2e/test_%.py,desktop discovery frame_rate input monitors mutter \
 	mutter_cursor recovery reverse_proxy seat touch)
 test-debian13-short:
