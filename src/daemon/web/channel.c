@@ -117,7 +117,8 @@ static bool gather(struct channel *channel, const void *part, size_t size)
     if (size)
         memcpy(channel->inbox + channel->inbox_size, part, size);
     channel->inbox_size += size;
-    return !channel->is_binary ||
+    // A file's bytes have an allowance of their own.
+    return !channel->is_binary || (channel->inbox_size && channel->inbox[0] == BINARY_FILE) ||
            spend(channel, &channel->clipboard_bytes, (double)size, CLIPBOARD_BYTES_A_SECOND);
 }
 

@@ -13,6 +13,9 @@ enum close_code {
     CLOSE_ROTATED = 4002,
     CLOSE_FULL = 4003,
     CLOSE_TOO_SLOW = 4004,
+    CLOSE_REVOKED = 4005,
+    CLOSE_EXPIRED = 4006,
+    CLOSE_TOO_EARLY = 4007,
 };
 
 // A message on its way out.

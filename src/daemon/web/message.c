@@ -197,7 +197,8 @@ static bool parse_text(struct message *message, const char *text, size_t size, s
         return !reader->read || reader->read(message, object) ||
                fail(error, "a field of the message \"%s\" is missing or wrong", reader->name);
     }
-    return fail(error, "a message has an unknown type");
+    message->type = MESSAGE_REQUEST;
+    return request_parse(&message->request, type, object, error);
 }
 
 size_t message_size_limit(bool is_binary)
@@ -214,6 +215,10 @@ bool message_parse(struct message *message, const void *bytes, size_t size, bool
         return fail(error, "a message is too large");
     if (!is_binary)
         return parse_text(message, text, size, error);
+    if (size && text[0] == BINARY_FILE) {
+        *message = (struct message){MESSAGE_FILE, .text = text + 1, .text_size = size - 1};
+        return true;
+    }
     if (size == 0 || text[0] != BINARY_CLIPBOARD)
         return fail(error, "a binary message is of an unknown kind");
     *message = (struct message){MESSAGE_CLIPBOARD, .text = text + 1, .text_size = size - 1};

@@ -3,6 +3,7 @@
 
 #include "base/limits.h"
 #include "daemon/client/client.h"
+#include "daemon/web/request.h"
 
 enum {
     TEXT_MESSAGE_MAX = 4096
@@ -12,7 +13,8 @@ enum {
 enum binary_kind {
     BINARY_VIDEO = 1,
     BINARY_SOUND,
-    BINARY_CLIPBOARD
+    BINARY_CLIPBOARD,
+    BINARY_FILE = 6
 };
 
 enum message_type {
@@ -27,6 +29,8 @@ enum message_type {
     MESSAGE_RESIZE,
     MESSAGE_CLIPBOARD,
     MESSAGE_PAIR,
+    MESSAGE_REQUEST,
+    MESSAGE_FILE,
 };
 
 // Only its type's members are set.
@@ -40,8 +44,9 @@ struct message {
     int64_t held;                 // ack: how long the viewer kept it back
     double time;                  // ping
     char pin[8];                  // pair: not yet checked
+    struct request request;
     struct input_event input;
-    const char *text; // clipboard: within the bytes that were parsed, and not yet checked
+    const char *text; // clipboard, file: within the bytes that were parsed, and not yet checked
     size_t text_size;
 };
 

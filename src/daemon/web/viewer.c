@@ -141,11 +141,11 @@ static void probe_link(struct viewer *viewer, int64_t now)
         channel_send(&viewer->channel, outgoing_create(OUTGOING_PING, 1, NULL, 0));
 }
 
-// A device that pairs gets the keyboard, so only a viewer that may have it can admit one.
+// A device that pairs gets the keyboard, so only the owner can admit one.
 static json_t *pairing_for(const struct viewer *viewer)
 {
     struct host *host = viewer->site->host;
-    bool may_pair = viewer->client->role == ROLE_CONTROL && host->config.input;
+    bool may_pair = viewer->visitor.grant.is_owner && host->config.input;
     return may_pair && host->config.moonlight_listen.host[0] ? host->pairing(host) : NULL;
 }
 
@@ -172,6 +172,7 @@ static void give_pin(struct viewer *viewer, const char *pin)
 // A viewer that is being closed has no place or key to keep while that takes its course.
 static void leave(struct viewer *viewer)
 {
+    visitor_leave(&viewer->visitor);
     if (viewer->client)
         client_leave(viewer->client, viewer->channel.close_reason);
     viewer->client = NULL;
@@ -207,10 +208,12 @@ static void admit(struct viewer *viewer, const struct message *hello)
         .changed = send_state,
         .evicted = evict,
     };
+    enum role role = visitor_identify(&viewer->visitor, &hello->token);
     struct client_options options = {
         .protocol = "web",
         .address = viewer->address,
-        .role = tokens_check(&viewer->site->tokens, &hello->token),
+        .role = role,
+        .credential = viewer->visitor.grant.credential,
         .allowed = allowed,
         .decodes = hello->decodes,
         .window = hello->window,
@@ -226,7 +229,7 @@ static void admit(struct viewer *viewer, const struct message *hello)
         refuse(viewer, CLOSE_FULL, "there is no room for more viewers");
         return;
     }
-    viewer->token = hello->token;
+    visitor_enter(&viewer->visitor, viewer->client);
     viewer->last_stats = clock_now();
     client_set_sound(viewer->client, hello->on ? &AUDIO_STEREO : NULL);
     send_state(viewer);
@@ -270,6 +273,12 @@ static void obey(struct viewer *viewer, const struct message *message)
     case MESSAGE_PAIR:
         give_pin(viewer, message->pin);
         break;
+    case MESSAGE_REQUEST:
+        visitor_obey(&viewer->visitor, &message->request);
+        break;
+    case MESSAGE_FILE:
+        visitor_receive_file(&viewer->visitor, message->text, message->text_size);
+        break;
     }
 }
 
@@ -292,6 +301,8 @@ void viewer_receive(struct viewer *viewer, const void *part, size_t size)
         return;
     if (!viewer->client && message.type == MESSAGE_HELLO)
         admit(viewer, &message);
+    else if (!viewer->client && message.type == MESSAGE_REQUEST)
+        visitor_obey(&viewer->visitor, &message.request);
     else if (!viewer->client)
         refuse(viewer, CLOSE_MALFORMED, "the first message must be hello");
     else if (!take_acknowledgement(viewer, &message) && channel_count_message(&viewer->channel))
@@ -326,8 +337,7 @@ void viewer_tend(struct viewer *viewer, int64_t now)
 {
     struct client *client = viewer->client;
     struct channel *channel = &viewer->channel;
-    if (tokens_check(&viewer->site->tokens, &viewer->token) == ROLE_NONE)
-        channel_close(channel, CLOSE_ROTATED, "the token was rotated");
+    visitor_tend(&viewer->visitor);
     if (link_oldest_age(&client->link, now) > ACK_PATIENCE)
         channel_close(channel, CLOSE_TOO_SLOW, "frames are not acknowledged");
     channel_check_patience(channel, now);
@@ -356,6 +366,7 @@ struct viewer *viewer_create(struct site *site, struct lws *socket, const char *
     struct viewer *viewer = NEW(struct viewer);
     viewer->site = site;
     viewer->address = address;
+    viewer->visitor = (struct visitor){site, &viewer->channel, address};
     channel_init(&viewer->channel, socket);
     return viewer;
 }

@@ -4,14 +4,14 @@
 
 #include "daemon/web/channel.h"
 #include "daemon/web/codec_string.h"
-#include "daemon/web/site.h"
+#include "daemon/web/visitor.h"
 
 struct viewer {
     struct site *site;
     const char *address;
     struct channel channel;
     struct client *client; // from its hello until it is being closed
-    struct token token;
+    struct visitor visitor;
 
     // As it was last told.
     json_t *state, *format, *pairing;
