@@ -12,6 +12,8 @@ const BUTTON_COUNT = 5;
 // 120ths of a notch for each unit of WheelEvent.deltaMode: pixels, lines and pages.
 const WHEEL_UNITS = [1.2, 40, 120];
 const NOTCH = 120;
+// Desktops scroll by ten of their units for a touchpad's notch.
+const WHEEL_PER_PIXEL = NOTCH / 10;
 // Applications wait to hear that the fingers have left a touchpad, and browsers do not say.
 const SCROLL_ENDS_MS = 200;
 
@@ -84,13 +86,25 @@ export class Pointer {
     }
 
     /**
+     * Moves what is under the pointer by so many CSS pixels, as fingers do.
+     * @param {Point} by
+     */
+    slide({x, y}) {
+        const units = -WHEEL_PER_PIXEL / (this.#stage.magnification * this.#stage.desktopScale);
+        this.#scroll(x * units, y * units, true);
+    }
+
+    /**
      * In 120ths of a notch. Fractions add up.
      * @param {number} x
      * @param {number} y
+     * @param {boolean} isSmooth the host would take whole notches for a wheel's
      */
-    scroll(x, y) {
+    #scroll(x, y, isSmooth) {
         const total = {x: this.#unscrolled.x + x, y: this.#unscrolled.y + y};
-        const dx = Math.trunc(total.x), dy = Math.trunc(total.y);
+        let dx = Math.trunc(total.x), dy = Math.trunc(total.y);
+        if (isSmooth && dx % NOTCH === 0 && dy % NOTCH === 0)
+            [dx, dy] = [dx - Math.sign(dx), dy - Math.sign(dy)];
         this.#unscrolled = {x: total.x - dx, y: total.y - dy};
         if (dx || dy)
             this.#send({type: "wheel", dx, dy});
@@ -135,7 +149,7 @@ export class Pointer {
         // Another viewer may have moved the pointer away.
         if (!this.#isLocked)
             this.moveTo(event);
-        this.scroll(wheelAmount(event.deltaX, event.deltaMode, event.wheelDeltaX),
-                    wheelAmount(event.deltaY, event.deltaMode, event.wheelDeltaY));
+        this.#scroll(wheelAmount(event.deltaX, event.deltaMode, event.wheelDeltaX),
+                     wheelAmount(event.deltaY, event.deltaMode, event.wheelDeltaY), false);
     }
 }

@@ -2,6 +2,7 @@
 
 import {element, isPressed, neverTakeFocus, setPressed} from "./dom.js";
 import {readSound, SOUND} from "./protocol.js";
+import {recall, remember} from "./storage.js";
 
 /** @import {Send} from "./protocol.js" */
 
@@ -17,23 +18,39 @@ export class Sound {
     #player = null;
     /** @type {AudioDecoder | null} */
     #decoder = null;
+    #isMuted = recall("sound") === "off";
 
     /** @param {Send} send */
     constructor(send) {
         this.#button.hidden = !("AudioDecoder" in window);
         this.#button.addEventListener("click", () => {
-            setPressed(this.#button, !this.wanted);
-            this.#prompt.hidden = true;
+            this.#isMuted = isPressed(this.#button);
+            remember("sound", this.#isMuted ? "off" : "on");
             send({type: "sound", on: this.wanted});
+            this.#context?.resume();
+            this.#showState();
         });
+        this.#showState();
         neverTakeFocus(this.#prompt);
-        // Any gesture will do, and the prompt is there to draw one.
-        for (const gesture of ["keydown", "pointerup", "click"])
-            addEventListener(gesture, () => this.#context?.resume(), {capture: true});
+        // Any gesture will do, and the prompt is there to draw one. The button must not change
+        // between a press on it and its click.
+        for (const gesture of ["keydown", "pointerup", "click"]) {
+            addEventListener(gesture, ({target}) => {
+                if (!(target instanceof Node && this.#button.contains(target)))
+                    this.#context?.resume();
+            }, {capture: true});
+        }
     }
 
     get wanted() {
-        return !this.#button.hidden && isPressed(this.#button);
+        return !this.#button.hidden && !this.#isMuted;
+    }
+
+    // Sound that the browser holds back is off, so a click on the button turns it on.
+    #showState() {
+        const isHeldBack = this.#context !== null && this.#context.state !== "running";
+        setPressed(this.#button, this.wanted && !isHeldBack);
+        this.#prompt.hidden ||= !(this.wanted && isHeldBack);
     }
 
     /** @param {ArrayBuffer} message */
@@ -56,7 +73,8 @@ export class Sound {
     async #openOutput() {
         const context = this.#context =
             new AudioContext({sampleRate: SOUND.sampleRate, latencyHint: "interactive"});
-        context.onstatechange = () => { this.#prompt.hidden ||= context.state === "running"; };
+        context.onstatechange = () => this.#showState();
+        this.#showState();
         await context.audioWorklet.addModule("sound-worklet.js");
         this.#player = new AudioWorkletNode(
             context, "player", {numberOfInputs: 0, outputChannelCount: [SOUND.numberOfChannels]});

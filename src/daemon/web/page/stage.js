@@ -3,12 +3,14 @@
 import {element} from "./dom.js";
 
 /** @typedef {{x: number, y: number}} Point */
+/** @typedef {{width: number, height: number, scale: number}} Room the fields of `resize` */
 
 // A phone's third pixel costs more to encode than it shows.
 const MOST_SCALE = 2;
-// Mutter does not scale a monitor that would be left with less. A small dense screen asks for this
-// much and shrinks it a little, rather than get text of half the size.
+// Mutter does not scale a monitor that would be left with less.
 const LEAST_SCALED_AREA = 800 * 480;
+// Text that is smaller by no more than this reads as well.
+const UNNOTICED = 1.15;
 // The host rounds sizes down. A picture that is this close to the room is not stretched, which
 // would blur its text.
 const SLACK_PIXELS = 16;
@@ -18,20 +20,59 @@ const SETTLE_MS = 200;
 /** @type {(value: number, least: number, most: number) => number} */
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 
+/**
+ * The monitor for a room of so many CSS pixels, with text of about the size that pages have.
+ * @param {number} width
+ * @param {number} height
+ * @param {number} ratio device pixels for each
+ */
+export function monitorFor(width, height, ratio) {
+    /** @type {(scale: number, growth?: number) => Room} */
+    const sized = (scale, growth = 1) => {
+        /** @param {number} length */
+        const pixels = length => Math.max(1, growth > 1
+            ? Math.ceil(length * growth) * scale : Math.round(length * scale));
+        return {width: pixels(width), height: pixels(height), scale};
+    };
+    const growth = Math.sqrt(LEAST_SCALED_AREA / Math.max(1, width * height));
+    // A small dense screen asks for more and shrinks it, rather than get text of half the size.
+    if (ratio >= MOST_SCALE)
+        return sized(MOST_SCALE, growth);
+    // With too few device pixels for a scale of 2, a desktop that has no fractions would stay at 1.
+    if (ratio > UNNOTICED && growth * MOST_SCALE > ratio)
+        return growth <= UNNOTICED ? sized(MOST_SCALE, growth) : sized(1);
+    return sized(ratio);
+}
+
 export class Stage {
     area = element("stage");
     canvas = element("picture", HTMLCanvasElement);
     // `desynchronized` lets a frame reach the screen without waiting for the page's next paint.
     #context = /** @type {CanvasRenderingContext2D} */ (
         this.canvas.getContext("2d", {alpha: false, desynchronized: true}));
+    /** Pixels of the picture for each of the desktop's units, as far as that is known. */
+    desktopScale = 1;
     #zoom = 1;
     // The point of the picture, from 0 to 1, that is in the middle of the room.
     #centre = {x: 0.5, y: 0.5};
 
-    /** @param {() => void} roomChanged called once the size has settled */
-    constructor(roomChanged) {
+    // The last that was touched, where the text is likely to go.
+    #touched = this.#centre;
+    // The room's height without a phone's keyboard, while that is open.
+    #fullHeight = 0;
+    #lastRoom = new DOMRect();
+    #isTyping;
+
+    /**
+     * @param {() => void} roomChanged called once the size has settled
+     * @param {() => boolean} isTyping whether a phone's keyboard takes part of the room
+     */
+    constructor(roomChanged, isTyping) {
+        this.#isTyping = isTyping;
+        this.area.addEventListener("pointerdown", event => { this.#touched = this.locate(event); });
         let timer = 0;
         const changed = () => {
+            this.#followKeyboard();
             this.#layOut();
             clearTimeout(timer);
             timer = setTimeout(roomChanged, SETTLE_MS);
@@ -43,15 +84,20 @@ export class Stage {
         watchRatio();
     }
 
-    /** The fields of `resize`. */
     room() {
         const {width, height} = this.area.getBoundingClientRect();
-        const scale = Math.min(devicePixelRatio, MOST_SCALE);
-        const growth = Math.sqrt(LEAST_SCALED_AREA / Math.max(1, width * height));
-        /** @param {number} length */
-        const pixels = length => Math.max(1, scale === MOST_SCALE && growth > 1
-            ? Math.ceil(length * growth) * scale : Math.round(length * scale));
-        return {width: pixels(width), height: pixels(height), scale};
+        return monitorFor(width, Math.max(height, this.#fullHeight), devicePixelRatio);
+    }
+
+    /** Whether some of the picture is out of sight. */
+    get overflows() {
+        const shown = this.canvas.getBoundingClientRect(), room = this.area.getBoundingClientRect();
+        return shown.width > room.width + 1 || shown.height > room.height + 1;
+    }
+
+    /** CSS pixels for each of the picture's. */
+    get magnification() {
+        return this.canvas.getBoundingClientRect().width / this.canvas.width || 1;
     }
 
     /** @param {VideoFrame} frame */
@@ -97,10 +143,42 @@ export class Stage {
         this.#layOut();
     }
 
+    /**
+     * Moves the picture by CSS pixels as far as its edges allow, and returns what is left over.
+     * @param {Point} by
+     */
+    pan({x, y}) {
+        const room = this.area.getBoundingClientRect();
+        const {width, height} = this.#shownSize(room);
+        /** @type {(centre: number, by: number, space: number, length: number) => number[]} */
+        const along = (centre, by, space, length) => {
+            const margin = Math.min(space / length, 1) / 2;
+            const from = clamp(centre, margin, 1 - margin);
+            const to = clamp(from - by / length, margin, 1 - margin);
+            return [to, by + (to - from) * length];
+        };
+        const [centreX, restX] = along(this.#centre.x, x, room.width, width);
+        const [centreY, restY] = along(this.#centre.y, y, room.height, height);
+        this.#centre = {x: centreX, y: centreY};
+        this.#layOut();
+        return {x: restX, y: restY};
+    }
+
+    // The keyboard covers the picture, where shrinking it would make its text unreadable.
+    #followKeyboard() {
+        const before = this.#lastRoom, room = this.#lastRoom = this.area.getBoundingClientRect();
+        if (!this.#isTyping() || room.width !== before.width) {
+            this.#fullHeight = 0;
+        } else if (!this.#fullHeight) {
+            this.#fullHeight = before.height;
+            this.#centre = {x: this.#centre.x, y: this.#touched.y};
+        }
+    }
+
     /** @param {DOMRect} room */
     #shownSize(room) {
         const {width, height} = this.canvas;
-        const fit = Math.min(room.width / width, room.height / height);
+        const fit = Math.min(room.width / width, Math.max(room.height, this.#fullHeight) / height);
         const spare = (fit * devicePixelRatio - 1) * Math.min(width, height);
         const isClose = spare > -1 && spare < SLACK_PIXELS;
         const scale = (isClose ? 1 / devicePixelRatio : fit) * this.#zoom;

@@ -6,12 +6,17 @@ import {attachPanels, offerPanel} from "./panels.js";
 /** @import {HostState} from "./protocol.js" */
 
 const HIDE_MS = 2500;
+// A desktop that starts or stops has a picture for a moment longer than it has input.
+const NO_INPUT_MS = 1000;
+const VIEW_ONLY =
+    {view: "This link is for viewing only", control: "View only: this desktop takes no input"};
 
 export class Toolbar {
     #dock = element("dock");
     #picture = element("picture");
     #timer = 0;
     #hovered = false;
+    #viewOnlyTimer = 0;
 
     constructor() {
         neverTakeFocus(this.#dock);
@@ -36,15 +41,30 @@ export class Toolbar {
     update(state) {
         const appears = state && this.#dock.hidden;
         this.#dock.hidden = element("panels").hidden = element("toasts").hidden = !state;
+        this.#showViewOnly(state);
         if (!state)
             return;
-        element("view-only").hidden = state.input;
         element("viewers").hidden = state.viewers < 2;
         element("viewers").textContent = `${state.viewers} viewers`;
         offerPanel("clipboard", state.clipboard);
         element("lock").hidden = !state.input || !matchMedia("(any-pointer: fine)").matches;
         if (appears)
             this.#show();
+    }
+
+    /** @param {HostState | null} state */
+    #showViewOnly(state) {
+        const badge = element("view-only");
+        if (!state || state.input || state.role === "control" && state.state !== "streaming") {
+            clearTimeout(this.#viewOnlyTimer);
+            this.#viewOnlyTimer = 0;
+            badge.hidden = true;
+            return;
+        }
+        this.#viewOnlyTimer ||= setTimeout(() => {
+            badge.hidden = false;
+            toast(VIEW_ONLY[state.role]);
+        }, state.role === "control" ? NO_INPUT_MS : 0);
     }
 
     #show() {

@@ -1,5 +1,6 @@
 // Fingers as a pointer. A tap clicks, a long press is a right click, and one finger drags. Two
-// fingers scroll, or pinch to magnify the picture and move it about.
+// fingers scroll, or pinch to magnify the picture. While some of that is out of sight, one finger
+// moves it, and drags only after a long press; two move it to its edge, and then scroll.
 
 import {BUTTON} from "./pointer.js";
 
@@ -11,7 +12,6 @@ const LONG_PRESS_MS = 500;
 const SLOP = {drag: 8, scroll: 16, pinch: 32};
 // A second tap this near and soon lands on the first, or the desktop would see no double click.
 const DOUBLE_TAP = {pixels: 24, ms: 400};
-const WHEEL_PER_PIXEL = 3;
 
 /** @type {(a: Point, b: Point) => number} */
 const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
@@ -21,12 +21,13 @@ export class Touch {
     #stage;
     /** @type {Map<number, Point>} */
     #fingers = new Map();
-    /** @type {"tap" | "drag" | "pair" | "scroll" | "pinch" | "over"} */
+    /** @type {"tap" | "drag" | "pan" | "pair" | "scroll" | "pinch" | "over"} */
     #gesture = "over";
     // Where the fingers were when the gesture began or last had an effect.
     #last = {x: 0, y: 0, spread: 0};
     #lastTap = {x: 0, y: 0, time: -Infinity};
     #downTime = 0;
+    #hasScrolled = false;
 
     /**
      * @param {Pointer} pointer
@@ -61,19 +62,22 @@ export class Touch {
     }
 
     /** @param {PointerEvent} event */
-    #move({pointerId, x, y}) {
+    #move({pointerId, x, y, timeStamp}) {
         if (!this.#fingers.has(pointerId))
             return;
         this.#fingers.set(pointerId, {x, y});
         const now = this.#grip(), last = this.#last;
-        this.#recognise(now);
+        const by = {x: now.x - last.x, y: now.y - last.y};
+        this.#recognise(now, timeStamp);
         switch (this.#gesture) {
         case "drag":
             this.#pointer.moveTo(now);
             break;
+        case "pan":
+            this.#stage.pan(by);
+            break;
         case "scroll":
-            this.#pointer.scroll((last.x - now.x) * WHEEL_PER_PIXEL,
-                                 (last.y - now.y) * WHEEL_PER_PIXEL);
+            this.#scroll(by, now);
             break;
         case "pinch":
             this.#stage.pinch(now.spread / last.spread || 1, last, now);
@@ -84,11 +88,33 @@ export class Touch {
         this.#last = now;
     }
 
-    /** @param {Point & {spread: number}} now */
-    #recognise(now) {
+    /**
+     * @param {Point} by
+     * @param {Point} to
+     */
+    #scroll(by, to) {
+        const rest = this.#stage.pan(by);
+        // Fingers that move the picture one way also stray a little the other.
+        if (Math.hypot(rest.x, rest.y) <= distance(rest, by))
+            return;
+        // The pointer stays put, so that what scrolls is what the fingers began on.
+        if (!this.#hasScrolled)
+            this.#pointer.moveTo({x: to.x - rest.x, y: to.y - rest.y});
+        this.#hasScrolled = true;
+        this.#pointer.slide(rest);
+    }
+
+    /**
+     * @param {Point & {spread: number}} now
+     * @param {number} time
+     */
+    #recognise(now, time) {
         const moved = distance(now, this.#last);
         const stretched = Math.abs(now.spread - this.#last.spread);
-        if (this.#gesture === "tap" && moved > SLOP.drag) {
+        const pans = this.#stage.overflows && time - this.#downTime <= LONG_PRESS_MS;
+        if (this.#gesture === "tap" && moved > SLOP.drag && pans) {
+            this.#gesture = "pan";
+        } else if (this.#gesture === "tap" && moved > SLOP.drag) {
             this.#gesture = "drag";
             this.#pointer.moveTo(this.#last);
             this.#pointer.setButtons(BUTTON.left);
@@ -96,7 +122,7 @@ export class Touch {
             this.#gesture = "pinch";
         } else if (this.#gesture === "pair" && moved > SLOP.scroll) {
             this.#gesture = "scroll";
-            this.#pointer.moveTo(this.#last);
+            this.#hasScrolled = false;
         }
     }
 

@@ -1,7 +1,6 @@
 // Joins the parts, and decides between the picture and a notice.
 
 import {Connection} from "./connection.js";
-import {toast} from "./dom.js";
 import {Input} from "./input.js";
 import {addToHello, deliver, helloFields, on} from "./messages.js";
 import {showNotice} from "./notice.js";
@@ -19,8 +18,6 @@ import {Video} from "./video.js";
 /** @type {Record<number, NoticeKind>} */
 const REFUSALS =
     {[CLOSED.wrongToken]: "wrongToken", [CLOSED.rotated]: "rotated", [CLOSED.full]: "full"};
-const VIEW_ONLY =
-    {view: "This link is for viewing only", control: "View only: this desktop takes no input"};
 // The host also waits briefly at each resize, and when a hidden tab comes back.
 const BRIEF_WAIT_MS = 2000;
 
@@ -43,7 +40,8 @@ export class Viewer {
         frame: (frame, packet) => this.#draw(frame, packet),
         failed: () => this.#format && this.#setFormat({...this.#format, decodable: false}),
     });
-    #stage = new Stage(() => this.#sendRoom());
+    /** @type {Stage} */
+    #stage = new Stage(() => this.#sendRoom(), () => this.#input.isTyping);
     #sound = new Sound(this.#send);
     #input = new Input(this.#send, this.#stage);
     #toolbar = new Toolbar();
@@ -57,7 +55,6 @@ export class Viewer {
     /** @type {NoticeKind} why there is no connection */
     #absence = "connecting";
     #hasPicture = false;
-    #toldViewOnly = false;
     // Runs during the start of a wait, for which the last picture stays in view.
     #briefWait = 0;
 
@@ -70,7 +67,6 @@ export class Viewer {
 
     /** @param {string} token */
     connect(token) {
-        this.#toldViewOnly = false;
         this.#disconnected(token ? "connecting" : "noToken");
         if (token)
             this.#connection.open(token);
@@ -158,16 +154,14 @@ export class Viewer {
         this.#toolbar.update(shown);
         this.#input.update(shown);
         deliver("page:shown", shown);
-        if (shown && !shown.input && !this.#toldViewOnly)
-            toast(VIEW_ONLY[shown.role]);
-        if (shown)
-            this.#toldViewOnly = !shown.input;
     }
 
     #sendRoom() {
+        const room = this.#stage.room();
+        this.#stage.desktopScale = this.#state?.resize ? room.scale : 1;
         // A phone's keyboard comes and goes too often to rearrange the desktop for it.
         if (this.#state?.resize && !this.#input.isTyping)
-            this.#send({type: "resize", ...this.#stage.room()});
+            this.#send({type: "resize", ...room});
     }
 
     #sendPause() {
