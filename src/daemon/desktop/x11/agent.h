@@ -1,0 +1,35 @@
+// The thread of an X11 session: it does on the server what the daemon's loop asks for.
+#pragma once
+
+#include "capture/x11/server.h"
+#include "capture/x11/worker.h"
+#include "daemon/desktop/session.h"
+
+// Lists of types are strings, one after the other, each with its NUL.
+enum agent_message {
+    // To the thread.
+    AGENT_SERVE,    // struct desktop_abilities. Until then it changes nothing on the server
+    AGENT_INPUT,    // struct input_event, with places in the root window
+    AGENT_SET_MODE, // struct mode_request, for the one monitor that is virtual
+    AGENT_OFFER,    // a list of types, an empty string, and the bytes
+    AGENT_READ,     // a type of the selection. The answer has this message's serial
+
+    // From it.
+    AGENT_SCREEN,      // struct agent_screen: first of all, and after each change
+    AGENT_TYPES,       // a list: another client has the selection. The serial is the last offer's
+    AGENT_NO_OWNER,    // likewise, when nobody has
+    AGENT_READ_DONE,   // the bytes
+    AGENT_READ_FAILED, // why
+};
+
+struct agent_screen {
+    bool has_input;
+    int monitor_count;
+    struct agent_monitor {
+        struct monitor_info info;
+        int x, y;
+    } monitors[X11_MONITORS_MAX];
+};
+
+void agent_run(struct x11_worker *worker, xcb_connection_t *connection, xcb_screen_t *screen,
+               struct error *error);
