@@ -2,11 +2,10 @@
 // own event.
 #include "daemon/audio/audio.h"
 
-#include <errno.h>
-
 #include "base/log.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "daemon/audio/context.h"
 #include "daemon/audio/encoder.h"
 #include "daemon/audio/graph.h"
 
@@ -42,10 +41,7 @@ struct audio {
     struct audio_target target;
     char detail[512];
 
-    // PipeWire's client library, driven by `loop`. It has one thread of its own, for data.
-    struct pw_loop *pw_loop;
-    sd_event_source *pw_source;
-    struct pw_context *context;
+    struct audio_context pipewire;
     struct graph *graph;
     bool is_stale; // the graph is broken, or follows an earlier target
 };
@@ -99,53 +95,12 @@ static void on_chunk(void *data, const struct chunk *chunk)
 
 static const struct graph_events graph_events = {on_chunk, on_state, on_broken};
 
-static int on_pipewire(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
-                       void *data)
-{
-    struct audio *audio = data;
-    pw_loop_iterate(audio->pw_loop, 0);
-    return 0;
-}
-
-static void close_pipewire(struct audio *audio)
-{
-    audio->pw_source = sd_event_source_disable_unref(audio->pw_source);
-    if (audio->context)
-        pw_context_destroy(audio->context);
-    audio->context = NULL;
-    if (audio->pw_loop) {
-        pw_loop_leave(audio->pw_loop);
-        pw_loop_destroy(audio->pw_loop);
-        pw_deinit();
-    }
-    audio->pw_loop = NULL;
-}
-
-static bool open_pipewire(struct audio *audio, struct error *error)
-{
-    pw_init(NULL, NULL);
-    audio->pw_loop = pw_loop_new(NULL);
-    if (audio->pw_loop) {
-        pw_loop_enter(audio->pw_loop);
-        audio->context = pw_context_new(audio->pw_loop, NULL, 0);
-    }
-    int result = audio->context
-                     ? sd_event_add_io(audio->loop, &audio->pw_source,
-                                       pw_loop_get_fd(audio->pw_loop), EPOLLIN, on_pipewire, audio)
-                     : -errno;
-    if (result >= 0)
-        return true;
-    close_pipewire(audio);
-    return fail(error, "cannot set up PipeWire's client: %s; is PipeWire installed?",
-                strerror(-result));
-}
-
 static void start_capture(struct audio *audio)
 {
     struct error error;
-    if (audio->context || open_pipewire(audio, &error))
-        audio->graph = graph_create(audio->context, audio->target.socket, audio->target.source,
-                                    &graph_events, audio, &error);
+    if (audio_context_open(&audio->pipewire, audio->loop, &error))
+        audio->graph = graph_create(audio->pipewire.context, audio->target.socket,
+                                    audio->target.source, &graph_events, audio, &error);
     if (!audio->graph)
         on_broken(audio, error.text);
 }
@@ -189,7 +144,7 @@ static void update(void *data)
         audio->is_stale = false;
     }
     if (why_idle(audio)) {
-        close_pipewire(audio);
+        audio_context_close(&audio->pipewire);
         TEXT_COPY(audio->detail, CONNECTING);
     } else if (!audio->graph) {
         start_capture(audio);
@@ -212,7 +167,7 @@ void audio_destroy(struct audio *audio)
     if (!audio)
         return;
     graph_destroy(audio->graph);
-    close_pipewire(audio);
+    audio_context_close(&audio->pipewire);
     struct audio_stream *stream, *next;
     spa_list_for_each_safe (stream, next, &audio->streams, link)
         prune(stream, true);
@@ -231,6 +186,11 @@ void audio_set_source(struct audio *audio, const char *source, const char *pipew
     audio->is_stale = true;
     TEXT_COPY(audio->detail, CONNECTING);
     timer_start(&audio->update, 0);
+}
+
+const char *audio_socket(const struct audio *audio)
+{
+    return audio->target.has_desktop ? audio->target.socket : NULL;
 }
 
 static void on_packet(void *data, const struct sound_packet *packet)

@@ -17,6 +17,8 @@ void audio_destroy(struct audio *audio);
 // `source` is `[audio] source`. `pipewire_socket` is empty for the usual one, and NULL while there
 // is no desktop. Whatever is missing is waited for. The same arguments again change nothing.
 void audio_set_source(struct audio *audio, const char *source, const char *pipewire_socket);
+// That `pipewire_socket`.
+const char *audio_socket(const struct audio *audio);
 
 // NULL, with the reason in the log, if `params` are out of range. Subscribers with equal ones share
 // an encoder. While nothing is captured no packets come, not even silent ones. A headless
