@@ -1,5 +1,6 @@
 #include "wayland/display.h"
 
+#include <capture-protocol.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -48,7 +49,8 @@ static void on_mode(void *data, UNUSED struct wl_output *proxy, uint32_t flags, 
 static void on_done(void *data, UNUSED struct wl_output *proxy)
 {
     struct wayland_output *output = data;
-    output->is_described = output->place.width > 0 && output->place.height > 0;
+    output->is_described = min_int(output->place.width, output->place.height) > 0 &&
+                           min_int(output->width, output->height) > 0;
     if (output->is_described)
         tell_of_outputs(output->display);
 }
@@ -94,8 +96,7 @@ static void ask_for_places(struct wayland_display *display)
     static const struct zxdg_output_v1_listener listener = {on_position, on_size, on_xdg_done,
                                                             on_name, on_description};
     struct wayland_output *output;
-    wl_list_for_each(output, &display->outputs, link)
-    {
+    wl_list_for_each (output, &display->outputs, link) {
         if (output->xdg || !display->xdg_outputs)
             continue;
         output->xdg = zxdg_output_manager_v1_get_xdg_output(display->xdg_outputs, output->proxy);
@@ -149,14 +150,12 @@ static void on_global_remove(void *data, UNUSED struct wl_registry *registry, ui
 {
     struct wayland_display *display = data;
     struct global *global;
-    wl_array_for_each(global, &display->globals)
-    {
+    wl_array_for_each (global, &display->globals) {
         if (global->name == name)
             *global = (struct global){0};
     }
     struct wayland_output *output;
-    wl_list_for_each(output, &display->outputs, link)
-    {
+    wl_list_for_each (output, &display->outputs, link) {
         if (output->global == name) {
             remove_output(output);
             tell_of_outputs(display);
@@ -235,7 +234,8 @@ void wayland_display_destroy(struct wayland_display *display)
     if (!display)
         return;
     struct wayland_output *output, *next;
-    wl_list_for_each_safe(output, next, &display->outputs, link) remove_output(output);
+    wl_list_for_each_safe (output, next, &display->outputs, link)
+        remove_output(output);
     wayland_forget(display->round_trip);
     wayland_forget(display->xdg_outputs);
     wayland_forget(display->registry);
@@ -300,11 +300,22 @@ void wayland_forget(void *proxy)
         wl_proxy_destroy(proxy);
 }
 
+bool wayland_has_image_copy(const struct wayland_display *display)
+{
+    return wayland_version(display, ext_image_copy_capture_manager_v1_interface.name) &&
+           wayland_version(display, ext_output_image_capture_source_manager_v1_interface.name);
+}
+
+bool wayland_has_screencopy(const struct wayland_display *display)
+{
+    return wayland_version(display, zwlr_screencopy_manager_v1_interface.name) >=
+           ZWLR_SCREENCOPY_FRAME_V1_BUFFER_DONE_SINCE_VERSION;
+}
+
 struct wayland_output *wayland_find_output(const struct wayland_display *display, const char *name)
 {
     struct wayland_output *output;
-    wl_list_for_each(output, &display->outputs, link)
-    {
+    wl_list_for_each (output, &display->outputs, link) {
         if (output->is_described && (!name[0] || strcmp(output->name, name) == 0))
             return output;
     }

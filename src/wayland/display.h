@@ -66,5 +66,17 @@ void *wayland_bind(struct wayland_display *display, const struct wl_interface *i
 // Frees a proxy, or NULL, without a word to the compositor: for when the connection ends anyway.
 void wayland_forget(void *proxy);
 
+// Its size in pixels as the user sees it.
+static inline struct rect wayland_output_upright(const struct wayland_output *output)
+{
+    return output->transform & WL_OUTPUT_TRANSFORM_90
+               ? (struct rect){0, 0, output->height, output->width}
+               : (struct rect){0, 0, output->width, output->height};
+}
+
+// The two ways to have an output's picture copied.
+bool wayland_has_image_copy(const struct wayland_display *display);
+bool wayland_has_screencopy(const struct wayland_display *display);
+
 // With an empty name, the first. NULL if there is none.
 struct wayland_output *wayland_find_output(const struct wayland_display *display, const char *name);

@@ -3,31 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <linux/dma-buf.h>
 #include <string.h>
 #include <xf86drm.h>
 
-#include "base/io.h"
 #include "picture/fence.h"
-
-static bool acquire_implicit(int dmabuf, int *fence, struct error *error)
-{
-    *fence = -1;
-    if (wait_readable(dmabuf, 0))
-        return true;
-#ifdef DMA_BUF_IOCTL_EXPORT_SYNC_FILE
-    struct dma_buf_export_sync_file writers = {.flags = DMA_BUF_SYNC_READ};
-    if (drmIoctl(dmabuf, DMA_BUF_IOCTL_EXPORT_SYNC_FILE, &writers) == 0) {
-        *fence = writers.fd;
-        return true;
-    }
-#endif
-    // Before Linux 6.0 only the CPU can wait. What is no dmabuf of the kernel's has no fence.
-    struct dma_buf_sync nothing = {0};
-    bool is_dmabuf = drmIoctl(dmabuf, DMA_BUF_IOCTL_SYNC, &nothing) < 0 && errno == EINVAL &&
-                     lseek(dmabuf, 0, SEEK_END) > 0;
-    return !is_dmabuf || fence_wait(dmabuf, error);
-}
 
 #if HAVE_EXPLICIT_SYNC
 int sync_open_device(void)
@@ -67,7 +46,7 @@ bool buffer_sync_acquire(const struct buffer_sync *sync, int device,
                          const struct spa_buffer *buffer, int *fence, struct error *error)
 {
     if (!sync->acquire)
-        return acquire_implicit((int)buffer->datas[0].fd, fence, error);
+        return fence_of_dmabuf((int)buffer->datas[0].fd, fence, error);
 
     // This waits only until the desktop has submitted its drawing, which it mostly has long since.
     uint32_t timeline = sync->acquire;
@@ -109,7 +88,7 @@ bool buffer_sync_init(UNUSED struct buffer_sync *sync, UNUSED int device,
 bool buffer_sync_acquire(UNUSED const struct buffer_sync *sync, UNUSED int device,
                          const struct spa_buffer *buffer, int *fence, struct error *error)
 {
-    return acquire_implicit((int)buffer->datas[0].fd, fence, error);
+    return fence_of_dmabuf((int)buffer->datas[0].fd, fence, error);
 }
 
 void buffer_sync_release(UNUSED struct buffer_sync *sync, UNUSED int device,

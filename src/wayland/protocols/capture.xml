@@ -56,6 +56,15 @@
       <arg name="source" type="object" interface="ext_image_capture_source_v1"/>
       <arg name="options" type="uint"/>
     </request>
+    <request name="create_pointer_cursor_session">
+      <arg name="id" type="new_id" interface="ext_image_copy_capture_cursor_session_v1"/>
+      <arg name="source" type="object" interface="ext_image_capture_source_v1"/>
+      <arg name="pointer" type="object" interface="wl_pointer"/>
+    </request>
+    <request name="destroy" type="destructor"/>
+  </interface>
+  <interface name="ext_image_copy_capture_cursor_session_v1" version="1">
+    <request name="destroy" type="destructor"/>
   </interface>
   <interface name="ext_image_copy_capture_session_v1" version="1">
     <request name="create_frame">

@@ -12,9 +12,9 @@ PROTOCOL_USERS := $(foreach object,$(OBJECTS), \
 	$(if $(findstring /wayland/,$(object:$(BUILD)%=%))$(findstring /kwin,$(object)),$(object)))
 vpath %.xml $(sort $(dir $(PROTOCOLS)))
 
-$(PROTOCOL_FOLDER)/%-protocol.h: %.xml | $(BUILD)/flags
+$(PROTOCOL_FOLDER)/%-protocol.h: %.xml src/wayland/protocols/protocols.mk | $(BUILD)/flags
 	@mkdir -p $(@D)
-	wayland-scanner --include-core-only client-header $< $@
+	wayland-scanner client-header $< $@
 
 $(PROTOCOL_FOLDER)/interfaces.inc: $(PROTOCOLS) | $(BUILD)/flags
 	@mkdir -p $(@D)

@@ -1,0 +1,237 @@
+#include "daemon/desktop/wayland/keyboard.h"
+
+#include <input-protocol.h>
+#include <linux/input-event-codes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "daemon/desktop/wayland/keymap.h"
+
+struct modifier_state {
+    xkb_mod_mask_t depressed, latched, locked;
+    xkb_layout_index_t layout;
+};
+
+struct keyboard {
+    struct wl_seat *seat;
+    struct wl_keyboard *listener; // which is told the keymap of the keyboard that was used last
+    bool had_no_keyboard;
+    struct zwp_virtual_keyboard_manager_v1 *manager;
+    struct zwp_virtual_keyboard_v1 *device;
+
+    struct keymap keymap;
+    bool keymap_is_sent;
+    struct xkb_state *state; // of the keys that are pressed by their place
+    bool is_down[KEY_CNT];
+    struct modifier_state sent;
+
+    uint32_t keysym_key; // that is held for a keysym, or 0
+    bool keysym_is_by_place;
+};
+
+static struct modifier_state own_modifiers(const struct keyboard *keyboard)
+{
+    struct xkb_state *state = keyboard->state;
+    return (struct modifier_state){xkb_state_serialize_mods(state, XKB_STATE_MODS_DEPRESSED),
+                                   xkb_state_serialize_mods(state, XKB_STATE_MODS_LATCHED),
+                                   xkb_state_serialize_mods(state, XKB_STATE_MODS_LOCKED),
+                                   xkb_state_serialize_layout(state, XKB_STATE_LAYOUT_EFFECTIVE)};
+}
+
+static bool send_keymap(struct keyboard *keyboard)
+{
+    uint32_t size = 0;
+    CLEANUP(close_fd) int fd = keymap_export(&keyboard->keymap, &size);
+    if (fd < 0)
+        return false;
+    zwp_virtual_keyboard_v1_keymap(keyboard->device, WL_KEYBOARD_KEYMAP_FORMAT_XKB_V1, fd, size);
+    keyboard->keymap_is_sent = true;
+    keyboard->sent.layout = XKB_LAYOUT_INVALID; // the compositor starts afresh
+    return true;
+}
+
+static void send_modifiers(struct keyboard *keyboard, struct modifier_state state)
+{
+    if (!keyboard->keymap_is_sent && !send_keymap(keyboard))
+        log_warning("cannot give the compositor a new keymap, so keys may come out wrong");
+    if (memcmp(&state, &keyboard->sent, sizeof state) != 0)
+        zwp_virtual_keyboard_v1_modifiers(keyboard->device, state.depressed, state.latched,
+                                          state.locked, state.layout);
+    keyboard->sent = state;
+}
+
+static void send_key(struct keyboard *keyboard, uint32_t key, bool pressed)
+{
+    zwp_virtual_keyboard_v1_key(keyboard->device, wayland_event_time(), key, pressed);
+}
+
+void keyboard_send_key(struct keyboard *keyboard, uint32_t key, bool pressed)
+{
+    if (keyboard->is_down[key] == pressed)
+        return;
+    keyboard->is_down[key] = pressed;
+    if (keymap_restore(&keyboard->keymap, own_modifiers(keyboard).layout))
+        keyboard->keymap_is_sent = false;
+    send_modifiers(keyboard, own_modifiers(keyboard));
+    send_key(keyboard, key, pressed);
+    xkb_state_update_key(keyboard->state, key + XKB_EVDEV_OFFSET,
+                         pressed ? XKB_KEY_DOWN : XKB_KEY_UP);
+    send_modifiers(keyboard, own_modifiers(keyboard));
+}
+
+static xkb_mod_mask_t mask_of(const struct keyboard *keyboard, const char *modifier)
+{
+    return 1U << xkb_keymap_mod_get_index(keyboard->keymap.desktop, modifier);
+}
+
+// Not by a tap, as the keymap may have made that key another Control or Escape.
+void keyboard_set_lock(struct keyboard *keyboard, uint32_t key, bool on)
+{
+    struct modifier_state state = own_modifiers(keyboard);
+    xkb_mod_mask_t lock =
+        mask_of(keyboard, key == KEY_CAPSLOCK ? XKB_MOD_NAME_CAPS : XKB_MOD_NAME_NUM);
+    xkb_state_update_mask(keyboard->state, state.depressed, state.latched,
+                          on ? state.locked | lock : state.locked & ~lock, 0, 0,
+                          xkb_state_serialize_layout(keyboard->state, XKB_STATE_LAYOUT_LOCKED));
+    send_modifiers(keyboard, own_modifiers(keyboard));
+}
+
+bool keyboard_learn(struct keyboard *keyboard, xkb_keysym_t keysym)
+{
+    struct stroke stroke;
+    if (keymap_find(&keyboard->keymap, own_modifiers(keyboard).layout, keysym, &stroke))
+        return false;
+    keymap_add(&keyboard->keymap, keysym);
+    keyboard->keymap_is_sent = false;
+    return true;
+}
+
+static void lift_keysym(struct keyboard *keyboard)
+{
+    uint32_t key = keyboard->keysym_key;
+    keyboard->keysym_key = 0;
+    if (key && keyboard->keysym_is_by_place) {
+        keyboard_send_key(keyboard, key, false);
+    } else if (key) {
+        send_key(keyboard, key, false);
+        send_modifiers(keyboard, own_modifiers(keyboard));
+    }
+}
+
+void keyboard_hold_keysym(struct keyboard *keyboard, xkb_keysym_t keysym, bool is_text)
+{
+    lift_keysym(keyboard);
+    struct modifier_state own = own_modifiers(keyboard);
+    struct stroke stroke;
+    if (keysym == XKB_KEY_NoSymbol || !keymap_find(&keyboard->keymap, own.layout, keysym, &stroke))
+        return;
+    keyboard->keysym_key = stroke.key;
+    // Keys such as Shift and the arrows act with whatever else is held.
+    keyboard->keysym_is_by_place =
+        !is_text && keysym_is_function(keysym) && !stroke.modifiers && stroke.layout == own.layout;
+    keyboard_send_key(keyboard, stroke.key, keyboard->keysym_is_by_place);
+    if (keyboard->keysym_is_by_place)
+        return;
+    xkb_mod_mask_t shortcuts = mask_of(keyboard, XKB_MOD_NAME_CTRL) |
+                               mask_of(keyboard, XKB_MOD_NAME_ALT) |
+                               mask_of(keyboard, XKB_MOD_NAME_LOGO);
+    send_modifiers(keyboard, (struct modifier_state){
+                                 .depressed = stroke.modifiers | (own.depressed & shortcuts),
+                                 .locked = own.locked & mask_of(keyboard, XKB_MOD_NAME_NUM),
+                                 .layout = stroke.layout});
+    send_key(keyboard, stroke.key, true);
+}
+
+// What is held and locked stays so.
+static void renew_state(struct keyboard *keyboard)
+{
+    xkb_mod_mask_t locked = keyboard->state ? own_modifiers(keyboard).locked : 0;
+    xkb_state_unref(keyboard->state);
+    keyboard->state = xkb_state_new(keyboard->keymap.desktop);
+    if (!keyboard->state)
+        abort();
+    xkb_state_update_mask(keyboard->state, 0, 0, locked, 0, 0, 0);
+    for (uint32_t key = 0; key < KEY_CNT; key++) {
+        if (keyboard->is_down[key])
+            xkb_state_update_key(keyboard->state, key + XKB_EVDEV_OFFSET, XKB_KEY_DOWN);
+    }
+}
+
+// The keymap is the only event that a client without a window needs.
+static int on_keyboard_event(UNUSED const void *listener, void *proxy, UNUSED uint32_t number,
+                             const struct wl_message *event, union wl_argument *arguments)
+{
+    struct keyboard *keyboard = wl_proxy_get_user_data(proxy);
+    if (strcmp(event->name, "keymap") != 0)
+        return 0;
+    if (keymap_adopt(&keyboard->keymap, arguments[1].h, arguments[2].u)) {
+        renew_state(keyboard);
+        keyboard->keymap_is_sent = false;
+    }
+    close(arguments[1].h);
+    return 0;
+}
+
+// With its keymap at once: applications may be told of the keyboard before it is used.
+static bool plug_in(struct keyboard *keyboard)
+{
+    struct zwp_virtual_keyboard_v1 *old = keyboard->device;
+    keyboard->device =
+        zwp_virtual_keyboard_manager_v1_create_virtual_keyboard(keyboard->manager, keyboard->seat);
+    if (!send_keymap(keyboard)) {
+        zwp_virtual_keyboard_v1_destroy(keyboard->device);
+        keyboard->device = old;
+        return false;
+    }
+    if (old)
+        zwp_virtual_keyboard_v1_destroy(old);
+    return true;
+}
+
+static void on_capabilities(void *data, struct wl_seat *seat, uint32_t capabilities)
+{
+    struct keyboard *keyboard = data;
+    if (keyboard->listener)
+        return;
+    if (!(capabilities & WL_SEAT_CAPABILITY_KEYBOARD)) {
+        keyboard->had_no_keyboard = true;
+        return;
+    }
+    keyboard->listener = wl_seat_get_keyboard(seat);
+    wl_proxy_add_dispatcher((struct wl_proxy *)keyboard->listener, on_keyboard_event, NULL,
+                            keyboard);
+    // Where ours is the only keyboard, sway 1.7 shows its own keymap only as one is plugged in.
+    if (keyboard->had_no_keyboard)
+        plug_in(keyboard);
+}
+
+struct keyboard *keyboard_create(struct wayland_display *display, struct error *error)
+{
+    static const struct wl_seat_listener listener = {.capabilities = on_capabilities};
+    struct keyboard *keyboard = NEW(struct keyboard);
+    if (!keymap_init(&keyboard->keymap, error)) {
+        free(keyboard);
+        return NULL;
+    }
+    renew_state(keyboard);
+    keyboard->seat = wayland_bind(display, &wl_seat_interface, 1);
+    wl_seat_add_listener(keyboard->seat, &listener, keyboard);
+    keyboard->manager = wayland_bind(display, &zwp_virtual_keyboard_manager_v1_interface, 1);
+    if (plug_in(keyboard))
+        return keyboard;
+    error_set(error, "cannot write a keymap for the compositor");
+    keyboard_destroy(keyboard);
+    return NULL;
+}
+
+void keyboard_destroy(struct keyboard *keyboard)
+{
+    if (keyboard->device)
+        zwp_virtual_keyboard_v1_destroy(keyboard->device);
+    wayland_forget(keyboard->manager);
+    wayland_forget(keyboard->listener);
+    wayland_forget(keyboard->seat);
+    xkb_state_unref(keyboard->state);
+    keymap_finish(&keyboard->keymap);
+    free(keyboard);
+}

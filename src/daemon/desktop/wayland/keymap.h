@@ -1,0 +1,50 @@
+// The virtual keyboard's keymap: the desktop's own, and one more layout, whose keys are given
+// whatever characters have to be typed.
+#pragma once
+
+#include <xkbcommon/xkbcommon.h>
+
+#include "base/error.h"
+
+enum {
+    XKB_EVDEV_OFFSET = 8,
+    SPARE_KEYS = 47 // those of a keyboard that give characters
+};
+
+struct keymap {
+    struct xkb_keymap *desktop;
+    xkb_keysym_t spare[SPARE_KEYS]; // what each gives in the added layout, or 0
+    unsigned given;                 // counts them; the oldest makes way
+};
+
+// How a keysym is typed.
+struct stroke {
+    uint32_t key; // evdev's
+    xkb_mod_mask_t modifiers;
+    xkb_layout_index_t layout;
+};
+
+// Such as Return, the modifiers, dead keys and those of the keypad.
+static inline bool keysym_is_function(xkb_keysym_t keysym)
+{
+    return keysym >= XKB_KEY_ISO_Lock && keysym <= XKB_KEY_Delete;
+}
+
+// It starts with the default of libxkbcommon, which follows XKB_DEFAULT_LAYOUT and its kin.
+bool keymap_init(struct keymap *keymap, struct error *error);
+void keymap_finish(struct keymap *keymap);
+
+// Takes a keymap that the compositor has sent, and returns true, if that is a new one of a real
+// keyboard.
+bool keymap_adopt(struct keymap *keymap, int fd, size_t size);
+
+// Returns a file with the text of it, for the compositor, or -1.
+int keymap_export(const struct keymap *keymap, uint32_t *size);
+
+// Prefers the desktop's own key in this layout.
+bool keymap_find(const struct keymap *keymap, xkb_layout_index_t layout, xkb_keysym_t keysym,
+                 struct stroke *stroke);
+// Before a key is pressed by its place in this layout. Returns whether the keymap has changed.
+bool keymap_restore(struct keymap *keymap, xkb_layout_index_t layout);
+// The next SPARE_KEYS - 1 that are added leave it in place.
+void keymap_add(struct keymap *keymap, xkb_keysym_t keysym);
