@@ -12,6 +12,7 @@ prepare_session() {
 			fail "KWin's own monitors are all of one size, and at 60 Hz" 2
 	done
 	export XDG_CURRENT_DESKTOP=KDE KDE_FULL_SESSION=true QT_QPA_PLATFORM=wayland
+	[[ ! -e /etc/xdg/menus/plasma-applications.menu ]] || export XDG_MENU_PREFIX=plasma-
 }
 
 start_compositor() {

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 
 needs=(sway swaymsg)
-panel=(waybar wofi)
+panel=(waybar wofi foot)
 # Not the config of the user's real session, which may start a screen locker.
 settings=${XDG_CONFIG_HOME:-$HOME/.config}/punktd-desktop
 # Debian reserves this id, so no other process has it.
@@ -14,9 +14,11 @@ must_drop_root() {
 	[[ $UID == 0 && $(sway --version) =~ \ 1\.[0-7]([^0-9]|$) ]]
 }
 
+# write_config BACKGROUND
 write_config() {
 	local each rate number=0
 	cat "$sessions/sway.conf"
+	echo "output * background \"$1\" fill #27415c"
 	for each in "${monitors[@]}"; do
 		[[ $each == *@* ]] && rate=Hz || rate=
 		echo "output HEADLESS-$((++number)) mode $each$rate"
@@ -28,28 +30,37 @@ write_config() {
 prepare_session() {
 	[[ ${#monitors[@]} -gt 0 ]] || monitors=(1920x1080)
 	export XDG_CURRENT_DESKTOP=sway SWAYSOCK=$folder/sway.sock
-	# Its Xwayland would let none of root's programs in.
-	! must_drop_root || x11=false
+}
+
+# Xwayland lets in only its own user, and whoever has its cookie.
+share_x_cookie() {
+	export XAUTHORITY=$folder/sway/Xauthority
+	{
+		printf '\377\377\0\0\0\0\0\22MIT-MAGIC-COOKIE-1\0\20' # for any host and display
+		head -c 16 /dev/urandom
+	} >"$XAUTHORITY"
+	printf '#!/bin/sh\nexec Xwayland "$@" -auth Xauthority\n' >"$folder/sway/Xwayland"
+	chmod +x "$folder/sway/Xwayland"
 }
 
 # start_unprivileged VARIABLE=VALUE...
 # That id has no way through root's folder, but can stay in the one that it starts in. Its config
-# needs a whole path, and so lies in /tmp until it has been read.
+# needs a whole path, and so lies in /tmp.
 start_unprivileged() {
-	local config
-	config=$(mktemp -p /tmp)
-	write_config >"$config"
+	local here=/proc/self/cwd
 	mkdir "$folder/sway"
-	chown $UNPRIVILEGED "$folder/sway" "$config"
+	cp "$sessions/background.svg" "$folder/sway/"
+	! $x11 || share_x_cookie
+	temporary=$(mktemp -p /tmp)
+	write_config $here/background.svg >"$temporary"
+	chown -R $UNPRIVILEGED "$folder/sway" "$temporary"
 	ln -s sway/wayland-1 "$folder/wayland-0"
 	ln -s sway/sway.sock "$SWAYSOCK"
 	start compositor -C "$folder/sway" -i PATH="$PATH" "$@" WLR_RENDERER=pixman \
-		XKB_DEFAULT_LAYOUT="$layout" XKB_DEFAULT_VARIANT="$variant" \
-		XDG_RUNTIME_DIR=/proc/self/cwd XDG_CACHE_HOME=/proc/self/cwd SWAYSOCK=sway.sock \
+		XKB_DEFAULT_LAYOUT="$layout" XKB_DEFAULT_VARIANT="$variant" WLR_XWAYLAND=$here/Xwayland \
+		XDG_RUNTIME_DIR=$here XDG_CACHE_HOME=$here SWAYSOCK=sway.sock \
 		setpriv --reuid $UNPRIVILEGED --regid $UNPRIVILEGED --clear-groups --no-new-privs \
-		--pdeathsig TERM sway --unsupported-gpu --config "$config"
-	await sway has_monitor
-	rm "$config"
+		--pdeathsig TERM sway --unsupported-gpu --config "$temporary"
 }
 
 start_compositor() {
@@ -57,12 +68,12 @@ start_compositor() {
 		WLR_HEADLESS_OUTPUTS="${#monitors[@]}")
 	if must_drop_root; then
 		start_unprivileged "${variables[@]}"
-		return
+	else
+		has_gpu || variables+=(WLR_RENDERER=pixman)
+		write_config "$sessions/background.svg" >"$folder/sway.conf"
+		ln -s wayland-1 "$folder/wayland-0"
+		start compositor "${variables[@]}" sway --unsupported-gpu --config "$folder/sway.conf"
 	fi
-	has_gpu || variables+=(WLR_RENDERER=pixman)
-	write_config >"$folder/sway.conf"
-	ln -s wayland-1 "$folder/wayland-0"
-	start compositor "${variables[@]}" sway --unsupported-gpu --config "$folder/sway.conf"
 	await sway has_monitor
 	! $x11 || await Xwayland find_x_display
 }
