@@ -22,6 +22,7 @@ INSTALLED_TEXTS = $(foreach unit,$(wildcard systemd/*.service),$(unit):$(UNITDIR
 	packaging/completion/punktd.fish:$(DATADIR)/fish/vendor_completions.d/punktd.fish \
 	packaging/completion/punktd.zsh:$(ZSHDIR)/_punktd \
 	packaging/60-punktd.rules:$(UDEVDIR)/60-punktd.rules \
+	packaging/modules-load.conf:$(PREFIX)/lib/modules-load.d/punktd.conf \
 	host.conf:$(DATADIR)/doc/punktd/host.conf
 
 .PHONY: install uninstall deb

@@ -1,4 +1,5 @@
-# `make run` takes a fresh machine to a running daemon. `make run CONFIG=FILE` uses another config.
+# `make run` takes a fresh machine to a running daemon. `make run CONFIG=FILE` uses another config,
+# and `make run SESSION=gnome` that headless desktop.
 
 CONFIG ?= host.conf
 
@@ -7,4 +8,4 @@ CONFIG ?= host.conf
 run:
 	@scripts/packages install build run
 	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) all >&2
-	@exec scripts/run $(BUILD) $(CONFIG)
+	@exec scripts/run $(BUILD) $(CONFIG) $(SESSION)

@@ -37,10 +37,16 @@ provide_system_bus() {
 	await D-Bus test -S "$folder/system-bus"
 }
 
+# It takes its names on the bus long before it has loaded.
+shell_answers() {
+	ask_bus --dest=org.gnome.Shell /org/gnome/Shell org.freedesktop.DBus.Properties.Get \
+		string:org.gnome.Shell string:ShellVersion >/dev/null
+}
+
 start_compositor() {
 	provide_system_bus
 	start_mutter gnome-shell
-	await "GNOME Shell" is_on_bus org.gnome.Shell
+	await "GNOME Shell" shell_answers
 }
 
 # The shell is its own panel.

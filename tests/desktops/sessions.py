@@ -94,6 +94,11 @@ class Session(contextlib.ExitStack):
         self.pid = self.process.pid
         self._display = self.desktop.env["DISPLAY"] = f":{int(self.process.read_line(TIMEOUT))}"
 
+    def wait_until_loaded(self):
+        """GNOME Shell answers while it is still loading, and finishes once it has a monitor."""
+        if self.kind == "gnome":
+            wait_until(lambda: "GNOME Shell started" in self.private.log, "the shell")
+
     @property
     def _join(self):
         return [] if self.kind == "x11" else JOIN

@@ -120,16 +120,19 @@ def test_it_names_what_is_missing(bare_desktop):
 
 
 @pytest.mark.parametrize("words", ["--frobnicate", "--join", "--name", "--name a/b", "--monitor 9",
+                                   "--monitor 320x240@241", "--session twm",
+                                   "--session sway --join true",
                                    "--join --monitor 320x240 true", "--keyboard de --join true"])
 def test_bad_usage_exits_2(bare_desktop, words):
     assert bare_desktop.run([SCRIPT, *words.split()]).returncode == 2
 
 
-def start_run(desktop, config):
+def start_run(desktop, config, *session):
     """Starts scripts/run with the desktop's folder as the build folder."""
     (desktop.folder / "punktd").symlink_to(PUNKTD)
     (desktop.folder / "host.conf").write_text(config + "[video]\nroute = cpu\nencoder = software\n")
-    return desktop.spawn([ROOT / "scripts/run", desktop.folder, "host.conf"], {"SHELL": "/bin/sh"})
+    return desktop.spawn([ROOT / "scripts/run", desktop.folder, "host.conf", *session],
+                         {"SHELL": "/bin/sh"})
 
 
 def press_ctrl_c(process):
@@ -142,7 +145,7 @@ def press_ctrl_c(process):
 def test_run_starts_a_desktop_and_says_where_it_records(bare_desktop):
     log = bare_desktop.folder / "desktop.log"
     log.touch(0o644)
-    run = start_run(bare_desktop, "[capture]\nsize = 320x240\n")
+    run = start_run(bare_desktop, "[capture]\nsize = 320x240\n", "mutter")
     path = wait_until(lambda: re.search(r"ffplay (\S+)", run.log.read_text()), "a hint")[1]
     wait_until(lambda: os.path.exists(path) and video.keyframe_flags(path), "a frame")
     assert json.loads(bare_desktop.run([PUNKTD, "status", "--json"]).stdout)["recording"] == path
@@ -152,7 +155,7 @@ def test_run_starts_a_desktop_and_says_where_it_records(bare_desktop):
 
 
 def test_run_serves_a_desktop_to_the_link_and_records_nothing(bare_desktop, join):
-    run = start_run(bare_desktop, "[capture]\nsize = 320x240\n[web]\nlisten = 0\n")
+    run = start_run(bare_desktop, "[capture]\nsize = 320x240\n[web]\nlisten = 0\n", "mutter")
     wait_until(lambda: "listening for viewers" in run.log.read_text(), "the server")
     hint = re.search(r"To get the link to the desktop: (.*)", run.log.read_text())[1]
     viewer = join(bare_desktop.run(hint.split()).stdout.strip())
