@@ -24,6 +24,7 @@ static const char *media_type(const char *path)
         {".css", "text/css; charset=utf-8"},
         {".js", "text/javascript; charset=utf-8"},
         {".svg", "image/svg+xml"},
+        {".webmanifest", "application/manifest+json"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
         if (strcmp(strrchr(path, '.'), types[i][0]) == 0)

@@ -1,6 +1,8 @@
 // Starts the viewer, if this browser can run it.
 
 import {element} from "./dom.js";
+import {Gamepads} from "./gamepads.js";
+import {Microphone} from "./microphone.js";
 import {showNotice} from "./notice.js";
 import {enterToken, takeToken} from "./token.js";
 import {decodableFormats} from "./video.js";
@@ -25,6 +27,8 @@ async function start() {
         stayAboveKeyboard(visualViewport);
 
     const viewer = new Viewer(await decodableFormats());
+    new Microphone();
+    new Gamepads();
     const link = element("link", HTMLInputElement);
     element("link-form").addEventListener("submit", event => {
         event.preventDefault();

@@ -10,6 +10,7 @@
  * @property {boolean} input
  * @property {boolean} clipboard
  * @property {boolean} resize
+ * @property {boolean} microphone
  * @property {number} viewers
  */
 
