@@ -1,4 +1,4 @@
-"""Measures a program that captures the node `screen` and writes H.264 to a pipe."""
+"""Measures a program that captures a scripted screen and writes H.264 to a pipe."""
 
 import fcntl
 import os
@@ -55,6 +55,12 @@ class Reader(threading.Thread):
         parts = np.searchsorted(np.cumsum([len(part) for part in self.parts]), np.cumsum(lengths))
         return stream, [(length, self.times[part]) for length, part in zip(lengths, parts)]
 
+    def frames(self):
+        """For each, its length, the time of its last byte, and its picture."""
+        stream, packets = self.drain()
+        for packet, picture in zip(packets, video.pictures(stream), strict=True):
+            yield *packet, picture
+
 
 def family(pid):
     children = [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children")
@@ -85,18 +91,17 @@ def luma_psnr(producer, scene, planes):
     return video.psnr(np.array(list(planes.values())), np.array(wanted))
 
 
-def measure_moving(process, producer, scene, rate, seconds):
-    reader = Reader(process.stdout)
+def measure_moving(process, producer, scene, rate, seconds, reader=None):
+    reader = reader or Reader(process.stdout)
     producer.start_run(scene=scene, rate=rate, frames=round((WARM_UP + seconds) * rate))
     time.sleep(WARM_UP)
     start, cpu = time.monotonic_ns(), cpu_seconds(process.pid)
     queued = {frame.number: frame.time for frame in producer.finish_run(seconds + 60)["frames"]}
     end, cpu = time.monotonic_ns(), cpu_seconds(process.pid) - cpu
     resident = memory(process.pid)
-    stream, packets = reader.drain()
 
     size, arrivals, delays, planes = 0, [], [], {}
-    for (length, arrival), picture in zip(packets, video.pictures(stream), strict=True):
+    for length, arrival, picture in reader.frames():
         number = video.number(picture, scene)
         sent = queued.pop(number, None)
         if start < arrival <= end:
