@@ -91,3 +91,8 @@ void capture_set_rate(struct capture *capture, struct spa_fraction fps)
     capture->setup.options.fps = fps;
     capture->type->reconfigure(capture->source);
 }
+
+const struct cursor_tracker *capture_cursor(const struct capture *capture)
+{
+    return &capture->setup.history->cursor;
+}

@@ -25,3 +25,6 @@ void capture_resize(struct capture *capture, int width, int height);
 // Asks for another rate, with no event. Mutter's virtual monitor has to change its size and back
 // for that, so pictures pause and windows are laid out again. On all others it costs nothing.
 void capture_set_rate(struct capture *capture, struct spa_fraction fps);
+
+// As of the last update.
+const struct cursor_tracker *capture_cursor(const struct capture *capture);

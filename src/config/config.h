@@ -51,6 +51,7 @@ struct config {
     char node[256];
     char monitor[64];
     struct size monitor_size;
+    bool monitor_size_is_auto; // a virtual monitor that is there already keeps its own
     bool cursor;
 
     keyword encoder;

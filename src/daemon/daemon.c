@@ -99,8 +99,13 @@ static void on_desktop_waiting(void *data, const char *reason)
     struct daemon *daemon = data;
     streams_set_target(daemon->host.streams, NULL, NULL);
     follow_sound(daemon);
-    if (state_set(&daemon->host.state, STATE_WAITING, reason))
+    if (state_set(&daemon->host.state, 0, STATE_WAITING, reason))
         log_info("%s", reason);
+}
+
+static void on_monitor_opened(void *data, const char *source, const struct capture_target *target)
+{
+    streams_set_further_target(((struct host *)data)->streams, source, target);
 }
 
 static void on_desktop_connection(void *data, int fd)
@@ -259,8 +264,13 @@ static int on_signal(UNUSED sd_event_source *source, const struct signalfd_sigin
 
 static void create_parts(struct daemon *daemon)
 {
-    static const struct desktop_events events = {on_desktop_ready, on_desktop_waiting,
-                                                 on_desktop_connection};
+    static const struct desktop_events events = {
+        .ready = on_desktop_ready,
+        .waiting = on_desktop_waiting,
+        .connection = on_desktop_connection,
+        .opened = on_monitor_opened,
+        .monitors_changed = on_state_changed,
+    };
     struct host *host = &daemon->host;
     daemon->probe = (struct probe){host->loop, on_probed, .data = daemon};
     host->desktop = desktop_create(host->loop, &host->config, host->instance, &events, daemon);

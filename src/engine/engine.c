@@ -9,6 +9,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "engine/cursor_reporter.h"
 #include "engine/fanout.h"
 #include "engine/report.h"
 #include "engine/selector.h"
@@ -21,6 +22,7 @@ struct engine {
     struct sharer sharer; // lasts as long as the process: see sharer_stop
     struct fanout *fanout;
     struct capture *capture;
+    struct cursor_reporter cursor;
     struct spa_fraction rate;
     const char *last_refusal;
     int64_t awake_since; // the last time that heartbeats were missed, as when it was stopped
@@ -33,9 +35,19 @@ static void on_negotiate(void *data, uint64_t serial, const struct dmabuf_kinds 
     fanout_negotiate(((struct engine *)data)->fanout, offered, accepted);
 }
 
+static void tell_cursor(struct engine *engine)
+{
+    if (engine->capture && engine->start.config.cursor && fanout_omits_cursor(engine->fanout))
+        cursor_reporter_update(&engine->cursor, capture_cursor(engine->capture));
+}
+
 static void on_update(void *data, const struct capture_update *update)
 {
-    fanout_take(((struct engine *)data)->fanout, update);
+    struct engine *engine = data;
+    if (update->frame)
+        cursor_reporter_take_frame(&engine->cursor, update->frame);
+    fanout_take(engine->fanout, update);
+    tell_cursor(engine);
 }
 
 static void on_forget(void *data, struct buffer *buffer)
@@ -90,6 +102,7 @@ static void stop_capture(struct engine *engine)
     fanout_pause(engine->fanout);
     capture_destroy(engine->capture);
     engine->capture = NULL;
+    cursor_reporter_finish(&engine->cursor);
 }
 
 static void start_capture(struct engine *engine, const struct capture_target *target, int history)
@@ -111,7 +124,7 @@ static void start_capture(struct engine *engine, const struct capture_target *ta
                                       .deep = config_codec_format(config).depth > 8};
     struct error error;
     stop_capture(engine);
-    fanout_set_virtual(engine->fanout, target->width || target->resizable);
+    fanout_set_own_size(engine->fanout, (struct size){target->own_width, target->own_height});
     engine->capture = capture_create(pw_main_loop_get_loop(engine->loop), &options, history,
                                      &events, engine, &error);
     if (!engine->capture)
@@ -124,6 +137,7 @@ static void obey(struct engine *engine, const struct command *command, int *fd)
     struct capture *capture = engine->capture;
     if (command->stream) {
         fanout_obey(engine->fanout, command);
+        tell_cursor(engine);
     } else if (command->type == COMMAND_CAPTURE) {
         start_capture(engine, &command->target, *fd);
     } else if (command->type == COMMAND_RELEASE) {

@@ -32,7 +32,7 @@ struct fanout {
     struct selector selector;
     struct branch *branches; // oldest first
 
-    bool is_virtual;
+    struct size own_size;
     bool has_picture; // the route retains the source's; the next three are of that
     struct size size;
     enum colour_matrix matrix;
@@ -59,8 +59,8 @@ static struct slot_format format_for(const struct branch *branch)
 {
     const struct fanout *fanout = branch->fanout;
     const struct stream_params *params = &branch->stream.params;
-    bool has_size = params->size.width && (fanout->is_virtual || !params->size_if_virtual);
-    struct size size = has_size ? params->size : fanout->size;
+    struct size size = params->keeps_size ? fanout->own_size : params->size;
+    size = size.width ? size : fanout->size;
     bool is_601 = params->bt601 && fanout->matrix == MATRIX_BT709;
     return (struct slot_format){
         .width = align_down(size.width, 2),
@@ -440,9 +440,18 @@ void fanout_check(struct fanout *fanout, int64_t awake_since)
     }
 }
 
-void fanout_set_virtual(struct fanout *fanout, bool is_virtual)
+void fanout_set_own_size(struct fanout *fanout, struct size size)
 {
-    fanout->is_virtual = is_virtual;
+    fanout->own_size = size;
+}
+
+bool fanout_omits_cursor(const struct fanout *fanout)
+{
+    FOR_EACH (branch, fanout) {
+        if (!branch->is_closed && !branch->stream.params.cursor)
+            return true;
+    }
+    return false;
 }
 
 struct fanout *fanout_create(struct pw_loop *loop, const struct engine_start *start,

@@ -31,5 +31,8 @@ void fanout_obey(struct fanout *fanout, const struct command *command);
 // Ends the process if an encoder has hung. The time before `awake_since` is not counted.
 void fanout_check(struct fanout *fanout, int64_t awake_since);
 
-// Whether the target is a virtual monitor.
-void fanout_set_virtual(struct fanout *fanout, bool is_virtual);
+// A virtual monitor's size while no client has set one; 0x0 for any other target.
+void fanout_set_own_size(struct fanout *fanout, struct size size);
+
+// Whether any stream is without the cursor.
+bool fanout_omits_cursor(const struct fanout *fanout);

@@ -15,9 +15,9 @@ enum {
 
 // What a stream is made with. None of it changes while the stream lasts.
 struct stream_params {
-    struct size size;     // 0x0: the source's
-    bool size_if_virtual; // `size` counts only for a virtual monitor, which clients resize
-    struct fraction fps;  // the ceiling
+    struct size size;    // 0x0: the source's
+    bool keeps_size;     // while clients resize a virtual monitor, it keeps that one's own size
+    struct fraction fps; // the ceiling
     struct codec_format codec_format;
     bool bt601, full_range; // else BT.709 and limited range. An HDR source is always BT.2020
     int slices, references; // as in struct encoder_options
@@ -112,6 +112,7 @@ enum report_type {
     REPORT_SHARING, // struct text_report: why readers cannot be served; empty: they can
     REPORT_REFUSED, // struct text_report: why a stream cannot be made. It is closed
     REPORT_PACKET,  // struct packet_report, and the packet
+    REPORT_CURSOR,  // struct cursor_report, and its bitmap if that is new
 };
 
 #define HEARTBEAT (200 * MILLISECOND)
@@ -152,6 +153,14 @@ struct packet_report {
     uint64_t number;
     uint32_t dropped; // frames that newer ones have replaced since the last packet
     int32_t keyframe, after_loss, codec, width, height, depth, full_chroma, matrix, full_range;
+};
+
+// Sent while a stream is without the cursor. All is upright, and in the source's pixels.
+struct cursor_report {
+    int32_t visible;
+    int32_t x, y; // of the hotspot
+    int32_t source_width, source_height;
+    int32_t width, height, hotspot_x, hotspot_y; // of the bitmap; 0x0: there is none
 };
 
 // An engine that crashes or hangs has no last words. This page, which it shares with the daemon,

@@ -58,6 +58,12 @@ void report_packet(uint32_t stream, const struct packet_report *header, const vo
                (struct iovec){(void *)data, size});
 }
 
+void report_cursor(const struct cursor_report *header, const void *pixels, size_t size)
+{
+    send_parts(REPORT_CURSOR, 0, (struct iovec){(void *)header, sizeof *header},
+               (struct iovec){(void *)pixels, size});
+}
+
 void report_and_exit(enum report_type type, const char *culprit, const struct error *error)
 {
     struct text_report report = {0};

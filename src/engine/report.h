@@ -15,6 +15,7 @@ void report_send(enum report_type type, uint32_t stream, const void *body, size_
 void report_text(enum report_type type, uint32_t stream, const char *text);
 void report_packet(uint32_t stream, const struct packet_report *header, const void *data,
                    size_t size);
+void report_cursor(const struct cursor_report *header, const void *pixels, size_t size);
 
 // Sends REPORT_FAILED or REPORT_FATAL and ends the process on the spot. A driver that has failed
 // may hang when it is asked to clean up, and the kernel does that better.

@@ -51,6 +51,11 @@ static void check_report(struct stream *stream, const struct report *report)
     case REPORT_PACKET:
         check_packet(stream, report);
         break;
+    case REPORT_CURSOR:
+        REQUIRE(max_int(report->cursor.width, report->cursor.height) <= CURSOR_MAX);
+        REQUIRE(!report->size ||
+                report->size == (size_t)report->cursor.width * report->cursor.height * PIXEL_BYTES);
+        break;
     default:
         break;
     }
@@ -64,7 +69,8 @@ static size_t take_report(struct input *input, struct report_header *header)
                                      sizeof(struct choice_report),
                                      sizeof(struct pick_report),
                                      sizeof(struct text_report),
-                                     sizeof(struct packet_report)};
+                                     sizeof(struct packet_report),
+                                     sizeof(struct cursor_report)};
     header->type = take_number(input);
     header->size = sizes[take_byte(input) % ARRAY_SIZE(sizes)];
     header->size += take_number(input);

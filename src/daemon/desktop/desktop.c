@@ -51,13 +51,12 @@ struct desktop {
     struct error absence;            // why the last type that was tried is not for this desktop
     const struct session_type *type; // of the last session
     struct desktop_facts facts;
-    struct capture_target target;
+    monitor_name captured, pointed_at; // the first is the one that the config chooses
     sd_bus *bus;
     void *session;
 
     struct controls *controls;
     struct desktop_abilities wanted, asked_for;
-    struct mode_request scale;
 };
 
 static bool source_is(const struct desktop *desktop, const char *source)
@@ -130,24 +129,56 @@ static void on_asking(void *data, const char *detail)
 
 static void on_facts(void *data, const struct desktop_facts *facts)
 {
-    ((struct desktop *)data)->facts = *facts;
+    struct desktop *desktop = data;
+    desktop->facts = *facts;
+    if (desktop->phase == PHASE_READY)
+        desktop->events->monitors_changed(desktop->data);
 }
 
-static void on_ready(void *data, const struct capture_target *target)
+static const struct monitor_info *monitor_named(const struct desktop *desktop, const char *name)
+{
+    for (int i = 0; i < desktop->facts.monitor_count; i++) {
+        if (strcmp(desktop->facts.monitors[i].name, name) == 0)
+            return &desktop->facts.monitors[i];
+    }
+    return NULL;
+}
+
+// Adds what sessions need not know.
+static struct capture_target complete(const struct desktop *desktop, struct capture_target target)
+{
+    const struct monitor_info *monitor = monitor_named(desktop, target.monitor);
+    struct size own = {target.width, target.height};
+    if (target.resizable)
+        own = monitor && desktop->config->monitor_size_is_auto ? monitor->size
+                                                               : desktop->config->monitor_size;
+    target.own_width = own.width;
+    target.own_height = own.height;
+    if (desktop->folder[0])
+        snprintf(target.socket, sizeof target.socket, "%s/pipewire-0", desktop->folder);
+    return target;
+}
+
+static void on_ready(void *data, const struct capture_target *bare)
 {
     struct desktop *desktop = data;
     if (!has_session(desktop))
         return;
-    struct capture_target located = *target;
-    if (desktop->folder[0])
-        snprintf(located.socket, sizeof located.socket, "%s/pipewire-0", desktop->folder);
+    struct capture_target target = complete(desktop, *bare);
+    const char *source = desktop->type ? desktop->type->name : "pipewire";
+    if (desktop->phase == PHASE_ASKING) {
+        TEXT_COPY(desktop->captured, target.monitor);
+        TEXT_COPY(desktop->pointed_at, target.monitor);
+    } else if (strcmp(target.monitor, desktop->captured) != 0) {
+        desktop->events->opened(desktop->data, source, &target);
+        return;
+    }
     set_phase(desktop, PHASE_READY);
     desktop->dialog_delay = 0;
-    desktop->target = located;
     if (desktop->bus && !is_headless(desktop))
-        desktop->had_monitor = watcher_begin_session(desktop->watcher, target);
-    desktop->events->ready(desktop->data, desktop->type ? desktop->type->name : "pipewire",
-                           &located);
+        desktop->had_monitor = watcher_begin_session(desktop->watcher, &target);
+    desktop->events->ready(desktop->data, source, &target);
+    desktop->events->monitors_changed(desktop->data);
 }
 
 static void on_connection(void *data, int fd)
@@ -227,6 +258,7 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
     set_phase(desktop, PHASE_ASKING);
     desktop->session_started = clock_now();
     desktop->type = type;
+    desktop->facts.monitor_count = 0;
     desktop->asked_for = desktop->wanted;
     controls_begin_session(desktop->controls, desktop->wanted, is_headless(desktop));
     if (type->bus_name && bus_connect(&desktop->bus, desktop->loop, desktop->folder) < 0) {
@@ -242,7 +274,6 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
                                                             .events = &events,
                                                             .data = desktop,
                                                             .controls = desktop->controls,
-                                                            .scale = &desktop->scale,
                                                             .wanted = desktop->wanted});
 }
 
@@ -490,26 +521,54 @@ struct controls *desktop_controls(const struct desktop *desktop)
     return desktop->controls;
 }
 
-void desktop_request_scale(struct desktop *desktop, struct size size, double scale)
+static bool can_ask(const struct desktop *desktop)
 {
-    struct mode_request request = {size, scale > 1 ? scale : 1}, *old = &desktop->scale;
-    if (size.width == old->size.width && size.height == old->size.height &&
-        request.scale == old->scale)
-        return;
-    *old = request;
-    if (desktop->phase == PHASE_READY && desktop->type && desktop->type->rescale)
-        desktop->type->rescale(desktop->session);
+    return desktop->phase == PHASE_READY && desktop->session;
 }
 
-void desktop_set_mode(struct desktop *desktop, const struct mode_request *mode)
+const struct desktop_facts *desktop_monitors(const struct desktop *desktop)
 {
-    if (desktop->phase == PHASE_READY && desktop->target.resizable)
-        desktop->type->set_mode(desktop->session, desktop->target.monitor, mode);
+    bool has_choice = can_ask(desktop) && desktop->type->open_monitor &&
+                      desktop->facts.monitor_count > 1 &&
+                      strcmp(desktop->config->monitor, "auto") == 0;
+    return has_choice ? &desktop->facts : NULL;
+}
+
+bool desktop_has_further_monitor(const struct desktop *desktop, const char *monitor)
+{
+    return desktop_monitors(desktop) && strcmp(monitor, desktop->captured) != 0 &&
+           monitor_named(desktop, monitor);
+}
+
+void desktop_open_monitor(struct desktop *desktop, const char *monitor)
+{
+    if (desktop_has_further_monitor(desktop, monitor))
+        desktop->type->open_monitor(desktop->session, monitor);
+}
+
+void desktop_close_monitor(struct desktop *desktop, const char *monitor)
+{
+    if (can_ask(desktop) && desktop->type->close_monitor && strcmp(monitor, desktop->captured) != 0)
+        desktop->type->close_monitor(desktop->session, monitor);
+}
+
+void desktop_point_at(struct desktop *desktop, const char *monitor)
+{
+    if (!can_ask(desktop) || !desktop->type->point_at || strcmp(monitor, desktop->pointed_at) == 0)
+        return;
+    TEXT_COPY(desktop->pointed_at, monitor);
+    desktop->type->point_at(desktop->session, monitor);
+}
+
+void desktop_set_mode(struct desktop *desktop, const char *monitor, const struct mode_request *mode)
+{
+    if (can_ask(desktop) && desktop->type->set_mode)
+        desktop->type->set_mode(desktop->session, monitor, mode);
 }
 
 void desktop_open_connection(struct desktop *desktop)
 {
-    if (desktop->phase == PHASE_READY && desktop->type && desktop->type->open_connection)
+    if (can_ask(desktop) && desktop->type->open_connection)
         desktop->type->open_connection(desktop->session);
 }
 

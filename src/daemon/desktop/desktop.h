@@ -1,5 +1,5 @@
-// Gets a PipeWire node from the desktop, and keeps asking while there is none, unless the user has
-// said no. On the daemon's loop.
+// Gets something to capture from the desktop, and keeps asking while there is nothing, unless the
+// user has said no. On the daemon's loop.
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -13,6 +13,9 @@ struct desktop_events {
     // There is no target, or not any more.
     void (*waiting)(void *data, const char *reason);
     void (*connection)(void *data, int fd); // lent for the call
+    // The answer to desktop_open_monitor. It holds until `waiting`.
+    void (*opened)(void *data, const char *source, const struct capture_target *target);
+    void (*monitors_changed)(void *data); // ask desktop_monitors
 };
 
 struct desktop;
@@ -29,12 +32,18 @@ void desktop_set_wanted(struct desktop *desktop, bool input, bool clipboard);
 // They last as long as the desktop.
 struct controls *desktop_controls(const struct desktop *desktop);
 
-// Whenever the virtual monitor has this size, it gets the nearest scale that the desktop offers.
-// Replaces the request before, and outlasts sessions.
-void desktop_request_scale(struct desktop *desktop, struct size size, double scale);
+// The monitors among which clients may choose. NULL if there is no choice: there is one only, the
+// config names one, or the desktop shares no other.
+const struct desktop_facts *desktop_monitors(const struct desktop *desktop);
+// Whether it is among those, and not the one that is captured anyway.
+bool desktop_has_further_monitor(const struct desktop *desktop, const char *monitor);
 
-// Does nothing unless the target is `resizable`.
-void desktop_set_mode(struct desktop *desktop, const struct mode_request *mode);
+// These go to the session, if there is one that can do it: see session.h.
+void desktop_open_monitor(struct desktop *desktop, const char *monitor);
+void desktop_close_monitor(struct desktop *desktop, const char *monitor);
+void desktop_point_at(struct desktop *desktop, const char *monitor);
+void desktop_set_mode(struct desktop *desktop, const char *monitor,
+                      const struct mode_request *mode);
 
 // The target has gone without the desktop saying so: ask for another.
 void desktop_retry(struct desktop *desktop);

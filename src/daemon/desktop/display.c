@@ -21,6 +21,7 @@ void display_start(struct display *display, const struct session_setup *setup)
         choice = monitors->primary;
     display->setup = setup;
     TEXT_COPY(display->connector, strcmp(choice, "virtual") == 0 ? "" : choice);
+    TEXT_COPY(display->pointed_at, display->connector[0] ? display->connector : OWN_MONITOR);
     for (int index = 0; index < monitors->count; index++)
         if (monitors->list[index].cast_number > display->earlier_casts)
             display->earlier_casts = monitors->list[index].cast_number;
@@ -65,7 +66,7 @@ static int on_scaled(sd_bus_message *reply, UNUSED void *data, UNUSED sd_bus_err
 
 static void fit_scale(struct display *display, const struct monitor *monitor)
 {
-    const struct mode_request *request = display->setup->scale;
+    const struct mode_request *request = &display->request;
     if (monitor->size.width != request->size.width ||
         monitor->size.height != request->size.height) {
         display->reapply_until = 0;
@@ -82,26 +83,82 @@ static void fit_scale(struct display *display, const struct monitor *monitor)
         sd_bus_call_async(NULL, NULL, call, on_scaled, NULL, 0);
 }
 
+static const char *name_of(const struct display *display, const struct monitor *monitor)
+{
+    return !display->connector[0] && is_captured(display, monitor) ? OWN_MONITOR
+                                                                   : monitor->connector;
+}
+
+// The pointer goes by a real monitor's pixels, but by the desktop's units on a virtual one.
+static void tell_area(const struct display *display)
+{
+    const struct monitors *monitors = &display->monitors;
+    struct size area = {0};
+    for (const struct monitor *each = monitors->list; each < monitors->list + monitors->count;
+         each++) {
+        const char *name = name_of(display, each);
+        if (!each->group || strcmp(name, display->pointed_at) != 0)
+            continue;
+        double unit =
+            name != each->connector && monitors->logical_layout ? each->placement.scale : 1;
+        area = (struct size){(int)lround(each->size.width / unit),
+                             (int)lround(each->size.height / unit)};
+    }
+    controls_set_area(display->setup->controls, area);
+}
+
 bool display_update(struct display *display)
 {
     const struct monitor *monitor = find_captured(display);
     if (!monitor)
         return false;
-    struct size area = monitor->size;
     if (!display->connector[0]) {
         display->cast_number = monitor->cast_number;
         fit_scale(display, monitor);
-        // The pointer goes by a real monitor's pixels, but by the desktop's units on a virtual one.
-        double unit = display->monitors.logical_layout ? monitor->placement.scale : 1;
-        area = (struct size){(int)lround(area.width / unit), (int)lround(area.height / unit)};
     }
-    controls_set_area(display->setup->controls, area);
+    tell_area(display);
     return true;
 }
 
-void display_rescale(struct display *display)
+void display_tell(const struct display *display)
 {
+    const struct monitors *monitors = &display->monitors;
+    struct desktop_facts facts = {
+        .picture = "Mutter's ScreenCast, through PipeWire",
+        .input = "Mutter's RemoteDesktop",
+        .clipboard = "Mutter's RemoteDesktop",
+        .resizing = display->connector[0] ? "none: this monitor has its own size; [capture] "
+                                            "monitor = virtual adds one that follows the viewer"
+                                          : "a virtual monitor follows the viewer",
+        .can_add_monitor = true};
+    for (const struct monitor *each = monitors->list; each < monitors->list + monitors->count;
+         each++) {
+        if (!each->group)
+            continue;
+        struct monitor_info *info = &facts.monitors[facts.monitor_count++];
+        *info = (struct monitor_info){.size = each->size,
+                                      .rate = each->rate,
+                                      .scale = each->placement.scale,
+                                      .is_primary = strcmp(each->connector, monitors->primary) == 0,
+                                      .is_virtual = name_of(display, each) != each->connector};
+        TEXT_COPY(info->name, name_of(display, each));
+    }
+    display->setup->events->found(display->setup->data, &facts);
+}
+
+void display_point_at(struct display *display, const char *monitor)
+{
+    TEXT_COPY(display->pointed_at, monitor);
+    tell_area(display);
+}
+
+void display_request_scale(struct display *display, const struct mode_request *mode)
+{
+    struct mode_request request = {.size = mode->scale ? mode->size : (struct size){0},
+                                   .scale = fmax(mode->scale, 1)};
+    if (size_equal(request.size, display->request.size) && request.scale == display->request.scale)
+        return;
+    display->request = request;
     display->reapply_until = 0;
-    if (display->setup)
-        display_update(display);
+    display_update(display);
 }

@@ -37,10 +37,11 @@ static int read_mode(sd_bus_message *reply, void *data)
     struct monitor *monitor = data;
     const char *name = "";
     struct size size = {0};
+    double rate = 0;
     const void *scales = NULL;
     size_t bytes = 0;
     int is_current = false;
-    int result = sd_bus_message_read(reply, "siidd", &name, &size.width, &size.height, NULL, NULL);
+    int result = sd_bus_message_read(reply, "siidd", &name, &size.width, &size.height, &rate, NULL);
     if (result >= 0)
         result = sd_bus_message_read_array(reply, 'd', &scales, &bytes);
     if (result >= 0)
@@ -49,6 +50,7 @@ static int read_mode(sd_bus_message *reply, void *data)
         return result;
     TEXT_COPY(monitor->mode, name);
     monitor->size = size;
+    monitor->rate = rate;
     monitor->scale_count = min_int((int)(bytes / sizeof(double)), SCALES_MAX);
     memcpy(monitor->scales, scales, monitor->scale_count * sizeof(double));
     return 0;

@@ -17,6 +17,7 @@ struct monitor {
     // The rest is zero unless it is on.
     char mode[64];
     struct size size; // in pixels, upright
+    double rate;
     double scales[SCALES_MAX];
     int scale_count;
 

@@ -3,7 +3,8 @@
 //
 // The steps, each begun by the reply to the one before: GetCurrentState, RemoteDesktop's
 // CreateSession and SessionId, CreateSession, RecordMonitor or RecordVirtual, Start. Then the
-// signal PipeWireStreamAdded names the node.
+// signal PipeWireStreamAdded names the node. A further monitor takes RecordMonitor and its stream's
+// own Start, and stays until the session ends: it costs nothing while nobody takes its pictures.
 #include <string.h>
 
 #include "base/log.h"
@@ -18,13 +19,23 @@ enum {
     CURSOR_METADATA = 2
 };
 
+// The stream of one monitor.
+struct cast {
+    struct mutter *mutter;
+    struct capture_target target; // its id is 0 until there is a node
+    object_path path;             // empty until Mutter has made it
+};
+
 struct mutter {
     struct session_setup setup;
     struct display display;
     bool stands_in; // for a real monitor, as none was on when it began
     object_path session;
-    struct remote remote; // its session is empty if there is none
+    struct remote remote;    // its session is empty if there is none
+    struct remote *attached; // the copy that input goes through, or NULL
     bool started;
+    struct cast casts[MONITORS_MAX]; // the first is of the monitor that the config chooses
+    int cast_count;
 };
 
 static struct bus_object cast_session(const struct mutter *mutter)
@@ -78,16 +89,44 @@ static bool replied_well(struct mutter *mutter, const char *step, sd_bus_message
 
 static int on_stream_added(sd_bus_message *signal, void *data, UNUSED sd_bus_error *error)
 {
-    struct mutter *mutter = data;
-    struct capture_target target = {0};
-    if (!mutter->display.connector[0]) {
+    struct cast *cast = data;
+    struct mutter *mutter = cast->mutter;
+    if (cast->target.width)
         controls_grant_resize(mutter->setup.controls);
-        target.width = mutter->setup.config->monitor_size.width;
-        target.height = mutter->setup.config->monitor_size.height;
-    }
-    if (went_well(mutter, "PipeWireStreamAdded", sd_bus_message_read(signal, "u", &target.id)))
-        mutter->setup.events->ready(mutter->setup.data, &target);
+    if (went_well(mutter, "PipeWireStreamAdded",
+                  sd_bus_message_read(signal, "u", &cast->target.id)))
+        mutter->setup.events->ready(mutter->setup.data, &cast->target);
     return 0;
+}
+
+static struct cast *add_cast(struct mutter *mutter, const char *monitor)
+{
+    struct cast *cast = &mutter->casts[mutter->cast_count++];
+    cast->mutter = mutter;
+    TEXT_COPY(cast->target.monitor, monitor);
+    return cast;
+}
+
+static struct cast *find_cast(struct mutter *mutter, const char *monitor)
+{
+    for (int i = 0; i < mutter->cast_count; i++) {
+        if (strcmp(mutter->casts[i].target.monitor, monitor) == 0)
+            return &mutter->casts[i];
+    }
+    return NULL;
+}
+
+// Reads the reply to RecordMonitor or RecordVirtual. Returns a negative errno on failure.
+static int watch_cast(struct cast *cast, sd_bus_message *reply)
+{
+    const char *path = NULL;
+    int result = sd_bus_message_read(reply, "o", &path);
+    if (result < 0)
+        return result;
+    TEXT_COPY(cast->path, path);
+    return sd_bus_match_signal_async(cast->mutter->setup.bus, NULL, SCREEN_CAST, path,
+                                     SCREEN_CAST ".Stream", "PipeWireStreamAdded", on_stream_added,
+                                     NULL, cast);
 }
 
 static int on_closed(UNUSED sd_bus_message *signal, void *data, UNUSED sd_bus_error *error)
@@ -124,7 +163,7 @@ static int on_started(sd_bus_message *reply, void *data, UNUSED sd_bus_error *er
     mutter->started = true;
     if (mutter->remote.session[0]) {
         struct bus_object session = remote_session(mutter);
-        controls_attach(mutter->setup.controls, &mutter->remote);
+        mutter->attached = controls_attach(mutter->setup.controls, &mutter->remote);
         if (mutter->setup.wanted.clipboard)
             went_well(mutter, "EnableClipboard",
                       bus_call(mutter->setup.bus, &session, "EnableClipboard", on_clipboard, mutter,
@@ -136,31 +175,27 @@ static int on_started(sd_bus_message *reply, void *data, UNUSED sd_bus_error *er
 
 static int on_stream(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
-    struct mutter *mutter = data;
-    const char *step = mutter->display.connector[0] ? "RecordMonitor" : "RecordVirtual";
-    const char *stream = NULL;
-    if (!replied_well(mutter, step, reply) ||
-        !went_well(mutter, step, sd_bus_message_read(reply, "o", &stream)))
+    struct cast *cast = data;
+    struct mutter *mutter = cast->mutter;
+    const char *step = cast->target.width ? "RecordVirtual" : "RecordMonitor";
+    if (!replied_well(mutter, step, reply) || !went_well(mutter, step, watch_cast(cast, reply)))
         return 0;
-    TEXT_COPY(mutter->remote.stream, stream);
-    int result = sd_bus_match_signal_async(mutter->setup.bus, NULL, SCREEN_CAST, stream,
-                                           SCREEN_CAST ".Stream", "PipeWireStreamAdded",
-                                           on_stream_added, NULL, mutter);
+    TEXT_COPY(mutter->remote.stream, cast->path);
     struct bus_object outer = outer_session(mutter);
-    if (result >= 0)
-        result = bus_call(mutter->setup.bus, &outer, "Start", on_started, mutter, "");
-    went_well(mutter, "Start", result);
+    went_well(mutter, "Start",
+              bus_call(mutter->setup.bus, &outer, "Start", on_started, mutter, ""));
     return 0;
 }
 
-static int record(struct mutter *mutter)
+static int record(struct cast *cast, sd_bus_message_handler_t on_reply)
 {
+    const struct mutter *mutter = cast->mutter;
     uint32_t cursor = mutter->setup.config->cursor ? CURSOR_METADATA : CURSOR_HIDDEN;
     struct bus_object session = cast_session(mutter);
-    if (mutter->display.connector[0])
-        return bus_call(mutter->setup.bus, &session, "RecordMonitor", on_stream, mutter, "sa{sv}",
-                        mutter->display.connector, 1, "cursor-mode", "u", cursor);
-    return bus_call(mutter->setup.bus, &session, "RecordVirtual", on_stream, mutter, "a{sv}", 1,
+    if (!cast->target.width)
+        return bus_call(mutter->setup.bus, &session, "RecordMonitor", on_reply, cast, "sa{sv}",
+                        cast->target.monitor, 1, "cursor-mode", "u", cursor);
+    return bus_call(mutter->setup.bus, &session, "RecordVirtual", on_reply, cast, "a{sv}", 1,
                     "cursor-mode", "u", cursor);
 }
 
@@ -175,7 +210,7 @@ static int on_session(sd_bus_message *reply, void *data, UNUSED sd_bus_error *er
     struct bus_object outer = outer_session(mutter);
     int result = sd_bus_match_signal_async(mutter->setup.bus, NULL, outer.name, outer.path,
                                            outer.interface, "Closed", on_closed, NULL, mutter);
-    went_well(mutter, "recording", result < 0 ? result : record(mutter));
+    went_well(mutter, "recording", result < 0 ? result : record(mutter->casts, on_stream));
     return 0;
 }
 
@@ -225,6 +260,14 @@ static void begin(struct mutter *mutter)
     static const struct bus_object service = {REMOTE_DESKTOP, "/org/gnome/Mutter/RemoteDesktop",
                                               REMOTE_DESKTOP};
     display_start(&mutter->display, &mutter->setup);
+    display_tell(&mutter->display);
+    if (mutter->setup.only_looks)
+        return;
+    struct capture_target *target = &add_cast(mutter, mutter->display.pointed_at)->target;
+    if (!mutter->display.connector[0]) {
+        target->width = mutter->setup.config->monitor_size.width;
+        target->height = mutter->setup.config->monitor_size.height;
+    }
     mutter->stands_in =
         !mutter->display.monitors.has_real && strcmp(mutter->setup.config->monitor, "auto") == 0;
     if (mutter->setup.wanted.input || mutter->setup.wanted.clipboard)
@@ -245,12 +288,14 @@ static int on_monitors(sd_bus_message *reply, void *data, UNUSED sd_bus_error *e
     if (!replied_well(mutter, "GetCurrentState", reply) ||
         !went_well(mutter, "GetCurrentState", monitors_read(reply, &mutter->display.monitors)))
         return 0;
-    if (!has_begun)
+    if (!has_begun) {
         begin(mutter);
-    else if (mutter->stands_in && mutter->display.monitors.has_real)
+    } else if (mutter->stands_in && mutter->display.monitors.has_real) {
         end(mutter, "a monitor is on again");
-    else
+    } else {
         follow_display(mutter);
+        display_tell(&mutter->display);
+    }
     return 0;
 }
 
@@ -281,9 +326,49 @@ static void *create(const struct session_setup *setup)
     return mutter;
 }
 
-static void rescale(void *session)
+static int on_further_started(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
-    display_rescale(&((struct mutter *)session)->display);
+    replied_well(data, "Start", reply);
+    return 0;
+}
+
+static int on_further_stream(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    struct cast *cast = data;
+    struct mutter *mutter = cast->mutter;
+    struct bus_object stream = {SCREEN_CAST, cast->path, SCREEN_CAST ".Stream"};
+    if (bus_refusal(reply)) { // it has gone meanwhile
+        log_warning("cannot capture monitor %s: %s", cast->target.monitor, bus_refusal(reply));
+        cast->target.monitor[0] = '\0';
+    } else if (went_well(mutter, "RecordMonitor", watch_cast(cast, reply))) {
+        went_well(mutter, "Start",
+                  bus_call(mutter->setup.bus, &stream, "Start", on_further_started, mutter, ""));
+    }
+    return 0;
+}
+
+static void open_monitor(void *session, const char *monitor)
+{
+    struct mutter *mutter = session;
+    const struct cast *cast = find_cast(mutter, monitor);
+    if (cast && cast->target.id)
+        mutter->setup.events->ready(mutter->setup.data, &cast->target);
+    else if (!cast && mutter->cast_count < MONITORS_MAX)
+        went_well(mutter, "RecordMonitor", record(add_cast(mutter, monitor), on_further_stream));
+}
+
+static void point_at(void *session, const char *monitor)
+{
+    struct mutter *mutter = session;
+    const struct cast *cast = find_cast(mutter, monitor);
+    if (cast && mutter->attached)
+        TEXT_COPY(mutter->attached->stream, cast->path);
+    display_point_at(&mutter->display, monitor);
+}
+
+static void set_mode(void *session, UNUSED const char *monitor, const struct mode_request *mode)
+{
+    display_request_scale(&((struct mutter *)session)->display, mode);
 }
 
 const struct session_type mutter_session = {
@@ -293,5 +378,7 @@ const struct session_type mutter_session = {
     .needs = NEEDS_MUTTER,
     .create = create,
     .destroy = free,
-    .rescale = rescale,
+    .open_monitor = open_monitor,
+    .point_at = point_at,
+    .set_mode = set_mode,
 };

@@ -23,7 +23,8 @@ struct monitor_info {
 struct desktop_facts {
     // How it gets each, such as "wlr-screencopy", or "none: " and what to install.
     const char *picture, *input, *clipboard, *resizing;
-    int monitor_count; // those that are on
+    bool can_add_monitor; // for `[capture] monitor = virtual`
+    int monitor_count;    // those that are on
     struct monitor_info monitors[MONITORS_MAX];
 };
 
@@ -80,7 +81,6 @@ struct session_setup {
     const struct session_events *events;
     void *data;
     struct controls *controls;
-    const struct mode_request *scale;
     struct desktop_abilities wanted;
 };
 
@@ -107,13 +107,12 @@ struct session_type {
     // A client wants to see a further monitor. `ready` follows, unless that has gone.
     void (*open_monitor)(void *session, const char *monitor);
     void (*close_monitor)(void *session, const char *monitor);
-    // Places are on this monitor from now on, and at first on that of the first `ready`. The
-    // session tells controls_set_area its size, now and whenever that changes.
+    // Places are on this monitor, which has had its `ready`, from now on, and at first on that of
+    // the first `ready`. The session tells controls_set_area its size, now and whenever that
+    // changes.
     void (*point_at)(void *session, const char *monitor);
-    // For a target that is `resizable`.
+    // For a virtual monitor. Where the target has a `width`, the engine asks for size and rate.
     void (*set_mode)(void *session, const char *monitor, const struct mode_request *mode);
-    // The `scale` is a new one.
-    void (*rescale)(void *session);
 
     enum session_needs needs;
 };

@@ -137,8 +137,8 @@ static void ask_for(struct subscriber *video, const struct config *config,
 {
     struct stream_params *params = &video->params;
     *params = stream_params_from(config);
-    params->size_if_virtual = !settings->size.width;
-    params->size = settings->size.width ? settings->size : config->monitor_size;
+    params->keeps_size = !settings->size.width;
+    params->size = settings->size;
     params->fps = settings->fps;
     params->codec_format.codec = settings->codec;
     video->decodes = (struct codec_formats){.count = 1, .list = {params->codec_format}};

@@ -15,7 +15,7 @@ struct host {
     struct state state;
 
     struct desktop *desktop;
-    struct supervisor *supervisor;
+    struct supervisor *supervisor; // of the monitor that the config chooses
     struct streams *streams;
     struct audio *audio;
     struct clients *clients;

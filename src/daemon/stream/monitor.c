@@ -8,6 +8,10 @@ enum {
     RETURN_FRAMES_MAX = 50
 };
 
+enum {
+    REFRESH_MAX = 240
+};
+
 struct wanted {
     // Whose window it follows: that of the first client with a stream of its own, so that two
     // players do not take turns, and else that of the client with control that was last active.
@@ -47,20 +51,19 @@ static struct fraction rate_for(struct monitor *monitor, const struct config *co
     return faster(faster(least, wanted->client_rate), monitor->output_rate);
 }
 
-// Without a leader it goes back to its configured size for an output, and to its size before after
+// Without a leader it goes back to its own size for an output, and to its size before after
 // a client with a stream of its own. Else it stays as it is.
-static struct window window_for(struct monitor *monitor, const struct config *config,
-                                const struct wanted *wanted)
+static struct window window_for(struct monitor *monitor, const struct wanted *wanted)
 {
     const struct subscriber *leader = wanted->leader;
     struct window window = leader ? leader->window : (struct window){0};
     monitor->was_scaled |= window.scale > 1;
     // A scale that no client has set is the user's, and is left alone.
     if (!leader && wanted->has_output)
-        window = (struct window){config->monitor_size, monitor->was_scaled ? 1 : 0};
+        window = (struct window){monitor->own_size, monitor->was_scaled ? 1 : 0};
     else if (!leader && monitor->is_lent)
         window = monitor->before_lent.size.width ? monitor->before_lent
-                                                 : (struct window){config->monitor_size};
+                                                 : (struct window){monitor->own_size};
     else if (leader && leader->is_exclusive && monitor->was_scaled)
         window.scale = 1;
     if (leader || wanted->has_output) {
@@ -72,27 +75,48 @@ static struct window window_for(struct monitor *monitor, const struct config *co
     return window;
 }
 
-void monitor_follow(struct monitor *monitor, struct host *host, const struct stream *streams)
+void monitor_begin(struct monitor *monitor, struct capture_target *target)
+{
+    bool is_clients =
+        monitor->asked.size.width && !size_equal(monitor->asked.size, monitor->own_size);
+    monitor->own_size = (struct size){target->own_width, target->own_height};
+    monitor->mode = (struct mode_request){0};
+    if (target->width && is_clients) {
+        target->width = monitor->asked.size.width;
+        target->height = monitor->asked.size.height;
+    }
+}
+
+static bool mode_equal(const struct mode_request *a, const struct mode_request *b)
+{
+    return size_equal(a->size, b->size) && a->scale == b->scale &&
+           a->rate.numerator == b->rate.numerator && a->rate.denominator == b->rate.denominator;
+}
+
+void monitor_follow(struct monitor *monitor, struct host *host, struct supervisor *supervisor,
+                    const struct stream *streams)
 {
     struct wanted wanted = {0};
     for (const struct stream *stream = streams; stream; stream = stream->next) {
         EACH_SUBSCRIBER (each, stream)
             add(&wanted, each);
     }
-    struct window window = window_for(monitor, &host->config, &wanted);
-    struct fraction rate = rate_for(monitor, &host->config, &wanted);
-    supervisor_set_rate(host->supervisor, rate);
-    struct mode_request mode = {window.size, window.scale, rate};
-    if (memcmp(&mode, &monitor->mode, sizeof mode) != 0)
-        desktop_set_mode(host->desktop, &mode);
-    monitor->mode = mode;
-    if (size_equal(window.size, monitor->asked.size) && window.scale == monitor->asked.scale)
+    const struct capture_target *target = supervisor_target(supervisor);
+    struct window window = monitor->asked = window_for(monitor, &wanted);
+    struct mode_request mode = {window.size, window.scale,
+                                rate_for(monitor, &host->config, &wanted)};
+    bool is_virtual = target && target->own_width;
+    if (is_virtual && fraction_value(mode.rate) > REFRESH_MAX)
+        mode.rate = (struct fraction){REFRESH_MAX, 1};
+    supervisor_set_rate(supervisor, mode.rate);
+    if (!is_virtual || mode_equal(&mode, &monitor->mode))
         return;
-    monitor->asked = window;
-    desktop_request_scale(host->desktop, window.scale ? window.size : (struct size){0},
-                          window.scale);
-    if (window.size.width)
-        supervisor_resize_monitor(host->supervisor, window.size);
+    if (!mode.size.width && !monitor->mode.rate.numerator) // the target is a new one
+        mode.size = monitor->own_size;
+    monitor->mode = mode;
+    if (mode.size.width)
+        supervisor_resize_monitor(supervisor, mode.size);
+    desktop_set_mode(host->desktop, target->monitor, &mode);
 }
 
 bool monitor_is_back(struct monitor *monitor, const struct slot_format *picture)

@@ -6,6 +6,7 @@
 
 // Starts zeroed.
 struct monitor {
+    struct size own_size;      // while no client has set one; 0x0: it is not a virtual one
     struct window asked;       // last; 0x0: nobody minds
     struct mode_request mode;  // last
     bool was_scaled;           // for a client
@@ -16,8 +17,12 @@ struct monitor {
     struct fraction output_rate;
 };
 
+// There is a new target, or with a zeroed one none. It gets a client's size at once.
+void monitor_begin(struct monitor *monitor, struct capture_target *target);
+
 // After any change to the streams or their subscribers. Only news is passed on.
-void monitor_follow(struct monitor *monitor, struct host *host, const struct stream *streams);
+void monitor_follow(struct monitor *monitor, struct host *host, struct supervisor *supervisor,
+                    const struct stream *streams);
 
 // Counts a frame of the source's size, and says whether no more are needed.
 bool monitor_is_back(struct monitor *monitor, const struct slot_format *picture);

@@ -22,6 +22,7 @@ static const size_t body_sizes[] = {
     [REPORT_SHARING] = sizeof(struct text_report),
     [REPORT_REFUSED] = sizeof(struct text_report),
     [REPORT_PACKET] = sizeof(struct packet_report),
+    [REPORT_CURSOR] = sizeof(struct cursor_report),
 };
 
 void report_reader_finish(struct report_reader *reader)
@@ -81,6 +82,24 @@ static bool is_valid(const struct packet_report *packet)
            packet->matrix <= MATRIX_BT601;
 }
 
+static bool cursor_is_valid(const struct cursor_report *cursor, size_t size)
+{
+    return min_int(cursor->width, cursor->height) >= 0 &&
+           max_int(cursor->width, cursor->height) <= CURSOR_MAX &&
+           min_int(cursor->source_width, cursor->source_height) > 0 &&
+           max_int(cursor->source_width, cursor->source_height) <= PICTURE_MAX &&
+           (!size || size == (size_t)cursor->width * cursor->height * PIXEL_BYTES);
+}
+
+static bool has_valid_size(const struct report_header *header)
+{
+    size_t fixed = body_sizes[header->type];
+    if (header->type == REPORT_PACKET || header->type == REPORT_CURSOR)
+        return header->size >= fixed + (header->type == REPORT_PACKET) &&
+               header->size <= PACKET_MAX;
+    return header->size == fixed;
+}
+
 struct video_packet report_video_packet(const struct report *report)
 {
     const struct packet_report *packet = &report->packet;
@@ -110,12 +129,9 @@ enum report_outcome report_reader_next(struct report_reader *reader, struct repo
         return REPORT_INCOMPLETE;
     const uint8_t *body = reader->bytes + reader->start + sizeof header;
     memcpy(&header, body - sizeof header, sizeof header);
-    if (header.type >= ARRAY_SIZE(body_sizes))
+    if (header.type >= ARRAY_SIZE(body_sizes) || !has_valid_size(&header))
         return REPORT_INVALID;
     size_t fixed = body_sizes[header.type];
-    if (header.type == REPORT_PACKET ? header.size <= fixed || header.size > PACKET_MAX
-                                     : header.size != fixed)
-        return REPORT_INVALID;
     if (available - sizeof header < header.size)
         return REPORT_INCOMPLETE;
 
@@ -123,7 +139,8 @@ enum report_outcome report_reader_next(struct report_reader *reader, struct repo
     report->stream = header.stream;
     report->counts = header.counts;
     memcpy(&report->choice, body, fixed);
-    if (header.type == REPORT_PACKET && !is_valid(&report->packet))
+    if ((header.type == REPORT_PACKET && !is_valid(&report->packet)) ||
+        (header.type == REPORT_CURSOR && !cursor_is_valid(&report->cursor, header.size - fixed)))
         return REPORT_INVALID;
     terminate_strings(report);
     report->data = body + fixed;

@@ -13,9 +13,10 @@ struct report {
         struct pick_report pick;
         struct text_report text;
         struct packet_report packet;
+        struct cursor_report cursor;
         uint64_t serial;
     };
-    const uint8_t *data; // of a packet: valid until the reader is used again
+    const uint8_t *data; // a packet or a bitmap: valid until the reader is used again
     size_t size;
 };
 

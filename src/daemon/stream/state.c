@@ -26,7 +26,7 @@ static void on_grace_over(void *data)
 void state_init(struct state *state)
 {
     timer_init(&state->grace, state->loop, on_grace_over, state);
-    state_set(state, STATE_WAITING, "starting");
+    state_set(state, 0, STATE_WAITING, "starting");
 }
 
 void state_finish(struct state *state)
@@ -56,10 +56,10 @@ static void inhibit_for(struct state *state, enum activity next)
     }
 }
 
-bool state_set(struct state *state, enum activity activity, const char *detail)
+static void announce(struct state *state, enum activity activity, const char *detail)
 {
     if (activity == state->activity && strcmp(detail, state->detail) == 0)
-        return false;
+        return;
     inhibit_for(state, activity);
     state->activity = activity;
     TEXT_COPY(state->detail, detail);
@@ -71,5 +71,17 @@ bool state_set(struct state *state, enum activity activity, const char *detail)
     text_make_printable(line);
     sd_notifyf(0, "STATUS=%s", line);
     state->changed(state->data);
+}
+
+bool state_set(struct state *state, int screen, enum activity activity, const char *detail)
+{
+    struct screen_state *own = &state->screens[screen], *busiest = state->screens;
+    if (activity == own->activity && strcmp(detail, own->detail.text) == 0)
+        return false;
+    own->activity = activity;
+    TEXT_COPY(own->detail.text, detail);
+    for (int i = 1; i < STREAMS_MAX; i++)
+        busiest = state->screens[i].activity > busiest->activity ? &state->screens[i] : busiest;
+    announce(state, busiest->activity, busiest->detail.text);
     return true;
 }

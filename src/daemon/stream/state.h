@@ -3,12 +3,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/timer.h"
 
 enum activity {
+    STATE_IDLE,
     STATE_WAITING,
-    STATE_STREAMING,
-    STATE_IDLE
+    STATE_STREAMING
 };
 
 struct desktop;
@@ -20,8 +21,14 @@ struct state {
     void (*changed)(void *data);
     void *data;
 
+    // Those of the monitor that is the most active.
     enum activity activity;
     char detail[sizeof(((struct error *)NULL)->text)];
+    struct screen_state {
+        enum activity activity;
+        struct error detail;
+    } screens[STREAMS_MAX];
+
     struct inhibitor *inhibitor; // NULL: the desktop may sleep
     struct timer grace;
 };
@@ -29,8 +36,8 @@ struct state {
 void state_init(struct state *state);
 void state_finish(struct state *state);
 
-// Returns whether that is news.
-bool state_set(struct state *state, enum activity activity, const char *detail);
+// For one of the monitors that are shown: 0 is the configured one. Returns whether that is news.
+bool state_set(struct state *state, int screen, enum activity activity, const char *detail);
 
 // The desktop has gone. The next may be another, and has to be asked anew to stay awake.
 void state_allow_sleep(struct state *state);

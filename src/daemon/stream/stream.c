@@ -17,7 +17,7 @@ static void send_command(struct stream *stream, struct command command)
 {
     command.stream = stream->id;
     if (stream_is_open(stream))
-        supervisor_send(stream->host->supervisor, &command, -1);
+        supervisor_send(stream->supervisor, &command, -1);
 }
 
 static bool is_delivering(const struct subscriber *subscriber)

@@ -21,6 +21,7 @@ json_t *skip_list_to_json(const struct skip_list *list);
 
 struct stream {
     struct host *host;
+    struct supervisor *supervisor; // its creator sets it
     struct stream_params params;
     uint32_t id;
     enum subscriber_kind kind; // of those that it was made for

@@ -1,5 +1,5 @@
-// All streams: which subscriber gets which, and the engine that they need. With no subscriber there
-// is no engine. Subscribers use subscriber.h; this is for the daemon.
+// All streams, of all the monitors that are shown. Subscribers use subscriber.h; this is for the
+// daemon.
 #pragma once
 
 #include "capture/target.h"
@@ -13,6 +13,9 @@ void streams_destroy(struct streams *streams);
 // What the desktop gives to capture. NULL for both: nothing.
 void streams_set_target(struct streams *streams, const char *source,
                         const struct capture_target *target);
+// The answer to desktop_open_monitor.
+void streams_set_further_target(struct streams *streams, const char *source,
+                                const struct capture_target *target);
 
 // Keeps the picture at hand with no encoder, for an output that waits for its server or reader.
 void streams_stand_by(struct streams *streams, bool stands_by);

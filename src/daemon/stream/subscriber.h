@@ -39,12 +39,21 @@ struct codec_formats {
 bool codec_formats_include(const struct codec_formats *codec_formats,
                            struct codec_format codec_format);
 
+// The desktop's cursor, for a stream that is without it.
+struct desktop_cursor {
+    struct cursor_report report;
+    uint64_t shape;   // changes when the bitmap or its hotspot does; 0: none has come yet
+    uint32_t *pixels; // premultiplied, red in the low byte, no padding
+};
+
 // Embedded in its owner, who sets the first groups of members and calls subscriber_update after
 // each change. It must not move while it is subscribed.
 struct subscriber {
     char name[24]; // for the status
     enum subscriber_kind kind;
     struct stream_params params;
+    // One of desktop_monitors. While it is not among those, it gets the configured one.
+    monitor_name monitor;
     // If its own stream cannot be made, it may share one in any of these formats.
     struct codec_formats decodes;
     // It shares its stream with nobody, and has its bitrate whatever `[video]` says. A virtual
@@ -66,10 +75,14 @@ struct subscriber {
     void (*refused)(void *data, const char *reason);
     // Optional: a new engine has started.
     void (*engine_started)(void *data);
+    // Optional, and only while its stream is without the cursor: that has moved or changed. It
+    // must not update or unsubscribe anybody.
+    void (*cursor)(void *data, const struct desktop_cursor *cursor);
     void *data;
 
     // The streams' own.
     struct streams *streams; // NULL: it is not subscribed
+    struct screen *screen;
     struct stream *stream;
     struct subscriber *next;
     struct stream_params asked; // as of the last update
@@ -86,7 +99,7 @@ bool stream_params_equal(const struct stream_params *a, const struct stream_para
 void subscribe(struct streams *streams, struct subscriber *subscriber);
 void unsubscribe(struct subscriber *subscriber);
 
-// The rest need it to be subscribed. New `params` move it to another stream.
+// The rest need it to be subscribed. New `params` or a new `monitor` move it to another stream.
 void subscriber_update(struct subscriber *subscriber);
 
 // Asking again before it has come costs nothing. Newcomers get five a second between them, and
@@ -104,3 +117,11 @@ const char *subscriber_refusal(const struct subscriber *subscriber);
 // What its stream was made with, and the bitrate that its encoder is told.
 const struct choice_report *subscriber_choice(const struct subscriber *subscriber);
 int subscriber_bitrate(const struct subscriber *subscriber);
+
+// The name of the monitor that it gets; empty if the desktop does not say, or there is none.
+const char *subscriber_monitor(const struct subscriber *subscriber);
+// Makes the places of the input that follows refer to that monitor. Returns false if that is not
+// captured yet, so that the input had better be left out.
+bool subscriber_aim_input(const struct subscriber *subscriber);
+// NULL if its stream has the cursor in it, or the desktop has not told of one so far.
+const struct desktop_cursor *subscriber_cursor(const struct subscriber *subscriber);

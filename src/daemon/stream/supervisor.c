@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 #include <systemd/sd-daemon.h>
 
-#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/desktop/desktop.h"
@@ -16,6 +15,7 @@
 
 struct supervisor {
     struct host *host;
+    int screen;
     const struct supervisor_events *events;
     void *data;
 
@@ -107,10 +107,8 @@ static void on_report(void *data, const struct report *report)
     } else if (report->type == REPORT_NODE) {
         supervisor->target.serial = report->serial;
     } else if (report->type == REPORT_WAITING && supervisor->source) {
-        if (state_set(&host->state, STATE_WAITING, report->text.text))
+        if (state_set(&host->state, supervisor->screen, STATE_WAITING, report->text.text))
             log_info("%s", report->text.text);
-    } else if (report->type == REPORT_LOST && supervisor->source) {
-        desktop_retry(host->desktop);
     } else if ((report->type == REPORT_FAILED || report->type == REPORT_FATAL) &&
                !engine->cannot_work) {
         engine->last_words = report->text;
@@ -131,7 +129,7 @@ static void retry_after_failure(struct supervisor *supervisor, const char *culpr
     struct error detail;
     error_set(&detail, "replacing the engine: %s%s%s", culprit, *culprit ? ": " : "", reason);
     if (supervisor->source)
-        state_set(&supervisor->host->state, STATE_WAITING, detail.text);
+        state_set(&supervisor->host->state, supervisor->screen, STATE_WAITING, detail.text);
     log_warning("%s", detail.text);
 
     int64_t delay = streamed > BACK_OFF_ENDS_AFTER ? 0 : supervisor->back_off;
@@ -153,7 +151,7 @@ static void on_ended(void *data, const struct engine_end *end)
 
     if (!has_failed || supervisor->goal != GOAL_ENGINE) {
         timer_start(&supervisor->timer, 0);
-    } else if (engine->cannot_work && !supervisor->has_streamed) {
+    } else if (engine->cannot_work && !supervisor->has_streamed && !supervisor->screen) {
         log_error("%s", last_words->text);
         supervisor_quit(supervisor, EXIT_FAILURE);
     } else if (last_words->text[0]) {
@@ -200,7 +198,7 @@ static void become_idle(struct host *host)
         host->config.listen.host[0] || host->config.moonlight_listen.host[0]
             ? "idle: no viewer is connected"
             : "idle: nothing consumes the picture; set [web] listen or [record] path";
-    if (state_set(&host->state, STATE_IDLE, detail))
+    if (state_set(&host->state, 0, STATE_IDLE, detail))
         log_info("%s", detail);
 }
 
@@ -214,7 +212,7 @@ static void advance(void *data)
         start_engine(supervisor);
     } else if (supervisor->goal == GOAL_EXIT) {
         sd_event_exit(supervisor->host->loop, supervisor->exit_code);
-    } else if (supervisor->source) {
+    } else if (supervisor->source && !supervisor->screen) {
         become_idle(supervisor->host);
     }
 }
@@ -227,12 +225,13 @@ static void restart_engine(void *data)
     timer_start(&supervisor->timer, 0);
 }
 
-struct supervisor *supervisor_create(struct host *host, const struct supervisor_events *events,
-                                     void *data)
+struct supervisor *supervisor_create(struct host *host, int screen,
+                                     const struct supervisor_events *events, void *data)
 {
     struct supervisor *supervisor = NEW(struct supervisor);
     *supervisor = (struct supervisor){
         .host = host,
+        .screen = screen,
         .events = events,
         .data = data,
         .fallback = {.host = host, .found_better = restart_engine, .data = supervisor},
@@ -320,6 +319,11 @@ const char *supervisor_source(const struct supervisor *supervisor)
     return supervisor->source;
 }
 
+const struct capture_target *supervisor_target(const struct supervisor *supervisor)
+{
+    return supervisor->source ? &supervisor->target : NULL;
+}
+
 void supervisor_resize_monitor(struct supervisor *supervisor, struct size size)
 {
     struct capture_target *target = &supervisor->target;
@@ -353,17 +357,15 @@ const char *supervisor_sharing_trouble(const struct supervisor *supervisor)
     return supervisor->sharing_trouble.text;
 }
 
-void supervisor_describe(const struct supervisor *supervisor, uint64_t encoded, uint64_t skipped,
-                         json_t *status)
+void supervisor_add_totals(const struct supervisor *supervisor, struct engine_totals *totals)
 {
-    const struct frame_counts *counts = &supervisor->counts;
-    const struct engine_process *process = supervisor->engine.process;
-    json_object_update_new(status,
-                           json_pack("{so s{sI sI sI sI} so si}", "source",
-                                     json_text_or_null(supervisor->source), "frames", "captured",
-                                     (json_int_t)counts->captured, "encoded", (json_int_t)encoded,
-                                     "dropped", (json_int_t)(counts->dropped + skipped), "refused",
-                                     (json_int_t)counts->refused, "engine_pid",
-                                     json_number_or_null(process ? engine_process_id(process) : 0),
-                                     "engine_restarts", (int)supervisor->restarts));
+    totals->frames.captured += supervisor->counts.captured;
+    totals->frames.dropped += supervisor->counts.dropped;
+    totals->frames.refused += supervisor->counts.refused;
+    totals->restarts += supervisor->restarts;
+}
+
+pid_t supervisor_engine_id(const struct supervisor *supervisor)
+{
+    return supervisor->engine.process ? engine_process_id(supervisor->engine.process) : 0;
 }

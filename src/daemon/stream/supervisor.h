@@ -14,8 +14,9 @@ struct supervisor_events {
 
 struct supervisor;
 
-struct supervisor *supervisor_create(struct host *host, const struct supervisor_events *events,
-                                     void *data);
+// `screen` is as for state_set. Only the first may end the daemon.
+struct supervisor *supervisor_create(struct host *host, int screen,
+                                     const struct supervisor_events *events, void *data);
 void supervisor_destroy(struct supervisor *supervisor);
 
 void supervisor_want_engine(struct supervisor *supervisor, bool wanted);
@@ -34,7 +35,8 @@ void supervisor_reconfigure(struct supervisor *supervisor, unsigned effects);
 void supervisor_set_target(struct supervisor *supervisor, const char *source,
                            const struct capture_target *target);
 const char *supervisor_source(const struct supervisor *supervisor);
-// Does nothing unless the target is a virtual monitor.
+const struct capture_target *supervisor_target(const struct supervisor *supervisor);
+// Does nothing unless the target takes its size from the engine.
 void supervisor_resize_monitor(struct supervisor *supervisor, struct size size);
 // At which the desktop is asked to draw. Each new engine has to be told.
 void supervisor_set_rate(struct supervisor *supervisor, struct fraction rate);
@@ -49,6 +51,10 @@ const struct dmabuf_kinds *supervisor_offer(const struct supervisor *supervisor)
 // Why readers of shared frames cannot be served, or "".
 const char *supervisor_sharing_trouble(const struct supervisor *supervisor);
 
-// Adds the source, the engine and its counts of frames to the status object.
-void supervisor_describe(const struct supervisor *supervisor, uint64_t encoded, uint64_t skipped,
-                         json_t *status);
+struct engine_totals {
+    struct frame_counts frames;
+    unsigned restarts;
+};
+
+void supervisor_add_totals(const struct supervisor *supervisor, struct engine_totals *totals);
+pid_t supervisor_engine_id(const struct supervisor *supervisor); // 0: none runs
