@@ -43,6 +43,7 @@ struct video_overrides {
 struct app {
     char name[64];
     char command[1024], directory[512], cover[512];
+    char monitor[64]; // only in the entries that punktd adds for further monitors
 };
 
 // Holds no pointers: the daemon hands it to the engine as it is.

@@ -18,6 +18,21 @@
 
 static const struct app desktop = {.name = "Desktop"};
 
+static const struct app *further_monitor_at(const struct host *host, int index)
+{
+    static struct app entry;
+    const struct desktop_facts *facts = desktop_monitors(host->desktop);
+    for (int i = 0; facts && host->config.moonlight_input && i < facts->monitor_count; i++) {
+        const char *name = facts->monitors[i].name;
+        if (!desktop_has_further_monitor(host->desktop, name) || index-- > 0)
+            continue;
+        snprintf(entry.name, sizeof entry.name, "%s (%.50s)", desktop.name, name);
+        TEXT_COPY(entry.monitor, name);
+        return &entry;
+    }
+    return NULL;
+}
+
 const struct app *apps_at(const struct apps *apps, int index)
 {
     const struct config *config = &apps->host->config;
@@ -25,7 +40,9 @@ const struct app *apps_at(const struct apps *apps, int index)
     for (int i = 0; i < config->app_count; i++)
         lists_desktop |= strcasecmp(config->apps[i].name, desktop.name) == 0;
     index -= !lists_desktop;
-    return index < 0 ? &desktop : index < config->app_count ? &config->apps[index] : NULL;
+    if (index >= config->app_count)
+        return further_monitor_at(apps->host, index - config->app_count);
+    return index < 0 ? &desktop : &config->apps[index];
 }
 
 // FNV-1a.

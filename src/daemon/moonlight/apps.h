@@ -26,7 +26,7 @@ struct apps {
 void apps_init(struct apps *apps);
 void apps_finish(struct apps *apps);
 
-// NULL past the last.
+// NULL past the last. Each further monitor has an entry, which lasts until the next call.
 const struct app *apps_at(const struct apps *apps, int index);
 const struct app *apps_find(const struct apps *apps, int id);
 // It follows from the name, so clients' shortcuts outlast changes to the list.
