@@ -1,5 +1,7 @@
 #include "daemon/stream/monitor.h"
 
+#include <math.h>
+
 #include "daemon/desktop/desktop.h"
 
 // Long enough for a new rate; and five seconds, for a desktop that overrules the size.
@@ -9,7 +11,8 @@ enum {
 };
 
 enum {
-    REFRESH_MAX = 240
+    REFRESH_MAX = 240,
+    MUTTER_LEAST_AREA = 800 * 480 // in its own units; it offers no scale that would leave less
 };
 
 struct wanted {
@@ -51,12 +54,36 @@ static struct fraction rate_for(struct monitor *monitor, const struct config *co
     return faster(faster(least, wanted->client_rate), monitor->output_rate);
 }
 
+static bool differ_in_scale_alone(struct window a, struct window b)
+{
+    double one = fmax(a.scale, 1), other = fmax(b.scale, 1);
+    return one != other && lround(a.size.width / one) == lround(b.size.width / other) &&
+           lround(a.size.height / one) == lround(b.size.height / other);
+}
+
+// If the scale changes and the size in its own units does not, Mutter 43 leaves windows at twice or
+// half their size. Two rows avoid that, also on the way back to the monitor's own size.
+static struct window fit_for_mutter(struct monitor *monitor, struct window window)
+{
+    if (size_equal(window.size, monitor->wished.size) && window.scale == monitor->wished.scale)
+        return monitor->granted;
+    monitor->wished = window;
+    bool must_grow = window.scale > 1 && window.size.width * (window.size.height - 2) <
+                                             MUTTER_LEAST_AREA * window.scale * window.scale;
+    if (differ_in_scale_alone(window, monitor->granted) ||
+        differ_in_scale_alone(window, (struct window){monitor->own_size}))
+        window.size.height += must_grow ? 2 : -2;
+    return monitor->granted = window;
+}
+
 // Without a leader it goes back to its own size for an output, and to its size before after
 // a client with a stream of its own. Else it stays as it is.
 static struct window window_for(struct monitor *monitor, const struct wanted *wanted)
 {
     const struct subscriber *leader = wanted->leader;
     struct window window = leader ? leader->window : (struct window){0};
+    if (leader && !leader->is_exclusive && monitor->is_made_for_us)
+        window = fit_for_mutter(monitor, window);
     monitor->was_scaled |= window.scale > 1;
     // A scale that no client has set is the user's, and is left alone.
     if (!leader && wanted->has_output)
@@ -80,6 +107,7 @@ void monitor_begin(struct monitor *monitor, struct capture_target *target)
     bool is_clients =
         monitor->asked.size.width && !size_equal(monitor->asked.size, monitor->own_size);
     monitor->own_size = (struct size){target->own_width, target->own_height};
+    monitor->is_made_for_us = target->width != 0;
     monitor->mode = (struct mode_request){0};
     if (target->width && is_clients) {
         target->width = monitor->asked.size.width;

@@ -6,12 +6,14 @@
 
 // Starts zeroed.
 struct monitor {
-    struct size own_size;      // while no client has set one; 0x0: it is not a virtual one
-    struct window asked;       // last; 0x0: nobody minds
-    struct mode_request mode;  // last
-    bool was_scaled;           // for a client
-    bool is_lent;              // it was last sized for an exclusive subscriber
-    struct window before_lent; // a browser's; 0x0: the configured size
+    struct size own_size;          // while no client has set one; 0x0: it is not a virtual one
+    bool is_made_for_us;           // by Mutter or a portal
+    struct window asked;           // last; 0x0: nobody minds
+    struct mode_request mode;      // last
+    struct window wished, granted; // a browser's last window, and what the monitor got for it
+    bool was_scaled;               // for a client
+    bool is_lent;                  // it was last sized for an exclusive subscriber
+    struct window before_lent;     // a browser's; 0x0: the configured size
     // It goes back only while an engine runs, so one has to for this many frames at most.
     int return_frames;
     struct fraction output_rate;
