@@ -9,7 +9,7 @@ static const struct source_type *const source_types[SOURCE_KIND_COUNT] = {
     [SOURCE_KIND_PIPEWIRE] = &pipewire_source,
     // Wayland.
 
-    // X11.
+    [SOURCE_KIND_X11] = &x11_source,
 };
 
 struct capture {

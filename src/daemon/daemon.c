@@ -232,22 +232,22 @@ static bool obey(struct daemon *daemon, const char *command, int bitrate, struct
 static json_t *on_request(void *data, const json_t *request, struct error *error)
 {
     struct daemon *daemon = data;
+    void *web = daemon->services.of[SERVICE_WEB];
     void *moonlight = daemon->services.of[SERVICE_MOONLIGHT];
     const char *command = "", *pin = "", *name = "", *from = "";
-    int bitrate = 0, view_only = false, rotate = false;
-    json_unpack((json_t *)request, "{ss s?i s?b s?b s?s s?s s?s}", "command", &command, "bitrate",
-                &bitrate, "view_only", &view_only, "rotate", &rotate, "pin", &pin, "name", &name,
-                "from", &from);
+    int bitrate = 0;
+    json_unpack((json_t *)request, "{ss s?i s?s s?s s?s}", "command", &command, "bitrate", &bitrate,
+                "pin", &pin, "name", &name, "from", &from);
     if (strcmp(command, "link") == 0)
-        return web_link(daemon->services.of[SERVICE_WEB], view_only, rotate, error);
+        return web_give_link(web, request, error);
     if (strcmp(command, "pair") == 0)
         return moonlight_give_pin(moonlight, &(struct pin_entry){pin, name, from}, error)
                    ? describe(&daemon->host)
                    : NULL;
     if (strcmp(command, "clients") == 0)
-        return moonlight_list_devices(moonlight, error);
+        return clients_list_devices(daemon->host.clients, error);
     if (strcmp(command, "revoke") == 0)
-        return moonlight_revoke(moonlight, name, error) ? json_object() : NULL;
+        return web_revoke(web, name, error) ? json_object() : NULL;
     return obey(daemon, command, bitrate, error) ? describe(&daemon->host) : NULL;
 }
 

@@ -35,7 +35,7 @@ def test_check_prints_what_was_set_and_the_defaults(check):
     found = settings(check(CLEAN).stdout)
     for section, keys in settings(CLEAN).items():
         assert keys.items() <= found[section].items()
-    assert (found["video"]["encoder"], found["capture"]["size"]) == ("auto", "1920x1080")
+    assert (found["video"]["encoder"], found["capture"]["size"]) == ("auto", "auto")
 
 
 @pytest.mark.parametrize("text", ["", CLEAN, '[record]\npath = "~/take #2; it\'s %H.h264"\n'],

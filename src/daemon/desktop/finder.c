@@ -13,6 +13,7 @@ static const struct session_type *const session_types[] = {
     // sway and its kin.
 
     // An X server.
+    &x11_session,
 
     // Any other, with the user's permission.
     &portal_session,
