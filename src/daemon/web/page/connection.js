@@ -1,8 +1,11 @@
 // The WebSocket: opens it, keeps it open, and relates the host's clock to this page's.
 
+import {findCredential, preferKey, prove} from "./credential.js";
 import {deliver} from "./messages.js";
-import {CLOSED, KIND, readClipboard, readVideo} from "./protocol.js";
+import {KIND, readClipboard, readVideo} from "./protocol.js";
 
+/** @import {Credential} from "./credential.js" */
+/** @import {NoticeKind} from "./notice.js" */
 /** @import {Format, HostState, LinkStats, Message, VideoPacket} from "./protocol.js" */
 /** @import {PairingState} from "./protocol.js" */
 
@@ -17,7 +20,7 @@ import {CLOSED, KIND, readClipboard, readVideo} from "./protocol.js";
  * @property {(message: ArrayBuffer) => void} sound
  * @property {(text: string) => void} clipboard
  * @property {() => void} stale another viewer has changed the desktop's clipboard
- * @property {(code: number) => void} closed it tries again by itself, unless the token was refused
+ * @property {(code: number) => void} [closed]
  */
 
 const PING_MS = 500;
@@ -25,13 +28,16 @@ const PING_MS = 500;
 const SILENT_PINGS = {usually: 20, inBulk: 120};
 const RETRY_MS = {first: 250, most: 3000, full: 10000};
 const CLOCK_SAMPLES = 20;
-const LOST = 1006;
+const CLOSED = {lost: 1006, wrongToken: 4001, rotated: 4002, full: 4003, revoked: 4005,
+                expired: 4006, tooEarly: 4007};
 
 export class Connection {
     #listener;
-    #token = "";
     /** @type {WebSocket | null} */
     #socket = null;
+    #attempt = 0;
+    #hasGreeted = false;
+    #access = {owner: false, remembered: false};
     #silence = 0;
     #patience = SILENT_PINGS.usually;
     #retryMs = RETRY_MS.first;
@@ -48,18 +54,32 @@ export class Connection {
         setInterval(() => this.#tick(), PING_MS);
     }
 
-    /** @param {string} [token] the last one when absent */
-    open(token = this.#token) {
+    /** It tries again by itself, unless it is refused. Each end delivers page:closed. */
+    async open() {
         this.#drop();
-        this.#token = token;
+        const attempt = this.#attempt, credential = await findCredential();
+        if (attempt !== this.#attempt)
+            return;
+        if (!credential)
+            return this.#refused("noToken");
+        this.#access = {owner: false, remembered: "key" in credential.claim};
         const address = new URL("stream", location.href);
         address.protocol = address.protocol.replace("http", "ws");
+        const began = performance.now();
         const socket = this.#socket = new WebSocket(address);
         socket.binaryType = "arraybuffer";
-        socket.onopen = () => {
-            this.send({type: "hello", token, ...this.#listener.hello()});
-            this.#ping();
-        };
+        socket.onopen = () => socket.send(JSON.stringify({type: "challenge"}));
+        socket.onmessage = ({data}) => this.#greet(socket, credential, JSON.parse(data), began);
+        socket.onclose = ({code}) => this.#closed(code);
+    }
+
+    /**
+     * @param {WebSocket} socket
+     * @param {Credential} credential
+     * @param {{nonce: string}} challenge
+     * @param {number} began
+     */
+    async #greet(socket, credential, {nonce}, began) {
         socket.onmessage = ({data}) => {
             this.#silence = 0;
             this.#retryMs = RETRY_MS.first;
@@ -68,7 +88,13 @@ export class Connection {
             else
                 this.#receiveBinary(data);
         };
-        socket.onclose = ({code}) => this.#closed(code);
+        const proof = await prove(credential, nonce, began);
+        if (socket !== this.#socket)
+            return;
+        this.#hasGreeted = true;
+        this.send(proof);
+        this.send({type: "hello", token: "", ...this.#listener.hello()});
+        this.#ping();
     }
 
     /**
@@ -76,7 +102,7 @@ export class Connection {
      * @param {Message | Uint8Array} message
      */
     send = message => {
-        if (this.#socket?.readyState === WebSocket.OPEN)
+        if (this.#hasGreeted && this.#socket?.readyState === WebSocket.OPEN)
             this.#socket.send(message instanceof Uint8Array ? message : JSON.stringify(message));
     };
 
@@ -87,21 +113,47 @@ export class Connection {
             this.#socket.close();
         }
         this.#socket = null;
+        this.#attempt++;
+        this.#hasGreeted = false;
         this.#silence = 0;
         this.#patience = SILENT_PINGS.usually;
         this.#clockSamples = [];
         this.clockOffset = NaN;
     }
 
+    /**
+     * Only the owner can run commands on the host.
+     * @param {number} code
+     * @returns {NoticeKind | undefined} if there is no use in trying again
+     */
+    #refusalFor(code) {
+        const {owner, remembered} = this.#access;
+        switch (code) {
+        case CLOSED.wrongToken: return remembered ? "forgotten" : "wrongToken";
+        case CLOSED.rotated: return owner ? "rotated" : "revoked";
+        case CLOSED.revoked: return owner ? "forgotten" : "revoked";
+        case CLOSED.expired: return "expired";
+        }
+    }
+
+    /** @param {NoticeKind} why */
+    #refused(why) {
+        preferKey();
+        deliver("page:refused", null);
+        deliver("page:closed", why);
+    }
+
     /** @param {number} code */
     #closed(code) {
+        const refusal = this.#refusalFor(code), isFull = code === CLOSED.full;
         this.#drop();
-        if (code !== CLOSED.wrongToken && code !== CLOSED.rotated) {
-            const delay = code === CLOSED.full ? RETRY_MS.full : this.#retryMs;
-            this.#retryTimer = setTimeout(() => this.open(), delay);
-            this.#retryMs = Math.min(this.#retryMs * 1.5, RETRY_MS.most);
-        }
-        this.#listener.closed(code);
+        this.#listener.closed?.(code);
+        if (refusal)
+            return this.#refused(refusal);
+        this.#retryTimer = setTimeout(() => this.open(), isFull ? RETRY_MS.full : this.#retryMs);
+        this.#retryMs = Math.min(this.#retryMs * 1.5, RETRY_MS.most);
+        if (code !== CLOSED.tooEarly)
+            deliver("page:closed", isFull ? "full" : "reconnecting");
     }
 
     #tick() {
@@ -109,7 +161,7 @@ export class Connection {
         if (this.#socket?.readyState !== WebSocket.OPEN)
             return;
         if (++this.#silence > this.#patience)
-            this.#closed(LOST);
+            this.#closed(CLOSED.lost);
         else
             this.#ping();
     }
@@ -137,6 +189,7 @@ export class Connection {
         case "format": return this.#listener.format(message);
         case "stats": return this.#listener.stats(message);
         case "pairing": return this.#listener.pairing(message);
+        case "access": this.#access = message; break;
         case "pong": return this.#setClock(message);
         case "stale":
             this.#patience = SILENT_PINGS.usually;
