@@ -26,16 +26,6 @@ struct token token_from_text(const char *text)
     return token;
 }
 
-enum role tokens_check(const struct tokens *tokens, const struct token *token)
-{
-    enum role found = ROLE_NONE;
-    for (enum role role = 0; role < ROLE_COUNT; role++) {
-        if (CRYPTO_memcmp(tokens->of[role].text, token->text, TOKEN_LENGTH) == 0)
-            found = role;
-    }
-    return found;
-}
-
 bool token_generate(struct token *token, struct error *error)
 {
     unsigned char bytes[TOKEN_LENGTH / 2];

@@ -34,9 +34,6 @@ bool token_generate(struct token *token, struct error *error);
 // How long a link is to last, as people write it: "2h", "1h 30min", "7 days".
 bool lifetime_parse(int64_t *seconds, const char *text, struct error *error);
 
-// Takes the same time however much of the token is right.
-enum role tokens_check(const struct tokens *tokens, const struct token *token);
-
 // Makes them the first time. If they cannot be stored, it warns: they then last for this run.
 bool tokens_load(struct tokens *tokens, const char *instance, struct error *error);
 

@@ -189,7 +189,8 @@ void http_begin(struct http *http, const char *path)
 {
     if (http->code)
         return; // a second request, sent without waiting
-    struct asset asset = asset_find(path);
+    // Some programs escape a link's #, and the page then finds the token in its path.
+    struct asset asset = asset_find(strncmp(path, "/#", 2) == 0 ? "/" : path);
     struct grant grant = grant_of(http);
     struct error error;
     http->is_head = lws_hdr_total_length(http->socket, WSI_TOKEN_HEAD_URI) > 0;

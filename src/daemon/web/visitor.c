@@ -4,10 +4,6 @@
 #include "daemon/web/channel.h"
 #include "daemon/web/transfers.h"
 
-#define CLOSE_REVOKED ((enum close_code)4005)
-#define CLOSE_EXPIRED ((enum close_code)4006)
-#define CLOSE_TOO_EARLY ((enum close_code)4007)
-
 // These two take the reference.
 static void send_json(struct visitor *visitor, json_t *message)
 {
