@@ -13,7 +13,7 @@ from harness.daemon import Daemon  # noqa: E402
 from harness.producer import Producer  # noqa: E402
 from harness.services import Desktop  # noqa: E402
 
-SLOW_FOLDERS = ["guest", "browser"]
+SLOW_FOLDERS = ["browser"]
 
 # A shell's background job ignores SIGINT, and so would every program that a test sends it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -73,8 +73,8 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    """The guest's tests take longest and cannot be split, so the others give way to them."""
-    if item.path.parent.name != "guest":
+    """The browsers' tests take longest and cannot be split, so the others give way to them."""
+    if item.path.parent.name != "browser":
         os.nice(max(5 - os.nice(0), 0))
 
 

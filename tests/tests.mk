@@ -13,20 +13,20 @@ BROWSERS_IF_POSSIBLE = $(shell grep -qsx ID=debian /etc/os-release && echo brows
 NODE_TOOLS := tests/lint/node_modules
 
 .PHONY: test test-tools test-sanitized test-sanitized-short test-debian13 test-debian13-short
-.PHONY: lint lint-page tidy bench
+.PHONY: test-ready lint lint-page tidy bench
 test-tools: all unit-tests $(TEST_TOOLS)
 
-test:
+test-ready:
 	@scripts/packages install build run desktop sway gnome test $(BROWSERS_IF_POSSIBLE) \
 		$(GUEST_IF_POSSIBLE)
 	@$(REMAKE) test-tools $(GUEST_IF_POSSIBLE)
-	PUNKTD_BUILD=$(BUILD) tests/run $(TEST_FLAGS)
+
+test: test-ready
+	PUNKTD_BUILD=$(BUILD) tests/run --ignore=tests/guest $(TEST_FLAGS)
 
 # The daemon and the unit tests under ASan and UBSan, with the plain build's tools.
 SANITIZED ?= tests/unit tests/e2e tests/soak
-test-sanitized:
-	@scripts/packages install build run test $(GUEST_IF_POSSIBLE)
-	@$(REMAKE) test-tools $(GUEST_IF_POSSIBLE)
+test-sanitized: test-ready
 	@$(REMAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' all unit-tests
 	PUNKTD_BUILD=$(BUILD)/sanitized PUNKTD_TOOLS=$(BUILD) \
 		tests/run --not-alone $(SANITIZED) $(TEST_FLAGS)

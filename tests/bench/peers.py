@@ -24,7 +24,8 @@ FIRST_GUESS = 66  # of a peer's quantiser and its PSNR together
 
 # Both recorders get x264's quickest settings, BT.709 4:2:0, one keyframe and no buffering.
 WF_RECORDER = ("wf-recorder --muxer=h264 --codec=libx264 "
-               "--filter=scale=out_color_matrix=bt709:out_range=tv:flags=fast_bilinear,format=yuv420p "
+               "--filter=scale=out_color_matrix=bt709:out_range=tv:flags=fast_bilinear,"
+               "format=yuv420p "
                "-p preset=ultrafast -p tune=zerolatency -p g=1000000 -p crf=-1 -p qp={qp} "
                "--file=pipe:{fd}")
 GNOME_PIPELINE = ("videoconvert n-threads=2 ! video/x-raw,format=NV12,colorimetry=bt709 "
@@ -166,7 +167,8 @@ def main():
             ours, compositor = run(kind, punktd, None, scene, options)
             print_row("punktd", ours, compositor)
             for start in PEERS[kind]:
-                print_row(start.__name__, *nearest_run(kind, start, scene, options, ours.psnr), ours)
+                theirs, compositor = nearest_run(kind, start, scene, options, ours.psnr)
+                print_row(start.__name__, theirs, compositor, ours)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,5 @@ guest: $(GUEST)/initramfs
 	PKG_CONFIG_PATH=$(abspath $(GUEST))/pkgconfig $(MAKE) BUILD=$(GUEST)/build FFMPEG=0 SANITIZE= \
 		$(addprefix $(GUEST)/build/,$(GUEST_PROGRAMS))
 
-test-guest: guest
-	$(MAKE) all $(BUILD)/tests/parts/driver standins $(VAAPI_STANDIN_FILES)
-	PUNKTD_SLOW=1 PUNKTD_BUILD=$(BUILD) /usr/bin/python3 -m pytest tests/guest
+test-guest: test-ready
+	PUNKTD_BUILD=$(BUILD) /usr/bin/python3 -m pytest -q tests/guest $(TEST_FLAGS)

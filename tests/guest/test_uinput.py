@@ -1,7 +1,5 @@
 """Gamepads, keyboard, mouse, touch and pen in a real kernel. devices.py has the cases."""
 
-import os
-
 import pytest
 
 from harness import ROOT
@@ -13,11 +11,9 @@ mkdir -p /run/udev/rules.d
 cp {ROOT}/packaging/60-punktd.rules /run/udev/rules.d
 udevadm test /sys/class/misc/uinput
 """
-WHOLE_DAEMON = pytest.param("moonlight", marks=pytest.mark.skipif(
-    "PUNKTD_SLOW" not in os.environ, reason="slow: `make test-guest` runs it"))
 
 
-@pytest.mark.parametrize("case", ["sdl", "rumble", "limit", "desktop_input", WHOLE_DAEMON])
+@pytest.mark.parametrize("case", ["sdl", "rumble", "limit", "desktop_input", "moonlight"])
 def test_devices(bare_desktop, case):
     result = bare_desktop.run(["python3", "-m", "guest.devices", case, DRIVER],
                               {"PYTHONPATH": f"{ROOT}/tests:{ROOT}/tests/e2e"})
