@@ -12,7 +12,6 @@ struct head {
     struct wl_array modes; // their proxies
     monitor_name name;
     bool is_enabled;
-    wl_fixed_t scale;
     struct wl_list link;
 };
 
@@ -35,10 +34,11 @@ struct modes {
     uint32_t change_serial;
 };
 
-// In the compositor's terms: not upright.
 struct setting {
-    int width, height, millihertz;
-    wl_fixed_t scale;
+    struct size pixels; // not upright
+    int millihertz;
+    double scale;     // 0: as it is
+    struct size area; // in the desktop's coordinates
 };
 
 static void apply_next(struct modes *modes);
@@ -103,32 +103,37 @@ static void on_cancelled(void *data, struct zwlr_output_configuration_v1 *change
     end_change(modes, change);
 }
 
-static struct setting setting_for(const struct mode_request *mode, struct setting setting,
-                                  bool is_turned)
+static struct setting setting_for(const struct mode_request *mode,
+                                  const struct wayland_output *output)
 {
-    if (mode->size.width) {
-        setting.width = is_turned ? mode->size.height : mode->size.width;
-        setting.height = is_turned ? mode->size.width : mode->size.height;
-    }
-    if (mode->scale > 0) // quarters are exact in the protocols' fractions
-        setting.scale = wl_fixed_from_double(round(4 * fmax(mode->scale, 1)) / 4);
-    if (mode->rate.numerator)
-        setting.millihertz = (int)lround(1000 * fraction_value(mode->rate));
-    return setting;
+    struct rect upright = wayland_output_upright(output);
+    struct size size = mode->size.width ? mode->size : (struct size){upright.width, upright.height};
+    bool is_turned = output->transform & WL_OUTPUT_TRANSFORM_90;
+    // Quarters are exact in the protocols' fractions.
+    double scale = mode->scale > 0 ? round(4 * fmax(mode->scale, 1)) / 4
+                                   : (double)upright.width / output->place.width;
+    return (struct setting){.pixels = is_turned ? (struct size){size.height, size.width} : size,
+                            .millihertz = mode->rate.numerator
+                                              ? (int)lround(1000 * fraction_value(mode->rate))
+                                              : output->millihertz,
+                            .scale = mode->scale > 0 ? scale : 0,
+                            .area = {(int)(size.width / scale), (int)(size.height / scale)}};
+}
+
+static bool is_in_effect(struct setting setting, const struct wayland_output *output)
+{
+    return setting.pixels.width == output->width && setting.pixels.height == output->height &&
+           setting.millihertz == output->millihertz &&
+           abs(setting.area.width - output->place.width) <= 1;
 }
 
 // Monitors to the right of the one that changes, or below it, keep their distance from it.
 static void make_room(struct zwlr_output_configuration_head_v1 *settings, struct rect place,
-                      const struct wayland_output *changed, struct setting setting)
+                      struct rect old, struct size area)
 {
-    struct rect old = changed->place;
-    bool is_turned = changed->transform & WL_OUTPUT_TRANSFORM_90;
-    double scale = wl_fixed_to_double(setting.scale);
-    int width = (int)((is_turned ? setting.height : setting.width) / scale);
-    int height = (int)((is_turned ? setting.width : setting.height) / scale);
     zwlr_output_configuration_head_v1_set_position(
-        settings, place.x + (place.x >= old.x + old.width ? width - old.width : 0),
-        place.y + (place.y >= old.y + old.height ? height - old.height : 0));
+        settings, place.x + (place.x >= old.x + old.width ? area.width - old.width : 0),
+        place.y + (place.y >= old.y + old.height ? area.height - old.height : 0));
 }
 
 // Every head has to be named, and keeps what is not set.
@@ -141,33 +146,25 @@ static void apply(struct modes *modes, const struct wayland_output *changed, str
     zwlr_output_configuration_v1_add_listener(modes->change, &listener, modes);
     struct head *head;
     wl_list_for_each (head, &modes->heads, link) {
-        if (!head->is_enabled) {
+        // sway 1.7 says of a headless output that it is disabled.
+        const struct wayland_output *output = wayland_find_output(modes->display, head->name);
+        if (!head->is_enabled && !output) {
             zwlr_output_configuration_v1_disable_head(modes->change, head->proxy);
             continue;
         }
-        const struct wayland_output *output = wayland_find_output(modes->display, head->name);
         struct zwlr_output_configuration_head_v1 *settings =
             zwlr_output_configuration_v1_enable_head(modes->change, head->proxy);
-        if (output == changed) {
-            zwlr_output_configuration_head_v1_set_custom_mode(settings, setting.width,
-                                                              setting.height, setting.millihertz);
-            zwlr_output_configuration_head_v1_set_scale(settings, setting.scale);
-        } else if (output) {
-            make_room(settings, output->place, changed, setting);
-        }
+        if (output == changed)
+            zwlr_output_configuration_head_v1_set_custom_mode(
+                settings, setting.pixels.width, setting.pixels.height, setting.millihertz);
+        if (output == changed && setting.scale > 0)
+            zwlr_output_configuration_head_v1_set_scale(settings,
+                                                        wl_fixed_from_double(setting.scale));
+        if (output)
+            make_room(settings, output->place, changed->place, setting.area);
         zwlr_output_configuration_head_v1_destroy(settings);
     }
     zwlr_output_configuration_v1_apply(modes->change);
-}
-
-static const struct head *find_head(const struct modes *modes, const char *name)
-{
-    const struct head *head;
-    wl_list_for_each (head, &modes->heads, link) {
-        if (strcmp(head->name, name) == 0)
-            return head;
-    }
-    return NULL;
 }
 
 static void apply_next(struct modes *modes)
@@ -178,16 +175,10 @@ static void apply_next(struct modes *modes)
             continue;
         modes->changing = *request;
         *request = (struct request){0};
-        const char *name = modes->changing.monitor;
-        const struct head *head = find_head(modes, name);
-        const struct wayland_output *output = wayland_find_output(modes->display, name);
-        if (!head || !output)
-            continue;
-        struct setting now = {output->width, output->height, output->millihertz, head->scale};
-        struct setting wanted =
-            setting_for(&modes->changing.mode, now, output->transform & WL_OUTPUT_TRANSFORM_90);
-        if (memcmp(&now, &wanted, sizeof now) != 0)
-            apply(modes, output, wanted);
+        const struct wayland_output *output =
+            wayland_find_output(modes->display, modes->changing.monitor);
+        if (output && !is_in_effect(setting_for(&modes->changing.mode, output), output))
+            apply(modes, output, setting_for(&modes->changing.mode, output));
     }
 }
 
@@ -209,7 +200,7 @@ static void remove_head(struct head *head)
     free(head);
 }
 
-// Of a head's ten events, five matter.
+// Of a head's ten events, four matter.
 static int on_head_event(UNUSED const void *listener, void *proxy, UNUSED uint32_t number,
                          const struct wl_message *event, union wl_argument *arguments)
 {
@@ -219,8 +210,6 @@ static int on_head_event(UNUSED const void *listener, void *proxy, UNUSED uint32
         TEXT_COPY(head->name, arguments->s);
     else if (strcmp(event->name, "enabled") == 0)
         head->is_enabled = arguments->i;
-    else if (strcmp(event->name, "scale") == 0 && arguments->f > 0)
-        head->scale = arguments->f;
     else if (strcmp(event->name, "mode") == 0 && (mode = wl_array_add(&head->modes, sizeof *mode)))
         *mode = arguments->o;
     else if (strcmp(event->name, "finished") == 0)
@@ -234,7 +223,6 @@ static void on_head(void *data, UNUSED struct zwlr_output_manager_v1 *manager,
     struct modes *modes = data;
     struct head *head = NEW(struct head);
     head->proxy = proxy;
-    head->scale = wl_fixed_from_int(1);
     wl_proxy_add_dispatcher((struct wl_proxy *)proxy, on_head_event, NULL, head);
     wl_list_insert(modes->heads.prev, &head->link);
 }
