@@ -1,9 +1,11 @@
 // Starts the viewer, if this browser can run it.
 
 import {element} from "./dom.js";
+import {startFiles} from "./files.js";
 import {Gamepads} from "./gamepads.js";
 import {Microphone} from "./microphone.js";
 import {showNotice} from "./notice.js";
+import {startPeople} from "./people.js";
 import {enterToken, takeToken} from "./token.js";
 import {decodableFormats} from "./video.js";
 import {Viewer} from "./viewer.js";
@@ -18,7 +20,7 @@ function stayAboveKeyboard(viewport) {
 }
 
 async function start() {
-    const token = takeToken();
+    takeToken();
     if (!isSecureContext)
         return showNotice("insecure");
     if (!("VideoDecoder" in window))
@@ -27,6 +29,8 @@ async function start() {
         stayAboveKeyboard(visualViewport);
 
     const viewer = new Viewer(await decodableFormats());
+    startFiles();
+    startPeople();
     new Microphone();
     new Gamepads();
     const link = element("link", HTMLInputElement);
@@ -37,8 +41,8 @@ async function start() {
     });
     element("retry").addEventListener("click", () => viewer.retry());
     addEventListener("online", () => viewer.retry());
-    addEventListener("hashchange", () => viewer.connect(takeToken()));
-    viewer.connect(token);
+    addEventListener("hashchange", () => viewer.connect());
+    viewer.connect();
 }
 
 start();

@@ -39,7 +39,6 @@
 /** @typedef {(message: Message) => void} Send */
 
 export const KIND = {video: 1, sound: 2, clipboard: 3};
-export const CLOSED = {wrongToken: 4001, rotated: 4002, full: 4003};
 export const CLIPBOARD_LIMIT = 4 << 20;
 export const SOUND = {codec: "opus", sampleRate: 48000, numberOfChannels: 2};
 

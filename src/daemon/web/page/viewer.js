@@ -5,7 +5,7 @@ import {Input} from "./input.js";
 import {addToHello, deliver, helloFields, on} from "./messages.js";
 import {showNotice} from "./notice.js";
 import {Pairing} from "./pairing.js";
-import {CLOSED, describeFormat} from "./protocol.js";
+import {describeFormat} from "./protocol.js";
 import {Sound} from "./sound.js";
 import {Stage} from "./stage.js";
 import {Statistics} from "./statistics.js";
@@ -15,9 +15,6 @@ import {Video} from "./video.js";
 /** @import {NoticeKind} from "./notice.js" */
 /** @import {Format, HostState, VideoPacket} from "./protocol.js" */
 
-/** @type {Record<number, NoticeKind>} */
-const REFUSALS =
-    {[CLOSED.wrongToken]: "wrongToken", [CLOSED.rotated]: "rotated", [CLOSED.full]: "full"};
 // The host also waits briefly at each resize, and when a hidden tab comes back.
 const BRIEF_WAIT_MS = 2000;
 
@@ -33,7 +30,6 @@ export class Viewer {
         sound: message => this.#sound.play(message),
         clipboard: text => this.#input.clipboard.receive(text),
         stale: () => this.#input.clipboard.forgetRemote(),
-        closed: code => this.#disconnected(REFUSALS[code] ?? "reconnecting"),
     });
     #send = this.#connection.send;
     #video = new Video(this.#send, {
@@ -62,14 +58,13 @@ export class Viewer {
     constructor(decodes) {
         addToHello(() => ({decodes, sound: this.#sound.wanted, ...this.#stage.room()}));
         on("page:send", this.#send);
+        on("page:closed", why => this.#disconnected(why));
         document.addEventListener("visibilitychange", () => this.#sendPause());
     }
 
-    /** @param {string} token */
-    connect(token) {
-        this.#disconnected(token ? "connecting" : "noToken");
-        if (token)
-            this.#connection.open(token);
+    connect() {
+        this.#disconnected("connecting");
+        this.#connection.open();
     }
 
     /** Cuts the wait for the next attempt short. */
