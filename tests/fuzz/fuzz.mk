@@ -41,4 +41,4 @@ $(FUZZ_BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CLANG) $(SOURCE_FLAGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
 
--include $(wildcard $(FUZZ_BUILD)/*/*/*.d)
+-include $(shell find $(FUZZ_BUILD) -name '*.d' 2>/dev/null)

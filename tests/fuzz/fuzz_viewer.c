@@ -29,7 +29,10 @@ static void try_message(const uint8_t *bytes, size_t size, bool is_binary)
     REQUIRE(message.held >= 0 && isfinite(message.time));
     REQUIRE(isfinite(message.input.x) && isfinite(message.input.y));
     REQUIRE(message.input.kind == INPUT_KEYSYM || message.input.code < KEY_CNT);
-    if (message.type == MESSAGE_CLIPBOARD)
+    const struct request *request = &message.request;
+    REQUIRE(IS_STRING(request->name) && IS_STRING(request->key) && IS_STRING(request->proof));
+    REQUIRE(request->size >= 0 && request->age >= 0 && request->seconds <= LIFETIME_MAX);
+    if (message.type == MESSAGE_CLIPBOARD || message.type == MESSAGE_FILE)
         REQUIRE(message.text + message.text_size == (const char *)bytes + size);
 }
 

@@ -215,16 +215,6 @@ json_t *moonlight_pairing(void *service)
     return pairing_to_json(((struct moonlight *)service)->api.pairing);
 }
 
-json_t *moonlight_list_devices(void *service, struct error *error)
-{
-    return clients_list_devices(((struct moonlight *)service)->api.host->clients, error);
-}
-
-bool moonlight_revoke(void *service, const char *name, struct error *error)
-{
-    return clients_revoke(((struct moonlight *)service)->api.host->clients, name, error);
-}
-
 const struct service_type moonlight_service = {
     .create = create,
     .destroy = destroy,

@@ -9,6 +9,3 @@ extern const struct service_type moonlight_service;
 // For `punktd pair`. Whether the client has proved the PIN follows in the status.
 bool moonlight_give_pin(void *service, const struct pin_entry *entry, struct error *error);
 json_t *moonlight_pairing(void *service); // as pairing_to_json
-
-json_t *moonlight_list_devices(void *service, struct error *error);
-bool moonlight_revoke(void *service, const char *name, struct error *error);

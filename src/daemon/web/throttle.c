@@ -24,12 +24,16 @@ bool throttle_start_probe(struct throttle *throttle, int64_t now)
     return true;
 }
 
-// One late probe may be a busy browser or a keyframe, and a queue that shrinks needs no more help.
+// One late probe may be a busy browser or a keyframe, so it only takes back the last step. A queue
+// that shrinks needs no more help.
 static void adjust(struct throttle *throttle, int64_t queue)
 {
-    if (queue <= QUEUE_TARGET && throttle->was_used_up) {
-        throttle->rate *= throttle->phase == THROTTLE_STARTING ? 1.25 : 1.03;
-    } else if (throttle->last_queue > QUEUE_TARGET && queue >= throttle->last_queue) {
+    double step = throttle->phase == THROTTLE_STARTING ? 1.2 : 1.03;
+    if (queue <= QUEUE_TARGET) {
+        throttle->rate *= throttle->was_used_up ? step : 1;
+    } else if (throttle->last_queue <= QUEUE_TARGET) {
+        throttle->rate /= step;
+    } else if (queue >= throttle->last_queue) {
         throttle->rate *= queue > 4 * QUEUE_TARGET ? 0.6 : 0.85;
         throttle->phase = THROTTLE_STEADY;
     }

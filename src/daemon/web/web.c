@@ -165,12 +165,6 @@ static const struct token *token_for(struct site *site, const json_t *request, s
     return link ? &link->token : NULL;
 }
 
-json_t *web_link(void *service, bool view_only, bool rotate, struct error *error)
-{
-    json_auto_t *request = json_pack("{sb sb}", "view_only", view_only, "rotate", rotate);
-    return web_give_link(service, request, error);
-}
-
 json_t *web_give_link(void *service, const json_t *request, struct error *error)
 {
     struct web *web = service;

@@ -56,7 +56,7 @@ async function publicKeyOf(keys) {
     return hex(await crypto.subtle.exportKey("raw", keys.publicKey));
 }
 
-/** Makes this browser's key unless it has one, and gives the public half. Throws with no storage. */
+/** Makes this browser's key unless it has one, and gives its public half. It needs storage. */
 export async function keepKey() {
     const keys = await storedKeys() ?? await crypto.subtle.generateKey(ECDSA, false, ["sign"]);
     await withStore(store => store.put(keys, RECORD));

@@ -92,7 +92,7 @@ function showInvitation({name, url}) {
     // The host does not know of a proxy in front of it, and this page does not know of a tunnel.
     const link = LOOPBACK.test(location.hostname) ? new URL(url)
         : new URL(new URL(url).hash, location.href);
-    const reach = LOOPBACK.test(link.hostname) ? " It works on the host, or through a tunnel." : "";
+    const reach = LOOPBACK.test(link.hostname) ? " It works on the host or through a tunnel." : "";
     element("invitation").hidden = false;
     element("invitation-text").textContent = `Send this to ${name}.${reach}`;
     element("invitation-link", HTMLInputElement).value = link.href;
