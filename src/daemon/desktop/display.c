@@ -64,6 +64,14 @@ static int on_scaled(sd_bus_message *reply, UNUSED void *data, UNUSED sd_bus_err
     return 0;
 }
 
+static void apply_scale(const struct display *display, const struct monitor *monitor, double scale)
+{
+    CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+    if (bus_new_call(display->setup->bus, &call, &display_config, "ApplyMonitorsConfig") >= 0 &&
+        monitors_write_scale(call, &display->monitors, monitor, scale) >= 0)
+        sd_bus_call_async(NULL, NULL, call, on_scaled, NULL, 0);
+}
+
 static void fit_scale(struct display *display, const struct monitor *monitor)
 {
     const struct mode_request *request = &display->request;
@@ -77,10 +85,10 @@ static void fit_scale(struct display *display, const struct monitor *monitor)
     double scale = nearest_scale(monitor, request->scale);
     if (clock_now() > display->reapply_until || scale == monitor->placement.scale)
         return;
-    CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
-    if (bus_new_call(display->setup->bus, &call, &display_config, "ApplyMonitorsConfig") >= 0 &&
-        monitors_write_scale(call, &display->monitors, monitor, scale) >= 0)
-        sd_bus_call_async(NULL, NULL, call, on_scaled, NULL, 0);
+    // Mutter's second layout is the one from before the last change. A window that follows the
+    // scale there and back can be left at twice its size.
+    for (int times = 0; times < 2; times++)
+        apply_scale(display, monitor, scale);
 }
 
 static const char *name_of(const struct display *display, const struct monitor *monitor)
