@@ -7,8 +7,7 @@
 
 static const struct source_type *const source_types[SOURCE_KIND_COUNT] = {
     [SOURCE_KIND_PIPEWIRE] = &pipewire_source,
-    // Wayland.
-
+    [SOURCE_KIND_WAYLAND] = &wayland_source,
     [SOURCE_KIND_X11] = &x11_source,
 };
 

@@ -82,4 +82,4 @@ struct source_type {
     void (*connect)(void *source, int fd);
 };
 
-extern const struct source_type pipewire_source, x11_source;
+extern const struct source_type pipewire_source, wayland_source, x11_source;

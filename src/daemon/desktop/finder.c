@@ -11,7 +11,7 @@ static const struct session_type *const session_types[] = {
     // Plasma.
 
     // sway and its kin.
-
+    &wayland_session,
     // An X server.
     &x11_session,
 

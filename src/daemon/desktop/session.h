@@ -117,4 +117,4 @@ struct session_type {
     enum session_needs needs;
 };
 
-extern const struct session_type mutter_session, portal_session, x11_session;
+extern const struct session_type mutter_session, wayland_session, portal_session, x11_session;
