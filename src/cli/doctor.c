@@ -3,6 +3,7 @@
 #include "doctor/formats.h"
 #include "doctor/rig.h"
 #include "doctor/surroundings.h"
+#include "doctor/survey.h"
 #include "engine/candidates.h"
 #include "engine/examine.h"
 
@@ -50,6 +51,8 @@ int command_doctor(const struct invocation *invocation)
 
     puts("This machine");
     surroundings_report(invocation->instance);
+    puts("\nThis desktop");
+    survey_report(&config, invocation->instance);
     printf("\nEncoders and routes for %s, the preferred ones first\n",
            codec_format_title(config_codec_format(&config)).text);
     bool usable = false;

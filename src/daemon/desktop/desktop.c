@@ -131,7 +131,9 @@ static void on_facts(void *data, const struct desktop_facts *facts)
 {
     struct desktop *desktop = data;
     desktop->facts = *facts;
-    if (desktop->phase == PHASE_READY)
+    if (desktop->events->found)
+        desktop->events->found(desktop->data, desktop->type->title, facts);
+    else if (desktop->phase == PHASE_READY)
         desktop->events->monitors_changed(desktop->data);
 }
 
@@ -265,22 +267,33 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
         on_ended(desktop, SESSION_FAILED, "the session bus takes no connection");
         return;
     }
-    desktop->session = type->create(&(struct session_setup){.loop = desktop->loop,
-                                                            .bus = desktop->bus,
-                                                            .address = desktop->services.address,
-                                                            .is_headless = is_headless(desktop),
-                                                            .config = desktop->config,
-                                                            .instance = desktop->instance,
-                                                            .events = &events,
-                                                            .data = desktop,
-                                                            .controls = desktop->controls,
-                                                            .wanted = desktop->wanted});
+    desktop->session =
+        type->create(&(struct session_setup){.loop = desktop->loop,
+                                             .bus = desktop->bus,
+                                             .address = desktop->services.address,
+                                             .is_headless = is_headless(desktop),
+                                             .only_looks = desktop->events->found != NULL,
+                                             .config = desktop->config,
+                                             .instance = desktop->instance,
+                                             .events = &events,
+                                             .data = desktop,
+                                             .controls = desktop->controls,
+                                             .wanted = desktop->wanted});
 }
 
 // The portal takes its permission back when a start fails, or else opens a dialog that nobody is
 // there to answer. So it is not asked while that is sure to happen.
 static void try_portal(struct desktop *desktop, const struct desktop_signs *services)
 {
+    static const struct desktop_facts unasked = {
+        .picture = "ScreenCast, through PipeWire; a dialog asks for the monitor once",
+        .input = "RemoteDesktop where the portal has it, else uinput",
+        .clipboard = "where the portal has one, from xdg-desktop-portal 1.18 on",
+        .resizing = "with [capture] monitor = virtual, where the portal can make one"};
+    if (desktop->events->found) {
+        desktop->events->found(desktop->data, portal_session.title, &unasked);
+        return;
+    }
     bool was_missing = desktop->monitor_missing;
     desktop->monitor_missing = desktop->had_monitor && !watcher_check_connectors(desktop->watcher);
     if (desktop->locked && services->mutter)
@@ -417,7 +430,8 @@ static bool find_headless(struct desktop *desktop)
 {
     if (is_headless(desktop) || !headless_find(desktop->instance, desktop->folder))
         return false;
-    log_info("using the headless desktop in %s", desktop->folder);
+    if (!desktop->events->found)
+        log_info("using the headless desktop in %s", desktop->folder);
     desktop->watcher_is_stale = true;
     return true;
 }

@@ -119,6 +119,12 @@ static void run_when_ready(void *data)
         on_ended(apps, error.text);
 }
 
+bool apps_allow(const struct apps *apps, const struct app *app)
+{
+    return apps->running == app_id(app) || app->monitor[0] ||
+           (apps->app.monitor[0] && !app->command[0]);
+}
+
 void apps_start(struct apps *apps, const struct app *app)
 {
     apps->running = app_id(app);
