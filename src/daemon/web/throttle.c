@@ -28,9 +28,9 @@ bool throttle_start_probe(struct throttle *throttle, int64_t now)
 // that shrinks needs no more help.
 static void adjust(struct throttle *throttle, int64_t queue)
 {
-    double step = throttle->phase == THROTTLE_STARTING ? 1.2 : 1.03;
+    double step = throttle->phase == THROTTLE_STARTING ? 1.2 : 1.02;
     if (queue <= QUEUE_TARGET) {
-        throttle->rate *= throttle->was_used_up ? step : 1;
+        throttle->rate *= throttle->was_used_up ? pow(step, 1 - (double)queue / QUEUE_TARGET) : 1;
     } else if (throttle->last_queue <= QUEUE_TARGET) {
         throttle->rate /= step;
     } else if (queue >= throttle->last_queue) {

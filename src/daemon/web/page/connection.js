@@ -20,7 +20,6 @@ import {KIND, readClipboard, readVideo} from "./protocol.js";
  * @property {(message: ArrayBuffer) => void} sound
  * @property {(text: string) => void} clipboard
  * @property {() => void} stale another viewer has changed the desktop's clipboard
- * @property {(code: number) => void} [closed]
  */
 
 const PING_MS = 500;
@@ -147,7 +146,6 @@ export class Connection {
     #closed(code) {
         const refusal = this.#refusalFor(code), isFull = code === CLOSED.full;
         this.#drop();
-        this.#listener.closed?.(code);
         if (refusal)
             return this.#refused(refusal);
         this.#retryTimer = setTimeout(() => this.open(), isFull ? RETRY_MS.full : this.#retryMs);
