@@ -87,6 +87,8 @@ static const struct command {
     {"bitrate", "RATE", 0, command_bitrate, "change its bitrate, for example to 8M"},
     {"reload", NULL, 0, command_reload, "have it read its settings again, as SIGHUP does"},
     {"forget", NULL, 0, command_forget, "forget the portal's permission, and ask again"},
+    {"monitors", NULL, OPTION_CONFIG | OPTION_JSON, command_monitors,
+     "list the monitors that [capture] monitor can name"},
     {"doctor", NULL, OPTION_CONFIG, command_doctor,
      "try every route and encoder, and say what to mend"},
     {"bench", NULL, OPTION_CONFIG, command_bench, "time every route and encoder that works here"},
@@ -110,7 +112,7 @@ static void print_help(void)
          "  --config FILE   the settings; by default ~/.config/punktd/host.conf, if it exists\n"
          "  --record PATH   record there, whatever [record] path says\n"
          "  --name NAME     tells daemons apart; NAME.conf comes before host.conf\n"
-         "  --json          print the status, or the devices, as JSON\n"
+         "  --json          print the status, devices or monitors as JSON\n"
          "  --view-only     print the link that gives no control\n"
          "  --rotate        replace the links first, and drop their viewers\n"
          "  --for NAME      whose link it is, or what to call the device that pairs\n"

@@ -28,5 +28,6 @@ int command_keyframe(const struct invocation *invocation);
 int command_bitrate(const struct invocation *invocation);
 int command_reload(const struct invocation *invocation);
 int command_forget(const struct invocation *invocation);
+int command_monitors(const struct invocation *invocation);
 int command_doctor(const struct invocation *invocation);
 int command_bench(const struct invocation *invocation);

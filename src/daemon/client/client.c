@@ -30,6 +30,17 @@ struct desktop_abilities client_abilities(const struct client *client)
     return can;
 }
 
+// One that can only watch sees only what was meant to be shown.
+static bool may_choose_monitor(const struct client *client)
+{
+    return client->role == ROLE_CONTROL && client->allowed(&client->host->config).input;
+}
+
+const struct desktop_facts *client_monitors(const struct client *client)
+{
+    return may_choose_monitor(client) ? desktop_monitors(client->host->desktop) : NULL;
+}
+
 static bool is_watching(const struct client *client)
 {
     return !client->is_paused && !client->cannot_decode;
@@ -115,13 +126,22 @@ static void on_refused(void *data, const char *reason)
     subscriber_update(&client->video);
 }
 
+static void on_cursor(void *data, const struct desktop_cursor *cursor)
+{
+    struct client *client = data;
+    if (client->events->cursor)
+        client->events->cursor(client->data, cursor);
+}
+
 static void choose_params(struct client *client)
 {
     struct subscriber *video = &client->video;
-    video->params.cursor = client->host->config.cursor;
+    TEXT_COPY(video->monitor, may_choose_monitor(client) ? client->monitor : "");
+    if (!video->is_exclusive)
+        video->params = stream_params_from(&client->host->config);
+    video->params.cursor = client->host->config.cursor && !client->draws_cursor;
     if (video->is_exclusive)
         return;
-    video->params = stream_params_from(&client->host->config);
     if (!codec_formats_include(&video->decodes, video->params.codec_format) &&
         codec_formats_include(&video->decodes, plainest))
         video->params.codec_format = plainest;
@@ -214,6 +234,7 @@ struct client *client_join(struct host *host, const struct client_options *optio
                   .last_active = clock_now(),
                   .packet = on_video,
                   .refused = on_refused,
+                  .cursor = on_cursor,
                   .data = client},
         .hands = seat_join(controls_seat(clients->controls)),
         .window = options->window,
@@ -221,6 +242,7 @@ struct client *client_join(struct host *host, const struct client_options *optio
     };
     TEXT_COPY(client->address, options->address);
     snprintf(client->video.name, sizeof client->video.name, "viewer %u", client->id);
+    TEXT_COPY(client->monitor, options->monitor ? options->monitor : "");
     link_init(&client->link);
     if (options->own)
         take_own_stream(client, options->own);
@@ -258,7 +280,8 @@ void client_leave(struct client *client, const char *reason)
 
 void client_send_input(struct client *client, const struct input_event *event)
 {
-    if (client_abilities(client).input)
+    bool may_go_astray = event->pressed || event->kind == INPUT_POINTER_TO;
+    if (client_abilities(client).input && (subscriber_aim_input(&client->video) || !may_go_astray))
         seat_send(client->hands, event);
     if (event->pressed) {
         client->video.last_active = clock_now();
@@ -290,6 +313,21 @@ void client_set_window(struct client *client, struct window window)
 {
     client->window = window;
     client->video.last_active = clock_now();
+    client_tend(client);
+}
+
+void client_set_monitor(struct client *client, const char *monitor)
+{
+    TEXT_COPY(client->monitor, monitor);
+    choose_params(client);
+    client_tend(client);
+    clients_tell_state(client->host->clients);
+}
+
+void client_set_draws_cursor(struct client *client, bool draws)
+{
+    client->draws_cursor = draws;
+    choose_params(client);
     client_tend(client);
 }
 

@@ -23,7 +23,9 @@ struct client_events {
     void (*sound)(void *data, const struct sound_packet *packet);
     void (*copied)(void *data, const char *text, size_t size); // by an application
     void (*pasted)(void *data);                                // by another client
-    // The daemon's state, its abilities or the number of clients may be another now.
+    // Optional, for one that draws the cursor. subscriber_cursor gives the present one.
+    void (*cursor)(void *data, const struct desktop_cursor *cursor);
+    // The daemon's state, its abilities, the monitors or the number of clients may be another now.
     void (*changed)(void *data);
     // Its place is needed, or there is no stream for it. This one has to make it leave.
     void (*evicted)(void *data, const char *reason);
@@ -47,6 +49,7 @@ struct client_options {
     const struct own_stream *own; // NULL: it gets the configured one
     struct codec_formats decodes;
     struct window window;
+    const char *monitor; // as for client_set_monitor; may be NULL
     const struct client_events *events;
     void *data;
 };
@@ -69,6 +72,8 @@ struct client {
     struct audio_subscriber *sound;
     struct seat_holder *hands;
     struct window window;
+    monitor_name monitor; // that it has asked for
+    bool draws_cursor;
     struct link link;
     bool is_paused, is_behind, cannot_decode, needs_keyframe;
     uint64_t sent, skipped; // frames
@@ -87,11 +92,17 @@ struct desktop_abilities client_abilities(const struct client *client);
 // It has been given another way in, with the same rights.
 void client_set_credential(struct client *client, const struct fingerprint *credential);
 
+// Those among which it may choose, or NULL. subscriber_monitor names the one that it gets.
+const struct desktop_facts *client_monitors(const struct client *client);
+
 // What it says. Whatever it may not do is left out.
 void client_send_input(struct client *client, const struct input_event *event);
 void client_release_input(struct client *client);
 void client_paste(struct client *client, const char *text, size_t size);
 void client_set_window(struct client *client, struct window window);
+// It gets the configured one while this is not among client_monitors.
+void client_set_monitor(struct client *client, const char *monitor);
+void client_set_draws_cursor(struct client *client, bool draws); // its picture then has none
 void client_set_sound(struct client *client, const struct audio_params *params); // NULL: none
 void client_set_paused(struct client *client, bool paused);
 void client_request_keyframe(struct client *client);

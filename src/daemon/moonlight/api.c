@@ -147,9 +147,9 @@ static void answer_appasset(struct call *call)
 }
 
 // The rest that a launch says, its ANNOUNCE says again. These two reply if they fail.
-static bool begin_session(struct call *call)
+static bool begin_session(struct call *call, const struct app *app)
 {
-    struct session_options options = {call->device, call->exchange->peer,
+    struct session_options options = {call->device, call->exchange->peer, .monitor = app->monitor,
                                       .formats = call->api->formats};
     struct error error;
     int64_t version = 0, key_id = 0;
@@ -196,11 +196,11 @@ static void answer_launch(struct call *call)
     int running = call->api->apps.running;
     if (!app)
         reply_with_failure(call->exchange, NOT_FOUND, "The host has no such app");
-    else if (running && running != app_id(app))
+    else if (running && !apps_allow(&call->api->apps, app))
         reply_with_failure(call->exchange, BAD_REQUEST, "Another app is running: quit that first");
     else if (!running && !may_control(call, app))
         reply_with_failure(call->exchange, FORBIDDEN, ONLY_WATCHING);
-    else if (begin_session(call)) {
+    else if (begin_session(call, app)) {
         if (!running)
             apps_start(&call->api->apps, app);
         reply_with_session(call, "gamesession");
@@ -211,7 +211,7 @@ static void answer_resume(struct call *call)
 {
     if (!call->api->apps.running)
         reply_with_failure(call->exchange, UNAVAILABLE, "No app is running");
-    else if (begin_session(call))
+    else if (begin_session(call, &call->api->apps.app))
         reply_with_session(call, "resume");
 }
 

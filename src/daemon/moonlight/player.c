@@ -188,6 +188,7 @@ static struct client *join(struct player *player)
                                                  .credential = player->options.credential,
                                                  .allowed = allowed,
                                                  .own = &own,
+                                                 .monitor = player->options.monitor,
                                                  .window = {params->size},
                                                  .events = &events,
                                                  .data = player,

@@ -11,7 +11,7 @@
 // All is lent, and outlives the player.
 struct player_options {
     struct host *host;
-    const char *address;
+    const char *address, *monitor;
     struct fingerprint credential;
     const struct announcement *asked;
     struct cipher *cipher;

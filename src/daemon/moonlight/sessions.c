@@ -40,6 +40,7 @@ struct session {
     struct address peer;
     struct cipher cipher;
     uint32_t key_id;
+    monitor_name monitor;
     struct rtsp_offer offer;
     uint64_t next_request; // the least counter that is no replay
     struct announcement asked;
@@ -201,6 +202,7 @@ static void start_playing(struct session *session)
         .host = session->all->host,
         .address = session->peer.host,
         .credential = session->device.fingerprint,
+        .monitor = session->monitor,
         .asked = &session->asked,
         .cipher = &session->cipher,
         .key_id = session->key_id,
@@ -279,6 +281,7 @@ bool sessions_begin(struct sessions *sessions, const struct session_options *opt
         .key_id = options->key_id,
         .offer = rtsp_offer_create(sessions->port, options->formats),
     };
+    TEXT_COPY(session->monitor, options->monitor);
     cipher_init(&session->cipher, options->key);
     if (LIST_EMPTY(&sessions->list))
         timer_start(&sessions->tick, TICK);

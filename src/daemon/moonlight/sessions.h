@@ -11,7 +11,8 @@ struct session_options {
     struct address peer;
     uint8_t key[KEY_SIZE];
     uint32_t key_id;
-    uint32_t formats; // that it may ask for: codec_format_bit of each
+    const char *monitor; // empty: the configured one
+    uint32_t formats;    // that it may ask for: codec_format_bit of each
 };
 
 struct sessions;
