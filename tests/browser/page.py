@@ -109,9 +109,11 @@ class Page:
         if name in MODIFIERS:
             self._modifiers = self._modifiers & ~MODIFIERS[name] | MODIFIERS[name] * down
         elif code.startswith("Key"):
-            name, more["windowsVirtualKeyCode"] = code[-1].lower(), ord(code[-1])
-        self.browser.call("Input.dispatchKeyEvent", type="rawKeyDown" if down else "keyUp",
-                          code=code, key=name, modifiers=self._modifiers, **more)
+            name = code[-1] if self._modifiers & MODIFIERS["Shift"] else code[-1].lower()
+            more["windowsVirtualKeyCode"] = ord(code[-1])
+        self.browser.call("Input.dispatchKeyEvent", **{
+            "type": "rawKeyDown" if down else "keyUp", "code": code, "key": name,
+            "modifiers": self._modifiers, **more})
 
     def press(self, chord):
         """Such as "ControlLeft+KeyV"."""

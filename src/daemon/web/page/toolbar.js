@@ -40,7 +40,9 @@ export class Toolbar {
     /** @param {HostState | null} state null while there is no picture */
     update(state) {
         const appears = state && this.#dock.hidden;
-        this.#dock.hidden = element("panels").hidden = element("toasts").hidden = !state;
+        this.#dock.hidden = element("toasts").hidden = !state;
+        // Whoever is typing in a panel goes on through a reconnection.
+        element("panels").hidden = !state && !document.activeElement?.closest("#panels");
         this.#showViewOnly(state);
         if (!state)
             return;
@@ -85,7 +87,7 @@ export class Toolbar {
      * @param {KeyboardEvent} event
      */
     #key(event) {
-        const isOnPicture = event.target === this.#picture;
+        const isOnPicture = event.target instanceof Element && event.target.closest("#stage");
         if (event.code === "KeyM" && event.ctrlKey && event.altKey && event.shiftKey) {
             event.preventDefault();
             event.stopPropagation();
