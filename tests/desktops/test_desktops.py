@@ -14,7 +14,7 @@ from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard, Frame
 from remote_desktop import REPEAT_DELAY
 
-KINDS = ["mutter", "gnome"]
+KINDS = ["mutter", "gnome", "x11"]
 QUARTERS = [colour(255, 0, 0), colour(0, 255, 0), colour(0, 0, 255), colour(255, 255, 255)]
 KEY_ENTER, KEY_A, KEY_SHIFT, KEY_RIGHT_CONTROL = 28, 30, 42, 97
 SAMPLE = "naïve 日本 🙂"
@@ -58,9 +58,10 @@ class Scene:
         return events
 
     def resize(self, width, height, scale=1):
-        self.viewer.send("resize", width=width, height=height, scale=scale)
-        if self.session.kind == "x11":
-            scale = 1  # it has none: programs go on in pixels
+        # X11 has no scale: its monitor gets fewer pixels instead.
+        more = scale if self.session.kind == "x11" else 1
+        self.viewer.send("resize", width=width * more, height=height * more, scale=scale)
+        scale //= more
         if scale != self._scale:
             # Mutter 43 does not tell a full-screen window its size at the new scale.
             self.window.wait_for("size", scale=scale)

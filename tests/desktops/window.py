@@ -80,9 +80,10 @@ def on_command(_, __, window):
 
 
 def fill_screen(screen, window):
-    """Xvfb has no window manager to do that."""
+    """Xvfb has no window manager to do that, or to give it an arrow."""
     root = screen.get_root_window()
-    window.resize(root.get_width(), root.get_height())
+    root.set_cursor(Gdk.Cursor.new_from_name(screen.get_display(), "default"))
+    window.resize(*root.get_geometry()[2:])
 
 
 def main():
