@@ -14,7 +14,7 @@ from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard, Frame
 from remote_desktop import REPEAT_DELAY
 
-KINDS = ["mutter", "gnome", "x11"]
+KINDS = ["mutter", "gnome", "sway", "x11"]
 QUARTERS = [colour(255, 0, 0), colour(0, 255, 0), colour(0, 0, 255), colour(255, 255, 255)]
 KEY_ENTER, KEY_A, KEY_SHIFT, KEY_RIGHT_CONTROL = 28, 30, 42, 97
 SAMPLE = "naïve 日本 🙂"
