@@ -45,7 +45,8 @@ class Scene:
         place = (width // 8, height // 8)
         self.window.wait_for("size", width=width, height=height, scale=scale)
         self.screen.point(*place)
-        self.screen.wait_for(lambda picture: picture.size == (width, height) and fills(picture))
+        self.screen.wait_for(lambda picture: picture.size == (width, height)
+                             and distance(corners(picture), [QUARTERS] * 2) <= 24, corners)
         wait_until(is_hit, lambda: f"a click at {place}: {self.window.events('button')[-1:]}")
         self.catch_up()
 
@@ -62,22 +63,22 @@ class Scene:
         more = scale if self.session.kind == "x11" else 1
         self.viewer.send("resize", width=width * more, height=height * more, scale=scale)
         scale //= more
+        self.viewer.wait_for("format", width=width, height=height)
         if scale != self._scale:
-            # Mutter 43 does not tell a full-screen window its size at the new scale.
+            # Mutter 43 does not fit a window that is already full-screen to the new scale.
             self.window.wait_for("size", scale=scale)
-            self.window.process.write_line("fill")
+            self.session.desktop.end(self.window.process)
+            self.window = self.session.open_window()
             self._scale = scale
         self.wait_for_window(width, height, scale)
 
 
-def fills(picture):
-    """Each quarter reaches from the picture's corner to its middle."""
+def corners(picture):
+    """The colours in the picture's corners, and then around its middle."""
     width, height = picture.size
-    for xs, ys in [((2, width - 3), (2, height - 3)),
-                   ((width // 2 - 3, width // 2 + 2), (height // 2 - 3, height // 2 + 2))]:
-        if distance([picture.at(x, y) for y in ys for x in xs], QUARTERS) > 24:
-            return False
-    return True
+    return [[picture.at(x, y) for y in ys for x in xs] for xs, ys in [
+        ((2, width - 3), (2, height - 3)),
+        ((width // 2 - 3, width // 2 + 2), (height // 2 - 3, height // 2 + 2))]]
 
 
 @pytest.fixture(scope="module", params=KINDS)

@@ -77,8 +77,8 @@ def test_sway_is_used_with_the_mouse_alone():
         daemon = session.start_daemon(capture={"size": "1024x600"})
         screen = Screen(session.join(daemon))
         sway.wait_for("foot*")
-        screen.point(600, 581)
         screen.wait_for(lambda picture: distance(picture.at(560, 590), PANEL) <= 4)
+        screen.viewer.wait_for_state(input=True)
         for button, *windows in [
             (TERMINAL, "foot", "foot*"),
             (FIRST_WINDOW, "foot*", "foot"),

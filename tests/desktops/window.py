@@ -1,7 +1,6 @@
 """A window that fills the monitor, on Wayland or X11, and prints what happens to it as JSON lines.
 
-Its quarters are red, green, blue and white. It takes the lines `copy TEXT`, `paste`, and `fill`,
-with which it asks for the whole monitor anew.
+Its quarters are red, green, blue and white. It takes the lines `copy TEXT` and `paste`.
 """
 
 import json
@@ -64,16 +63,13 @@ def on_size(window, *_):
            height=window.get_allocated_height() * scale, scale=scale)
 
 
-def on_command(_, __, window):
+def on_command(*_):
     command, _, text = sys.stdin.buffer.raw.readline().decode().rstrip("\n").partition(" ")
     clipboard = Gtk.Clipboard.get(Gdk.SELECTION_CLIPBOARD)
     if command == "copy":
         clipboard.set_text(text, -1)
     elif command == "paste":
         clipboard.request_text(lambda _, pasted: report("paste", text=pasted))
-    elif command == "fill":
-        window.unfullscreen()
-        window.fullscreen()
     else:
         Gtk.main_quit()
     return True
@@ -100,7 +96,7 @@ def main():
         fill_screen(window.get_screen(), window)
     window.fullscreen()
     window.show_all()
-    GLib.io_add_watch(0, GLib.PRIORITY_DEFAULT, GLib.IO_IN | GLib.IO_HUP, on_command, window)
+    GLib.io_add_watch(0, GLib.PRIORITY_DEFAULT, GLib.IO_IN | GLib.IO_HUP, on_command)
     Gtk.main()
 
 
