@@ -16,6 +16,7 @@ enum {
     MUTTER_AXIS_WHEEL = 2,
     MUTTER_NOTCH = 10,
     MUTTER_FINGERS = 32,
+    KDE_NOTCH = 15,
     LOCK_UNKNOWN = -1,
 };
 
@@ -91,20 +92,23 @@ static bool send_motion(struct dbus_injector *injector, struct input_event event
     return true;
 }
 
+// KDE's portal (5.27 to 6.7) hands the steps to KWin as pixels.
 static bool send_steps(struct remote *remote, uint32_t axis, double notches)
 {
     int32_t steps = clamp_int((int)lround(notches), -STEPS_MAX, STEPS_MAX);
     return steps == 0 ||
            remote_queue(remote, CALL_ORDINARY, new_call(remote, "NotifyPointerAxisDiscrete"), "ui",
-                        axis, steps);
+                        axis, remote->is_kde ? steps * KDE_NOTCH : steps);
 }
 
+// And it negates this `y`.
 static bool send_scroll(struct remote *remote, double x, double y)
 {
     bool finish = x == 0 && y == 0;
     sd_bus_message *call = remote_new_call(remote, REMOTE_INPUT, "NotifyPointerAxis");
     if (remote->is_portal)
-        return remote_queue(remote, CALL_ORDINARY, call, "a{sv}dd", 1, "finish", "b", finish, x, y);
+        return remote_queue(remote, CALL_ORDINARY, call, "a{sv}dd", 1, "finish", "b", finish, x,
+                            remote->is_kde ? -y : y);
     return remote_queue(remote, CALL_ORDINARY, call, "ddu", x, y, finish ? MUTTER_AXIS_FINISH : 0);
 }
 
@@ -227,7 +231,7 @@ static const struct injector_type type = {
     .destroy = destroy,
 };
 
-struct injector *dbus_injector_create(struct remote *remote)
+static struct injector *create_caller(struct remote *remote)
 {
     struct dbus_injector *injector = NEW(struct dbus_injector);
     *injector = (struct dbus_injector){
@@ -242,4 +246,43 @@ struct injector *dbus_injector_create(struct remote *remote)
         send_motion(injector, (struct input_event){.kind = INPUT_POINTER_BY});
     }
     return &injector->base;
+}
+
+static sd_bus_message *new_ei_request(void *data)
+{
+    sd_bus_message *call = remote_new_call(data, REMOTE_INPUT, "ConnectToEIS");
+    return sd_bus_message_append(call, "a{sv}", 0) < 0 ? sd_bus_message_unref(call) : call;
+}
+
+static struct ei_monitor get_monitor(void *data)
+{
+    return ((struct remote *)data)->monitor;
+}
+
+static bool is_busy(void *data)
+{
+    return remote_is_busy(data);
+}
+
+static void restart(void *data)
+{
+    struct remote *remote = data;
+    remote->restart(remote->data);
+}
+
+// Beside libei the portal takes no calls. Mutter does, and they know what its libei does not: the
+// active layout, the locks, and a touchpad from a wheel.
+struct injector *dbus_injector_create(struct remote *remote)
+{
+    unsigned mutters_own = 1 << INPUT_KEYSYM | 1 << INPUT_TEXT | 1 << INPUT_LOCK |
+                           1 << INPUT_WHEEL_SMOOTH | 1 << INPUT_WHEEL_FINE;
+    return ei_injector_create(
+        &(struct ei_setup){.loop = sd_bus_get_event(remote->bus),
+                           .data = remote,
+                           .new_request = new_ei_request,
+                           .monitor = get_monitor,
+                           .is_busy = is_busy,
+                           .restart = remote->restart ? restart : NULL,
+                           .fallback = create_caller(remote),
+                           .fallback_kinds = remote->is_portal ? 0 : mutters_own});
 }

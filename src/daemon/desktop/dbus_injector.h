@@ -1,4 +1,4 @@
-// Turns input events into a RemoteDesktop session's calls.
+// Input for a RemoteDesktop session: through libei where that is offered, and else as its calls.
 #pragma once
 
 #include "daemon/desktop/remote.h"

@@ -28,6 +28,8 @@ struct ei_setup {
     // session ends.
     void (*restart)(void *data);
 
+    const uint32_t *layout; // the active one, if libei does not tell; else NULL
+
     // It takes all input where the desktop has no libei, and these kinds in any case.
     struct injector *fallback;
     unsigned fallback_kinds;

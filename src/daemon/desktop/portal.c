@@ -25,6 +25,7 @@ struct portal {
     enum portal_step step;
     bool pending, dialog_open; // of that step
     struct timer timeout;
+    int is_kde;
 };
 
 static void end(struct portal *portal, enum session_end how, const char *reason)
@@ -120,6 +121,11 @@ static void explain_what_is_missing(const struct portal *portal, const struct po
                  "asks again");
 }
 
+static void restart(void *data)
+{
+    end(data, SESSION_FAILED, "the desktop has replaced an input device that was in use");
+}
+
 static void hand_over_controls(struct portal *portal, const struct portal_grant *grant)
 {
     struct controls *controls = portal->setup.controls;
@@ -131,8 +137,14 @@ static void hand_over_controls(struct portal *portal, const struct portal_grant 
         controls_lack_input(controls, portal->plan.why_no_input);
     if (!portal->plan.is_remote)
         return;
-    struct remote remote = {portal->setup.bus, .is_portal = true, .node = grant->node,
-                            .lacks_touch = !grant->touch};
+    struct remote remote = {.bus = portal->setup.bus,
+                            .is_portal = true,
+                            .node = grant->node,
+                            .lacks_touch = !grant->touch,
+                            .is_kde = portal->is_kde,
+                            .restart = restart,
+                            .data = portal};
+    TEXT_COPY(remote.monitor.mapping_id, grant->mapping_id);
     TEXT_COPY(remote.session, portal->plan.session);
     controls_attach(controls, &remote);
     if (grant->input)
@@ -297,11 +309,20 @@ static int on_registered(sd_bus_message *reply, void *data, UNUSED sd_bus_error 
     return 0;
 }
 
+static int on_kwin(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
+{
+    sd_bus_message_read(reply, "b", &((struct portal *)data)->is_kde);
+    return 0;
+}
+
 static void *create(const struct session_setup *setup)
 {
+    static const struct bus_object broker = {"org.freedesktop.DBus", "/org/freedesktop/DBus",
+                                             "org.freedesktop.DBus"};
     struct portal *portal = NEW(struct portal);
     portal->setup = *setup;
     timer_init(&portal->timeout, sd_bus_get_event(setup->bus), on_timeout, portal);
+    bus_call(setup->bus, &broker, "NameHasOwner", on_kwin, portal, "s", "org.kde.KWin");
     went_well(portal, "Register",
               sd_bus_call_method_async(setup->bus, NULL, PORTAL_NAME, PORTAL_PATH,
                                        "org.freedesktop.host.portal.Registry", "Register",

@@ -234,6 +234,7 @@ bool portal_read_grant(sd_bus_message *response, struct portal_grant *grant)
 {
     uint32_t source = 0, devices = 0;
     int clipboard = false;
+    const char *mapping_id = NULL;
     *grant = (struct portal_grant){0};
     if (!find_stream(response, &grant->node))
         return false;
@@ -241,6 +242,9 @@ bool portal_read_grant(sd_bus_message *response, struct portal_grant *grant)
         sd_bus_message_read(response, "u", &source);
     if (find_stream(response, &grant->node) && bus_find_key(response, "size", "(ii)"))
         sd_bus_message_read(response, "(ii)", &grant->size.width, &grant->size.height);
+    if (find_stream(response, &grant->node) && bus_find_key(response, "mapping_id", "s") &&
+        sd_bus_message_read(response, "s", &mapping_id) > 0)
+        TEXT_COPY(grant->mapping_id, mapping_id);
     if (find_result(response, "devices", "u"))
         sd_bus_message_read(response, "u", &devices);
     if (find_result(response, "clipboard_enabled", "b"))

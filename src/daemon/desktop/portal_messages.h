@@ -51,7 +51,8 @@ int portal_build_request(const struct portal_plan *plan, enum portal_step step, 
 struct portal_grant {
     uint32_t node;
     bool is_virtual;
-    struct size size; // in the pointer's coordinates; 0x0 if it does not say
+    struct size size;    // in the pointer's coordinates; 0x0 if it does not say
+    char mapping_id[64]; // of its region in libei; may be empty
     bool input, touch, clipboard;
 };
 
