@@ -72,15 +72,17 @@ static const struct pw_stream_events stream_events = {
     PW_VERSION_STREAM_EVENTS, .state_changed = on_state_changed, .process = on_process};
 
 // Its priority is above a sound card's: whoever turns it on is not in that room. A default that the
-// user has chosen still wins.
+// user has chosen still wins. The group is that of PipeWire's timer: else, with no sound card
+// running, PipeWire 0.3 lets the screen's frames drive it, and a still screen stops it.
 static int connect_stream(struct microphone *microphone)
 {
-    microphone->stream = pw_stream_new(
-        microphone->core, "punktd",
-        pw_properties_new(PW_KEY_MEDIA_TYPE, "Audio", PW_KEY_MEDIA_CLASS, "Audio/Source",
-                          PW_KEY_NODE_NAME, "punktd-microphone", PW_KEY_NODE_DESCRIPTION,
-                          "Viewer's microphone", PW_KEY_NODE_VIRTUAL, "true",
-                          PW_KEY_PRIORITY_SESSION, "3000", NULL));
+    microphone->stream =
+        pw_stream_new(microphone->core, "punktd",
+                      pw_properties_new(PW_KEY_MEDIA_TYPE, "Audio", PW_KEY_MEDIA_CLASS,
+                                        "Audio/Source", PW_KEY_NODE_NAME, "punktd-microphone",
+                                        PW_KEY_NODE_DESCRIPTION, "Viewer's microphone",
+                                        PW_KEY_NODE_VIRTUAL, "true", PW_KEY_PRIORITY_SESSION,
+                                        "3000", PW_KEY_NODE_GROUP, "pipewire.dummy", NULL));
     if (!microphone->stream)
         return -errno;
     pw_stream_add_listener(microphone->stream, &microphone->listener, &stream_events, microphone);

@@ -160,6 +160,12 @@ struct stroke {
     uint8_t choosers;
 };
 
+// A spare key's second level may get a symbol of its own before a program looks.
+static bool will_stay(const struct x11_keyboard *keyboard, int key, uint8_t choosers)
+{
+    return !choosers || !keyboard->spares[key][0] || keyboard->spares[key][1];
+}
+
 // The lowest keycodes are the main block's.
 static struct stroke find_stroke(struct x11_keyboard *keyboard, xkb_keysym_t keysym,
                                  const xcb_xkb_get_state_reply_t *state)
@@ -173,7 +179,8 @@ static struct stroke find_stroke(struct x11_keyboard *keyboard, xkb_keysym_t key
         xkb_state_update_mask(keyboard->trial, 0, 0, trials[i] | (state->mods & NUM_LOCK), 0, 0,
                               state->group);
         for (int key = KEYCODE_FIRST; key < (best.key ? best.key : KEYCODE_COUNT); key++) {
-            if (is_same(xkb_state_key_get_one_sym(keyboard->trial, key), keysym))
+            if (is_same(xkb_state_key_get_one_sym(keyboard->trial, key), keysym) &&
+                will_stay(keyboard, key, trials[i]))
                 best = (struct stroke){key, trials[i]};
         }
     }

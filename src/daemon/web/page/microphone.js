@@ -71,7 +71,8 @@ export class Microphone {
     #absence = 0;
 
     constructor() {
-        this.#button.addEventListener("click", () => this.#recording ? this.#stop() : this.#start());
+        this.#button.addEventListener(
+            "click", () => this.#recording ? this.#stop() : this.#start());
         on("microphone", ({trouble}) => toast(`The microphone is not heard: ${trouble}`));
         onShown(state => {
             if (!state) {
