@@ -63,6 +63,13 @@ static inline void offer_set_device(struct buffer_offer *offer, const struct wl_
         memcpy(&offer->device, device->data, device->size);
 }
 
+// Of a buffer whose rows come in reverse order. That is a flip and half a turn, and a flip reverses
+// the turns that came before it.
+static inline int transform_upside_down(int transform)
+{
+    return (~transform & TRANSFORM_FLIP) | ((2 - transform) & TRANSFORM_TURNS);
+}
+
 static inline void copy_add_damage(struct copy *copy, int x, int y, int width, int height)
 {
     region_add(&copy->damage,

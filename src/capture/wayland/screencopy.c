@@ -140,14 +140,11 @@ static void on_buffer_done(void *data, UNUSED struct zwlr_screencopy_frame_v1 *f
     copier->setup.events->offered(copier->setup.data, &copier->offer);
 }
 
-// Upside down is a flip and half a turn, and a flip reverses the turns that came before it.
 static void on_flags(void *data, UNUSED struct zwlr_screencopy_frame_v1 *frame, uint32_t flags)
 {
     struct screencopy *copier = data;
-    int transform = copier->setup.transform;
     if (flags & FLAG_Y_INVERT)
-        transform = (~transform & TRANSFORM_FLIP) | ((2 - transform) & TRANSFORM_TURNS);
-    copier->copy.transform = transform;
+        copier->copy.transform = transform_upside_down(copier->setup.transform);
 }
 
 static void on_damage(void *data, UNUSED struct zwlr_screencopy_frame_v1 *frame, uint32_t x,

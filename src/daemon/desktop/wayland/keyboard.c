@@ -3,6 +3,7 @@
 #include <input-protocol.h>
 #include <linux/input-event-codes.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/log.h"
 #include "daemon/desktop/wayland/keymap.h"
@@ -209,7 +210,10 @@ struct keyboard *keyboard_create(struct wayland_display *display, struct error *
 {
     static const struct wl_seat_listener listener = {.capabilities = on_capabilities};
     struct keyboard *keyboard = NEW(struct keyboard);
-    if (!keymap_init(&keyboard->keymap, error)) {
+    struct ucred compositor = {0};
+    socklen_t size = sizeof compositor;
+    getsockopt(wl_display_get_fd(display->proxy), SOL_SOCKET, SO_PEERCRED, &compositor, &size);
+    if (!keymap_init(&keyboard->keymap, compositor.pid, error)) {
         free(keyboard);
         return NULL;
     }

@@ -5,11 +5,14 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
+
 // The name of the added layout, by which our own keymap is known when it comes back.
 #define MARK "punktd text"
 
 enum {
     LAYOUTS_MAX = 4,
+    NAME_SIZE = 256,
     LAST_X11_KEYCODE = 255,
     KEYMAP_SIZE_MAX = 4 << 20
 };
@@ -35,22 +38,48 @@ static xkb_layout_index_t added_layout(const struct keymap *keymap)
     return min_int((int)xkb_keymap_num_layouts(keymap->desktop), LAYOUTS_MAX - 1);
 }
 
-static struct xkb_keymap *compile(const char *text, size_t size)
+static struct xkb_keymap *compile_text(const char *text)
 {
-    struct xkb_context *context =
-        xkb_context_new(text ? XKB_CONTEXT_NO_DEFAULT_INCLUDES : XKB_CONTEXT_NO_FLAGS);
+    struct xkb_context *context = xkb_context_new(XKB_CONTEXT_NO_DEFAULT_INCLUDES);
     struct xkb_keymap *compiled =
-        !context ? NULL
-        : text   ? xkb_keymap_new_from_buffer(context, text, size, XKB_KEYMAP_FORMAT_TEXT_V1, 0)
-                 : xkb_keymap_new_from_names(context, NULL, 0);
+        context ? xkb_keymap_new_from_string(context, text, XKB_KEYMAP_FORMAT_TEXT_V1, 0) : NULL;
     xkb_context_unref(context);
     return compiled;
 }
 
-bool keymap_init(struct keymap *keymap, struct error *error)
+// Leaves `value` alone unless the process has the variable, and lets us look.
+static void read_variable(pid_t process, const char *prefix, char value[NAME_SIZE])
 {
-    *keymap = (struct keymap){compile(NULL, 0)};
-    return keymap->desktop || fail(error, "libxkbcommon has no default keymap: install xkb-data");
+    char path[32], *variable = NULL;
+    size_t size = 0;
+    snprintf(path, sizeof path, "/proc/%d/environ", (int)process);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return;
+    while (getdelim(&variable, &size, '\0', file) > 0) {
+        if (strncmp(variable, prefix, strlen(prefix)) == 0)
+            text_copy(value, NAME_SIZE, variable + strlen(prefix));
+    }
+    free(variable);
+    fclose(file);
+}
+
+// For an empty name, libxkbcommon takes our own variable, or else its default.
+bool keymap_init(struct keymap *keymap, pid_t compositor, struct error *error)
+{
+    char layout[NAME_SIZE] = "", variant[NAME_SIZE] = "", options[NAME_SIZE] = "";
+    read_variable(compositor, "XKB_DEFAULT_LAYOUT=", layout);
+    read_variable(compositor, "XKB_DEFAULT_VARIANT=", variant);
+    read_variable(compositor, "XKB_DEFAULT_OPTIONS=", options);
+    struct xkb_rule_names names = {
+        .layout = layout, .variant = variant, .options = options[0] ? options : NULL};
+    struct xkb_context *context = xkb_context_new(XKB_CONTEXT_NO_FLAGS);
+    *keymap = (struct keymap){context ? xkb_keymap_new_from_names(context, &names, 0) : NULL};
+    xkb_context_unref(context);
+    return keymap->desktop ||
+           fail(
+               error,
+               "libxkbcommon cannot make a keymap: install xkb-data, and check XKB_DEFAULT_LAYOUT");
 }
 
 void keymap_finish(struct keymap *keymap)
@@ -79,7 +108,7 @@ bool keymap_adopt(struct keymap *keymap, int fd, size_t size)
 {
     char *text = size <= KEYMAP_SIZE_MAX ? allocate(size + 1) : NULL;
     bool is_foreign = text && pread(fd, text, size, 0) > 0 && !strstr(text, MARK);
-    struct xkb_keymap *compiled = is_foreign ? compile(text, strlen(text)) : NULL;
+    struct xkb_keymap *compiled = is_foreign ? compile_text(text) : NULL;
     free(text);
     if (!compiled || !is_keyboard(compiled) || is_same(compiled, keymap->desktop)) {
         xkb_keymap_unref(compiled);

@@ -30,8 +30,9 @@ static inline bool keysym_is_function(xkb_keysym_t keysym)
     return keysym >= XKB_KEY_ISO_Lock && keysym <= XKB_KEY_Delete;
 }
 
-// It starts with the default of libxkbcommon, which follows XKB_DEFAULT_LAYOUT and its kin.
-bool keymap_init(struct keymap *keymap, struct error *error);
+// A compositor with no keyboard sends no keymap, so it starts with the one that XKB_DEFAULT_LAYOUT
+// and its kin name in the compositor's environment.
+bool keymap_init(struct keymap *keymap, pid_t compositor, struct error *error);
 void keymap_finish(struct keymap *keymap);
 
 // Takes a keymap that the compositor has sent, and returns true, if that is a new one of a real
