@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 
 needs=(sway swaymsg)
-panel=(waybar wofi foot)
+panel=(waybar wofi foot jq)
 # Not the config of the user's real session, which may start a screen locker.
 settings=${XDG_CONFIG_HOME:-$HOME/.config}/punktd-desktop
 # Debian reserves this id, so no other process has it.
@@ -87,7 +87,22 @@ own_or_default() {
 	[[ -e $settings/$1 ]] && echo "$settings/$1" || echo "$sessions/$1"
 }
 
+# sway leaves floating windows where they were when a monitor shrinks to a viewer's window, which
+# may be outside it. Before 1.8 it has no event for that.
+keep_windows_in_sight() {
+	local before='' now
+	while sleep 1; do
+		now=$(swaymsg --pretty --type get_outputs)
+		[[ $now == "$before" ]] || swaymsg --type get_tree | jq -rf "$sessions/fit-windows.jq" |
+			xargs -rd '\n' -n 1 swaymsg --quiet --
+		before=$now
+	done
+}
+
 run_panel() {
+	export -f keep_windows_in_sight
+	start watcher sessions="$sessions" bash -c keep_windows_in_sight
+	export -nf keep_windows_in_sight
 	open_terminal
 	keep_running waybar --log-level error --config "$(own_or_default waybar.json)" \
 		--style "$(own_or_default waybar.css)"

@@ -30,7 +30,7 @@ def test_the_default_is_the_best_session_that_is_whole(bare_desktop):
         """Of a machine with only the programs in this folder, and the usual tools."""
         return bare_desktop.run([SCRIPT, "--no-x11", *command], {"PATH": folder}).stderr
 
-    needs = {"sway": ["swaymsg", "waybar", "wofi", "sway"], "gnome": ["dconf", "gnome-shell"],
+    needs = {"sway": ["swaymsg", "waybar", "wofi", "jq", "sway"], "gnome": ["dconf", "gnome-shell"],
              "mutter": ["foot", "mutter"]}
     folder = bare_desktop.folder / "bin"
     folder.mkdir()
@@ -90,6 +90,13 @@ def test_sway_is_used_with_the_mouse_alone():
         ]:
             screen.click(*button)
             sway.wait_for(*windows)
+
+        def in_sight():
+            place = sway.windows()[0]["rect"]
+            return place["x"] + place["width"] <= 400 and place["y"] + place["height"] <= 300
+
+        screen.viewer.send("resize", width=400, height=300)
+        wait_until(in_sight, lambda: f"a window on the smaller monitor, not {sway.windows()}")
 
         # What the panel has started outlives it, as it has outlived the first terminal.
         terminal, panel = sway.windows()[0]["pid"], session.private.find("waybar")
