@@ -9,7 +9,7 @@ static const struct session_type *const session_types[] = {
     // GNOME, and Mutter on its own.
     &mutter_session,
     // Plasma.
-
+    &kwin_session,
     // sway and its kin.
     &wayland_session,
     // An X server.

@@ -34,9 +34,10 @@ const struct monitor_info *desktop_facts_find(const struct desktop_facts *facts,
                                               struct error *error);
 
 enum session_end {
-    SESSION_ABSENT,        // the desktop is not of this kind, so the next is tried at once
-    SESSION_FAILED,        // nobody was bothered, so trying again does no harm
-    SESSION_CLOSED,        // by the desktop, which does not say whether the user asked for that
+    SESSION_ABSENT,   // the desktop is not of this kind, so the next is tried at once
+    SESSION_OUTGROWN, // its monitor cannot take a mode; the next has `replaces_monitor`, at once
+    SESSION_FAILED,   // nobody was bothered, so trying again does no harm
+    SESSION_CLOSED,   // by the desktop, which does not say whether the user asked for that
     SESSION_FAILED_SLOWLY, // no dialog was due, but it took long enough for one
     SESSION_DISMISSED,     // a dialog went away, and the portal does not say why
     SESSION_DENIED,
@@ -76,6 +77,7 @@ struct session_setup {
     bool is_headless; // a private desktop
     // For `punktd monitors` and `doctor`: it calls `found` or `ended`, and changes nothing.
     bool only_looks;
+    bool replaces_monitor;
     const struct config *config;
     const char *instance;
     const struct session_events *events;
@@ -117,4 +119,5 @@ struct session_type {
     enum session_needs needs;
 };
 
-extern const struct session_type mutter_session, wayland_session, portal_session, x11_session;
+extern const struct session_type mutter_session, kwin_session, wayland_session, portal_session,
+    x11_session;
