@@ -18,7 +18,7 @@ struct capture_target {
     enum source_kind kind;
     monitor_name monitor; // empty where the desktop does not say
     bool resizable;       // by the daemon's session; the source just follows the size
-    // Of a virtual monitor, while no client has set one; else 0. desktop.c fills it in.
+    // Of a virtual monitor, while no client has set one; else 0. A session may leave it out.
     int own_width, own_height;
 
     char display[108];   // the Wayland socket's path, or as in DISPLAY

@@ -44,7 +44,7 @@ struct desktop {
 
     desktop_folder folder; // once found it stays: its restart must not expose the user's own screen
     struct watcher *watcher;
-    bool watcher_is_stale, locked;
+    bool watcher_is_stale, locked, replaces_monitor;
     bool had_monitor, monitor_missing; // of the machine's own, when the last session began and now
 
     struct desktop_signs services;   // as last found
@@ -154,8 +154,10 @@ static struct capture_target complete(const struct desktop *desktop, struct capt
     if (target.resizable)
         own = monitor && desktop->config->monitor_size_is_auto ? monitor->size
                                                                : desktop->config->monitor_size;
-    target.own_width = own.width;
-    target.own_height = own.height;
+    if (!target.own_width) {
+        target.own_width = own.width;
+        target.own_height = own.height;
+    }
     if (desktop->folder[0])
         snprintf(target.socket, sizeof target.socket, "%s/pipewire-0", desktop->folder);
     return target;
@@ -234,6 +236,9 @@ static void on_ended(void *data, enum session_end how, const char *reason)
     error_set(&detail, "%s", reason);
     if (may_be_stopped) {
         probe_after_close(desktop);
+    } else if (how == SESSION_OUTGROWN) {
+        desktop->replaces_monitor = true;
+        attempt_after(desktop, 0);
     } else if (how == SESSION_FAILED || how == SESSION_CLOSED) {
         retry(desktop);
     } else if (how == SESSION_DENIED && !desktop->locked) { // a lock cancels dialogs too
@@ -272,6 +277,7 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
                                              .bus = desktop->bus,
                                              .address = desktop->services.address,
                                              .is_headless = is_headless(desktop),
+                                             .replaces_monitor = desktop->replaces_monitor,
                                              .only_looks = desktop->events->found != NULL,
                                              .config = desktop->config,
                                              .instance = desktop->instance,

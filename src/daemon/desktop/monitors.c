@@ -11,6 +11,7 @@
 #define WANTED_LOGICAL_MONITOR "iiduba(" WANTED_MONITOR ")"
 
 #define VIRTUAL_PREFIX "Meta-"
+#define FIXED_PRODUCT "MetaVirtualMonitor"
 #define CAST_PRODUCT "Virtual remote monitor"
 
 enum {
@@ -65,6 +66,7 @@ static int read_monitor(sd_bus_message *reply, void *data)
     const char *connector = "", *product = "", *serial = "";
     int result = sd_bus_message_read(reply, "(ssss)", &connector, NULL, &product, &serial);
     TEXT_COPY(monitor->connector, connector);
+    monitor->is_fixed = strcmp(product, FIXED_PRODUCT) == 0;
     if (strcmp(product, CAST_PRODUCT) == 0)
         monitor->cast_number = strtoul(serial, NULL, 16);
     if (result >= 0)
@@ -152,7 +154,7 @@ static int write_group(sd_bus_message *call, const struct monitors *monitors, in
 
 // Mutter takes only whole layouts, and turns off any monitor that is left out.
 int monitors_write_scale(sd_bus_message *call, const struct monitors *monitors,
-                         const struct monitor *scaled, double scale)
+                         const struct monitor *scaled, double scale, bool alone)
 {
     int result = sd_bus_message_append(call, "uu", monitors->serial, APPLY_TEMPORARILY);
     if (result >= 0)
@@ -160,12 +162,15 @@ int monitors_write_scale(sd_bus_message *call, const struct monitors *monitors,
     bool written[MONITORS_MAX + 1] = {true};
     for (int index = 0; result >= 0 && index < monitors->count; index++) {
         const struct monitor *monitor = &monitors->list[index];
-        if (monitor->group > MONITORS_MAX || written[monitor->group])
+        if (monitor->group > MONITORS_MAX || written[monitor->group] ||
+            (alone && monitor != scaled))
             continue;
         written[monitor->group] = true;
         struct placement placement = monitor->placement;
         if (monitor->group == scaled->group)
             placement.scale = scale;
+        if (alone)
+            placement = (struct placement){.scale = scale, .primary = true};
         result = write_group(call, monitors, monitor->group, placement);
     }
     if (result >= 0)

@@ -11,6 +11,7 @@ enum {
 struct monitor {
     char connector[64];
     unsigned cast_number; // counts the monitors made for screen casts, from 1; else 0
+    bool is_fixed;        // a virtual one from Mutter's command line, which has one mode
     int underscanning;    // these two are only handed back
     uint32_t colour_mode;
 
@@ -45,5 +46,6 @@ struct monitors {
 int monitors_read(sd_bus_message *reply, struct monitors *monitors);
 
 // Completes a call of ApplyMonitorsConfig that changes one monitor's scale, until the next change.
+// With `alone`, it turns the others off.
 int monitors_write_scale(sd_bus_message *call, const struct monitors *monitors,
-                         const struct monitor *scaled, double scale);
+                         const struct monitor *scaled, double scale, bool alone);

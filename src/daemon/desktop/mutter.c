@@ -91,7 +91,7 @@ static int on_stream_added(sd_bus_message *signal, void *data, UNUSED sd_bus_err
 {
     struct cast *cast = data;
     struct mutter *mutter = cast->mutter;
-    if (cast->target.width)
+    if (cast->target.width || cast->target.resizable)
         controls_grant_resize(mutter->setup.controls);
     if (went_well(mutter, "PipeWireStreamAdded",
                   sd_bus_message_read(signal, "u", &cast->target.id)))
@@ -164,6 +164,7 @@ static int on_started(sd_bus_message *reply, void *data, UNUSED sd_bus_error *er
     if (mutter->remote.session[0]) {
         struct bus_object session = remote_session(mutter);
         mutter->attached = controls_attach(mutter->setup.controls, &mutter->remote);
+        mutter->display.origin = &mutter->attached->monitor;
         if (mutter->setup.wanted.clipboard)
             went_well(mutter, "EnableClipboard",
                       bus_call(mutter->setup.bus, &session, "EnableClipboard", on_clipboard, mutter,
@@ -263,11 +264,7 @@ static void begin(struct mutter *mutter)
     display_tell(&mutter->display);
     if (mutter->setup.only_looks)
         return;
-    struct capture_target *target = &add_cast(mutter, mutter->display.pointed_at)->target;
-    if (!mutter->display.connector[0]) {
-        target->width = mutter->setup.config->monitor_size.width;
-        target->height = mutter->setup.config->monitor_size.height;
-    }
+    add_cast(mutter, "")->target = display_target(&mutter->display);
     mutter->stands_in =
         !mutter->display.monitors.has_real && strcmp(mutter->setup.config->monitor, "auto") == 0;
     if (mutter->setup.wanted.input || mutter->setup.wanted.clipboard)
@@ -326,6 +323,12 @@ static void *create(const struct session_setup *setup)
     return mutter;
 }
 
+static void destroy(void *session)
+{
+    display_finish(&((struct mutter *)session)->display);
+    free(session);
+}
+
 static int on_further_started(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     replied_well(data, "Start", reply);
@@ -368,7 +371,12 @@ static void point_at(void *session, const char *monitor)
 
 static void set_mode(void *session, UNUSED const char *monitor, const struct mode_request *mode)
 {
-    display_request_scale(&((struct mutter *)session)->display, mode);
+    struct mutter *mutter = session;
+    if (display_is_outgrown(&mutter->display, mode))
+        mutter->setup.events->ended(mutter->setup.data, SESSION_OUTGROWN,
+                                    "putting a monitor that can change in place of the fixed one");
+    else
+        display_request_scale(&mutter->display, mode);
 }
 
 const struct session_type mutter_session = {
@@ -377,7 +385,7 @@ const struct session_type mutter_session = {
     .title = "Mutter",
     .needs = NEEDS_MUTTER,
     .create = create,
-    .destroy = free,
+    .destroy = destroy,
     .open_monitor = open_monitor,
     .point_at = point_at,
     .set_mode = set_mode,

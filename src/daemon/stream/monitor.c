@@ -141,6 +141,10 @@ void monitor_follow(struct monitor *monitor, struct host *host, struct superviso
         return;
     if (!mode.size.width && !monitor->mode.rate.numerator) // the target is a new one
         mode.size = monitor->own_size;
+    // As after a reload while nobody watches.
+    if (!streams && monitor->is_made_for_us && monitor->mode.rate.numerator &&
+        fraction_value(mode.rate) != fraction_value(monitor->mode.rate))
+        monitor->return_frames = RETURN_FRAMES_MAX;
     monitor->mode = mode;
     if (mode.size.width)
         supervisor_resize_monitor(supervisor, mode.size);
@@ -149,9 +153,10 @@ void monitor_follow(struct monitor *monitor, struct host *host, struct superviso
 
 bool monitor_is_back(struct monitor *monitor, const struct slot_format *picture)
 {
+    struct size size = monitor->asked.size;
     bool has_size = monitor->return_frames <= RETURN_FRAMES_MAX - RETURN_FRAMES_MIN &&
-                    picture->width == align_down(monitor->asked.size.width, 2) &&
-                    picture->height == align_down(monitor->asked.size.height, 2);
+                    (!size.width || (picture->width == align_down(size.width, 2) &&
+                                     picture->height == align_down(size.height, 2)));
     monitor->return_frames = has_size ? 0 : max_int(monitor->return_frames - 1, 0);
     return !monitor->return_frames;
 }

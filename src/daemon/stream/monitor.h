@@ -14,7 +14,7 @@ struct monitor {
     bool was_scaled;               // for a client
     bool is_lent;                  // it was last sized for an exclusive subscriber
     struct window before_lent;     // a browser's; 0x0: the configured size
-    // It goes back only while an engine runs, so one has to for this many frames at most.
+    // It changes only while an engine runs, so one has to for this many frames at most.
     int return_frames;
     struct fraction output_rate;
 };

@@ -479,6 +479,7 @@ void screen_reconfigure(struct screen *screen, unsigned effects)
     EACH_STREAM (stream, screen)
         stream_update_pace(stream);
     settle(screen);
+    timer_start(&screen->settle, 0); // the monitor may need an engine for its new rate
 }
 
 void screen_serve(struct screen *screen, struct subscriber *subscriber)
