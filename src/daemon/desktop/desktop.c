@@ -423,10 +423,10 @@ static void look(struct desktop *desktop)
                finder_next(NULL, desktop->config->source, &off_bus, is_headless(desktop))) {
         on_found(desktop, &off_bus);
     } else {
-        error_set(
-            &error,
-            "waiting for a desktop: no session bus (%s); punktd-desktop starts a headless one",
-            error.text);
+        error_set(&error,
+                  "waiting for a desktop: no session bus (%s), and no display in WAYLAND_DISPLAY "
+                  "or DISPLAY; punktd-desktop starts a headless one",
+                  error.text);
         wait_for(desktop, error.text);
     }
 }

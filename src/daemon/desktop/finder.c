@@ -79,8 +79,8 @@ static bool is_there(const struct session_type *type, const struct desktop_signs
         return services->mutter;
     case NEEDS_WAYLAND:
         return address->wayland[0];
-    case NEEDS_X11: // beside a compositor it is Xwayland, which has no picture of the desktop
-        return address->x11[0] && (is_chosen || !address->wayland[0]);
+    case NEEDS_X11: // a compositor's is Xwayland, which has no picture of the desktop
+        return address->x11[0] && (is_chosen || !(address->wayland[0] || is_headless));
     case NEEDS_PORTAL: // nobody could answer its dialog on a headless desktop
         return services->portal && (is_chosen || !is_headless);
     }
