@@ -173,6 +173,10 @@ static void on_ready(void *data, const struct capture_target *bare)
     if (desktop->phase == PHASE_ASKING) {
         TEXT_COPY(desktop->captured, target.monitor);
         TEXT_COPY(desktop->pointed_at, target.monitor);
+        if (is_headless(desktop) && desktop->facts.can_add_monitor && !target.own_width)
+            log_info("monitor %s keeps its size and rate; [capture] monitor = virtual adds one "
+                     "that follows the viewer",
+                     target.monitor);
     } else if (strcmp(target.monitor, desktop->captured) != 0) {
         desktop->events->opened(desktop->data, source, &target);
         return;
@@ -359,9 +363,10 @@ static void on_name_gone(void *data, const char *name)
 static void on_name_new(void *data, const char *name)
 {
     struct desktop *desktop = data;
-    bool needs_permission = desktop->type == &portal_session &&
-                            (desktop->phase == PHASE_REFUSED || desktop->phase == PHASE_ASKING);
-    if (needs_permission && strcmp(name, MUTTER_NAME) == 0 && source_is(desktop, "auto"))
+    bool tries_others = desktop->type && desktop->type != &mutter_session &&
+                        (desktop->phase == PHASE_REFUSED || desktop->phase == PHASE_ASKING ||
+                         desktop->phase == PHASE_ABSENT);
+    if (tries_others && strcmp(name, MUTTER_NAME) == 0 && source_is(desktop, "auto"))
         desktop_restart(desktop);
     else if (desktop->phase == PHASE_WAITING)
         attempt_after(desktop, 0);
