@@ -94,6 +94,7 @@ export class Transfer {
             if (next?.state !== "waiting")
                 continue;
             next.state = "running";
+            next.#changed(next);
             send({type: next.file ? "upload" : "download", id: next.id, name: next.name,
                   size: next.size});
         }
