@@ -5,8 +5,9 @@
 #include "unit.h"
 
 struct path {
-    double speed; // in bytes a second
-    int64_t round_trip;
+    double speed;               // in bytes a second
+    int64_t round_trip, jitter; // the second is a mean
+    unsigned short seed[3];
 
     struct throttle throttle;
     int64_t now, echo_due;
@@ -27,7 +28,9 @@ static struct outcome run(struct path *path, int seconds)
             throttle_finish_probe(&path->throttle, path->now);
         if (step % 10 == 0) {
             if (throttle_start_probe(&path->throttle, path->now))
-                path->echo_due = path->now + path->round_trip + (int64_t)(wait * SECOND);
+                path->echo_due =
+                    path->now + path->round_trip +
+                    (int64_t)(wait * SECOND - log(1 - erand48(path->seed)) * (double)path->jitter);
             int64_t budget = throttle_budget(&path->throttle, path->now);
             path->throttle.was_used_up |= budget > 0;
             path->queued += (double)budget;
@@ -75,10 +78,24 @@ static void it_follows_a_link_that_changes(UNUSED void **state)
     assert_true(run(&path, 10).share > 0.8);
 }
 
+static void jitter_is_not_taken_for_a_queue(UNUSED void **state)
+{
+    for (int ms = 3; ms < 100; ms *= 3) {
+        struct path path;
+        start(&path, 50, 5);
+        path.jitter = ms * MILLISECOND;
+        run(&path, 15);
+        struct outcome outcome = run(&path, 30);
+        print_message("jitter of %d ms: %.2f, %.0f ms\n", ms, outcome.share, outcome.mean_ms);
+        assert_true(outcome.share > 0.5 && outcome.mean_ms < 15 + 2 * ms);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_fills_any_link_and_keeps_its_queue_short),
+        cmocka_unit_test(jitter_is_not_taken_for_a_queue),
         cmocka_unit_test(it_follows_a_link_that_changes),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -15,6 +15,8 @@ struct throttle {
     } phase;
     int64_t shortest_trip;
     int64_t last_queue; // what the last probe took beyond that
+    double jitter;      // the mean of what a probe takes less than the one before it
+    int steps;          // probes since the rate was last cut
     int64_t probed;     // when the probe under way left, or 0
     int64_t last_budget;
     bool was_used_up; // since the last probe came back; the caller sets it
