@@ -259,10 +259,14 @@ TEST(a_new_level_is_told_like_a_new_format)
 
 TEST(only_the_last_clipboard_waits_and_a_large_one_is_announced_first)
 {
-    static const char text[1 << 20];
+    static char text[1 << 20];
+    struct error error;
+    memset(text, 'a', sizeof text);
     write_all_that_waits(&first);
     for (size_t size = 1; size <= sizeof text; size *= 32) {
-        first.viewer->client->events->copied(first.viewer, text, size);
+        struct clip *clip = clip_create(CLIP_TEXT, text, size, &error);
+        first.viewer->client->events->copied(first.viewer, clip, NULL);
+        clip_unref(clip);
         say(&first, "{\"type\": \"ping\", \"time\": 1}");
     }
     // Four pongs, the announcement, the text, and the fifth pong.

@@ -294,19 +294,22 @@ void client_release_input(struct client *client)
     seat_release_all(client->hands);
 }
 
-// What it has put there may be private to its device, so the others are told only that it has.
-void client_paste(struct client *client, const char *text, size_t size)
+void client_mark_clipboard(struct client *client)
 {
-    const struct clients *clients = client->host->clients;
-    if (!client_abilities(client).clipboard)
-        return;
-    if (!controls_set_clipboard(clients->controls, text, size))
-        log_debug("a client's clipboard is left out: it is not UTF-8 text");
-    for (int i = 0; i < clients->count; i++) {
-        struct client *other = clients->list[i];
-        if (other != client && client_abilities(other).clipboard)
-            other->events->pasted(other->data);
-    }
+    if (client_abilities(client).clipboard)
+        controls_mark_clipboard(client->host->clients->controls, client->id);
+}
+
+void client_paste(struct client *client, struct clip *clip, enum replaces replaces)
+{
+    if (client_abilities(client).clipboard)
+        controls_set_clipboard(client->host->clients->controls, client->id, clip, replaces);
+}
+
+struct clip *client_clipboard(const struct client *client)
+{
+    return client_abilities(client).clipboard ? controls_clipboard(client->host->clients->controls)
+                                              : NULL;
 }
 
 void client_set_window(struct client *client, struct window window)
@@ -394,19 +397,30 @@ static void on_abilities_changed(void *data)
     clients_tell_state(data);
 }
 
-static void on_copied(void *data, const char *text, size_t size)
+static void on_copied(void *data, struct clip *clip, const char *failure)
 {
     const struct clients *clients = data;
     for (int i = 0; i < clients->count; i++) {
         struct client *client = clients->list[i];
         if (client_abilities(client).clipboard)
-            client->events->copied(client->data, text, size);
+            client->events->copied(client->data, clip, failure);
+    }
+}
+
+// What it has put there may be private to its device, so the others are told only that it has.
+static void on_pasted(void *data, unsigned author)
+{
+    const struct clients *clients = data;
+    for (int i = 0; i < clients->count; i++) {
+        struct client *client = clients->list[i];
+        if (client_abilities(client).clipboard)
+            client->events->pasted(client->data, client->id == author);
     }
 }
 
 struct clients *clients_create(struct host *host)
 {
-    static const struct controls_listener listener = {on_abilities_changed, on_copied};
+    static const struct controls_listener listener = {on_abilities_changed, on_copied, on_pasted};
     struct clients *clients = NEW(struct clients);
     clients->host = host;
     clients->devices = NEW(struct devices);

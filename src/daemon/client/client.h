@@ -21,8 +21,8 @@ struct client_events {
     // Can be decoded from those before. The frames' sequence numbers count from 1.
     void (*video)(void *data, const struct video_packet *packet);
     void (*sound)(void *data, const struct sound_packet *packet);
-    void (*copied)(void *data, const char *text, size_t size); // by an application
-    void (*pasted)(void *data);                                // by another client
+    void (*copied)(void *data, struct clip *clip, const char *failure); // as for controls_listener
+    void (*pasted)(void *data, bool is_own); // a client's clip is on the desktop's clipboard
     // Optional, for one that draws the cursor. subscriber_cursor gives the present one.
     void (*cursor)(void *data, const struct desktop_cursor *cursor);
     // The daemon's state, its abilities, the monitors or the number of clients may be another now.
@@ -98,7 +98,10 @@ const struct desktop_facts *client_monitors(const struct client *client);
 // What it says. Whatever it may not do is left out.
 void client_send_input(struct client *client, const struct input_event *event);
 void client_release_input(struct client *client);
-void client_paste(struct client *client, const char *text, size_t size);
+// As controls_mark_clipboard, controls_set_clipboard and controls_clipboard.
+void client_mark_clipboard(struct client *client);
+void client_paste(struct client *client, struct clip *clip, enum replaces replaces);
+struct clip *client_clipboard(const struct client *client);
 void client_set_window(struct client *client, struct window window);
 // It gets the configured one while this is not among client_monitors.
 void client_set_monitor(struct client *client, const char *monitor);

@@ -20,6 +20,8 @@ static bool check(enum clip_kind kind, const char *bytes, size_t size, struct er
         return (size > strlen(PNG_SIGNATURE) &&
                 memcmp(bytes, PNG_SIGNATURE, strlen(PNG_SIGNATURE)) == 0) ||
                fail(error, "it is not a PNG image");
+    if (kind == CLIP_OTHER)
+        return true;
     json_auto_t *text = memchr(bytes, '\0', size) ? NULL : json_stringn(bytes, size);
     return text || fail(error, "it is not text in UTF-8");
 }

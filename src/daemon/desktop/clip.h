@@ -6,6 +6,7 @@
 enum clip_kind {
     CLIP_TEXT,  // UTF-8 with no NUL in it
     CLIP_IMAGE, // PNG
+    CLIP_OTHER, // anything, which is only kept for the desktop
 };
 
 struct clip {

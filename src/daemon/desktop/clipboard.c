@@ -3,11 +3,14 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "daemon/desktop/transfer.h"
 
 enum {
-    PASTES_MAX = 16
+    PASTES_MAX = 16,
+    TYPES_MAX = 64
 };
 
 // The best first. Text comes before an image, as spreadsheets offer a picture of their cells too.
@@ -16,6 +19,10 @@ static const char *const *const types_of[] = {
         (const char *const[]){"text/plain;charset=utf-8", "UTF8_STRING", "text/plain", NULL},
     [CLIP_IMAGE] = (const char *const[]){"image/png", NULL},
 };
+
+// Types that applications take for text, and that Mutter does not keep a copy of. So whoever asks
+// for a text on loan is pasting it.
+static const char *const loan_types[] = {"UTF8_STRING", "text/plain;charset=UTF-8", NULL};
 
 // An application's request for our clip. All zero: the place is free.
 struct paste {
@@ -26,23 +33,50 @@ struct paste {
     struct transfer *transfer;
 };
 
+struct loan {
+    enum {
+        LOAN_NONE,
+        LOAN_WANTED, // after the read that is under way
+        LOAN_SAVING,
+        LOAN_LENT
+    } phase;
+    struct clip *text;
+    const struct loan_events *events;
+    void *data;
+};
+
 struct clipboard {
     sd_event *loop;
     struct clipboard_backend *backend;
     const struct clipboard_events *events;
     void *data;
+    bool is_watched;
 
-    struct clip *offered;
+    // What it holds, apart from a loan.
+    enum {
+        HOLDS_UNKNOWN,
+        HOLDS_NOTHING,
+        HOLDS_COPY, // an application's, which we serve from `saved` after a loan
+        HOLDS_OFFER,
+    } holds;
+    char *types[TYPES_MAX + 1]; // of a copy
+    struct clip *saved[TYPES_MAX];
+    size_t saved_count, saved_bytes;
+    struct clip *current, *offered;
+    int64_t copied_at;
+    struct loan loan;
+
     struct paste pastes[PASTES_MAX];
     uint64_t paste_count;
 
     // Reading what an application has copied.
+    bool is_reading, is_news;
     enum clip_kind kind;
     struct transfer *transfer;
 
     // When an application quits, the desktop empties the clipboard and puts the same back.
-    struct clip *copied;
-    bool is_empty, was_empty;
+    struct clip *vanished;
+    int64_t vanished_copied_at;
 };
 
 static void stop_reading(struct clipboard *clipboard)
@@ -51,15 +85,62 @@ static void stop_reading(struct clipboard *clipboard)
         clipboard->backend->type->cancel_read(clipboard->backend);
     transfer_destroy(clipboard->transfer);
     clipboard->transfer = NULL;
+    clipboard->is_reading = false;
+}
+
+static void start_reading(struct clipboard *clipboard, const char *type, enum clip_kind kind)
+{
+    clipboard->is_reading = true;
+    clipboard->kind = kind;
+    clipboard->backend->type->read(clipboard->backend, type);
+}
+
+static void forget_saved(struct clipboard *clipboard)
+{
+    while (clipboard->saved_count)
+        clip_unref(clipboard->saved[--clipboard->saved_count]);
+    clipboard->saved_bytes = 0;
+}
+
+static void forget_content(struct clipboard *clipboard)
+{
+    stop_reading(clipboard);
+    forget_saved(clipboard);
+    for (char **type = clipboard->types; *type; type++)
+        free(*type);
+    memset(clipboard->types, 0, sizeof clipboard->types);
+    clipboard->current = clip_unref(clipboard->current);
+    clipboard->copied_at = 0;
+}
+
+// Takes the next step of a loan that is yet to be granted.
+static void advance_loan(struct clipboard *clipboard)
+{
+    struct loan *loan = &clipboard->loan;
+    if (loan->phase == LOAN_NONE || loan->phase == LOAN_LENT || clipboard->is_reading)
+        return;
+    const char *next = clipboard->types[clipboard->saved_count];
+    if (!clipboard->backend->type->can_lend || clipboard->holds == HOLDS_UNKNOWN || !loan->text ||
+        clipboard->saved_bytes > CLIPBOARD_IMAGE_LIMIT) {
+        clipboard_give_back(clipboard);
+        loan->events->lent(loan->data, false);
+    } else if (next) {
+        loan->phase = LOAN_SAVING;
+        start_reading(clipboard, next, CLIP_OTHER);
+    } else {
+        loan->phase = LOAN_LENT;
+        clipboard->backend->type->offer(clipboard->backend, loan_types);
+        loan->events->lent(loan->data, true);
+    }
 }
 
 // Takes the reference.
 static void pass_on(struct clipboard *clipboard, struct clip *clip, const char *failure)
 {
-    bool is_news = !(clipboard->was_empty && clip_equal(clip, clipboard->copied));
-    clip_unref(clipboard->copied);
-    clipboard->copied = clip;
-    if (is_news)
+    clipboard->current = clip;
+    if (clip_equal(clip, clipboard->vanished))
+        clipboard->copied_at = clipboard->vanished_copied_at;
+    else if (clipboard->is_news)
         clipboard->events->copied(clipboard->data, clip, failure);
 }
 
@@ -71,13 +152,19 @@ static void on_received(void *data, const char *failure, const char *bytes, size
         bytes[size - 1] == '\0') // as some X11 programs send it
         size--;
     struct clip *clip = failure ? NULL : clip_create(clipboard->kind, bytes, size, &error);
-    if (!clip) {
-        failure = failure ? failure : error.text;
-        log_warning("what was copied on the desktop is not passed on: %s", failure);
-    }
     transfer_destroy(clipboard->transfer);
     clipboard->transfer = NULL;
-    pass_on(clipboard, clip, failure);
+    clipboard->is_reading = false;
+    if (clipboard->kind == CLIP_OTHER) {
+        clipboard->saved[clipboard->saved_count++] = clip;
+        clipboard->saved_bytes += clip ? size : CLIPBOARD_IMAGE_LIMIT + 1;
+    } else {
+        failure = clip ? NULL : failure ? failure : error.text;
+        if (failure)
+            log_warning("what was copied on the desktop is not passed on: %s", failure);
+        pass_on(clipboard, clip, failure);
+    }
+    advance_loan(clipboard);
 }
 
 void clipboard_received(struct clipboard_backend *backend, const char *failure, const char *bytes,
@@ -99,36 +186,86 @@ void clipboard_receive_from(struct clipboard_backend *backend, int fd)
         on_received(clipboard, "the desktop gave no pipe", NULL, 0);
 }
 
-static const char *choose_type(const char *const *offered, enum clip_kind *kind)
+static bool has_type(const struct clipboard *clipboard, const char *wanted, size_t *index)
 {
-    for (*kind = 0; *kind < ARRAY_SIZE(types_of); ++*kind)
-        for (const char *const *known = types_of[*kind]; *known; known++)
-            for (const char *const *type = offered; *type; type++)
-                if (strcmp(*type, *known) == 0)
-                    return *known;
-    return NULL;
+    for (*index = 0; clipboard->types[*index]; ++*index)
+        if (strcmp(clipboard->types[*index], wanted) == 0)
+            return true;
+    return false;
+}
+
+static void read_copy(struct clipboard *clipboard, bool is_news)
+{
+    size_t index = 0;
+    clipboard->is_news = is_news;
+    for (enum clip_kind kind = 0; kind < ARRAY_SIZE(types_of); kind++) {
+        for (const char *const *type = types_of[kind]; *type; type++) {
+            if (has_type(clipboard, *type, &index)) {
+                start_reading(clipboard, *type, kind);
+                return;
+            }
+        }
+    }
+    pass_on(clipboard, NULL, "it is neither text nor a PNG image");
+}
+
+// X11's other names are commands, such as DELETE.
+static void keep_types(struct clipboard *clipboard, const char *const *types)
+{
+    for (size_t count = 0; *types && count < TYPES_MAX; types++)
+        if (strchr(*types, '/') || strstr(*types, "STRING") || strcmp(*types, "TEXT") == 0)
+            clipboard->types[count++] = strdup(*types);
 }
 
 void clipboard_changed(struct clipboard_backend *backend, const char *const *types, bool is_ours)
 {
     struct clipboard *clipboard = backend->clipboard;
-    if (!clipboard)
+    // A selection of ours can end as the next is offered.
+    if (!clipboard || is_ours || (!types && clipboard->loan.phase == LOAN_LENT))
         return;
-    clipboard->was_empty = clipboard->is_empty;
-    clipboard->is_empty = !types;
-    stop_reading(clipboard);
-    if (is_ours || !types || !clipboard->events->is_watched(clipboard->data))
-        return;
-    const char *type = choose_type(types, &clipboard->kind);
-    if (type)
-        backend->type->read(backend, type);
-    else
-        pass_on(clipboard, NULL, "it is neither text nor a PNG image");
+    if (clipboard->holds != HOLDS_NOTHING) {
+        clip_unref(clipboard->vanished);
+        clipboard->vanished = types ? NULL : clip_ref(clipboard->current);
+        clipboard->vanished_copied_at = clipboard->copied_at;
+    }
+    forget_content(clipboard);
+    if (clipboard->loan.phase == LOAN_LENT)
+        clipboard->loan.phase = LOAN_NONE;
+    clipboard->holds = types ? HOLDS_COPY : HOLDS_NOTHING;
+    if (types) {
+        clipboard->copied_at = clock_now();
+        keep_types(clipboard, types);
+    }
+    if (types && clipboard->is_watched)
+        read_copy(clipboard, true);
+    advance_loan(clipboard);
+}
+
+void clipboard_watch(struct clipboard *clipboard, bool watched)
+{
+    if (watched && !clipboard->is_watched && clipboard->holds == HOLDS_COPY &&
+        !clipboard->current && !clipboard->saved_count && !clipboard->is_reading &&
+        clipboard->loan.phase == LOAN_NONE)
+        read_copy(clipboard, false);
+    clipboard->is_watched = watched;
+}
+
+struct clip *clipboard_current(const struct clipboard *clipboard)
+{
+    return clipboard->current;
+}
+
+int64_t clipboard_copied_at(const struct clipboard *clipboard)
+{
+    return clipboard->copied_at;
 }
 
 static void end_paste(struct paste *paste, bool success)
 {
     struct clipboard_backend *backend = paste->clipboard->backend;
+    const struct loan *loan = &paste->clipboard->loan;
+    if (success && loan->phase == LOAN_LENT && paste->clip == loan->text)
+        loan->events->taken(loan->data);
     transfer_destroy(paste->transfer);
     clip_unref(paste->clip);
     if (backend->type->sent)
@@ -157,12 +294,29 @@ static struct paste *make_room(struct clipboard *clipboard)
     return oldest;
 }
 
+static struct clip *clip_for(const struct clipboard *clipboard, const char *type)
+{
+    size_t index = 0;
+    for (size_t i = 0; clipboard->loan.phase == LOAN_LENT && loan_types[i]; i++)
+        if (strcmp(type, loan_types[i]) == 0)
+            return clipboard->loan.text;
+    if (clipboard->saved_count && has_type(clipboard, type, &index))
+        return index < clipboard->saved_count ? clipboard->saved[index] : NULL;
+    return clipboard->offered;
+}
+
 void clipboard_send_to(struct clipboard_backend *backend, int fd, uint32_t serial)
+{
+    clipboard_send_type_to(backend, "", fd, serial);
+}
+
+void clipboard_send_type_to(struct clipboard_backend *backend, const char *type, int fd,
+                            uint32_t serial)
 {
     struct clipboard *clipboard = backend->clipboard;
     if (!clipboard)
         return;
-    struct clip *clip = clip_ref(clipboard->offered);
+    struct clip *clip = clip_ref(clip_for(clipboard, type));
     struct paste *paste = make_room(clipboard);
     *paste = (struct paste){clipboard, serial, ++clipboard->paste_count, clip};
     if (clip)
@@ -179,11 +333,40 @@ struct clip *clipboard_offered(const struct clipboard_backend *backend)
 
 void clipboard_offer(struct clipboard *clipboard, struct clip *clip)
 {
-    stop_reading(clipboard);
     clip_ref(clip);
+    forget_content(clipboard);
     clip_unref(clipboard->offered);
     clipboard->offered = clip;
+    clipboard->current = clip_ref(clip);
+    clipboard->holds = HOLDS_OFFER;
     clipboard->backend->type->offer(clipboard->backend, types_of[clip->kind]);
+}
+
+void clipboard_borrow(struct clipboard *clipboard, const char *text,
+                      const struct loan_events *events, void *data)
+{
+    struct error ignored;
+    clipboard->loan = (struct loan){
+        LOAN_WANTED, clip_create(CLIP_TEXT, text, strlen(text), &ignored), events, data};
+    advance_loan(clipboard);
+}
+
+void clipboard_give_back(struct clipboard *clipboard)
+{
+    struct clipboard_backend *backend = clipboard->backend;
+    struct loan *loan = &clipboard->loan;
+    if (loan->phase == LOAN_SAVING) {
+        if (clipboard->kind == CLIP_OTHER)
+            stop_reading(clipboard);
+        forget_saved(clipboard);
+    } else if (loan->phase == LOAN_LENT && clipboard->holds == HOLDS_OFFER) {
+        backend->type->offer(backend, types_of[clipboard->offered->kind]);
+    } else if (loan->phase == LOAN_LENT) {
+        backend->type->offer(backend,
+                             clipboard->saved_count ? (const char *const *)clipboard->types : NULL);
+    }
+    loan->phase = LOAN_NONE;
+    loan->text = clip_unref(loan->text);
 }
 
 struct clipboard *clipboard_create(sd_event *loop, struct clipboard_backend *backend,
@@ -203,10 +386,10 @@ void clipboard_destroy(struct clipboard *clipboard)
     for (int index = 0; index < PASTES_MAX; index++)
         if (clipboard->pastes[index].clipboard)
             end_paste(&clipboard->pastes[index], false);
-    stop_reading(clipboard);
+    forget_content(clipboard);
     clipboard->backend->clipboard = NULL;
     clipboard->backend->type->destroy(clipboard->backend);
     clip_unref(clipboard->offered);
-    clip_unref(clipboard->copied);
+    clip_unref(clipboard->vanished);
     free(clipboard);
 }

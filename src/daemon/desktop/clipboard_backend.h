@@ -12,7 +12,8 @@ struct clipboard_backend {
 
 // None may block.
 struct clipboard_type {
-    // Takes the selection, with these MIME types. The list ends with NULL, and is static. Input
+    // Takes the selection, with these MIME types. The list ends with NULL, and is good until the
+    // next call. Input
     // that is injected afterwards must not overtake it.
     void (*offer)(struct clipboard_backend *backend, const char *const *types);
     // Asks the selection's owner for one of its types. clipboard_receive_from or clipboard_received
@@ -23,6 +24,8 @@ struct clipboard_type {
     // Optional: a clipboard_send_to has ended.
     void (*sent)(struct clipboard_backend *backend, uint32_t serial, bool success);
     void (*destroy)(struct clipboard_backend *backend);
+    // Whether it uses clipboard_send_type_to, and `offer` takes any types, or NULL for none.
+    bool can_lend;
 };
 
 // The selection is a new one; call it for the one that is there at first, too. `types` ends with
@@ -37,5 +40,7 @@ void clipboard_received(struct clipboard_backend *backend, const char *failure, 
 
 // An application pastes: what was offered goes into a pipe, which is lent. `serial` is for `sent`.
 void clipboard_send_to(struct clipboard_backend *backend, int fd, uint32_t serial);
+void clipboard_send_type_to(struct clipboard_backend *backend, const char *type, int fd,
+                            uint32_t serial);
 // For a back end that sends it by itself. Lent, and the same for each type; NULL if there is none.
 struct clip *clipboard_offered(const struct clipboard_backend *backend);

@@ -1,27 +1,36 @@
 #include "daemon/desktop/controls.h"
 
+#include <limits.h>
+
+#include "base/limits.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/timer.h"
 #include "daemon/desktop/clipboard.h"
 #include "daemon/desktop/dbus_clipboard.h"
 #include "daemon/desktop/dbus_injector.h"
+#include "daemon/desktop/typist.h"
 #include "daemon/input/uinput_injector.h"
 
 struct controls {
     sd_event *loop;
     struct seat *seat;
+    struct typist *typist;
     const struct controls_listener *listener;
     void *data;
     bool watched;
     struct timer notification;
     struct desktop_abilities notified;
+    int64_t marks[8 * CLIENTS_MAX]; // by the clients' numbers, which wrap around in it
 
     // Of the session.
     struct desktop_abilities wanted;
     bool is_headless, live, resizable;
     struct remote remote; // it has no bus until one is attached
+    char wayland[PATH_MAX];
     struct size area;
     struct injector *injector, *pen;
+    struct injector *in_use; // by the typist
     struct clipboard *clipboard;
 };
 
@@ -44,7 +53,15 @@ static void notify(void *data)
 // The listener is told from the loop, as it may be the one who has caused the change.
 static void update(struct controls *controls)
 {
-    seat_set_injector(controls->seat, controls->live ? controls->injector : NULL);
+    struct injector *injector = controls->live ? controls->injector : NULL;
+    if (injector != controls->in_use) {
+        seat_set_injector(controls->seat, NULL);
+        typist_set_injector(controls->typist, injector, controls->wayland);
+        seat_set_injector(controls->seat, injector ? typist_injector(controls->typist) : NULL);
+        controls->in_use = injector;
+    }
+    if (controls->clipboard)
+        clipboard_watch(controls->clipboard, controls->watched);
     seat_set_spare_injector(controls->seat, controls->live ? controls->pen : NULL);
     timer_start(&controls->notification, 0);
 }
@@ -64,18 +81,53 @@ struct seat *controls_seat(const struct controls *controls)
 void controls_watch_clipboard(struct controls *controls, bool watched)
 {
     controls->watched = watched;
+    if (controls->clipboard)
+        clipboard_watch(controls->clipboard, watched);
 }
 
-bool controls_set_clipboard(struct controls *controls, const char *text, size_t size)
+struct clip *controls_clipboard(const struct controls *controls)
 {
-    struct error error;
-    struct clip *clip = clip_create(CLIP_TEXT, text, size, &error);
-    if (!clip)
-        return false;
-    if (controls_abilities(controls).clipboard)
-        clipboard_offer(controls->clipboard, clip);
-    clip_unref(clip);
-    return true;
+    return controls->clipboard ? clipboard_current(controls->clipboard) : NULL;
+}
+
+struct clipboard_task {
+    struct typist_task base;
+    struct controls *controls;
+    unsigned client;
+    struct clip *clip; // NULL for a mark
+    enum replaces replaces;
+};
+
+static void run_task(struct typist_task *base)
+{
+    struct clipboard_task *task = (struct clipboard_task *)base;
+    struct controls *controls = task->controls;
+    int64_t *mark = &controls->marks[task->client % ARRAY_SIZE(controls->marks)];
+    const int64_t newest_replaced[] = {
+        [REPLACES_ALL] = INT64_MAX, [REPLACES_OLDER] = *mark, [REPLACES_NO_COPY] = 0};
+    if (!task->clip) {
+        *mark = clock_now();
+    } else if (controls_abilities(controls).clipboard &&
+               clipboard_copied_at(controls->clipboard) <= newest_replaced[task->replaces]) {
+        clipboard_offer(controls->clipboard, task->clip);
+        if (controls->listener)
+            controls->listener->pasted(controls->data, task->client);
+    }
+    clip_unref(task->clip);
+    free(task);
+}
+
+void controls_set_clipboard(struct controls *controls, unsigned client, struct clip *clip,
+                            enum replaces replaces)
+{
+    struct clipboard_task *task = NEW(struct clipboard_task);
+    *task = (struct clipboard_task){{.run = run_task}, controls, client, clip_ref(clip), replaces};
+    typist_add_task(controls->typist, &task->base, clip ? clip->size : 0);
+}
+
+void controls_mark_clipboard(struct controls *controls, unsigned client)
+{
+    controls_set_clipboard(controls, client, NULL, REPLACES_ALL);
 }
 
 struct remote *controls_attach(struct controls *controls, const struct remote *remote)
@@ -139,37 +191,35 @@ void controls_lack_input(struct controls *controls, const char *reason)
     update(controls);
 }
 
-static bool is_watched(void *data)
+static void on_copied(void *data, struct clip *clip, const char *failure)
 {
     struct controls *controls = data;
-    return controls->live && controls->watched && controls->listener;
-}
-
-static void on_copied(void *data, struct clip *clip, UNUSED const char *failure)
-{
-    struct controls *controls = data;
-    bool is_text = clip && clip->kind == CLIP_TEXT;
-    if (is_watched(controls))
-        controls->listener->copied(controls->data, is_text ? clip->bytes : "",
-                                   is_text ? clip->size : 0);
+    if (controls->live && controls->watched && controls->listener)
+        controls->listener->copied(controls->data, clip, failure);
 }
 
 void controls_take_clipboard(struct controls *controls, struct clipboard_backend *backend)
 {
-    static const struct clipboard_events events = {is_watched, on_copied};
+    static const struct clipboard_events events = {on_copied};
+    typist_set_clipboard(controls->typist, NULL);
     clipboard_destroy(controls->clipboard);
     controls->clipboard = NULL;
     if (backend && controls->wanted.clipboard)
         controls->clipboard = clipboard_create(controls->loop, backend, &events, controls);
     else if (backend)
         backend->type->destroy(backend);
+    typist_set_clipboard(controls->typist, controls->clipboard);
     update(controls);
 }
 
 void controls_grant_clipboard(struct controls *controls)
 {
-    if (controls->remote.bus && !controls->clipboard && controls->wanted.clipboard)
-        controls_take_clipboard(controls, dbus_clipboard_create(&controls->remote));
+    if (!controls->remote.bus || controls->clipboard || !controls->wanted.clipboard)
+        return;
+    struct clipboard_backend *backend = dbus_clipboard_create(&controls->remote);
+    controls_take_clipboard(controls, backend);
+    if (!controls->remote.is_portal) // Mutter will say so if it is not empty
+        clipboard_changed(backend, NULL, false);
 }
 
 void controls_grant_resize(struct controls *controls)
@@ -189,6 +239,7 @@ struct controls *controls_create(sd_event *loop)
     struct controls *controls = NEW(struct controls);
     controls->loop = loop;
     controls->seat = seat_create(loop);
+    controls->typist = typist_create(loop);
     timer_init(&controls->notification, loop, notify, controls);
     return controls;
 }
@@ -198,6 +249,11 @@ void controls_begin_session(struct controls *controls, struct desktop_abilities 
 {
     controls->is_headless = is_headless;
     controls->wanted = wanted;
+}
+
+void controls_set_wayland(struct controls *controls, const char *path)
+{
+    TEXT_COPY(controls->wayland, path);
 }
 
 void controls_set_live(struct controls *controls, bool live)
@@ -215,6 +271,8 @@ bool controls_is_draining(struct controls *controls)
 
 void controls_end_session(struct controls *controls)
 {
+    controls_set_live(controls, false);
+    typist_set_clipboard(controls->typist, NULL);
     clipboard_destroy(controls->clipboard);
     destroy_injector(controls->injector);
     destroy_injector(controls->pen);
@@ -229,5 +287,6 @@ void controls_destroy(struct controls *controls)
 {
     timer_finish(&controls->notification);
     seat_destroy(controls->seat);
+    typist_destroy(controls->typist);
     free(controls);
 }

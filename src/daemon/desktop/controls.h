@@ -5,6 +5,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "daemon/desktop/clip.h"
 #include "daemon/input/seat.h"
 
 struct desktop_abilities {
@@ -15,9 +16,17 @@ struct desktop_abilities {
 struct controls_listener {
     // Ask controls_abilities. A session that ends releases all that was held.
     void (*abilities_changed)(void *data);
-    // An application has copied text: valid UTF-8 with no NUL in it but one after it. Lent. It is
-    // empty for what cannot be passed on, such as an image.
-    void (*copied)(void *data, const char *text, size_t size);
+    // By an application. Without a clip, which is lent, `failure` says why it cannot be passed on.
+    void (*copied)(void *data, struct clip *clip, const char *failure);
+    // A controls_set_clipboard has taken effect. It may come from within that call.
+    void (*pasted)(void *data, unsigned client);
+};
+
+// What a client's clip replaces. A client cannot know: a cut may be on its way to it.
+enum replaces {
+    REPLACES_ALL,
+    REPLACES_OLDER,   // not what an application has copied since its controls_mark_clipboard
+    REPLACES_NO_COPY, // not what an application has copied at any time
 };
 
 struct clipboard_backend;
@@ -35,9 +44,14 @@ struct seat *controls_seat(const struct controls *controls);
 
 // What applications copy is read only while this is on. It starts off.
 void controls_watch_clipboard(struct controls *controls, bool watched);
-// Copies the text, which does not come back as `copied`. Input that is sent later finds it there.
-// Returns false, with nothing changed, unless it is UTF-8 without NUL and within CLIPBOARD_LIMIT.
-bool controls_set_clipboard(struct controls *controls, const char *text, size_t size);
+// What it holds, lent; NULL if that is unknown, or cannot be passed on.
+struct clip *controls_clipboard(const struct controls *controls);
+
+// These two take effect in order with the input, after what that has made applications copy.
+// `client` is its number. The clip does not come back as `copied`.
+void controls_mark_clipboard(struct controls *controls, unsigned client);
+void controls_set_clipboard(struct controls *controls, unsigned client, struct clip *clip,
+                            enum replaces replaces);
 
 // For sessions. Input and the clipboard are ignored unless they are wanted.
 
@@ -63,6 +77,8 @@ void controls_set_area(struct controls *controls, struct size area);
 struct controls *controls_create(sd_event *loop);
 void controls_begin_session(struct controls *controls, struct desktop_abilities wanted,
                             bool is_headless);
+// The socket of its compositor, or an empty one. It tells the keyboard's layout.
+void controls_set_wayland(struct controls *controls, const char *path);
 // Whether the session may be used. With false, all that is held is released.
 void controls_set_live(struct controls *controls, bool live);
 // Whether those releases are still on their way. The session's bus must run meanwhile.

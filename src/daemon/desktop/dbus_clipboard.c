@@ -1,5 +1,6 @@
 #include "daemon/desktop/dbus_clipboard.h"
 
+#include "base/text.h"
 #include "base/timer.h"
 
 // Mutter allows one reader, and refuses the next until every copy of the last one's pipe is closed.
@@ -15,6 +16,7 @@ enum {
 struct request {
     struct dbus_clipboard *clipboard;
     uint32_t serial;
+    char type[256];
     sd_bus_slot *call; // NULL: the place is free
 };
 
@@ -127,22 +129,23 @@ static int on_writable(sd_bus_message *reply, void *data, UNUSED sd_bus_error *e
     request->call = sd_bus_slot_unref(request->call);
     if (!sd_bus_message_get_error(reply))
         sd_bus_message_read(reply, "h", &fd);
-    clipboard_send_to(&request->clipboard->base, fd, request->serial);
+    clipboard_send_type_to(&request->clipboard->base, request->type, fd, request->serial);
     return 0;
 }
 
 static int on_paste(sd_bus_message *signal, void *data, UNUSED sd_bus_error *error)
 {
     struct dbus_clipboard *clipboard = data;
+    const char *type = NULL;
     uint32_t serial = 0;
     if (!remote_rewind(clipboard->remote, signal) ||
-        sd_bus_message_read(signal, "su", NULL, &serial) <= 0)
+        sd_bus_message_read(signal, "su", &type, &serial) <= 0)
         return 0;
     struct request *request = &clipboard->requests[clipboard->request_count++ % REQUESTS_MAX];
     refuse(request);
     *request = (struct request){clipboard, serial};
-    if (!clipboard_offered(&clipboard->base) ||
-        remote_call_clipboard(clipboard->remote, &request->call, "SelectionWrite", on_writable,
+    TEXT_COPY(request->type, type);
+    if (remote_call_clipboard(clipboard->remote, &request->call, "SelectionWrite", on_writable,
                               request, "u", serial) < 0)
         report_sent(&clipboard->base, serial, false);
     return 0;
@@ -153,6 +156,10 @@ static void offer(struct clipboard_backend *base, const char *const *types)
 {
     struct remote *remote = ((struct dbus_clipboard *)base)->remote;
     sd_bus_message *call = remote_new_call(remote, REMOTE_CLIPBOARD, "SetSelection");
+    if (!types) {
+        remote_queue(remote, CALL_ORDINARY, call, "a{sv}", 0);
+        return;
+    }
     // After a failure the message takes nothing more, which remote_queue finds.
     sd_bus_message_open_container(call, 'a', "{sv}");
     sd_bus_message_open_container(call, 'e', "sv");
@@ -182,7 +189,8 @@ struct clipboard_backend *dbus_clipboard_create(struct remote *remote)
                                                .read = start_reading,
                                                .cancel_read = cancel_read,
                                                .sent = report_sent,
-                                               .destroy = destroy};
+                                               .destroy = destroy,
+                                               .can_lend = true};
     struct dbus_clipboard *clipboard = NEW(struct dbus_clipboard);
     *clipboard = (struct dbus_clipboard){.base.type = &type, .remote = remote};
     timer_init(&clipboard->delay, sd_bus_get_event(remote->bus), try_reading, clipboard);

@@ -16,10 +16,13 @@ struct injector {
 };
 
 struct injector_type {
-    // A bit for each enum input_kind that it takes. Without INPUT_TEXT, text comes as keysyms.
+    // A bit for each enum input_kind that it takes. Without INPUT_TEXT, text comes as keys and
+    // keysyms.
     unsigned kinds;
     // Places are in the desktop's coordinates, and fingers count from 0. It must not block: it
     // returns false for an event that there is no room for, but always has room for a release.
     bool (*send)(struct injector *injector, const struct input_event *event);
+    // Optional: whether this key types that character, with Shift or without.
+    bool (*key_types)(struct injector *injector, uint32_t key, bool shift, uint32_t character);
     void (*destroy)(struct injector *injector);
 };

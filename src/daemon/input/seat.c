@@ -330,6 +330,19 @@ void seat_send(struct seat_holder *holder, const struct input_event *sent)
     }
 }
 
+static bool is_down(const struct seat_holder *holder, uint32_t key)
+{
+    return find_press(holder, &(struct input_event){.kind = INPUT_KEY, .code = key}) >= 0;
+}
+
+bool seat_key_types(const struct seat_holder *holder, uint32_t key, uint32_t character)
+{
+    struct injector *injector = injector_for(holder->seat, INPUT_KEY);
+    bool shift = is_down(holder, KEY_LEFTSHIFT) || is_down(holder, KEY_RIGHTSHIFT);
+    return injector && injector->type->key_types && !is_down(holder, KEY_RIGHTALT) &&
+           injector->type->key_types(injector, key, shift, character);
+}
+
 void seat_release_all(struct seat_holder *holder)
 {
     for (int i = INJECTOR_HELD_MAX - 1; i >= 0; i--)

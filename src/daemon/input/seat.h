@@ -43,5 +43,8 @@ void seat_listen_for_rumble(struct seat_holder *holder, seat_rumble_callback *ca
 // finger move the pointer.
 void seat_send(struct seat_holder *holder, const struct input_event *event);
 
+// Whether pressing the key now is known to type that character.
+bool seat_key_types(const struct seat_holder *holder, uint32_t key, uint32_t character);
+
 // Releases what it holds, as when its window loses the focus. Its gamepads come to rest.
 void seat_release_all(struct seat_holder *holder);

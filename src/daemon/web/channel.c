@@ -12,6 +12,7 @@
 
 #define MESSAGES_A_SECOND 2000.0
 #define CLIPBOARD_BYTES_A_SECOND (2.0 * CLIPBOARD_LIMIT)
+#define CLIP_BYTES_A_SECOND (2.0 * CLIPBOARD_IMAGE_LIMIT)
 #define BURST_SECONDS 2
 
 enum {
@@ -107,7 +108,9 @@ static void reserve(struct channel *channel, size_t size)
 // A frame says its length first, so one that is too large is refused before it has come.
 static bool gather(struct channel *channel, const void *part, size_t size)
 {
-    size_t room = message_size_limit(channel->is_binary) - channel->inbox_size;
+    size_t had = channel->inbox_size;
+    size_t room =
+        message_size_limit(had ? channel->inbox : part, had + size, channel->is_binary) - had;
     size_t to_come = lws_remaining_packet_payload(channel->socket);
     if (size > room || to_come > room - size) {
         channel_close(channel, CLOSE_TOO_LARGE, "a message is too large");
@@ -118,8 +121,11 @@ static bool gather(struct channel *channel, const void *part, size_t size)
         memcpy(channel->inbox + channel->inbox_size, part, size);
     channel->inbox_size += size;
     // A file's bytes have an allowance of their own.
-    return !channel->is_binary || (channel->inbox_size && channel->inbox[0] == BINARY_FILE) ||
-           spend(channel, &channel->clipboard_bytes, (double)size, CLIPBOARD_BYTES_A_SECOND);
+    if (!channel->is_binary || !size || channel->inbox[0] == BINARY_FILE)
+        return true;
+    if (channel->inbox[0] == BINARY_CLIP)
+        return spend(channel, &channel->clip_bytes, (double)size, CLIP_BYTES_A_SECOND);
+    return spend(channel, &channel->clipboard_bytes, (double)size, CLIPBOARD_BYTES_A_SECOND);
 }
 
 bool channel_receive(struct channel *channel, const void *part, size_t size, bool is_trusted,

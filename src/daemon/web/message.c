@@ -126,6 +126,43 @@ static bool read_key(struct message *message, json_t *object)
     return read_press(message, object, INPUT_KEY);
 }
 
+// jansson has checked that it is UTF-8. Returns false if there are too many.
+static bool read_characters(struct message *message, const char *text)
+{
+    for (const uint8_t *at = (const uint8_t *)text; *at; message->typed_count++) {
+        int more = *at >= 0xf0 ? 3 : *at >= 0xe0 ? 2 : *at >= 0xc0;
+        uint32_t character = *at++ & (more ? 0x3f >> more : 0x7f);
+        for (; more > 0; more--)
+            character = character << 6 | (*at++ & 0x3f);
+        if (message->typed_count == TYPED_MAX)
+            return false;
+        message->typed[message->typed_count] = character;
+    }
+    return true;
+}
+
+static bool read_text(struct message *message, json_t *object)
+{
+    const char *text = json_string_value(json_object_get(object, "text"));
+    return text && read_characters(message, text);
+}
+
+static bool read_stroke(struct message *message, json_t *object)
+{
+    json_int_t code = 0;
+    const char *text = "";
+    double held = 0;
+    int repeats = 0;
+    if (json_unpack(object, "{sI s?s s?F s?b}", "code", &code, "text", &text, "held", &held,
+                    "repeat", &repeats) ||
+        !read_characters(message, text))
+        return false;
+    message->stroke =
+        (struct keystroke){(uint32_t)code, message->typed[0],
+                           (int64_t)(clamp(held, 0, HELD_MAX_MS) * MILLISECOND), repeats};
+    return input_code_is_valid(INPUT_KEY, code) && message->typed_count <= 1;
+}
+
 static bool read_keysym(struct message *message, json_t *object)
 {
     return read_press(message, object, INPUT_KEYSYM);
@@ -169,19 +206,52 @@ static bool read_wheel(struct message *message, json_t *object)
     return true;
 }
 
+static bool read_gamepad(struct message *message, json_t *object)
+{
+    int buttons = 0, triggers[2] = {0}, sticks[4] = {0};
+    if (!read_press(message, object, INPUT_GAMEPAD) ||
+        json_unpack(object, "{s?i s?[ii!] s?[iiii!]}", "buttons", &buttons, "triggers", triggers,
+                    triggers + 1, "sticks", sticks, sticks + 1, sticks + 2, sticks + 3))
+        return false;
+    message->input.gamepad = (struct gamepad_state){
+        .buttons = (uint16_t)buttons,
+        .left_trigger = (uint8_t)clamp_int(triggers[0], 0, UINT8_MAX),
+        .right_trigger = (uint8_t)clamp_int(triggers[1], 0, UINT8_MAX),
+        .left_x = (int16_t)clamp_int(sticks[0], -INT16_MAX, INT16_MAX),
+        .left_y = (int16_t)clamp_int(sticks[1], -INT16_MAX, INT16_MAX),
+        .right_x = (int16_t)clamp_int(sticks[2], -INT16_MAX, INT16_MAX),
+        .right_y = (int16_t)clamp_int(sticks[3], -INT16_MAX, INT16_MAX),
+    };
+    return true;
+}
+
 static const struct reader {
     const char *name;
     enum message_type type;
     bool (*read)(struct message *message, json_t *object); // NULL: it has no fields
 } readers[] = {
-    {"ack", MESSAGE_ACK, read_ack},           {"hello", MESSAGE_HELLO, read_hello},
-    {"ping", MESSAGE_PING, read_ping},        {"keyframe", MESSAGE_KEYFRAME, NULL},
-    {"pause", MESSAGE_PAUSE, read_pause},     {"sound", MESSAGE_SOUND, read_sound},
-    {"key", MESSAGE_INPUT, read_key},         {"button", MESSAGE_INPUT, read_button},
-    {"pointer", MESSAGE_INPUT, read_pointer}, {"motion", MESSAGE_INPUT, read_motion},
-    {"wheel", MESSAGE_INPUT, read_wheel},     {"release", MESSAGE_RELEASE, NULL},
-    {"resize", MESSAGE_RESIZE, read_window},  {"keysym", MESSAGE_INPUT, read_keysym},
-    {"lock", MESSAGE_INPUT, read_lock},       {"pair", MESSAGE_PAIR, read_pin},
+    {"ack", MESSAGE_ACK, read_ack},
+    {"hello", MESSAGE_HELLO, read_hello},
+    {"ping", MESSAGE_PING, read_ping},
+    {"keyframe", MESSAGE_KEYFRAME, NULL},
+    {"pause", MESSAGE_PAUSE, read_pause},
+    {"sound", MESSAGE_SOUND, read_sound},
+    {"key", MESSAGE_INPUT, read_key},
+    {"button", MESSAGE_INPUT, read_button},
+    {"pointer", MESSAGE_INPUT, read_pointer},
+    {"motion", MESSAGE_INPUT, read_motion},
+    {"wheel", MESSAGE_INPUT, read_wheel},
+    {"release", MESSAGE_RELEASE, NULL},
+    {"resize", MESSAGE_RESIZE, read_window},
+    {"keysym", MESSAGE_INPUT, read_keysym},
+    {"lock", MESSAGE_INPUT, read_lock},
+    {"pair", MESSAGE_PAIR, read_pin},
+    {"gamepad", MESSAGE_INPUT, read_gamepad},
+    {"press", MESSAGE_PRESS, read_stroke},
+    {"hold", MESSAGE_HOLD, read_stroke},
+    {"text", MESSAGE_TEXT, read_text},
+    {"focus", MESSAGE_FOCUS, NULL},
+    {"peek", MESSAGE_PEEK, NULL},
 };
 
 static bool parse_text(struct message *message, const char *text, size_t size, struct error *error)
@@ -201,9 +271,23 @@ static bool parse_text(struct message *message, const char *text, size_t size, s
     return request_parse(&message->request, type, object, error);
 }
 
-size_t message_size_limit(bool is_binary)
+static bool parse_clip(struct message *message, const char *bytes, size_t size, struct error *error)
 {
-    return is_binary ? 1 + CLIPBOARD_LIMIT : TEXT_MESSAGE_MAX;
+    if (size < CLIP_HEADER || (uint8_t)bytes[1] > CLIP_IMAGE ||
+        (uint8_t)bytes[2] > REPLACES_NO_COPY)
+        return fail(error, "a clip's header is wrong");
+    *message = (struct message){MESSAGE_CLIPBOARD, .clip_kind = (uint8_t)bytes[1],
+                                .replaces = (uint8_t)bytes[2], .text = bytes + CLIP_HEADER,
+                                .text_size = size - CLIP_HEADER};
+    return true;
+}
+
+size_t message_size_limit(const uint8_t *start, size_t size, bool is_binary)
+{
+    if (!is_binary)
+        return TEXT_MESSAGE_MAX;
+    return !size || *start == BINARY_CLIP ? CLIP_HEADER + CLIPBOARD_IMAGE_LIMIT
+                                          : 1 + CLIPBOARD_LIMIT;
 }
 
 bool message_parse(struct message *message, const void *bytes, size_t size, bool is_binary,
@@ -211,14 +295,17 @@ bool message_parse(struct message *message, const void *bytes, size_t size, bool
 {
     const char *text = bytes;
     *message = (struct message){0};
-    if (size > message_size_limit(is_binary))
+    if (size > message_size_limit(bytes, size, is_binary))
         return fail(error, "a message is too large");
     if (!is_binary)
         return parse_text(message, text, size, error);
-    if (size && text[0] == BINARY_FILE) {
-        *message = (struct message){MESSAGE_FILE, .text = text + 1, .text_size = size - 1};
+    if (size && (text[0] == BINARY_FILE || text[0] == BINARY_MICROPHONE)) {
+        *message = (struct message){text[0] == BINARY_FILE ? MESSAGE_FILE : MESSAGE_MICROPHONE,
+                                    .text = text + 1, .text_size = size - 1};
         return true;
     }
+    if (size && text[0] == BINARY_CLIP)
+        return parse_clip(message, text, size, error);
     if (size == 0 || text[0] != BINARY_CLIPBOARD)
         return fail(error, "a binary message is of an unknown kind");
     *message = (struct message){MESSAGE_CLIPBOARD, .text = text + 1, .text_size = size - 1};

@@ -6,7 +6,9 @@
 #include "daemon/web/request.h"
 
 enum {
-    TEXT_MESSAGE_MAX = 4096
+    TEXT_MESSAGE_MAX = 4096,
+    TYPED_MAX = 256, // characters in one message
+    CLIP_HEADER = 4,
 };
 
 // The first byte of a binary message.
@@ -14,7 +16,17 @@ enum binary_kind {
     BINARY_VIDEO = 1,
     BINARY_SOUND,
     BINARY_CLIPBOARD,
-    BINARY_FILE = 6
+    BINARY_CLIP,
+    BINARY_FILE = 6,
+    BINARY_MICROPHONE = 8
+};
+
+// A key that may type a character.
+struct keystroke {
+    uint32_t code;
+    uint32_t character; // press: what it types for the viewer, or 0
+    int64_t held;       // hold: for how long by now
+    bool repeats;       // hold: the viewer's system has just repeated it
 };
 
 enum message_type {
@@ -25,12 +37,18 @@ enum message_type {
     MESSAGE_PAUSE,
     MESSAGE_SOUND,
     MESSAGE_INPUT,
+    MESSAGE_PRESS,
+    MESSAGE_HOLD,
+    MESSAGE_TEXT,
     MESSAGE_RELEASE,
     MESSAGE_RESIZE,
     MESSAGE_CLIPBOARD,
+    MESSAGE_FOCUS,
+    MESSAGE_PEEK,
     MESSAGE_PAIR,
     MESSAGE_REQUEST,
     MESSAGE_FILE,
+    MESSAGE_MICROPHONE,
 };
 
 // Only its type's members are set.
@@ -46,11 +64,17 @@ struct message {
     char pin[8];                  // pair: not yet checked
     struct request request;
     struct input_event input;
-    const char *text; // clipboard, file: within the bytes that were parsed, and not yet checked
+    struct keystroke stroke;   // press, hold
+    uint32_t typed[TYPED_MAX]; // text
+    size_t typed_count;
+    enum clip_kind clip_kind; // clipboard
+    enum replaces replaces;   // clipboard
+    const char *text; // clipboard, file, microphone: within the parsed bytes, and not yet checked
     size_t text_size;
 };
 
-size_t message_size_limit(bool is_binary);
+// For a message that starts so.
+size_t message_size_limit(const uint8_t *start, size_t size, bool is_binary);
 
 // The error never quotes the message.
 bool message_parse(struct message *message, const void *bytes, size_t size, bool is_binary,

@@ -3,14 +3,14 @@
 #include <endian.h>
 
 #include "base/json.h"
+#include "daemon/web/viewer_clipboard.h"
 
 #define RELEASE_AFTER (2 * SECOND)
 #define ACK_PATIENCE (30 * SECOND)
 
 enum {
     // With more messages than this waiting, sound would only come too late.
-    SOUND_BACKLOG_MAX = 32,
-    BULKY = 256 << 10
+    SOUND_BACKLOG_MAX = 32
 };
 
 // Offsets in the binary messages.
@@ -56,12 +56,13 @@ static void send_state(void *data)
     struct desktop_abilities can = client_abilities(viewer->client);
     send_if_news(
         viewer, &viewer->state,
-        json_pack("{ss ss so so so ss sb sb sb si}", "type", "state", "state",
+        json_pack("{ss ss so so so ss sb sb sb si sb}", "type", "state", "state",
                   refusal ? "waiting" : state_name(&host->state), "detail",
                   json_from_text(refusal ? refusal : host->state.detail), "route",
                   json_text_or_null(choice->route), "encoder", json_text_or_null(choice->encoder),
                   "role", role_name(viewer->client->role), "input", can.input, "clipboard",
-                  can.clipboard, "resize", can.resize, "viewers", clients_count(host->clients)));
+                  can.clipboard, "resize", can.resize, "viewers", clients_count(host->clients),
+                  "microphone", peripherals_allow_microphone(viewer->client)));
 }
 
 // Another encoder may make the same format in another profile or level, so the string counts too.
@@ -107,33 +108,6 @@ static void send_sound(void *data, const struct sound_packet *packet)
     channel_send(&viewer->channel, message);
 }
 
-static void send_clipboard_note(struct viewer *viewer, const char *type)
-{
-    channel_send(&viewer->channel,
-                 outgoing_from_json(OUTGOING_CLIPBOARD_NOTE, json_pack("{ss}", "type", type)));
-}
-
-// Only the last news of the clipboard counts, so none piles up on a slow link.
-static void send_clipboard(void *data, const char *text, size_t size)
-{
-    struct viewer *viewer = data;
-    struct outgoing *message = outgoing_create(OUTGOING_CLIPBOARD, 1, text, size);
-    message->bytes[0] = BINARY_CLIPBOARD;
-    channel_withdraw_clipboard(&viewer->channel);
-    // A page sees nothing of a message until it is whole, and would take a slow link for dead.
-    if (message->size > BULKY)
-        send_clipboard_note(viewer, "bulk");
-    channel_send(&viewer->channel, message);
-}
-
-// A page sends no text that it believes the desktop to hold.
-static void send_stale(void *data)
-{
-    struct viewer *viewer = data;
-    channel_withdraw_clipboard(&viewer->channel);
-    send_clipboard_note(viewer, "stale");
-}
-
 // The ping has bytes because libwebsockets does not report an empty pong.
 static void probe_link(struct viewer *viewer, int64_t now)
 {
@@ -173,6 +147,8 @@ static void give_pin(struct viewer *viewer, const char *pin)
 static void leave(struct viewer *viewer)
 {
     visitor_leave(&viewer->visitor);
+    peripherals_finish(&viewer->peripherals);
+    keys_finish(&viewer->keys);
     if (viewer->client)
         client_leave(viewer->client, viewer->channel.close_reason);
     viewer->client = NULL;
@@ -203,8 +179,8 @@ static void admit(struct viewer *viewer, const struct message *hello)
         .format = send_format,
         .video = send_video,
         .sound = send_sound,
-        .copied = send_clipboard,
-        .pasted = send_stale,
+        .copied = viewer_send_copied,
+        .pasted = viewer_send_pasted,
         .changed = send_state,
         .evicted = evict,
     };
@@ -230,6 +206,8 @@ static void admit(struct viewer *viewer, const struct message *hello)
         return;
     }
     visitor_enter(&viewer->visitor, viewer->client);
+    peripherals_init(&viewer->peripherals, viewer->client, &viewer->channel);
+    keys_init(&viewer->keys, viewer->client);
     viewer->last_stats = clock_now();
     client_set_sound(viewer->client, hello->on ? &AUDIO_STEREO : NULL);
     send_state(viewer);
@@ -239,6 +217,7 @@ static void admit(struct viewer *viewer, const struct message *hello)
 static void obey(struct viewer *viewer, const struct message *message)
 {
     struct client *client = viewer->client;
+    keys_resume(&viewer->keys);
     switch (message->type) {
     case MESSAGE_HELLO:
         channel_close(&viewer->channel, CLOSE_MALFORMED, "hello came twice");
@@ -259,22 +238,41 @@ static void obey(struct viewer *viewer, const struct message *message)
         client_set_sound(client, message->on ? &AUDIO_STEREO : NULL);
         break;
     case MESSAGE_INPUT:
-        client_send_input(client, &message->input);
+        keys_send(&viewer->keys, &message->input);
+        break;
+    case MESSAGE_PRESS:
+        keys_press(&viewer->keys, &message->stroke);
+        break;
+    case MESSAGE_HOLD:
+        keys_hold(&viewer->keys, &message->stroke);
+        break;
+    case MESSAGE_TEXT:
+        keys_type(&viewer->keys, message->typed, message->typed_count);
         break;
     case MESSAGE_RELEASE:
-        client_release_input(client);
+        keys_release_all(&viewer->keys);
         break;
     case MESSAGE_RESIZE:
         client_set_window(client, message->window);
         break;
     case MESSAGE_CLIPBOARD:
-        client_paste(client, message->text, message->text_size);
+        viewer_receive_clip(viewer, message);
+        break;
+    case MESSAGE_FOCUS:
+        viewer->takes_clips = true;
+        client_mark_clipboard(client);
+        break;
+    case MESSAGE_PEEK:
+        viewer_send_current(viewer);
         break;
     case MESSAGE_PAIR:
         give_pin(viewer, message->pin);
         break;
     case MESSAGE_REQUEST:
         visitor_obey(&viewer->visitor, &message->request);
+        break;
+    case MESSAGE_MICROPHONE:
+        peripherals_hear(&viewer->peripherals, message->text, message->text_size);
         break;
     case MESSAGE_FILE:
         visitor_receive_file(&viewer->visitor, message->text, message->text_size);
@@ -346,9 +344,10 @@ void viewer_tend(struct viewer *viewer, int64_t now)
         return;
     }
     if (now - channel->last_heard > RELEASE_AFTER)
-        client_release_input(client);
+        keys_suspend(&viewer->keys);
     probe_link(viewer, now);
     client_tend(client);
+    peripherals_tend(&viewer->peripherals);
     send_pairing(viewer);
     if (now - viewer->last_stats < SECOND)
         return;

@@ -4,6 +4,8 @@
 
 #include "daemon/web/channel.h"
 #include "daemon/web/codec_string.h"
+#include "daemon/web/keys.h"
+#include "daemon/web/peripherals.h"
 #include "daemon/web/visitor.h"
 
 struct viewer {
@@ -12,6 +14,9 @@ struct viewer {
     struct channel channel;
     struct client *client; // from its hello until it is being closed
     struct visitor visitor;
+    struct peripherals peripherals;
+    struct keys keys;
+    bool takes_clips; // it has sent `focus`
 
     // As it was last told.
     json_t *state, *format, *pairing;

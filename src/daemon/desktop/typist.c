@@ -1,0 +1,372 @@
+// Mutter ignores a keysym that its layout lacks, and takes no keymap from a client. So such
+// characters are pasted, from a clipboard that is borrowed for a moment. An application that has no
+// use for the Paste key gets Ctrl+Shift+U and their numbers, which GTK and IBus understand.
+#include "daemon/desktop/typist.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <xkbcommon/xkbcommon.h>
+
+#include "base/limits.h"
+#include "base/timer.h"
+#include "daemon/desktop/layout.h"
+
+// For an application to act on a key or a click.
+#define SETTLE_TIME (300 * MILLISECOND)
+// For it to ask for the text after the Paste key.
+#define PASTE_PATIENCE (1 * SECOND)
+// For it to read the text, or for an input method to take a step, before the next key comes.
+#define STEP_TIME (30 * MILLISECOND)
+
+enum {
+    WAITING_MAX = 8192,
+    PASTE_MAX = 1024, // bytes
+    UTF8_MAX = 4,
+};
+
+// An event that waits is a task with nothing to run.
+struct waiting_event {
+    struct typist_task task;
+    struct input_event event;
+};
+
+enum phase {
+    PHASE_IDLE,
+    PHASE_PAUSED,    // until the timer
+    PHASE_BORROWING, // until the clipboard has the text
+    PHASE_PASTING,   // until an application has taken it, or the timer
+    PHASE_PASTED,    // until the timer
+    PHASE_NUMBERING, // Ctrl+Shift+U has gone, and the number follows at the timer
+};
+
+struct typist {
+    struct injector base;
+    sd_event *loop;
+    struct injector *injector;
+    struct layout *layout;
+    struct clipboard *clipboard;
+
+    struct queue waiting;
+    enum phase phase;
+    struct timer timer;
+    int pasted_count; // of the characters that wait first
+
+    bool is_down[KEY_CNT]; // at the injector
+    uint32_t last_key;     // which the desktop may be repeating
+    int64_t last_press, last_command;
+    bool ignores_paste; // the application does, until a command may have moved the focus
+};
+
+static const uint32_t modifier_keys[] = {KEY_LEFTSHIFT, KEY_RIGHTSHIFT, KEY_RIGHTALT,
+                                         KEY_LEFTALT,   KEY_LEFTCTRL,   KEY_RIGHTCTRL,
+                                         KEY_LEFTMETA,  KEY_RIGHTMETA};
+enum {
+    LEVEL_MODIFIERS = 3 // the first of them, which choose a key's character
+};
+
+static bool inject(struct typist *typist, struct input_event event)
+{
+    return typist->injector->type->send(typist->injector, &event);
+}
+
+static bool set_key(struct typist *typist, uint32_t key, bool pressed)
+{
+    if (key && typist->is_down[key] != pressed &&
+        inject(typist, (struct input_event){INPUT_KEY, key, pressed}))
+        typist->is_down[key] = pressed;
+    return typist->is_down[key] == pressed;
+}
+
+// Releases the first `count` modifiers. Returns a bit for each that was down.
+static unsigned lift_modifiers(struct typist *typist, size_t count)
+{
+    unsigned lifted = 0;
+    for (size_t i = 0; i < count; i++) {
+        lifted |= typist->is_down[modifier_keys[i]] << i;
+        set_key(typist, modifier_keys[i], false);
+    }
+    return lifted;
+}
+
+static void restore_modifiers(struct typist *typist, unsigned lifted)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(modifier_keys); i++)
+        if (lifted & 1U << i)
+            set_key(typist, modifier_keys[i], true);
+}
+
+static void strike(struct typist *typist, struct stroke stroke, uint32_t character)
+{
+    if (stroke.kind == STROKE_KEYSYM) {
+        for (int pressed = 1; pressed >= 0; pressed--)
+            inject(typist, (struct input_event){
+                               INPUT_KEYSYM,
+                               xkb_utf32_to_keysym(character == '\n' ? '\r' : character), pressed});
+        return;
+    }
+    const uint32_t keys[] = {stroke.modifiers[0], stroke.modifiers[1], stroke.key};
+    set_key(typist, stroke.key, false);
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+        set_key(typist, keys[i], true);
+    for (size_t i = ARRAY_SIZE(keys); i-- > 0;)
+        set_key(typist, keys[i], false);
+}
+
+// Types those that the layout has, with no modifier held but `with`, which may be empty.
+static void type_alone(struct typist *typist, const char *characters, const uint32_t with[2])
+{
+    unsigned lifted = lift_modifiers(typist, ARRAY_SIZE(modifier_keys));
+    for (int i = 0; i < 2; i++)
+        set_key(typist, with[i], true);
+    for (const char *each = characters; *each; each++)
+        strike(typist, layout_find(typist->layout, *each), *each);
+    for (int i = 0; i < 2; i++)
+        set_key(typist, with[i], false);
+    restore_modifiers(typist, lifted);
+}
+
+static void note_press(struct typist *typist, const struct input_event *event)
+{
+    bool is_key = event->kind == INPUT_KEY, is_command = !is_key && event->kind != INPUT_TEXT;
+    for (size_t i = 0; i < ARRAY_SIZE(modifier_keys); i++) {
+        if (is_key && event->code == modifier_keys[i])
+            return;
+        is_command |= i >= LEVEL_MODIFIERS && typist->is_down[modifier_keys[i]];
+    }
+    is_command |= is_key && (event->code == KEY_DELETE || event->code == KEY_INSERT);
+    typist->last_key = is_key ? event->code : 0;
+    typist->last_press = clock_now();
+    if (is_command) {
+        typist->last_command = typist->last_press;
+        typist->ignores_paste = false;
+    }
+}
+
+static bool takes_text(const struct typist *typist)
+{
+    return typist->injector->type->kinds & ~typist->injector->lacks & 1U << INPUT_TEXT;
+}
+
+static bool send_now(struct typist *typist, const struct input_event *event)
+{
+    // A menu acts when the button is released.
+    if (event->kind == INPUT_BUTTON || event->kind == INPUT_TOUCH || event->kind == INPUT_TEXT ||
+        (event->kind == INPUT_KEY && event->pressed))
+        note_press(typist, event);
+    if (event->kind == INPUT_KEY)
+        return set_key(typist, event->code, event->pressed);
+    if (event->kind != INPUT_TEXT || takes_text(typist))
+        return inject(typist, *event);
+    unsigned lifted = lift_modifiers(typist, LEVEL_MODIFIERS);
+    strike(typist, layout_find(typist->layout, event->code), event->code);
+    restore_modifiers(typist, lifted);
+    return true;
+}
+
+// NULL for a task.
+static const struct input_event *event_of(const struct queue_item *item)
+{
+    const struct waiting_event *waiting = (const struct waiting_event *)item;
+    return item && !waiting->task.run ? &waiting->event : NULL;
+}
+
+// Whether it is a printable character that no key types.
+static bool is_foreign(const struct typist *typist, const struct input_event *event)
+{
+    return event && event->kind == INPUT_TEXT && event->code >= ' ' && !takes_text(typist) &&
+           layout_find(typist->layout, event->code).kind == STROKE_NONE;
+}
+
+static void do_next(struct typist *typist)
+{
+    struct typist_task *task = queue_pop(&typist->waiting);
+    if (task->run) {
+        task->run(task);
+        return;
+    }
+    send_now(typist, event_of(&task->item));
+    free(task);
+}
+
+// The release of a key may be among what waits, and the desktop would repeat it meanwhile.
+static void wait_in(struct typist *typist, enum phase phase, int64_t delay)
+{
+    set_key(typist, typist->last_key, false);
+    typist->phase = phase;
+    if (delay)
+        timer_start(&typist->timer, delay);
+}
+
+static void on_lent(void *data, bool success)
+{
+    struct typist *typist = data;
+    if (!success) {
+        typist->ignores_paste = true;
+        wait_in(typist, PHASE_PAUSED, 1);
+        return;
+    }
+    unsigned lifted = lift_modifiers(typist, ARRAY_SIZE(modifier_keys));
+    strike(typist, (struct stroke){STROKE_KEYS, KEY_PASTE}, 0);
+    restore_modifiers(typist, lifted);
+    wait_in(typist, PHASE_PASTING, PASTE_PATIENCE);
+}
+
+static void on_taken(void *data)
+{
+    wait_in(data, PHASE_PASTED, STEP_TIME);
+}
+
+// Begins to type the foreign characters that wait first.
+static void begin_foreign(struct typist *typist)
+{
+    static const struct loan_events events = {on_lent, on_taken};
+    if (!typist->clipboard || typist->ignores_paste) {
+        type_alone(typist, "u", (const uint32_t[]){KEY_LEFTCTRL, KEY_LEFTSHIFT});
+        wait_in(typist, PHASE_NUMBERING, STEP_TIME);
+        return;
+    }
+    char text[PASTE_MAX + 2 * UTF8_MAX] = "";
+    size_t size = 0;
+    typist->pasted_count = 0;
+    for (const struct queue_item *item = typist->waiting.first;
+         size < PASTE_MAX && is_foreign(typist, event_of(item)); item = item->next) {
+        xkb_keysym_to_utf8(KEYSYM_UNICODE + event_of(item)->code, text + size, 2 * UTF8_MAX);
+        size = strlen(text);
+        typist->pasted_count++;
+    }
+    wait_in(typist, PHASE_BORROWING, 0);
+    clipboard_borrow(typist->clipboard, text, &events, typist);
+}
+
+static void work(struct typist *typist)
+{
+    while (typist->phase == PHASE_IDLE && typist->waiting.count) {
+        const struct input_event *event = event_of(typist->waiting.first);
+        if (event && !is_foreign(typist, event)) {
+            do_next(typist);
+            continue;
+        }
+        int64_t last = event ? typist->last_command : typist->last_press;
+        int64_t delay = last + SETTLE_TIME - clock_now();
+        if (delay > 0)
+            wait_in(typist, PHASE_PAUSED, delay);
+        else if (event)
+            begin_foreign(typist);
+        else
+            do_next(typist);
+    }
+}
+
+static void type_number(struct typist *typist)
+{
+    struct queue_item *item = queue_pop(&typist->waiting);
+    char number[16];
+    snprintf(number, sizeof number, "%x ", event_of(item)->code);
+    free(item);
+    type_alone(typist, number, (const uint32_t[]){0, 0});
+}
+
+// Ends the phase.
+static void conclude(struct typist *typist)
+{
+    enum phase phase = typist->phase;
+    typist->phase = PHASE_IDLE;
+    timer_stop(&typist->timer);
+    typist->ignores_paste |= phase == PHASE_PASTING;
+    if (typist->clipboard)
+        clipboard_give_back(typist->clipboard);
+    for (int i = 0; phase == PHASE_PASTED && i < typist->pasted_count; i++)
+        free(queue_pop(&typist->waiting));
+    if (phase == PHASE_NUMBERING)
+        type_number(typist);
+}
+
+static void on_timer(void *data)
+{
+    struct typist *typist = data;
+    bool was_numbering = typist->phase == PHASE_NUMBERING;
+    conclude(typist);
+    if (was_numbering)
+        wait_in(typist, PHASE_PAUSED, STEP_TIME);
+    work(typist);
+}
+
+// Foreign characters are left out.
+static void flush(struct typist *typist)
+{
+    conclude(typist);
+    while (typist->waiting.count)
+        do_next(typist);
+}
+
+void typist_add_task(struct typist *typist, struct typist_task *task, size_t size)
+{
+    if (queue_is_full(&typist->waiting))
+        flush(typist);
+    queue_push(&typist->waiting, &task->item, size);
+    work(typist);
+}
+
+static bool send_event(struct injector *base, const struct input_event *event)
+{
+    struct typist *typist = (struct typist *)base;
+    if (typist->phase == PHASE_IDLE && !is_foreign(typist, event))
+        return send_now(typist, event);
+    struct waiting_event *waiting = NEW(struct waiting_event);
+    waiting->event = *event;
+    typist_add_task(typist, &waiting->task, sizeof *waiting);
+    return true;
+}
+
+static bool key_types(struct injector *base, uint32_t key, bool shift, uint32_t character)
+{
+    const struct typist *typist = (struct typist *)base;
+    if (typist->injector->type->key_types)
+        return typist->injector->type->key_types(typist->injector, key, shift, character);
+    return layout_key_types(typist->layout, key, shift, character);
+}
+
+void typist_set_injector(struct typist *typist, struct injector *injector, const char *wayland_path)
+{
+    flush(typist);
+    layout_destroy(typist->layout);
+    memset(typist->is_down, 0, sizeof typist->is_down);
+    typist->injector = injector;
+    typist->layout = NULL;
+    if (!injector)
+        return;
+    bool needs_layout = !takes_text(typist) || !injector->type->key_types;
+    typist->layout = layout_create(typist->loop, needs_layout ? wayland_path : "");
+    typist->base.lacks = (~injector->type->kinds | injector->lacks) & ~(1U << INPUT_TEXT);
+}
+
+void typist_set_clipboard(struct typist *typist, struct clipboard *clipboard)
+{
+    flush(typist);
+    typist->clipboard = clipboard;
+}
+
+struct injector *typist_injector(struct typist *typist)
+{
+    return &typist->base;
+}
+
+struct typist *typist_create(sd_event *loop)
+{
+    static const struct injector_type type = {
+        .kinds = ~0U, .send = send_event, .key_types = key_types};
+    struct typist *typist = NEW(struct typist);
+    typist->base.type = &type;
+    typist->loop = loop;
+    typist->waiting =
+        (struct queue){.max_count = WAITING_MAX, .max_bytes = 2 * CLIPBOARD_IMAGE_LIMIT};
+    timer_init(&typist->timer, loop, on_timer, typist);
+    return typist;
+}
+
+void typist_destroy(struct typist *typist)
+{
+    typist_set_injector(typist, NULL, "");
+    timer_finish(&typist->timer);
+    free(typist);
+}
