@@ -36,6 +36,7 @@ enum phase {
     PHASE_BORROWING, // until the clipboard has the text
     PHASE_PASTING,   // until an application has taken it, or the timer
     PHASE_PASTED,    // until the timer
+    PHASE_COPYING,   // the Copy key has gone, and may have had an effect by the timer
     PHASE_NUMBERING, // Ctrl+Shift+U has gone, and the number follows at the timer
 };
 
@@ -133,7 +134,8 @@ static void note_press(struct typist *typist, const struct input_event *event)
             return;
         is_command |= i >= LEVEL_MODIFIERS && typist->is_down[modifier_keys[i]];
     }
-    is_command |= is_key && (event->code == KEY_DELETE || event->code == KEY_INSERT);
+    is_command |= is_key && (event->code == KEY_COPY || event->code == KEY_DELETE ||
+                             event->code == KEY_INSERT);
     typist->last_key = is_key ? event->code : 0;
     typist->last_press = clock_now();
     if (is_command) {
@@ -153,6 +155,12 @@ static bool send_now(struct typist *typist, const struct input_event *event)
     if (event->kind == INPUT_BUTTON || event->kind == INPUT_TOUCH || event->kind == INPUT_TEXT ||
         (event->kind == INPUT_KEY && event->pressed))
         note_press(typist, event);
+    if (event->kind == INPUT_KEY && event->code == KEY_COPY && event->pressed) {
+        strike(typist, (struct stroke){STROKE_KEYS, KEY_COPY}, 0);
+        typist->phase = PHASE_COPYING;
+        timer_start(&typist->timer, SETTLE_TIME);
+        return true;
+    }
     if (event->kind == INPUT_KEY)
         return set_key(typist, event->code, event->pressed);
     if (event->kind != INPUT_TEXT || takes_text(typist))
@@ -266,6 +274,17 @@ static void type_number(struct typist *typist)
     type_alone(typist, number, (const uint32_t[]){0, 0});
 }
 
+// Terminals know the Copy key, and GTK does not. Neither takes Ctrl+Insert for an interrupt.
+static void copy_otherwise(struct typist *typist)
+{
+    if (typist->clipboard && clipboard_copied_at(typist->clipboard) >= typist->last_press)
+        return;
+    unsigned lifted = lift_modifiers(typist, ARRAY_SIZE(modifier_keys));
+    strike(typist, (struct stroke){STROKE_KEYS, KEY_INSERT, {KEY_LEFTCTRL}}, 0);
+    restore_modifiers(typist, lifted);
+    typist->last_press = typist->last_command = clock_now();
+}
+
 // Ends the phase.
 static void conclude(struct typist *typist)
 {
@@ -279,6 +298,8 @@ static void conclude(struct typist *typist)
         free(queue_pop(&typist->waiting));
     if (phase == PHASE_NUMBERING)
         type_number(typist);
+    if (phase == PHASE_COPYING)
+        copy_otherwise(typist);
 }
 
 static void on_timer(void *data)
@@ -295,8 +316,10 @@ static void on_timer(void *data)
 static void flush(struct typist *typist)
 {
     conclude(typist);
-    while (typist->waiting.count)
+    while (typist->waiting.count) {
         do_next(typist);
+        conclude(typist);
+    }
 }
 
 void typist_add_task(struct typist *typist, struct typist_task *task, size_t size)

@@ -13,6 +13,8 @@
 #define MESSAGES_A_SECOND 2000.0
 #define CLIPBOARD_BYTES_A_SECOND (2.0 * CLIPBOARD_LIMIT)
 #define CLIP_BYTES_A_SECOND (2.0 * CLIPBOARD_IMAGE_LIMIT)
+// The slowest link on which a large clip still has the time to pass.
+#define BULK_BYTES_A_SECOND (64 << 10)
 #define BURST_SECONDS 2
 
 enum {
@@ -105,6 +107,11 @@ static void reserve(struct channel *channel, size_t size)
         abort();
 }
 
+static void allow_for_bulk(struct channel *channel, size_t size)
+{
+    channel->bulk_until = clock_now() + (int64_t)size * SECOND / BULK_BYTES_A_SECOND;
+}
+
 // A frame says its length first, so one that is too large is refused before it has come.
 static bool gather(struct channel *channel, const void *part, size_t size)
 {
@@ -123,6 +130,7 @@ static bool gather(struct channel *channel, const void *part, size_t size)
     // A file's bytes have an allowance of their own.
     if (!channel->is_binary || !size || channel->inbox[0] == BINARY_FILE)
         return true;
+    allow_for_bulk(channel, channel->inbox_size);
     if (channel->inbox[0] == BINARY_CLIP)
         return spend(channel, &channel->clip_bytes, (double)size, CLIP_BYTES_A_SECOND);
     return spend(channel, &channel->clipboard_bytes, (double)size, CLIPBOARD_BYTES_A_SECOND);
@@ -152,7 +160,7 @@ bool channel_receive(struct channel *channel, const void *part, size_t size, boo
 void channel_check_patience(struct channel *channel, int64_t now)
 {
     int64_t patience = channel->is_binary ? CLIPBOARD_PATIENCE : TEXT_PATIENCE;
-    if (channel->began && now - channel->began > patience)
+    if (channel->began && now - channel->began > patience && now > channel->bulk_until)
         channel_close(channel, CLOSE_TOO_SLOW, "a message was not finished in time");
     else if (now - channel->last_heard > SILENCE_PATIENCE)
         channel_close(channel, CLOSE_TOO_SLOW, "nothing has been heard for too long");
@@ -198,6 +206,8 @@ bool channel_write(struct channel *channel, const struct outgoing *message)
                          (unsigned char *)channel->close_reason, strlen(channel->close_reason));
         return false;
     }
+    if (message && message->kind == OUTGOING_CLIPBOARD)
+        allow_for_bulk(channel, message->size);
     if (message &&
         lws_write(channel->socket, message->bytes, message->size, opcodes[message->kind]) < 0)
         return false;

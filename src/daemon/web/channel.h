@@ -55,6 +55,7 @@ struct channel {
     bool is_binary;
     int64_t began; // when the first part of the message came; 0 between messages
     int64_t last_heard;
+    int64_t bulk_until; // a clip may hold up all other messages until then
     struct allowance messages, clipboard_bytes, clip_bytes;
 
     struct queue outbox;

@@ -336,7 +336,7 @@ void viewer_tend(struct viewer *viewer, int64_t now)
     struct client *client = viewer->client;
     struct channel *channel = &viewer->channel;
     visitor_tend(&viewer->visitor);
-    if (link_oldest_age(&client->link, now) > ACK_PATIENCE)
+    if (link_oldest_age(&client->link, now) > ACK_PATIENCE && now > channel->bulk_until)
         channel_close(channel, CLOSE_TOO_SLOW, "frames are not acknowledged");
     channel_check_patience(channel, now);
     if (channel->close_code) {
