@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 #include <xkbcommon/xkbcommon.h>
 
+#include "base/clock.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "picture/view.h"
@@ -43,6 +44,9 @@ struct seat {
     LIST_HEAD(, seat_holder) holders;
     struct press presses[INJECTOR_HELD_MAX];
     int gamepad_count;
+    // Where the pointer was last sent, in parts of the area. Its time is 0 once it has left there.
+    double pointed_x, pointed_y;
+    int64_t pointed_time;
 };
 
 static bool takes(const struct injector *injector, enum input_kind kind)
@@ -61,6 +65,12 @@ static struct injector *injector_for(const struct seat *seat, enum input_kind ki
 static bool inject(struct seat *seat, const struct input_event *event)
 {
     struct injector *injector = injector_for(seat, event->kind);
+    if (event->kind == INPUT_POINTER_TO) {
+        seat->pointed_x = event->x / seat->area.width;
+        seat->pointed_y = event->y / seat->area.height;
+    }
+    if (event->kind == INPUT_POINTER_TO || event->kind == INPUT_POINTER_BY)
+        seat->pointed_time = event->kind == INPUT_POINTER_TO ? clock_now() : 0;
     return injector && injector->type->send(injector, event);
 }
 
@@ -385,6 +395,16 @@ void seat_listen_for_rumble(struct seat_holder *holder, seat_rumble_callback *ca
 void seat_set_stream_size(struct seat_holder *holder, struct size size)
 {
     holder->stream = size;
+}
+
+void seat_repeat_pointer(struct seat *seat)
+{
+    struct injector *injector = injector_for(seat, INPUT_POINTER_TO);
+    struct input_event event = {INPUT_POINTER_TO, .x = seat->pointed_x * seat->area.width,
+                                .y = seat->pointed_y * seat->area.height};
+    if (injector && seat->area.width && seat->pointed_time &&
+        clock_now() - seat->pointed_time < 2 * SECOND)
+        injector->type->send(injector, &event);
 }
 
 void seat_set_area(struct seat *seat, struct size area)

@@ -25,6 +25,9 @@ void seat_set_spare_injector(struct seat *seat, struct injector *injector);
 // with a place are left out.
 void seat_set_area(struct seat *seat, struct size area);
 
+// Sends the pointer's last place again, if that is recent: the desktop may have ignored it.
+void seat_repeat_pointer(struct seat *seat);
+
 struct seat_holder *seat_join(struct seat *seat);
 // Releases what it holds, unplugs its gamepads, and frees it. NULL is allowed.
 void seat_leave(struct seat_holder *holder);
