@@ -85,7 +85,8 @@ static int open_device(dev_t number)
     return fd;
 }
 
-// Older drivers know nothing of modifiers, and can only be asked for their own layout or none.
+// A driver that knows nothing of modifiers refuses them or ignores them. It can only be asked for
+// its own layout or a linear one.
 static struct gbm_bo *allocate_bo(struct gbm_device *gbm, const struct modifiers *modifiers,
                                   struct buffer *buffer)
 {
@@ -99,10 +100,12 @@ static struct gbm_bo *allocate_bo(struct gbm_device *gbm, const struct modifiers
                             ? gbm_bo_create_with_modifiers2(gbm, buffer->width, buffer->height,
                                                             format, named.values, named.count, use)
                             : NULL;
-    if (bo) {
+    if (bo && modifiers_contain(&named, gbm_bo_get_modifier(bo))) {
         buffer->modifier = gbm_bo_get_modifier(bo);
         return bo;
     }
+    if (bo)
+        gbm_bo_destroy(bo);
     bool is_linear = modifiers_contain(modifiers, DRM_FORMAT_MOD_LINEAR);
     buffer->modifier = is_linear ? DRM_FORMAT_MOD_LINEAR : DRM_FORMAT_MOD_INVALID;
     if (!modifiers_contain(modifiers, buffer->modifier))

@@ -106,10 +106,7 @@ static void refuse_dmabufs(struct source *source, enum pixel_format format,
 static void refuse_next(struct source *source, const char *reason)
 {
     const struct buffer *buffer = &source->next->buffer;
-    const struct modifiers *accepted = &source->accepted.formats[buffer->format];
-    struct modifiers one = {1, {buffer->modifier}};
-    refuse_dmabufs(source, buffer->format,
-                   modifiers_contain(accepted, buffer->modifier) ? &one : accepted, reason);
+    refuse_dmabufs(source, buffer->format, &(struct modifiers){1, {buffer->modifier}}, reason);
 }
 
 static void start_copy(struct source *source)
