@@ -18,8 +18,8 @@ struct shared_buffer {
 struct shared_buffer *shared_buffer_in_memory(struct wl_shm *shm, const struct buffer_offer *offer,
                                               enum pixel_format format, struct error *error);
 
-// The driver picks one of the modifiers, and no other. `answered` follows, and may destroy the buffer: with no
-// `proxy` by then, the compositor has refused it.
+// The driver picks one of the modifiers, and no other. `answered` follows, and may destroy the
+// buffer: with no `proxy` by then, the compositor has refused it.
 struct shared_buffer *
 shared_buffer_on_gpu(struct wayland_display *display, const struct buffer_offer *offer,
                      enum pixel_format format, const struct modifiers *modifiers,

@@ -146,12 +146,13 @@ void keyboard_hold_keysym(struct keyboard *keyboard, xkb_keysym_t keysym, bool i
 // What is held and locked stays so.
 static void renew_state(struct keyboard *keyboard)
 {
-    xkb_mod_mask_t locked = keyboard->state ? own_modifiers(keyboard).locked : 0;
+    struct modifier_state old =
+        keyboard->state ? own_modifiers(keyboard) : (struct modifier_state){0};
     xkb_state_unref(keyboard->state);
     keyboard->state = xkb_state_new(keyboard->keymap.desktop);
     if (!keyboard->state)
         abort();
-    xkb_state_update_mask(keyboard->state, 0, 0, locked, 0, 0, 0);
+    xkb_state_update_mask(keyboard->state, 0, 0, old.locked, 0, 0, old.layout);
     for (uint32_t key = 0; key < KEY_CNT; key++) {
         if (keyboard->is_down[key])
             xkb_state_update_key(keyboard->state, key + XKB_EVDEV_OFFSET, XKB_KEY_DOWN);

@@ -110,7 +110,9 @@ bool keymap_adopt(struct keymap *keymap, int fd, size_t size)
     bool is_foreign = text && pread(fd, text, size, 0) > 0 && !strstr(text, MARK);
     struct xkb_keymap *compiled = is_foreign ? compile_text(text) : NULL;
     free(text);
-    if (!compiled || !is_keyboard(compiled) || is_same(compiled, keymap->desktop)) {
+    // sway 1.7 puts its own keymap in the place of ours at a reload, and the spare keys are gone.
+    if (!compiled || !is_keyboard(compiled) ||
+        (!keymap->given && is_same(compiled, keymap->desktop))) {
         xkb_keymap_unref(compiled);
         return false;
     }

@@ -35,8 +35,8 @@ static inline bool keysym_is_function(xkb_keysym_t keysym)
 bool keymap_init(struct keymap *keymap, pid_t compositor, struct error *error);
 void keymap_finish(struct keymap *keymap);
 
-// Takes a keymap that the compositor has sent, and returns true, if that is a new one of a real
-// keyboard.
+// Takes a keymap that the compositor has sent, if that is a real keyboard's. Returns whether the
+// keymap has changed.
 bool keymap_adopt(struct keymap *keymap, int fd, size_t size);
 
 // Returns a file with the text of it, for the compositor, or -1.
