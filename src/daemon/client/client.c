@@ -66,6 +66,8 @@ void client_tend(struct client *client)
     struct subscriber *video = &client->video;
     video->flow = flow_of(client, now);
     video->bitrate = client->link.bitrate;
+    if (client->picture.bitrate && (!video->bitrate || video->bitrate > client->picture.bitrate))
+        video->bitrate = client->picture.bitrate;
     video->window = client_abilities(client).resize ? client->window : (struct window){0};
     subscriber_update(video);
     // Not before its link has drained: the keyframe would be skipped too, at everyone's cost.
@@ -119,6 +121,7 @@ static void on_refused(void *data, const char *reason)
         return;
     }
     struct stream_params configured = stream_params_from(&client->host->config);
+    configured.cursor = client->video.params.cursor;
     if (stream_params_equal(&client->video.params, &configured))
         return;
     log_warning("cannot make a format that %s decodes: %s", client->video.name, reason);
@@ -133,6 +136,19 @@ static void on_cursor(void *data, const struct desktop_cursor *cursor)
         client->events->cursor(client->data, cursor);
 }
 
+// With the chosen chroma, in the configured codec or else the plainest, if it decodes either.
+static void choose_chroma(struct subscriber *video, bool full_chroma)
+{
+    struct codec_format candidates[] = {video->params.codec_format, plainest};
+    for (size_t i = 0; i < ARRAY_SIZE(candidates); i++) {
+        candidates[i].full_chroma = full_chroma;
+        if (codec_formats_include(&video->decodes, candidates[i])) {
+            video->params.codec_format = candidates[i];
+            return;
+        }
+    }
+}
+
 static void choose_params(struct client *client)
 {
     struct subscriber *video = &client->video;
@@ -145,6 +161,12 @@ static void choose_params(struct client *client)
     if (!codec_formats_include(&video->decodes, video->params.codec_format) &&
         codec_formats_include(&video->decodes, plainest))
         video->params.codec_format = plainest;
+    if (client->picture.chroma)
+        choose_chroma(video, client->picture.chroma == 444);
+    if (client->picture.size.width)
+        video->params.size = client->picture.size;
+    if (client->picture.fps)
+        video->params.fps = (struct fraction){client->picture.fps, 1};
     client->cannot_decode &= !codec_formats_include(&video->decodes, video->params.codec_format);
 }
 
@@ -330,6 +352,13 @@ void client_set_monitor(struct client *client, const char *monitor)
 void client_set_draws_cursor(struct client *client, bool draws)
 {
     client->draws_cursor = draws;
+    choose_params(client);
+    client_tend(client);
+}
+
+void client_set_picture(struct client *client, const struct picture_choice *picture)
+{
+    client->picture = *picture;
     choose_params(client);
     client_tend(client);
 }

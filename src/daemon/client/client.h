@@ -39,6 +39,14 @@ struct own_stream {
     double min_fps;
 };
 
+// What a client has chosen for the configured stream. Zero: as configured.
+struct picture_choice {
+    struct size size;
+    int fps;
+    int bitrate; // the most
+    int chroma;  // 420 or 444
+};
+
 struct client_options {
     const char *protocol; // as the status names it
     const char *address;
@@ -73,6 +81,7 @@ struct client {
     struct seat_holder *hands;
     struct window window;
     monitor_name monitor; // that it has asked for
+    struct picture_choice picture;
     bool draws_cursor;
     struct link link;
     bool is_paused, is_behind, cannot_decode, needs_keyframe;
@@ -106,6 +115,7 @@ void client_set_window(struct client *client, struct window window);
 // It gets the configured one while this is not among client_monitors.
 void client_set_monitor(struct client *client, const char *monitor);
 void client_set_draws_cursor(struct client *client, bool draws); // its picture then has none
+void client_set_picture(struct client *client, const struct picture_choice *picture);
 void client_set_sound(struct client *client, const struct audio_params *params); // NULL: none
 void client_set_paused(struct client *client, bool paused);
 void client_request_keyframe(struct client *client);
