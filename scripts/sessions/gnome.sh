@@ -37,6 +37,20 @@ provide_system_bus() {
 	await D-Bus test -S "$folder/system-bus"
 }
 
+# The shell opens in its overview, unless the dock has loaded in time to prevent that. Only its log
+# tells when it has got so far.
+filter_log() {
+	local line
+	{
+		while IFS= read -r line && printf '%s\n' "$line"; do
+			[[ $line != *'GNOME Shell started'* ]] || break
+		done
+		ask_bus --dest=org.gnome.Shell /org/gnome/Shell org.freedesktop.DBus.Properties.Set \
+			string:org.gnome.Shell string:OverviewActive variant:boolean:false >/dev/null &
+		cat
+	} | hide_keys
+}
+
 # It takes its names on the bus long before it has loaded.
 shell_answers() {
 	ask_bus --dest=org.gnome.Shell /org/gnome/Shell org.freedesktop.DBus.Properties.Get \

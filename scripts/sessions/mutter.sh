@@ -14,8 +14,11 @@ prepare_session() {
 
 # Mutter warns of each key that it cannot press, with its code. That may be part of a password.
 hide_keys() {
-	trap '' TERM INT HUP # it ends with Mutter
-	exec grep --line-buffered --text -vE 'keyval|virtual .*key' >&2 9<&-
+	grep --line-buffered --text -vE 'keyval|virtual .*key' >&2
+}
+
+filter_log() {
+	hide_keys
 }
 
 # start_mutter PROGRAM [VARIABLE=VALUE...]: Mutter, or a shell that is built on it.
@@ -24,7 +27,9 @@ start_mutter() {
 	options+=("${monitors[@]/#/--virtual-monitor=}")
 	# Some builds lack this option.
 	$x11 || [[ $("$1" --help) != *--no-x11* ]] || options+=(--no-x11)
-	start compositor "${@:2}" "$1" "${options[@]}" 2> >(hide_keys)
+	# The filter ends with Mutter.
+	start compositor "${@:2}" "$1" "${options[@]}" \
+		2> >(trap '' TERM INT HUP && exec 9<&- && filter_log)
 	await "$1" is_on_bus org.gnome.Mutter.ScreenCast
 	! $x11 || await Xwayland find_xwayland
 }

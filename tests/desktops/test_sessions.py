@@ -121,9 +121,10 @@ def test_sway_takes_monitors_and_the_users_settings(tmp_path):
 
 
 def test_gnome_opens_ready_for_use_never_locks_and_keeps_settings():
-    def ask(interface, *words, path="/org/gnome/Shell"):
+    def ask(interface, *words):
         return session.run(["gdbus", "call", "--session", "--dest", "org.gnome.Shell",
-                            "--object-path", path, "--method", interface, *words]).stdout
+                            "--object-path", "/org/gnome/Shell", "--method", interface,
+                            *words]).stdout
 
     def setting(verb, schema, *words):
         return session.run(["gsettings", verb, f"org.gnome.desktop.{schema}", *words],
@@ -133,11 +134,12 @@ def test_gnome_opens_ready_for_use_never_locks_and_keeps_settings():
         daemon = session.start_daemon()
         session.wait_until_loaded()
         session.private.wait_for("foot")
-        assert "false" in ask("org.freedesktop.DBus.Properties.Get", "org.gnome.Shell",
-                              "OverviewActive")
+        wait_until(lambda: "false" in ask("org.freedesktop.DBus.Properties.Get", "org.gnome.Shell",
+                                          "OverviewActive"), "the end of the overview")
         for extension in ["dash-to-dock@micxgx.gmail.com",
                           "window-list@gnome-shell-extensions.gcampax.github.com"]:
-            assert "'state': <1.0>" in ask("org.gnome.Shell.Extensions.GetExtensionInfo", extension)
+            wait_until(lambda: "'state': <1.0>" in ask(
+                "org.gnome.Shell.Extensions.GetExtensionInfo", extension), extension)
         assert "'de'" in setting("get", "input-sources", "sources").stdout
         assert setting("set", "lockdown", "disable-lock-screen", "false").returncode != 0
         assert setting("set", "interface", "clock-show-weekday", "true").returncode == 0
