@@ -178,6 +178,14 @@ void channel_send(struct channel *channel, struct outgoing *message)
     lws_callback_on_writable(channel->socket);
 }
 
+void channel_send_if_news(struct channel *channel, json_t **told, json_t *message)
+{
+    if (!json_equal(message, *told))
+        channel_send(channel, outgoing_from_json(OUTGOING_TEXT, json_incref(message)));
+    json_decref(*told);
+    *told = message;
+}
+
 void channel_withdraw_clipboard(struct channel *channel)
 {
     for (size_t left = channel->outbox.count; left > 0; left--) {
@@ -200,7 +208,8 @@ bool channel_write(struct channel *channel, const struct outgoing *message)
     static const enum lws_write_protocol opcodes[] = {
         [OUTGOING_TEXT] = LWS_WRITE_TEXT,        [OUTGOING_VIDEO] = LWS_WRITE_BINARY,
         [OUTGOING_SOUND] = LWS_WRITE_BINARY,     [OUTGOING_PING] = LWS_WRITE_PING,
-        [OUTGOING_CLIPBOARD] = LWS_WRITE_BINARY, [OUTGOING_CLIPBOARD_NOTE] = LWS_WRITE_TEXT};
+        [OUTGOING_CLIPBOARD] = LWS_WRITE_BINARY, [OUTGOING_CLIPBOARD_NOTE] = LWS_WRITE_TEXT,
+        [OUTGOING_CURSOR] = LWS_WRITE_BINARY};
     if (channel->close_code) {
         lws_close_reason(channel->socket, (enum lws_close_status)channel->close_code,
                          (unsigned char *)channel->close_reason, strlen(channel->close_reason));

@@ -25,6 +25,7 @@ struct outgoing {
         OUTGOING_TEXT,
         OUTGOING_VIDEO,
         OUTGOING_SOUND,
+        OUTGOING_CURSOR,
         OUTGOING_PING, // WebSocket's own
         OUTGOING_CLIPBOARD,
         OUTGOING_CLIPBOARD_NOTE, // text
@@ -77,6 +78,9 @@ void channel_check_patience(struct channel *channel, int64_t now);
 
 // Takes the message. One that does not fit closes the channel.
 void channel_send(struct channel *channel, struct outgoing *message);
+
+// Sends it unless it equals `*told`, which it then replaces. Takes the reference.
+void channel_send_if_news(struct channel *channel, json_t **told, json_t *message);
 
 // Takes back the messages about the clipboard that still wait.
 void channel_withdraw_clipboard(struct channel *channel);

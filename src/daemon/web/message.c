@@ -40,6 +40,26 @@ static bool read_window(struct message *message, json_t *object)
     return true;
 }
 
+// The size is limited as a window's is.
+static bool read_settings(struct message *message, json_t *object)
+{
+    struct picture_choice *picture = &message->settings.picture;
+    const char *monitor = "";
+    double fps = 0, bitrate = 0;
+    int cursor = 0;
+    if (json_unpack(object, "{s?s s?F s?F s?i s?b}", "monitor", &monitor, "fps", &fps, "bitrate",
+                    &bitrate, "chroma", &picture->chroma, "cursor", &cursor) ||
+        !read_window(message, object))
+        return false;
+    TEXT_COPY(message->settings.monitor, monitor);
+    message->settings.draws_cursor = cursor;
+    picture->size = message->window.size;
+    message->window = (struct window){0};
+    picture->fps = fps > 0 ? (int)clamp(fps, FPS_MIN, FPS_MAX) : 0;
+    picture->bitrate = bitrate > 0 ? (int)clamp(bitrate, BITRATE_MIN, BITRATE_MAX) : 0;
+    return !picture->chroma || picture->chroma == 420 || picture->chroma == 444;
+}
+
 // A codec that a later page knows is passed over.
 static bool read_codec_format(struct codec_formats *codec_formats, json_t *object)
 {
@@ -71,7 +91,8 @@ static bool read_hello(struct message *message, json_t *object)
         if (!read_codec_format(&message->decodes, json_array_get(decodes, i)))
             return false;
     }
-    return read_window(message, object);
+    json_t *settings = json_object_get(object, "settings");
+    return (!settings || read_settings(message, settings)) && read_window(message, object);
 }
 
 static bool read_ack(struct message *message, json_t *object)
@@ -243,6 +264,7 @@ static const struct reader {
     {"wheel", MESSAGE_INPUT, read_wheel},
     {"release", MESSAGE_RELEASE, NULL},
     {"resize", MESSAGE_RESIZE, read_window},
+    {"settings", MESSAGE_SETTINGS, read_settings},
     {"keysym", MESSAGE_INPUT, read_keysym},
     {"lock", MESSAGE_INPUT, read_lock},
     {"pair", MESSAGE_PAIR, read_pin},

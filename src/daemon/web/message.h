@@ -17,7 +17,8 @@ enum binary_kind {
     BINARY_SOUND,
     BINARY_CLIPBOARD,
     BINARY_CLIP,
-    BINARY_FILE = 6,
+    BINARY_CURSOR,
+    BINARY_FILE,
     BINARY_MICROPHONE = 8
 };
 
@@ -27,6 +28,13 @@ struct keystroke {
     uint32_t character; // press: what it types for the viewer, or 0
     int64_t held;       // hold: for how long by now
     bool repeats;       // hold: the viewer's system has just repeated it
+};
+
+// What a viewer has chosen for its own picture. Zero: as configured.
+struct settings {
+    monitor_name monitor;
+    struct picture_choice picture;
+    bool draws_cursor;
 };
 
 enum message_type {
@@ -42,6 +50,7 @@ enum message_type {
     MESSAGE_TEXT,
     MESSAGE_RELEASE,
     MESSAGE_RESIZE,
+    MESSAGE_SETTINGS,
     MESSAGE_CLIPBOARD,
     MESSAGE_FOCUS,
     MESSAGE_PEEK,
@@ -57,6 +66,7 @@ struct message {
     struct token token;           // hello
     struct codec_formats decodes; // hello
     struct window window;         // hello, resize
+    struct settings settings;     // hello, settings
     bool on;                      // hello and sound: whether it wants sound; pause
     uint32_t sequence;            // ack
     int64_t held;                 // ack: how long the viewer kept it back

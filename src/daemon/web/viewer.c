@@ -33,18 +33,10 @@ static void put_time(uint8_t *at, int64_t time)
     memcpy(at, &value, sizeof value);
 }
 
-// These two take the reference.
+// Takes the reference.
 static void send_json(struct viewer *viewer, json_t *message)
 {
     channel_send(&viewer->channel, outgoing_from_json(OUTGOING_TEXT, message));
-}
-
-static void send_if_news(struct viewer *viewer, json_t **told, json_t *message)
-{
-    if (!json_equal(message, *told))
-        send_json(viewer, json_incref(message));
-    json_decref(*told);
-    *told = message;
 }
 
 static void send_state(void *data)
@@ -54,8 +46,8 @@ static void send_state(void *data)
     const struct choice_report *choice = subscriber_choice(&viewer->client->video);
     const char *refusal = subscriber_refusal(&viewer->client->video);
     struct desktop_abilities can = client_abilities(viewer->client);
-    send_if_news(
-        viewer, &viewer->state,
+    channel_send_if_news(
+        &viewer->channel, &viewer->state,
         json_pack("{ss ss so so so ss sb sb sb si sb}", "type", "state", "state",
                   refusal ? "waiting" : state_name(&host->state), "detail",
                   json_from_text(refusal ? refusal : host->state.detail), "route",
@@ -72,13 +64,13 @@ static void send_format(void *data, const struct video_packet *keyframe, bool de
     const struct video_format *format = &keyframe->format;
     const struct slot_format *picture = &format->picture;
     send_state(viewer);
-    send_if_news(viewer, &viewer->format,
-                 json_pack("{ss ss ss si si si si sb sb}", "type", "format", "codec",
-                           codec_string(format, keyframe->data, keyframe->size).text, "name",
-                           codec_name(format->codec), "width", picture->width, "height",
-                           picture->height, "depth", picture->depth, "chroma",
-                           picture->full_chroma ? 444 : 420, "hdr",
-                           picture->matrix == MATRIX_BT2020, "decodable", decodable));
+    channel_send_if_news(&viewer->channel, &viewer->format,
+                         json_pack("{ss ss ss si si si si sb sb}", "type", "format", "codec",
+                                   codec_string(format, keyframe->data, keyframe->size).text,
+                                   "name", codec_name(format->codec), "width", picture->width,
+                                   "height", picture->height, "depth", picture->depth, "chroma",
+                                   picture->full_chroma ? 444 : 420, "hdr",
+                                   picture->matrix == MATRIX_BT2020, "decodable", decodable));
 }
 
 static void send_video(void *data, const struct video_packet *packet)
@@ -129,7 +121,7 @@ static void send_pairing(struct viewer *viewer)
     if (!pairing)
         return;
     json_object_set_new(pairing, "type", json_string("pairing"));
-    send_if_news(viewer, &viewer->pairing, pairing);
+    channel_send_if_news(&viewer->channel, &viewer->pairing, pairing);
 }
 
 static void give_pin(struct viewer *viewer, const char *pin)
@@ -173,6 +165,11 @@ static struct desktop_abilities allowed(const struct config *config)
         .input = config->input, .clipboard = config->clipboard, .resize = true};
 }
 
+static void send_cursor(void *data, const struct desktop_cursor *cursor)
+{
+    viewer_picture_send_cursor(&((struct viewer *)data)->picture, cursor);
+}
+
 static void admit(struct viewer *viewer, const struct message *hello)
 {
     static const struct client_events events = {
@@ -181,6 +178,7 @@ static void admit(struct viewer *viewer, const struct message *hello)
         .sound = send_sound,
         .copied = viewer_send_copied,
         .pasted = viewer_send_pasted,
+        .cursor = send_cursor,
         .changed = send_state,
         .evicted = evict,
     };
@@ -193,6 +191,7 @@ static void admit(struct viewer *viewer, const struct message *hello)
         .allowed = allowed,
         .decodes = hello->decodes,
         .window = hello->window,
+        .monitor = hello->settings.monitor,
         .events = &events,
         .data = viewer,
     };
@@ -208,6 +207,8 @@ static void admit(struct viewer *viewer, const struct message *hello)
     visitor_enter(&viewer->visitor, viewer->client);
     peripherals_init(&viewer->peripherals, viewer->client, &viewer->channel);
     keys_init(&viewer->keys, viewer->client);
+    viewer->picture = (struct viewer_picture){viewer->client, &viewer->channel};
+    viewer_picture_apply(&viewer->picture, &hello->settings);
     viewer->last_stats = clock_now();
     client_set_sound(viewer->client, hello->on ? &AUDIO_STEREO : NULL);
     send_state(viewer);
@@ -254,6 +255,9 @@ static void obey(struct viewer *viewer, const struct message *message)
         break;
     case MESSAGE_RESIZE:
         client_set_window(client, message->window);
+        break;
+    case MESSAGE_SETTINGS:
+        viewer_picture_apply(&viewer->picture, &message->settings);
         break;
     case MESSAGE_CLIPBOARD:
         viewer_receive_clip(viewer, message);
@@ -348,6 +352,7 @@ void viewer_tend(struct viewer *viewer, int64_t now)
     probe_link(viewer, now);
     client_tend(client);
     peripherals_tend(&viewer->peripherals);
+    viewer_picture_tend(&viewer->picture);
     send_pairing(viewer);
     if (now - viewer->last_stats < SECOND)
         return;
@@ -376,6 +381,7 @@ void viewer_destroy(struct viewer *viewer)
         return;
     leave(viewer);
     channel_finish(&viewer->channel);
+    viewer_picture_finish(&viewer->picture);
     json_decref(viewer->state);
     json_decref(viewer->format);
     json_decref(viewer->pairing);

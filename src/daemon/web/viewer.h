@@ -6,6 +6,7 @@
 #include "daemon/web/codec_string.h"
 #include "daemon/web/keys.h"
 #include "daemon/web/peripherals.h"
+#include "daemon/web/picture.h"
 #include "daemon/web/visitor.h"
 
 struct viewer {
@@ -16,6 +17,7 @@ struct viewer {
     struct visitor visitor;
     struct peripherals peripherals;
     struct keys keys;
+    struct viewer_picture picture;
     bool takes_clips; // it has sent `focus`
 
     // As it was last told.
