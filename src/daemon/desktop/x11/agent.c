@@ -4,7 +4,6 @@
 #include <xcb/xtest.h>
 
 #include "base/clock.h"
-#include "daemon/desktop/x11/keyboard.h"
 #include "daemon/desktop/x11/modes.h"
 #include "daemon/desktop/x11/selection.h"
 
@@ -24,6 +23,7 @@ struct agent {
     xcb_window_t root;
     bool has_input;
     struct x11_keyboard *keyboard;
+    bool has_new_layout; // which is told once nothing else waits
     struct x11_selection *selection;
     double motion_x, motion_y, wheel_x, wheel_y; // the parts of a pixel or a notch that are left
 };
@@ -46,6 +46,14 @@ static void report_screen(struct agent *agent)
             monitors[i].area.x, monitors[i].area.y};
     if (!xcb_connection_has_error(agent->connection))
         x11_worker_report(agent->worker, x11_message_create(AGENT_SCREEN, &screen, sizeof screen));
+}
+
+static void report_layout(struct agent *agent)
+{
+    struct x11_layout layout;
+    agent->has_new_layout = false;
+    x11_keyboard_describe(agent->keyboard, &layout);
+    x11_worker_report(agent->worker, x11_message_create(AGENT_LAYOUT, &layout, sizeof layout));
 }
 
 static void set_button(struct agent *agent, int button, bool pressed)
@@ -113,6 +121,7 @@ static void serve(struct agent *agent, const struct desktop_abilities *wanted)
 {
     if (wanted->input) {
         agent->keyboard = x11_keyboard_create(agent->connection, agent->root);
+        report_layout(agent);
         // XTEST's devices are the server's, and keep what a daemon that was killed has pressed.
         for (int button = 1; button <= BUTTON_LAST; button++)
             set_button(agent, button, false);
@@ -145,9 +154,14 @@ static void take_event(struct agent *agent, const xcb_generic_event_t *event)
     if (x11_changes_monitors(agent->connection, agent->root, event))
         report_screen(agent);
     if (agent->keyboard)
-        x11_keyboard_take_event(agent->keyboard, event);
+        agent->has_new_layout |= x11_keyboard_take_event(agent->keyboard, event);
     if (agent->selection)
         x11_selection_take_event(agent->selection, event);
+}
+
+static int64_t deadline_of(const struct agent *agent)
+{
+    return agent->has_new_layout ? 0 : x11_selection_deadline(agent->selection);
 }
 
 void agent_run(struct x11_worker *worker, xcb_connection_t *connection, xcb_screen_t *screen,
@@ -163,11 +177,13 @@ void agent_run(struct x11_worker *worker, xcb_connection_t *connection, xcb_scre
 
     xcb_generic_event_t *event;
     struct x11_message *message;
-    while (x11_worker_wait(worker, x11_selection_deadline(agent.selection), &event, &message)) {
+    while (x11_worker_wait(worker, deadline_of(&agent), &event, &message)) {
         if (event)
             take_event(&agent, event);
         else if (message)
             obey(&agent, message);
+        else if (agent.has_new_layout)
+            report_layout(&agent);
         else
             x11_selection_time_out(agent.selection);
         free(event);

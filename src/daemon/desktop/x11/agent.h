@@ -4,6 +4,7 @@
 #include "capture/x11/server.h"
 #include "capture/x11/worker.h"
 #include "daemon/desktop/session.h"
+#include "daemon/desktop/x11/keyboard.h"
 
 // Lists of types are strings, one after the other, each with its NUL.
 enum agent_message {
@@ -16,8 +17,9 @@ enum agent_message {
 
     // From it.
     AGENT_SCREEN,      // struct agent_screen: first of all, and after each change
+    AGENT_LAYOUT,      // struct x11_layout: likewise, once it serves input
     AGENT_TYPES,       // a list: another client has the selection. The serial is the last offer's
-    AGENT_NO_OWNER,    // likewise, when nobody has
+    AGENT_NO_OWNER,    // the same, when nobody has
     AGENT_READ_DONE,   // the bytes
     AGENT_READ_FAILED, // why
 };

@@ -213,11 +213,16 @@ static void type_stroke(struct x11_keyboard *keyboard, struct stroke stroke,
         set_held_choosers(keyboard, true);
 }
 
+static xcb_xkb_get_state_reply_t *read_state(struct x11_keyboard *keyboard)
+{
+    return xcb_xkb_get_state_reply(keyboard->connection,
+                                   xcb_xkb_get_state(keyboard->connection, XCB_XKB_ID_USE_CORE_KBD),
+                                   NULL);
+}
+
 static void type_keysym(struct x11_keyboard *keyboard, xkb_keysym_t keysym)
 {
-    AUTO_FREE xcb_xkb_get_state_reply_t *state = xcb_xkb_get_state_reply(
-        keyboard->connection, xcb_xkb_get_state(keyboard->connection, XCB_XKB_ID_USE_CORE_KBD),
-        NULL);
+    AUTO_FREE xcb_xkb_get_state_reply_t *state = read_state(keyboard);
     if (!keysym || !state || !read_keymap(keyboard))
         return;
     struct stroke stroke = find_stroke(keyboard, keysym, state);
@@ -246,10 +251,28 @@ void x11_keyboard_send(struct x11_keyboard *keyboard, const struct input_event *
     }
 }
 
-void x11_keyboard_take_event(struct x11_keyboard *keyboard, const xcb_generic_event_t *event)
+bool x11_keyboard_take_event(struct x11_keyboard *keyboard, const xcb_generic_event_t *event)
 {
-    if (x11_event_type(event) == keyboard->xkb_event)
+    if (x11_event_type(event) != keyboard->xkb_event)
+        return false;
+    if (((const xcb_xkb_state_notify_event_t *)event)->xkbType != XCB_XKB_STATE_NOTIFY)
         forget_keymap(keyboard);
+    return true;
+}
+
+void x11_keyboard_describe(struct x11_keyboard *keyboard, struct x11_layout *layout)
+{
+    AUTO_FREE xcb_xkb_get_state_reply_t *state = read_state(keyboard);
+    *layout = (struct x11_layout){0};
+    for (int shift = 0; shift < 2 && state && read_keymap(keyboard); shift++) {
+        xkb_state_update_mask(keyboard->trial, shift ? XCB_MOD_MASK_SHIFT : 0, 0, state->lockedMods,
+                              0, 0, state->group);
+        for (int key = KEYCODE_FIRST; key < KEYCODE_COUNT; key++) {
+            if (!keyboard->spares[key][0])
+                layout->characters[key - EVDEV_OFFSET][shift] =
+                    xkb_state_key_get_utf32(keyboard->trial, key);
+        }
+    }
 }
 
 static void recall_spares(struct x11_keyboard *keyboard)
@@ -274,6 +297,10 @@ struct x11_keyboard *x11_keyboard_create(xcb_connection_t *connection, xcb_windo
     uint16_t events = XCB_XKB_EVENT_TYPE_NEW_KEYBOARD_NOTIFY | XCB_XKB_EVENT_TYPE_MAP_NOTIFY;
     xcb_xkb_select_events(connection, XTEST_KEYBOARD, events, 0, events, UINT8_MAX, UINT8_MAX,
                           NULL);
+    uint16_t parts = XCB_XKB_STATE_PART_GROUP_STATE | XCB_XKB_STATE_PART_MODIFIER_LOCK;
+    xcb_xkb_select_events_aux(
+        connection, XCB_XKB_ID_USE_CORE_KBD, XCB_XKB_EVENT_TYPE_STATE_NOTIFY, 0, 0, 0, 0,
+        &(xcb_xkb_select_events_details_t){.affectState = parts, .stateDetails = parts});
     recall_spares(keyboard);
     // What a daemon that was killed has left down. The server passes on no other release.
     for (int key = KEYCODE_FIRST; key < KEYCODE_COUNT; key++)

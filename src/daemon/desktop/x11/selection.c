@@ -107,7 +107,7 @@ static void start_reading(struct x11_selection *selection, xcb_atom_t target, ui
 
 static void report_types(struct x11_selection *selection, const xcb_atom_t *atoms, size_t count)
 {
-    AUTO_FREE char *names = allocate((size_t)READ_TYPES_MAX * TYPE_NAME_MAX);
+    char names[READ_TYPES_MAX * TYPE_NAME_MAX];
     size_t size = 0;
     for (size_t i = 0; i < count && i < READ_TYPES_MAX; i++) {
         x11_atom_name(selection->connection, atoms[i], names + size, TYPE_NAME_MAX);

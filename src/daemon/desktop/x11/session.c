@@ -24,6 +24,7 @@ struct x11_session {
     struct timer patience;
 
     struct agent_screen screen;
+    struct x11_layout layout;
     monitor_name first, pointed_at;
     bool is_resizable; // the first, as the daemon was told
 
@@ -67,6 +68,12 @@ static bool inject(struct injector *injector, const struct input_event *sent)
     return true;
 }
 
+static bool key_types(struct injector *injector, uint32_t key, bool shift, uint32_t character)
+{
+    const struct x11_layout *layout = &SESSION_OF(injector, injector)->layout;
+    return key < ARRAY_SIZE(layout->characters) && layout->characters[key][shift] == character;
+}
+
 static void keep_injector(UNUSED struct injector *injector)
 {
 }
@@ -76,6 +83,7 @@ static const struct injector_type injector_type = {
              1 << INPUT_BUTTON | 1 << INPUT_POINTER_TO | 1 << INPUT_POINTER_BY |
              1 << INPUT_WHEEL_STEPS | 1 << INPUT_WHEEL_SMOOTH,
     .send = inject,
+    .key_types = key_types,
     .destroy = keep_injector,
 };
 
@@ -228,6 +236,9 @@ static void take_message(struct x11_session *session, const struct x11_message *
     switch (message->type) {
     case AGENT_SCREEN:
         take_screen(session, (const struct agent_screen *)message->body);
+        break;
+    case AGENT_LAYOUT:
+        memcpy(&session->layout, message->body, sizeof session->layout);
         break;
     case AGENT_TYPES:
     case AGENT_NO_OWNER:
