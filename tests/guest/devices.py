@@ -196,8 +196,28 @@ def desktop_input(driver):
     expect(keyboard, KEY_A=0)
 
 
+def check_browser_pad(daemon):
+    def send(**fields):
+        viewer.send("gamepad", code=2, **fields)
+        viewer.sync()
+
+    from harness.viewer import Viewer
+
+    with contextlib.closing(Viewer(daemon.link("--view-only"))) as viewer:
+        send(down=True)
+        assert not paths(PAD)
+    with contextlib.closing(Viewer(daemon.link())) as viewer:
+        send(down=True)
+        pad = evdev.InputDevice(*paths(PAD))
+        send(down=True, buttons=1 << 15, triggers=[9, 0], sticks=[0, 100, 0, 0])
+        expect(pad, BTN_Y=1, ABS_Z=9, ABS_Y=-100)
+        pad.write(ecodes.EV_FF, upload(pad, 0x1234, 0x5678, 0), 1)
+        viewer.wait_for("rumble", code=2, low=0x1234, high=0x5678)
+    wait_until(lambda: not paths(PAD), "the pad to go with its viewer")
+
+
 def moonlight(_):
-    """From a client's messages to the kernel and back, under a portal that takes no input."""
+    """From Moonlight and a browser to the kernel and back, under a portal that takes no input."""
     def send(present, buttons):
         player.send_input(0x0c, "<5H2B4h3H", 0x1a, 2, present, 0x14, buttons, 9, 0, 0, 100, 0, 0,
                           0x9c, 0, 0x55)
@@ -215,12 +235,14 @@ def moonlight(_):
     Portal(DESKTOP, node=node_id(DESKTOP), devices=0, size=[800, 400])
     with contextlib.ExitStack() as stack:
         host = Host(lambda **options: Daemon(DESKTOP, **options), stack,
-                    capture={"source": None, "node": None}, audio={"source": "none"})
+                    capture={"source": None, "node": None}, audio={"source": "none"},
+                    web={"listen": "127.0.0.1:0"})
         player = host.play(size=(128, 64), fps=1)
         host.daemon.wait_for_log("input goes through uinput")
         keyboard = open_device("keyboard", "KEYBOARD")
         player.tap(ord("A"))
         expect(keyboard, KEY_A=1)
+        check_browser_pad(host.daemon)
         send(4, 0)
         pad = evdev.InputDevice(*wait_until(lambda: paths(PAD), "a pad"))
         send(4, 1 << 15)
