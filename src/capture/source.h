@@ -40,6 +40,8 @@ struct capture_events {
     void (*failed)(void *data, const struct error *error);
     // A restricted target needs a new connection. Answer with capture_connect.
     void (*connect)(void *data);
+    // A new link to a PipeWire node has brought its first picture.
+    void (*linked)(void *data);
 };
 
 // The cursor, put together from updates that each tell a part.

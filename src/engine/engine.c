@@ -87,6 +87,11 @@ static void on_connect(UNUSED void *data)
     report_send(REPORT_CONNECT, 0, NULL, 0);
 }
 
+static void on_linked(UNUSED void *data)
+{
+    report_send(REPORT_LINKED, 0, NULL, 0);
+}
+
 static void renegotiate(void *data)
 {
     capture_renegotiate(((struct engine *)data)->capture);
@@ -116,6 +121,7 @@ static void start_capture(struct engine *engine, const struct capture_target *ta
         .lost = on_lost,
         .failed = on_failed,
         .connect = on_connect,
+        .linked = on_linked,
     };
     const struct config *config = &engine->start.config;
     struct capture_options options = {.target = *target,

@@ -113,6 +113,7 @@ enum report_type {
     REPORT_REFUSED, // struct text_report: why a stream cannot be made. It is closed
     REPORT_PACKET,  // struct packet_report, and the packet
     REPORT_CURSOR,  // struct cursor_report, and its bitmap if that is new
+    REPORT_LINKED,  // nothing; pictures come over a new link to PipeWire
 };
 
 #define HEARTBEAT (200 * MILLISECOND)

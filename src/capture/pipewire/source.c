@@ -132,6 +132,7 @@ static void on_stream_event(void *data, enum pipewire_stream_event event, const 
         source->state = STATE_RUNNING;
         source->running_since = clock_now();
         source->patience = FIRST_PATIENCE;
+        source->setup->events->linked(source->setup->data);
         reconfigure(source);
         break;
     case PIPEWIRE_STREAM_MISSED:

@@ -23,6 +23,7 @@ static const size_t body_sizes[] = {
     [REPORT_REFUSED] = sizeof(struct text_report),
     [REPORT_PACKET] = sizeof(struct packet_report),
     [REPORT_CURSOR] = sizeof(struct cursor_report),
+    [REPORT_LINKED] = 0,
 };
 
 void report_reader_finish(struct report_reader *reader)

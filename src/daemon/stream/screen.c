@@ -393,6 +393,9 @@ static void on_report(void *data, const struct report *report)
         note_choice(screen, &report->choice);
     if (report->type == REPORT_LOST)
         note_lost(screen);
+    // Mutter ignores the pointer's places on a virtual monitor while that has no link.
+    if (report->type == REPORT_LINKED && screen->monitor.is_made_for_us)
+        seat_repeat_pointer(controls_seat(desktop_controls(screen->host->desktop)));
     if (report->type == REPORT_CURSOR && supervisor_source(screen->supervisor))
         note_cursor(screen, report);
     if (report->type == REPORT_WAITING)
