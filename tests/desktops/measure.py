@@ -62,7 +62,7 @@ def measure(kind):
     began = time.monotonic()
     with Session(kind, ["--monitor", "1920x1080"], program=()) as session:
         session.wait_until_loaded()
-        session.private.wait_for("foot")
+        session.private.wait_for({"sway": "waybar", "plasma": "plasmashell"}.get(kind, "foot"))
         start = time.monotonic() - began
         time.sleep(SECONDS)
         print(f"{kind}: starts in {start:.1f} s, takes {memory(session):.0f} MiB", flush=True)

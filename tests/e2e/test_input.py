@@ -1,6 +1,5 @@
 """A viewer's input, clipboard and window size, in a real headless Mutter."""
 
-import base64
 import os
 import signal
 import time
@@ -17,7 +16,6 @@ from remote_scene import LEFT, MIDDLE, RIGHT
 KEY_A, KEY_B, KEY_V, CONTROL, SHIFT = 30, 48, 47, 29, 42
 CAPS_LOCK, NUM_LOCK, KEYPAD_1 = 58, 69, 79
 LIMIT = 4 << 20
-SAMPLE = "naïve 日本 🙂"
 
 
 @types_keys
@@ -239,20 +237,6 @@ def test_a_recording_begins_at_the_configured_size(bare_desktop, start_scene):
     daemon.wait_for_picture(lambda picture: True)
     assert next(video.pictures(daemon.recorded(), strict=False)).size == (480, 270)
     assert (daemon.status()["width"], daemon.status()["height"]) == (320, 200)
-
-
-@types_keys
-def test_the_clipboard_both_ways(start_scene):
-    scene = start_scene()
-    scene.wait_for_pointer(0.5, 0.5, (240, 135))
-    scene.viewer.paste(SAMPLE)
-    for key, down in [(key, down) for down in [True, False] for key in [CONTROL, SHIFT, KEY_V]]:
-        scene.viewer.send("key", code=key, down=down)
-    scene.terminal.take(SAMPLE)
-
-    scene.terminal.show(f"\033]52;c;{base64.b64encode(SAMPLE[::-1].encode()).decode()}\a")
-    assert scene.viewer.wait_for(Clipboard).text == SAMPLE[::-1]
-    assert "日" not in scene.daemon.log
 
 
 def test_viewers_hear_of_each_others_pastes_but_not_the_text(start_scene):

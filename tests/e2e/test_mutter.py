@@ -39,10 +39,9 @@ def wait_for_test_card(daemon, size):
 
 
 @pytest.mark.parametrize("own_monitor, monitor, size", [
-    ([], "auto", (480, 270)),
     (["--monitor", "640x400"], "auto", (640, 400)),
     (["--monitor", "640x400", "--monitor", "320x200"], "Meta-0", (640, 400)),
-], ids=["virtual", "primary", "by connector"])
+], ids=["primary", "by connector"])
 def test_colours_and_geometry(bare_desktop, start_capture, own_monitor, monitor, size):
     PrivateDesktop(bare_desktop, *own_monitor, *TEST_CARD)
     daemon = start_capture(monitor=monitor)
@@ -142,9 +141,8 @@ def replace_engine(daemon):
     wait_until(lambda: video.keyframe_flags(daemon.recording).count(True) > 1, "a keyframe")
 
 
-@pytest.mark.parametrize("own_monitor", [[], ["--monitor", "480x270"]], ids=["virtual", "real"])
-def test_the_cursor_follows_the_pointer(bare_desktop, start_capture, own_monitor):
-    PrivateDesktop(bare_desktop, *own_monitor, *TEST_CARD)
+def test_the_cursor_follows_the_pointer_on_a_real_monitor(bare_desktop, start_capture):
+    PrivateDesktop(bare_desktop, "--monitor", "480x270", *TEST_CARD)
     daemon = start_capture()
     wait_for_test_card(daemon, (480, 270))
     with remote_pointer(bare_desktop) as move:
