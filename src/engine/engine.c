@@ -22,6 +22,7 @@ struct engine {
     struct sharer sharer; // lasts as long as the process: see sharer_stop
     struct fanout *fanout;
     struct capture *capture;
+    uint32_t node; // its target's id
     struct cursor_reporter cursor;
     struct spa_fraction rate;
     const char *last_refusal;
@@ -74,7 +75,7 @@ static void on_waiting(void *data, const char *reason)
 static void on_lost(void *data, const char *reason)
 {
     on_waiting(data, reason);
-    report_text(REPORT_LOST, 0, reason);
+    report_send(REPORT_LOST, 0, &((struct engine *)data)->node, sizeof(uint32_t));
 }
 
 static void on_failed(UNUSED void *data, const struct error *error)
@@ -130,6 +131,7 @@ static void start_capture(struct engine *engine, const struct capture_target *ta
                                       .deep = config_codec_format(config).depth > 8};
     struct error error;
     stop_capture(engine);
+    engine->node = target->id;
     fanout_set_own_size(engine->fanout, (struct size){target->own_width, target->own_height});
     engine->capture = capture_create(pw_main_loop_get_loop(engine->loop), &options, history,
                                      &events, engine, &error);

@@ -106,7 +106,7 @@ enum report_type {
     REPORT_PICK,    // struct pick_report
     REPORT_CONNECT, // nothing; it needs a COMMAND_CONNECTION
     REPORT_WAITING, // struct text_report: why no pictures come
-    REPORT_LOST,    // struct text_report: the target has gone for good
+    REPORT_LOST,    // uint32_t: the target with this id has gone for good
     REPORT_FAILED,  // struct text_report: its last words; another engine may do better
     REPORT_FATAL,   // struct text_report: its last words; the settings cannot work here
     REPORT_SHARING, // struct text_report: why readers cannot be served; empty: they can

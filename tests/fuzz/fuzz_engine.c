@@ -39,7 +39,6 @@ static void check_report(struct stream *stream, const struct report *report)
         REQUIRE(IS_STRING(report->pick.route) && IS_STRING(report->pick.encoder));
         break;
     case REPORT_WAITING:
-    case REPORT_LOST:
     case REPORT_FAILED:
     case REPORT_FATAL:
     case REPORT_SHARING:

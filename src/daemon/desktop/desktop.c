@@ -272,6 +272,7 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
     desktop->facts.monitor_count = 0;
     desktop->asked_for = desktop->wanted;
     controls_begin_session(desktop->controls, desktop->wanted, is_headless(desktop));
+    controls_set_wayland(desktop->controls, desktop->services.address.wayland);
     if (type->bus_name && bus_connect(&desktop->bus, desktop->loop, desktop->folder) < 0) {
         on_ended(desktop, SESSION_FAILED, "the session bus takes no connection");
         return;

@@ -148,10 +148,10 @@ static int on_clipboard(sd_bus_message *reply, void *data, UNUSED sd_bus_error *
 {
     struct mutter *mutter = data;
     const char *refusal = bus_refusal(reply);
-    if (refusal)
+    if (refusal) {
         log_warning("viewers have no clipboard: EnableClipboard: %s", refusal);
-    else
-        controls_grant_clipboard(mutter->setup.controls);
+        controls_take_clipboard(mutter->setup.controls, NULL);
+    }
     return 0;
 }
 
@@ -165,6 +165,8 @@ static int on_started(sd_bus_message *reply, void *data, UNUSED sd_bus_error *er
         struct bus_object session = remote_session(mutter);
         mutter->attached = controls_attach(mutter->setup.controls, &mutter->remote);
         mutter->display.origin = &mutter->attached->monitor;
+        // It listens first, as Mutter tells what the clipboard holds before it answers.
+        controls_grant_clipboard(mutter->setup.controls);
         if (mutter->setup.wanted.clipboard)
             went_well(mutter, "EnableClipboard",
                       bus_call(mutter->setup.bus, &session, "EnableClipboard", on_clipboard, mutter,

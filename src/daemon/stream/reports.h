@@ -15,6 +15,7 @@ struct report {
         struct packet_report packet;
         struct cursor_report cursor;
         uint64_t serial;
+        uint32_t node;
     };
     const uint8_t *data; // a packet or a bitmap: valid until the reader is used again
     size_t size;

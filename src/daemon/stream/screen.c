@@ -350,10 +350,12 @@ static void expect_restart(void *data)
         stream->state = stream->state == STREAM_RUNNING ? STREAM_STARTING : stream->state;
 }
 
-// The session is kept for the loss of a further monitor.
-static void note_lost(struct screen *screen)
+// The session is kept for the loss of a further monitor. A target that has been replaced is no
+// loss.
+static void note_lost(struct screen *screen, uint32_t node)
 {
-    if (!supervisor_source(screen->supervisor))
+    const struct capture_target *target = supervisor_target(screen->supervisor);
+    if (!target || target->id != node)
         return;
     if (screen->index) {
         release(screen);
@@ -392,7 +394,7 @@ static void on_report(void *data, const struct report *report)
     if (report->type == REPORT_CHOICE && !report->stream)
         note_choice(screen, &report->choice);
     if (report->type == REPORT_LOST)
-        note_lost(screen);
+        note_lost(screen, report->node);
     // Mutter ignores the pointer's places on a virtual monitor while that has no link.
     if (report->type == REPORT_LINKED && screen->monitor.is_made_for_us)
         seat_repeat_pointer(controls_seat(desktop_controls(screen->host->desktop)));
