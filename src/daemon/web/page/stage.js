@@ -1,4 +1,5 @@
-// The canvas: draws frames, fits them into the window, and knows how much room there is.
+// The canvas: draws frames, fits them into the window, and knows how much room there is. It gets
+// a `layout` event when it may have moved.
 
 import {element} from "./dom.js";
 
@@ -202,5 +203,6 @@ export class Stage {
             left: `${offset(room.width, width, this.#centre.x)}px`,
             top: `${offset(room.height, height, this.#centre.y)}px`,
         });
+        this.canvas.dispatchEvent(new Event("layout"));
     }
 }

@@ -6,6 +6,7 @@ import {addToHello, deliver, helloFields, on} from "./messages.js";
 import {showNotice} from "./notice.js";
 import {Pairing} from "./pairing.js";
 import {describeFormat} from "./protocol.js";
+import {Settings} from "./settings.js";
 import {Sound} from "./sound.js";
 import {Stage} from "./stage.js";
 import {Statistics} from "./statistics.js";
@@ -40,6 +41,7 @@ export class Viewer {
     #stage = new Stage(() => this.#sendRoom(), () => this.#input.isTyping);
     #sound = new Sound(this.#send);
     #input = new Input(this.#send, this.#stage);
+    #settings = new Settings(this.#stage, () => this.#sendRoom());
     #toolbar = new Toolbar();
     #statistics = new Statistics();
     #pairing = new Pairing(this.#send);
@@ -54,9 +56,10 @@ export class Viewer {
     // Runs during the start of a wait, for which the last picture stays in view.
     #briefWait = 0;
 
-    /** @param {object[]} decodes the formats that this browser can decode */
+    /** @param {{chroma: number}[]} decodes the formats that this browser can decode */
     constructor(decodes) {
-        addToHello(() => ({decodes, sound: this.#sound.wanted, ...this.#stage.room()}));
+        addToHello(() => ({decodes, sound: this.#sound.wanted, ...this.#room()}));
+        this.#settings.offerFormats(decodes);
         on("page:send", this.#send);
         on("page:closed", why => this.#disconnected(why));
         document.addEventListener("visibilitychange", () => this.#sendPause());
@@ -151,8 +154,12 @@ export class Viewer {
         deliver("page:shown", shown);
     }
 
+    #room() {
+        return this.#settings.size ?? this.#stage.room();
+    }
+
     #sendRoom() {
-        const room = this.#stage.room();
+        const room = this.#room();
         this.#stage.desktopScale = this.#state?.resize ? room.scale : 1;
         // A phone's keyboard comes and goes too often to rearrange the desktop for it.
         if (this.#state?.resize && !this.#input.isTyping)
