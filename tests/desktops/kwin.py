@@ -5,12 +5,13 @@ import re
 import shutil
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 
 from desktops.sessions import Session
 from harness import PUNKTD, ROOT, TOOLS, wait_until
-from standin.portal import Service, wait_for_name
+from standin.portal import DESCRIPTION, LIBEXEC, PORTAL, PROGRAM, Service, wait_for_name
 
 # KDE finds .desktop files through the menu, which Plasma's shell would bring.
 MENU = """<!DOCTYPE Menu PUBLIC "-//freedesktop//DTD Menu 1.0//EN" "">
@@ -27,7 +28,8 @@ def kwin_casts():
         pytest.skip("needs kwin_wayland")
     with tempfile.TemporaryDirectory() as folder:
         version = subprocess.check_output(
-            [shutil.copy(shutil.which("kwin_wayland"), folder), "--version"], text=True)
+            [shutil.copy(shutil.which("kwin_wayland"), folder), "--version"], text=True,
+            stderr=subprocess.DEVNULL)
     return int(re.search(r"(\d+)\.", version)[1]) >= 6
 
 
@@ -83,7 +85,29 @@ class KWinSession(Session):
         wait_for_name(desktop, "org.kde.KWin")
         wait_until(lambda: self.call("/KWin", "org.kde.KWin.currentDesktop"), "KWin")
 
-    def call(self, path, method, *arguments):
+    def start_portal(self):
+        """KDE's own, with remote control authorised beforehand."""
+        back_end = next(Path("/usr").glob("lib*/*/libexec/xdg-desktop-portal-kde"), None)
+        if not back_end or not kwin_casts():
+            pytest.skip("needs xdg-desktop-portal-kde 6.3")
+        store = "org.freedesktop.impl.portal.PermissionStore"
+        for program, name in [(LIBEXEC / "xdg-permission-store", store),
+                              (back_end, "org.freedesktop.impl.portal.desktop.kde"),
+                              (PROGRAM, PORTAL)]:
+            self.spawn([program], {"XDG_CURRENT_DESKTOP": "KDE", "QT_QPA_PLATFORM": "wayland",
+                                   "XDG_DESKTOP_PORTAL_DIR": self._kde_alone()})
+            wait_for_name(self.desktop, name)
+        assert self.call("/" + store.replace(".", "/"), store + ".SetPermission",
+                         "string:kde-authorized", "boolean:true", "string:remote-desktop",
+                         "string:org.punktd.punktd", "array:string:yes", name=store)
+
+    def _kde_alone(self):
+        folder = self.desktop.folder / "portals"
+        folder.mkdir(exist_ok=True)
+        (folder / "kde.portal").write_text(DESCRIPTION.replace("standin", "kde"))
+        return folder
+
+    def call(self, path, method, *arguments, name="org.kde.KWin"):
         """Returns whether it has succeeded."""
-        return self.run(["dbus-send", "--session", "--print-reply", "--dest=org.kde.KWin", path,
+        return self.run(["dbus-send", "--session", "--print-reply", f"--dest={name}", path,
                          method, *arguments]).returncode == 0
