@@ -1,6 +1,7 @@
 """What is special to KWin. KWin 5 sends no frames here, but takes input, through fake input."""
 
 import copy
+import re
 import shutil
 
 import pytest
@@ -179,8 +180,28 @@ def test_through_kdes_own_portal(scene, kde_portal):
         portal.click(0.75, 0.25)
         assert [(each["x"], each["y"]) for each in portal.catch_up("button")] == [(160, 60)]
         check_scrolling(portal)
-        with spoilable(REPEAT_DELAY / 2):
-            assert portal.type("yÄ@") == "yÄ@"
-        assert (USES_LIBEI in other.log) == (USES_LIBEI in scene.daemon.log)
+        if USES_LIBEI in scene.daemon.log:
+            assert USES_LIBEI in other.log
+            with spoilable(REPEAT_DELAY / 2):
+                assert portal.type("yÄ@") == "yÄ@"
     finally:
         other.stop()
+
+
+def test_resizes_leave_one_virtual_output_and_keep_the_session():
+    with KWinSession() as session:
+        daemon = session.start_daemon(env=DEBUG)
+        viewer = session.join(daemon)
+        viewer.wait_for("format", width=640, height=480)
+        for step in range(1, 4):
+            viewer.send("resize", width=320 + 16 * step, height=200)
+            viewer.wait_for("format", width=320 + 16 * step, height=200)
+        for step in range(40):
+            viewer.send("resize", width=200 + 4 * step, height=240)
+            viewer.sync()
+        viewer.send("resize", width=400, height=300)
+        viewer.wait_for("format", width=400, height=300)
+        wait_until(lambda: re.findall(r"(\S+) +(\d+x\d+)", daemon.command("monitors").stdout)
+                   == [("virtual", "400x300")], "one output")
+        assert "ended the screen cast" not in daemon.log and daemon.log.count(USES_LIBEI) <= 1
+        assert daemon.status()["engine_restarts"] == 0

@@ -197,3 +197,19 @@ def test_the_clipboard_both_ways(desktop, producer, start_portal, start_host, co
     portal.set(copy=SAMPLE[::-1])
     assert viewer.wait_for(Clipboard).text == SAMPLE[::-1]
     assert [each["type"] for each in portal.events("SelectionRead")] == ["text/plain;charset=utf-8"]
+
+
+def test_scrolling_is_made_up_for_where_kdes_back_end_gets_it_wrong(desktop, start_portal,
+                                                                    start_host, connect):
+    """It takes steps for pixels, and negates a touchpad's vertical movement."""
+    dbus = pytest.importorskip("dbus")
+    address = desktop.env["DBUS_SESSION_BUS_ADDRESS"]
+    with contextlib.closing(dbus.bus.BusConnection(address)) as kwin:
+        kwin.set_exit_on_disconnect(False)
+        kwin.request_name("org.kde.KWin")
+        portal, viewer = start_portal(), connect(start_host())
+        viewer.wait_for_state(input=True)
+        viewer.send("wheel", dx=0, dy=-240)
+        viewer.send("wheel", dx=36, dy=60)
+        assert calls(portal, 2) == [["PointerAxisDiscrete", 0, -30],
+                                    ["PointerAxis", 3, -5, {"finish": 0}]]

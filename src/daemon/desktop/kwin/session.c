@@ -16,6 +16,7 @@
 
 // The name of our virtual monitor, whichever output it is at the moment.
 #define VIRTUAL "virtual"
+#define OUTPUT_PREFIX "punktd-"
 #define NOT_ALLOWED                                                                     \
     "KWin keeps its screencast from this program: it must be the Exec of an installed " \
     "org.punktd.punktd.desktop"
@@ -61,18 +62,19 @@ static void end(struct kwin *kwin, const char *reason)
 static bool is_output_of(const struct cast *cast, const struct wayland_output *output)
 {
     size_t whole = strlen(output->name), length = strlen(cast->suffix);
-    return length > 0 && length <= whole &&
-           strcmp(output->name + whole - length, cast->suffix) == 0;
+    return length <= whole && strcmp(output->name + whole - length, cast->suffix) == 0;
 }
 
-// NULL for a virtual output of ours that is coming or going.
+// NULL for a virtual output that is coming or going, or is another instance's.
 static const char *name_of(const struct kwin *kwin, const struct wayland_output *output)
 {
-    if (kwin->shown && is_output_of(kwin->shown, output))
-        return VIRTUAL;
-    return is_output_of(&kwin->virtuals[0], output) || is_output_of(&kwin->virtuals[1], output)
-               ? NULL
-               : output->name;
+    if (!strstr(output->name, OUTPUT_PREFIX))
+        return output->name;
+    for (const struct cast *each = kwin->virtuals; each < kwin->virtuals + 2; each++) {
+        if ((each == kwin->shown || kwin->setup.only_looks) && is_output_of(each, output))
+            return VIRTUAL;
+    }
+    return NULL;
 }
 
 static struct wayland_output *find_output(const struct kwin *kwin, const char *monitor)
@@ -133,7 +135,6 @@ static void point_at(void *session, const char *monitor)
     follow_place(kwin);
 }
 
-// The `suffix` stays, since the output goes only later.
 static void close_cast(struct cast *cast)
 {
     if (cast && cast->stream) {
@@ -244,9 +245,7 @@ static void begin_cast(struct cast *cast, struct kwin *kwin, const char *monitor
 // At scale 1, since KWin 5 multiplies the size by the scale and KWin 6.3 does not.
 static void add_virtual(struct kwin *kwin)
 {
-    int index = kwin->shown == &kwin->virtuals[0];
-    struct cast *cast = kwin->coming = &kwin->virtuals[index];
-    snprintf(cast->suffix, sizeof cast->suffix, "punktd-%.32s-%d", kwin->setup.instance, index + 1);
+    struct cast *cast = kwin->coming = &kwin->virtuals[kwin->shown == &kwin->virtuals[0]];
     cast->size = kwin->mode.size;
     begin_cast(cast, kwin, VIRTUAL,
                zkde_screencast_unstable_v1_stream_virtual_output(
@@ -410,6 +409,9 @@ static void *create(const struct session_setup *setup)
     struct kwin *kwin = NEW(struct kwin);
     struct error error;
     kwin->setup = *setup;
+    for (int i = 0; i < 2; i++)
+        snprintf(kwin->virtuals[i].suffix, sizeof kwin->virtuals[i].suffix,
+                 OUTPUT_PREFIX "%.32s-%d", setup->instance, i + 1);
     kwin->connection = wayland_connect(setup->loop, setup->address.wayland, &events, kwin, &error);
     if (!kwin->connection)
         on_lost(kwin, error.text);
