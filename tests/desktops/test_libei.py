@@ -2,14 +2,40 @@
 
 import subprocess
 
+import numpy as np
 import pytest
 
+from desktops.screen import Screen, distance
 from desktops.sessions import SIZE, Session
 from harness import PUNKTD, wait_until
 
 KEY_A, KEY_Y, KEY_SHIFT, KEY_RIGHT_CONTROL = 30, 21, 42, 97
 CONNECTED = "input goes through libei"
 LAYOUT = ["dconf", "write", "/org/gnome/desktop/input-sources/sources", "[('xkb', 'de')]"]
+
+
+@pytest.fixture(autouse=True)
+def libei():
+    if "libei" not in subprocess.check_output(["ldd", PUNKTD], text=True):
+        pytest.skip("needs libei")
+
+
+def tip(picture):
+    """Of the cursor, on a plain background."""
+    rows, columns = np.nonzero(np.abs(picture.y.astype(int) - int(picture.y[-1, 0])) > 40)
+    return (columns.min(), rows.min()) if rows.size else (0, 0)
+
+
+def test_the_pointer_finds_the_viewers_monitor_among_two_of_one_size():
+    with Session("mutter", ["--no-x11", *["--monitor", "320x240"] * 2]) as session:
+        daemon = session.start_daemon(env={"PUNKTD_DEBUG": 1})
+        first, second = Screen(session.join(daemon)), Screen(session.join(daemon))
+        second.viewer.send("settings", monitor="Meta-1")
+        daemon.wait_for(lambda status: len(status["streams"]) == 2)
+        daemon.wait_for_log(CONNECTED)
+        for screen, place in [(second, (80, 30)), (first, (200, 100)), (second, (40, 150))]:
+            screen.wait_for(
+                lambda picture: screen.point(*place) or distance(tip(picture), place) <= 2, tip)
 
 
 def test_a_key_that_is_down_while_the_keymap_changes_is_released():
@@ -20,8 +46,6 @@ def test_a_key_that_is_down_while_the_keymap_changes_is_released():
         window.wait_for("key", code=KEY_RIGHT_CONTROL)
         return window.events("key")[0]["text"] == text
 
-    if "libei" not in subprocess.check_output(["ldd", PUNKTD], text=True):
-        pytest.skip("needs libei")
     with Session("gnome", ["--no-x11", "--monitor", "{}x{}".format(*SIZE)]) as session:
         daemon = session.start_daemon(env={"PUNKTD_DEBUG": 1})
         viewer = session.join(daemon)
