@@ -8,7 +8,7 @@ import {Transfer, startTransfers} from "./transfer.js";
 
 /** @typedef {{name: string, size: number}} HostFile */
 
-const UNITS = ["bytes", "kB", "MB", "GB", "TB"];
+const UNITS = ["B", "kB", "MB", "GB", "TB"];
 
 /** Why files cannot be sent now, or "". */
 let obstacle = "There is no connection";

@@ -24,11 +24,11 @@ const NOTICES = {
     full: {tone: "patient", title: "Too many viewers", offers: "retry",
            text: "This page gets in when one of them leaves."},
     noToken: {tone: "patient", title: "This desktop needs its link", offers: "link",
-              text: "Open it once, and choose People, Remember: a bookmark then works. If the "
-                  + "desktop is yours, this prints the link on the host:", code: "punktd link"},
+              text: "A bookmark works once you have chosen Remember under People. If the desktop "
+                  + "is yours, this prints the link on the host:", code: "punktd link"},
     wrongToken: {tone: "stuck", title: "This link does not work", offers: "link",
                  text: "It may be cut short, expired, replaced or withdrawn. Get a "
-                     + "new one from where this one came."},
+                     + "new one from whoever gave it to you."},
     rotated: {tone: "stuck", title: "This link has been replaced", offers: "link",
               text: "To get the new one, run this on the host:", code: "punktd link"},
     revoked: {tone: "stuck", title: "Your access has ended", offers: "link",

@@ -109,8 +109,8 @@ function showAccess({name, owner, remembered, expires}) {
     element("remember-form").hidden = remembered;
     element("forget").hidden = !remembered;
     element("remember-text").textContent = (remembered
-        ? `This browser is remembered as “${name}”, so a bookmark opens the desktop.`
-        : "If this device is yours, have it remembered: a bookmark then opens the desktop.") + until;
+        ? `It is remembered as “${name}”, so a bookmark opens the desktop.`
+        : "If it is yours, have it remembered: a bookmark then opens the desktop.") + until;
     offerPanel("people", true);
 }
 
