@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pytest
 
+from desktops.kwin import KWinSession
 from desktops.screen import LEFT, MIDDLE, RIGHT, Screen, colour, distance
 from desktops.sessions import SIZE, Session
 from harness import TIMEOUT, wait_until
@@ -14,7 +15,7 @@ from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard, Frame
 from remote_desktop import REPEAT_DELAY
 
-KINDS = ["mutter", "gnome", "sway", "x11"]
+KINDS = ["mutter", "gnome", "sway", "x11", "kwin"]
 QUARTERS = [colour(255, 0, 0), colour(0, 255, 0), colour(0, 0, 255), colour(255, 255, 255)]
 KEY_ENTER, KEY_A, KEY_SHIFT, KEY_RIGHT_CONTROL = 28, 30, 42, 97
 SAMPLE = "naïve 日本 🙂"
@@ -73,6 +74,10 @@ class Scene:
         self.wait_for_window(width, height, scale)
 
 
+def start(kind, *arguments):
+    return KWinSession() if kind == "kwin" else Session(kind, *arguments)
+
+
 def corners(picture):
     """The colours in the picture's corners, and then around its middle."""
     width, height = picture.size
@@ -83,7 +88,7 @@ def corners(picture):
 
 @pytest.fixture(scope="module", params=KINDS)
 def shared_scene(request):
-    with Session(request.param) as session:
+    with start(request.param) as session:
         try:
             yield Scene(session)
         except AssertionError:
@@ -184,7 +189,7 @@ def test_clicks_at_scale_2(scene):
 @retried
 def test_a_killed_compositor_is_shown_within_a_second_of_its_return(kind):
     # With a monitor of its own, GNOME Shell's start does not depend on punktd.
-    with Session(kind, ["--no-x11", *["--monitor", "640x480"] * (kind == "gnome")]) as session:
+    with start(kind, ["--no-x11", *["--monitor", "640x480"] * (kind == "gnome")]) as session:
         daemon = session.start_daemon()
         viewer = session.join(daemon, width=SIZE[0], height=SIZE[1])
         viewer.wait_for(Frame)
