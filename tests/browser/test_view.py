@@ -125,6 +125,10 @@ def test_fingers_and_a_phones_keyboard(chromium, open_view):
     assert page.terminal.take_click() == (0, pytest.approx(((300 - left) / 2, (250 - top) / 2),
                                                            abs=2))
 
+    chromium.resize(320, 240, phone=True)
+    wait_until(lambda: page.box("#sound")[0] >= 0 and sum(page.box("#full-screen")[::2]) <= 320,
+               "every button to fit a narrow screen")
+
 
 def test_the_browser_draws_the_pointer_unless_it_has_none(chromium, open_view):
     def costs_nothing():

@@ -58,7 +58,7 @@ export class Stage {
     #centre = {x: 0.5, y: 0.5};
 
     // The last that was touched, where the text is likely to go.
-    #touched = this.#centre;
+    #touched = {x: 0.5, y: 0};
     // The room's height without a phone's keyboard, while that is open.
     #fullHeight = 0;
     #lastRoom = new DOMRect();

@@ -47,7 +47,7 @@ export class Toolbar {
         if (!state)
             return;
         element("viewers").hidden = state.viewers < 2;
-        element("viewers").textContent = `${state.viewers} viewers`;
+        element("viewer-count").textContent = String(state.viewers);
         offerPanel("clipboard", state.clipboard);
         element("lock").hidden = !state.input || !matchMedia("(any-pointer: fine)").matches;
         if (appears)
