@@ -303,6 +303,30 @@ TEST(a_compositor_that_hangs_costs_bounded_memory_and_no_release)
     assert_true(send_event(INPUT_KEY, 30, false));
 }
 
+TEST(a_compositor_that_leaves_is_not_connected_to_again)
+{
+    for (int writes_first = 0; writes_first < 2; writes_first++) {
+        if (writes_first)
+            stop(NULL);
+        start("mutter default seat");
+        send_event(INPUT_KEY, 29, true);
+        expect("+29 ");
+        struct eis_client *client = eis_seat_get_client(rig.seat);
+        if (!writes_first) {
+            replace(&rig.keyboard, 0);
+            while (sd_event_run(rig.loop, 0) > 0)
+                continue;
+        }
+        eis_client_disconnect(client);
+        send_event(INPUT_KEY, 30, true);
+        send_event(INPUT_KEY, 31, true);
+        for (int64_t until = clock_now() + 30 * SECOND; !rig.log[0] && clock_now() < until;)
+            settle();
+        expect("fallback30 fallback31 ");
+        assert_int_equal(rig.connections, 1);
+    }
+}
+
 #define CASE(name) cmocka_unit_test_teardown(name, stop)
 
 int main(int argc, char **argv)
@@ -313,6 +337,7 @@ int main(int argc, char **argv)
         CASE(a_click_on_its_way_to_a_replaced_device_lands_in_its_place),
         CASE(a_key_that_is_down_on_a_replaced_keyboard_is_released),
         CASE(a_paused_device_holds_up_the_others_only_for_a_while_and_gets_its_releases),
+        CASE(a_compositor_that_leaves_is_not_connected_to_again),
         CASE(the_two_channels_wait_for_each_other),
         CASE(a_compositor_that_hangs_costs_bounded_memory_and_no_release),
     };

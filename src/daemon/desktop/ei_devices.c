@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/timer.h"
 #include "picture/rect.h"
 
 // For applications to hear that the seat has got a touchscreen.
@@ -21,6 +22,7 @@ enum {
 struct ei_devices {
     struct ei *ei;
     sd_event_source *source;
+    struct timer wake;
     const struct ei_devices_events *events;
     void *data;
 
@@ -173,11 +175,25 @@ void ei_devices_send(struct ei_devices *devices, struct ei_device *device,
     ei_device_frame(device, ei_now(devices->ei));
 }
 
+// When a write fails, libei queues its events with nothing to wake the loop, and takes no ping.
+static bool notice_disconnect(struct ei_devices *devices)
+{
+    struct ei_event *event = ei_peek_event(devices->ei);
+    if (!event)
+        return false;
+    ei_event_unref(event);
+    timer_start(&devices->wake, 0);
+    return true;
+}
+
 void ei_devices_ping(struct ei_devices *devices)
 {
+    if (notice_disconnect(devices))
+        return;
     struct ei_ping *ping = ei_new_ping(devices->ei);
     ei_ping(ping);
     ei_ping_unref(ping);
+    notice_disconnect(devices);
 }
 
 static void add_seat(struct ei_devices *devices, struct ei_seat *seat)
@@ -243,7 +259,7 @@ static void handle(struct ei_devices *devices, struct ei_event *event)
         devices->events->answered(devices->data);
 }
 
-static int on_io(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t flags, void *data)
+static void dispatch(void *data)
 {
     struct ei_devices *devices = data;
     bool is_disconnected = false;
@@ -253,6 +269,11 @@ static int on_io(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t 
         handle(devices, event);
     }
     devices->events->dispatched(devices->data, is_disconnected);
+}
+
+static int on_io(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t flags, void *data)
+{
+    dispatch(data);
     return 0;
 }
 
@@ -272,6 +293,7 @@ struct ei_devices *ei_devices_create(sd_event *loop, int fd, const struct ei_dev
         free(devices);
         return NULL;
     }
+    timer_init(&devices->wake, loop, dispatch, devices);
     ei_log_set_handler(devices->ei, on_log);
     ei_log_set_priority(devices->ei, EI_LOG_PRIORITY_WARNING); // below it, keys are logged
     ei_configure_name(devices->ei, "punktd");
@@ -288,6 +310,7 @@ void ei_devices_destroy(struct ei_devices *devices)
     if (!devices)
         return;
     sd_event_source_disable_unref(devices->source);
+    timer_finish(&devices->wake);
     for (int i = 0; i < FINGERS_MAX; i++)
         lift_finger(devices, i);
     for (int i = 0; i < RESUMED_MAX; i++)

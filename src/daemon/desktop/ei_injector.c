@@ -5,9 +5,9 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/queue.h>
 
 #include "base/log.h"
+#include "base/queue.h"
 #include "base/timer.h"
 #include "daemon/desktop/bus.h"
 #include "daemon/desktop/ei_devices.h"
@@ -27,16 +27,16 @@ enum {
 enum state {
     STATE_CONNECTING,
     STATE_CONNECTED,
-    STATE_STUCK, // something is held on a device that has gone: only a disconnect releases it
+    STATE_STUCK,   // something is held on a device that has gone: only a disconnect releases it
+    STATE_LEAVING, // for that reason, once the compositor has shown that it is not leaving itself
     STATE_WITHOUT_LIBEI,
 };
 
 struct entry {
-    TAILQ_ENTRY(entry) link;
+    struct queue_item item;
     struct input_event event;
     struct ei_monitor monitor;
 };
-TAILQ_HEAD(entries, entry);
 
 struct ei_injector {
     struct injector base;
@@ -45,9 +45,8 @@ struct ei_injector {
     sd_bus_slot *request;
     struct ei_devices *devices;
 
-    struct entries waiting, unanswered;
-    struct entries owed; // releases for a device that was missing
-    int entry_count;
+    struct queue waiting, unanswered;
+    struct queue owed; // releases for a device that was missing
     bool has_warned;
     struct ei_device *device; // that the unanswered went to
     int pings, spare_pings;   // the spare ones are the oldest, and belong to no event
@@ -75,33 +74,28 @@ static struct ei_device **holder_of(struct ei_injector *injector, const struct i
     return &injector->held[event->code + (event->kind == INPUT_TOUCH ? KEY_CNT : 0)];
 }
 
-static struct entry *new_entry(struct ei_injector *injector, const struct input_event *event)
+static struct entry *add_entry(struct queue *queue, const struct input_event *event)
 {
     struct entry *entry = NEW(struct entry);
     entry->event = *event;
-    injector->entry_count++;
+    queue_push(queue, &entry->item, 0);
     return entry;
 }
 
-static void drop_first(struct ei_injector *injector, struct entries *entries)
+static struct entry *first_of(const struct queue *queue)
 {
-    struct entry *entry = TAILQ_FIRST(entries);
-    TAILQ_REMOVE(entries, entry, link);
-    injector->entry_count--;
-    free(entry);
+    return (struct entry *)queue->first;
 }
 
-static void move_first(struct entries *from, struct entries *to)
+// Moves all of `entries` ahead of those that wait.
+static void put_back(struct ei_injector *injector, struct queue *entries)
 {
-    struct entry *entry = TAILQ_FIRST(from);
-    TAILQ_REMOVE(from, entry, link);
-    TAILQ_INSERT_TAIL(to, entry, link);
-}
-
-static void put_back(struct ei_injector *injector, struct entries *entries)
-{
-    TAILQ_CONCAT(entries, &injector->waiting, link);
-    TAILQ_CONCAT(&injector->waiting, entries, link);
+    if (!entries->count)
+        return;
+    while (injector->waiting.count)
+        queue_push(entries, queue_pop(&injector->waiting), 0);
+    injector->waiting = *entries;
+    *entries = (struct queue){0};
 }
 
 static void ping(struct ei_injector *injector)
@@ -116,17 +110,17 @@ static void replace_keysym(struct ei_injector *injector)
     if (injector->setup.layout)
         keysyms_set_layout(ei_devices_keysyms(injector->devices), *injector->setup.layout);
     int count = keysyms_translate(ei_devices_keysyms(injector->devices), &injector->chord,
-                                  &TAILQ_FIRST(&injector->waiting)->event, keys);
-    drop_first(injector, &injector->waiting);
-    while (count > 0) {
-        struct entry *entry = new_entry(injector, &keys[--count]);
-        TAILQ_INSERT_HEAD(&injector->waiting, entry, link);
-    }
+                                  &first_of(&injector->waiting)->event, keys);
+    free(queue_pop(&injector->waiting));
+    struct queue entries = {0};
+    for (int i = 0; i < count; i++)
+        add_entry(&entries, &keys[i]);
+    put_back(injector, &entries);
 }
 
 static void send_first(struct ei_injector *injector, struct ei_device *device)
 {
-    const struct entry *entry = TAILQ_FIRST(&injector->waiting);
+    const struct entry *entry = first_of(&injector->waiting);
     struct input_event event = entry->event;
     if (event.kind == INPUT_POINTER_TO || event.kind == INPUT_TOUCH) {
         event.x /= max_int(entry->monitor.area.width, 1);
@@ -135,7 +129,7 @@ static void send_first(struct ei_injector *injector, struct ei_device *device)
     ei_devices_send(injector->devices, device, &event, &entry->monitor);
     keysyms_follow(ei_devices_keysyms(injector->devices), &event);
     injector->device = device;
-    move_first(&injector->waiting, &injector->unanswered);
+    queue_push(&injector->unanswered, queue_pop(&injector->waiting), 0);
     ping(injector);
 }
 
@@ -155,7 +149,7 @@ static bool has_waited_for_device(struct ei_injector *injector)
 
 static bool give_up_first(struct ei_injector *injector)
 {
-    const struct input_event *event = &TAILQ_FIRST(&injector->waiting)->event;
+    const struct input_event *event = &first_of(&injector->waiting)->event;
     if (!(injector->missing_kinds & 1U << event->kind) && !has_waited_for_device(injector))
         return false;
     injector->missing_kinds |= 1U << event->kind;
@@ -164,9 +158,9 @@ static bool give_up_first(struct ei_injector *injector)
         replace_keysym(injector);
     } else if (holder && *holder && !event->pressed) {
         *holder = NULL;
-        move_first(&injector->waiting, &injector->owed);
+        queue_push(&injector->owed, queue_pop(&injector->waiting), 0);
     } else {
-        drop_first(injector, &injector->waiting);
+        free(queue_pop(&injector->waiting));
     }
     return true;
 }
@@ -174,9 +168,9 @@ static bool give_up_first(struct ei_injector *injector)
 // Returns false if it has to wait.
 static bool handle_first(struct ei_injector *injector)
 {
-    const struct input_event *event = &TAILQ_FIRST(&injector->waiting)->event;
+    const struct input_event *event = &first_of(&injector->waiting)->event;
     struct injector *fallback = injector->setup.fallback;
-    bool is_idle = TAILQ_EMPTY(&injector->unanswered);
+    bool is_idle = injector->unanswered.count == 0;
     if (injector->state == STATE_WITHOUT_LIBEI ||
         injector->setup.fallback_kinds & 1U << event->kind) {
         if (!is_idle)
@@ -185,7 +179,7 @@ static bool handle_first(struct ei_injector *injector)
             keysyms_follow(ei_devices_keysyms(injector->devices), event);
         if (fallback->type->kinds & ~fallback->lacks & 1U << event->kind)
             fallback->type->send(fallback, event);
-        drop_first(injector, &injector->waiting);
+        free(queue_pop(&injector->waiting));
         return true;
     }
     if (injector->setup.is_busy(injector->setup.data)) {
@@ -210,9 +204,9 @@ static void send_some(void *data)
     struct ei_injector *injector = data;
     if (injector->state != STATE_CONNECTED && injector->state != STATE_WITHOUT_LIBEI)
         return;
-    while (!TAILQ_EMPTY(&injector->waiting) && handle_first(injector))
+    while (injector->waiting.count > 0 && handle_first(injector))
         injector->missing_since = 0;
-    injector->has_warned &= injector->entry_count > 0;
+    injector->has_warned &= injector->waiting.count > 0;
 }
 
 static int on_retry(UNUSED sd_event_source *source, void *data)
@@ -228,17 +222,16 @@ static bool send_event(struct injector *base, const struct input_event *event)
     struct injector *fallback = injector->setup.fallback;
     if (injector->state == STATE_WITHOUT_LIBEI)
         return fallback->type->send(fallback, event);
-    struct entry *entry = TAILQ_LAST(&injector->waiting, entries);
+    struct entry *entry = (struct entry *)injector->waiting.last;
     bool follows_its_kind = entry && entry->event.kind == event->kind;
     if (follows_its_kind && event->kind == INPUT_POINTER_TO) {
         entry->event = *event;
     } else if (follows_its_kind && event->kind == INPUT_POINTER_BY) {
         entry->event.x += event->x;
         entry->event.y += event->y;
-    } else if (injector->entry_count < WAITING_MAX ||
+    } else if (injector->waiting.count < WAITING_MAX ||
                (is_press_or_release(event) && !event->pressed)) {
-        entry = new_entry(injector, event);
-        TAILQ_INSERT_TAIL(&injector->waiting, entry, link);
+        entry = add_entry(&injector->waiting, event);
     } else {
         if (!injector->has_warned)
             log_warning("the desktop does not keep up with the input: some is left out");
@@ -260,11 +253,13 @@ static void on_answered(void *data)
         injector->spare_pings--;
         return;
     }
-    const struct input_event *event = &TAILQ_FIRST(&injector->unanswered)->event;
+    if (injector->unanswered.count == 0) // it is leaving
+        return;
+    const struct input_event *event = &first_of(&injector->unanswered)->event;
     struct ei_device **holder = holder_of(injector, event);
     if (holder)
         *holder = event->pressed ? injector->device : NULL;
-    drop_first(injector, &injector->unanswered);
+    free(queue_pop(&injector->unanswered));
 }
 
 // KWin takes a key's release from the device that follows. Mutter 48 never lets go of it, and
@@ -325,13 +320,17 @@ static void do_without_libei(struct ei_injector *injector, const char *reason)
 
 static void request_socket(struct ei_injector *injector);
 
-// A disconnect is how a session's end begins, so it is left to the session to tell why.
+// A disconnect is how a session's end begins, so it is left to the session to tell why: a restart
+// would undo the user's "Stop sharing".
 static void on_dispatched(void *data, bool is_disconnected)
 {
     struct ei_injector *injector = data;
     if (is_disconnected) {
         do_without_libei(injector, "the desktop has disconnected");
     } else if (injector->state == STATE_STUCK) {
+        injector->state = STATE_LEAVING;
+        ping(injector);
+    } else if (injector->state == STATE_LEAVING && injector->pings == 0) {
         disconnect(injector, STATE_CONNECTING);
         if (injector->setup.restart)
             injector->setup.restart(injector->setup.data);
@@ -375,8 +374,8 @@ static void destroy(struct injector *base)
     struct ei_injector *injector = (struct ei_injector *)base;
     disconnect(injector, STATE_WITHOUT_LIBEI);
     put_back(injector, &injector->owed);
-    while (!TAILQ_EMPTY(&injector->waiting))
-        drop_first(injector, &injector->waiting);
+    while (injector->waiting.count > 0)
+        free(queue_pop(&injector->waiting));
     injector->setup.fallback->type->destroy(injector->setup.fallback);
     sd_bus_slot_unref(injector->request);
     sd_event_source_disable_unref(injector->retry);
@@ -390,9 +389,6 @@ struct injector *ei_injector_create(const struct ei_setup *setup)
     struct ei_injector *injector = NEW(struct ei_injector);
     injector->base.type = &type;
     injector->setup = *setup;
-    TAILQ_INIT(&injector->waiting);
-    TAILQ_INIT(&injector->unanswered);
-    TAILQ_INIT(&injector->owed);
     timer_init(&injector->poll, setup->loop, send_some, injector);
     if (sd_event_add_post(setup->loop, &injector->retry, on_retry, injector) < 0)
         abort();
