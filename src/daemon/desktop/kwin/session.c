@@ -29,7 +29,7 @@ struct cast {
     struct zkde_screencast_stream_unstable_v1 *stream; // NULL: there is no cast
     monitor_name monitor;
     uint32_t node;
-    char suffix[48];  // of a virtual output's name; else empty
+    char suffix[64];  // of a virtual output's name; else empty
     struct size size; // likewise
 };
 
