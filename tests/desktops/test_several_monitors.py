@@ -11,7 +11,7 @@ from desktops.sessions import Session
 from harness import wait_until
 from harness.processes import descendants, is_alive, name
 from harness.viewer import Frame, Viewer
-from remote_desktop import keep_devices, private_bus
+from remote_desktop import DISPLAY_CONFIG, keep_devices, private_bus
 
 FIRST, SECOND = (320, 200), (480, 272)
 KEY_RIGHT_CONTROL = 97
@@ -67,6 +67,16 @@ def wait_for_cursor(viewer, x, y):
     screen.wait_for(lambda picture: np.ptp(picture.y[y:y + 16, x:x + 16]) > 100)
 
 
+def turn_on(bus, *names):
+    """These monitors of Mutter's, from left to right, and no other."""
+    display = bus.get_object(DISPLAY_CONFIG, "/" + DISPLAY_CONFIG.replace(".", "/"))
+    serial, found, *_ = display.GetCurrentState(dbus_interface=DISPLAY_CONFIG)
+    modes = {connector: mode for (connector, *_), [mode], _ in found}
+    layout = [(sum(modes[left][1] for left in names[:index]), 0, 1, 0, index == 0,
+               [(each, modes[each][0], {})]) for index, each in enumerate(names)]
+    display.ApplyMonitorsConfig(serial, 1, layout, {}, dbus_interface=DISPLAY_CONFIG)
+
+
 @pytest.mark.parametrize("kind", ["mutter", "sway"])
 def test_two_viewers_see_and_click_on_two_monitors(kind):
     with Session(kind, options(FIRST, SECOND)) as session:
@@ -81,7 +91,16 @@ def test_two_viewers_see_and_click_on_two_monitors(kind):
         assert sorted(sizes) == [FIRST, SECOND] and not second["chosen"]
         names = [first["name"], second["name"]]
 
-        two.send("settings", monitor=names[1])
+        if kind == "mutter":  # sway 1.7 cannot turn a headless output off
+            with private_bus(session.desktop) as bus:
+                turn_on(bus, names[0])
+                two.wait_for("monitors", list=[])
+                two.send("settings", monitor=names[1])
+                two.sync()
+                assert shown(daemon) == names[:1]
+                turn_on(bus, *names)
+        else:
+            two.send("settings", monitor=names[1])
         wait_for_size(two, sizes[1])
         assert sorted(two.latest["monitors"]["list"]) == sorted(names)
         assert shown(daemon) == sorted(names)

@@ -428,8 +428,12 @@ static void on_engine_started(void *data)
 static void on_open_due(void *data)
 {
     struct screen *screen = data;
-    if (screen->further[0] && !supervisor_source(screen->supervisor))
-        desktop_open_monitor(screen->host->desktop, screen->further);
+    struct host *host = screen->host;
+    if (supervisor_source(screen->supervisor) ||
+        !desktop_has_further_monitor(host->desktop, screen->further))
+        return;
+    state_set(&host->state, screen->index, STATE_WAITING, "waiting for the first picture");
+    desktop_open_monitor(host->desktop, screen->further);
 }
 
 struct screen *screen_create(struct streams *streams)

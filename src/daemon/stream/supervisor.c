@@ -198,7 +198,7 @@ static void become_idle(struct host *host)
         host->config.listen.host[0] || host->config.moonlight_listen.host[0]
             ? "idle: no viewer is connected"
             : "idle: nothing consumes the picture; set [web] listen or [record] path";
-    if (state_set(&host->state, 0, STATE_IDLE, detail))
+    if (state_set(&host->state, 0, STATE_IDLE, detail) && host->state.activity == STATE_IDLE)
         log_info("%s", detail);
 }
 
