@@ -81,7 +81,6 @@ def turn_on(bus, *names):
 def test_two_viewers_see_and_click_on_two_monitors(kind):
     with Session(kind, options(FIRST, SECOND)) as session:
         daemon = session.start_daemon(capture={"size": None})
-        window = session.open_window()
         one, two = session.join(daemon), session.join(daemon)
         for viewer in one, two:
             viewer.wait_for(Frame)
@@ -90,6 +89,12 @@ def test_two_viewers_see_and_click_on_two_monitors(kind):
         sizes = [(each["width"], each["height"]) for each in (first, second)]
         assert sorted(sizes) == [FIRST, SECOND] and not second["chosen"]
         names = [first["name"], second["name"]]
+
+        offer = two.latest.get("monitors") or two.wait_for("monitors")
+        assert (sorted(offer["list"]), offer["shown"]) == (sorted(names), names[0])
+        Screen(one).click(40, 50)  # sway opens windows where the last click was
+        one.sync()
+        window = session.open_window()
 
         if kind == "mutter":  # sway 1.7 cannot turn a headless output off
             with private_bus(session.desktop) as bus:
@@ -102,7 +107,6 @@ def test_two_viewers_see_and_click_on_two_monitors(kind):
         else:
             two.send("settings", monitor=names[1])
         wait_for_size(two, sizes[1])
-        assert sorted(two.latest["monitors"]["list"]) == sorted(names)
         assert shown(daemon) == sorted(names)
 
         # The window is on the first monitor, and the second shows nothing but the cursor.
@@ -174,8 +178,8 @@ def test_doctor_and_monitors_say_what_they_find_with_no_daemon():
         return session.desktop.run([session.desktop.punktd, *words], NO_DRIVERS, 120)
 
     with Session("sway", options(FIRST, SECOND)) as session:
-        assert [line.split()[:3] for line in punktd("monitors").stdout.splitlines()] == [
-            ["*", "HEADLESS-1", "320x200"], ["HEADLESS-2", "480x272", "at"]]
+        assert sorted(re.findall(r"(?m)^(.) (\S+) +(\d+x\d+)", punktd("monitors").stdout)) == [
+            (" ", "HEADLESS-2", "480x272"), ("*", "HEADLESS-1", "320x200")]
         found = dict(re.findall(r"(?m)^  ok +(picture|input|clipboard|resizing) +(.*)",
                                 punktd("doctor").stdout))
         assert len(found) == 4 and "copy" in found["picture"], found

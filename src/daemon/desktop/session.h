@@ -28,8 +28,8 @@ struct desktop_facts {
     struct monitor_info monitors[MONITORS_MAX];
 };
 
-// The monitor of this name, or for `auto` the primary one or else the first, or for `virtual` the
-// first virtual one. If there is none, the error says what is waited for.
+// The monitor of this name, or for `auto` the primary one or else the first by name, or for
+// `virtual` the first virtual one. If there is none, the error says what is waited for.
 const struct monitor_info *desktop_facts_find(const struct desktop_facts *facts, const char *name,
                                               struct error *error);
 
