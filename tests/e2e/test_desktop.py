@@ -155,7 +155,10 @@ def test_run_starts_a_desktop_and_says_where_it_records(bare_desktop):
 
 
 def test_run_serves_a_desktop_to_the_link_and_records_nothing(bare_desktop, join):
-    run = start_run(bare_desktop, "[capture]\nsize = 320x240\n[web]\nlisten = 0\n", "mutter")
+    best = bare_desktop.run([SCRIPT, "--sessions"]).stdout.split()[0]
+    if bare_desktop.run([ROOT / "scripts/packages", "list", "desktop", best]).returncode:
+        pytest.skip(f"it would install {best}")
+    run = start_run(bare_desktop, "[capture]\nsize = 320x240\n[web]\nlisten = 0\n")
     wait_until(lambda: "listening for viewers" in run.log.read_text(), "the server")
     hint = re.search(r"To get the link to the desktop: (.*)", run.log.read_text())[1]
     viewer = join(bare_desktop.run(hint.split()).stdout.strip())
@@ -163,6 +166,7 @@ def test_run_serves_a_desktop_to_the_link_and_records_nothing(bare_desktop, join
     viewer.wait_for_state(state="streaming", input=True, clipboard=True, resize=True)
     press_ctrl_c(run)
     assert viewer.pictures()[0].size == (320, 240)
+    assert f"{best} is ready" in (bare_desktop.folder / "desktop.log").read_text()
     assert not list(bare_desktop.folder.glob("*.h264"))
 
 
