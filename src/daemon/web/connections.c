@@ -11,7 +11,7 @@
 #define HELLO_PATIENCE (5 * SECOND)
 // For TLS, a request and its response.
 #define HTTP_PATIENCE (10 * SECOND)
-#define LINGER (2 * SECOND)
+#define LINGER (5 * SECOND)
 
 struct connection {
     struct connections *all;

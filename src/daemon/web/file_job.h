@@ -50,5 +50,5 @@ void file_job_put(struct file_job *job, const uint8_t *bytes, size_t size);
 // For a download. Returns how many bytes there were.
 size_t file_job_take(struct file_job *job, uint8_t *bytes, size_t most);
 
-// Before the daemon exits: gives the released ones a second to clean up.
+// Before the daemon exits: gives the released ones about 2 s to clean up.
 void file_jobs_finish(void);

@@ -12,6 +12,7 @@ const UNITS = ["B", "kB", "MB", "GB", "TB"];
 
 /** Why files cannot be sent now, or "". */
 let obstacle = "There is no connection";
+let listed = "";
 
 /** @param {number} bytes */
 function describeSize(bytes) {
@@ -83,7 +84,10 @@ function fileRow(file) {
 
 /** @param {{files?: HostFile[], folder?: string, more?: number, detail?: string}} listing */
 function showListing({files = [], folder, more, detail}) {
-    element("host-files").replaceChildren(...files.map(fileRow));
+    const list = element("host-files"), content = JSON.stringify(files);
+    if (content !== listed) // new rows would lose the focus, or a click that has begun
+        list.replaceChildren(...files.map(fileRow));
+    listed = content;
     element("folder").textContent = detail ? `Failed: ${detail}`
         : !files.length ? `There is no file in ${folder}.`
         : `In ${folder}, newest first${more ? `, without the ${more} oldest` : ""}:`;
