@@ -72,10 +72,12 @@ def test_the_microphone_is_heard_on_the_desktop_while_its_button_is_on(desktop, 
     with contextlib.closing(SpeakingChromium()) as browser:
         browser.before_pages(WATCH_TRACKS)
         page = view_producer(browser)
+        # These move the toolbar's buttons, and the first brings a toast of its own.
+        wait_until(lambda: page.box("#view-only") and page.box("#people"), "the whole toolbar")
         browser.permit("microphone", "denied")
         page.use_tool("#microphone")
-        wait_until(lambda: "does not let this page" in page.text("#toast"), "the refusal")
-        browser.evaluate("() => { tracks.length = 0; }")
+        wait_until(lambda: "does not let this page" in page.text("#toast"),
+                   lambda: f"the refusal, not {page.text('#toast')}")
 
         browser.permit("microphone")
         page.use_tool("#microphone")

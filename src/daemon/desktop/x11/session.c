@@ -130,11 +130,12 @@ static const struct clipboard_type clipboard_type = {
 static void take_types(struct x11_session *session, const struct x11_message *message)
 {
     // Each has a letter and a NUL at least.
-    AUTO_FREE const char **types = allocate((message->size / 2 + 1) * sizeof *types);
+    const char **types = allocate((message->size / 2 + 1) * sizeof *types);
     size_t count = 0;
     for (const char *type = message->body; *type; type += strlen(type) + 1)
         types[count++] = type;
     clipboard_changed(&session->clipboard, message->type == AGENT_TYPES ? types : NULL, false);
+    free(types);
 }
 
 static void end(struct x11_session *session, enum session_end how, const char *reason)
