@@ -14,7 +14,7 @@ import websocket
 
 from . import TIMEOUT, video
 
-VIDEO, SOUND, CLIPBOARD = 1, 2, 3
+VIDEO, SOUND, CLIPBOARD, CLIP = 1, 2, 3, 4
 VIDEO_HEADER = struct.Struct("<BB2xI7d")
 
 # The times are the host's, in ms; `received` is on the same clock.
@@ -22,6 +22,7 @@ Frame = namedtuple("Frame", "keyframe seq time drawn arrived painted taken encod
                             "data")
 Sound = namedtuple("Sound", "time data")
 Clipboard = namedtuple("Clipboard", "text")
+Clip = namedtuple("Clip", "is_image data")  # after `focus`, in the place of Clipboard
 Closed = namedtuple("Closed", "code reason")  # 1006: with no close frame
 Response = namedtuple("Response", "status headers body")
 
@@ -72,6 +73,8 @@ def _parse(opcode, data):
         return Frame(bool(flags & 1), *numbers, time.monotonic() * 1000, data[VIDEO_HEADER.size:])
     if data[0] == SOUND:
         return Sound(struct.unpack_from("<d", data, 8)[0], data[16:])
+    if data[0] == CLIP:
+        return Clip(data[1] == 1, data[4:])
     assert data[0] == CLIPBOARD
     return Clipboard(data[1:].decode())
 
@@ -107,7 +110,7 @@ class Viewer:
         self.socket.send_binary(bytes([CLIPBOARD]) + text.encode())
 
     def receive(self):
-        """A Frame, Sound, Clipboard or Closed, or a text message as a dict."""
+        """A Frame, Sound, Clipboard, Clip or Closed, or a text message as a dict."""
         try:
             frame = self.socket.recv_frame()
             while frame.opcode == websocket.ABNF.OPCODE_PING:

@@ -98,10 +98,10 @@ static void start_reading(struct clipboard_backend *base, const char *type)
     close(ends[0]);
 }
 
-static void on_send(void *data, UNUSED struct ext_data_control_source_v1 *source,
-                    UNUSED const char *type, int32_t fd)
+static void on_send(void *data, UNUSED struct ext_data_control_source_v1 *source, const char *type,
+                    int32_t fd)
 {
-    clipboard_send_to(data, fd, 0);
+    clipboard_send_type_to(data, type, fd, 0);
     close(fd);
 }
 
@@ -116,10 +116,13 @@ static void offer(struct clipboard_backend *base, const char *const *types)
     static const struct ext_data_control_source_v1_listener listener = {on_send, on_cancelled};
     struct data_control *control = (struct data_control *)base;
     struct ext_data_control_source_v1 *old = control->source;
-    control->source = ext_data_control_manager_v1_create_data_source(control->manager);
-    ext_data_control_source_v1_add_listener(control->source, &listener, control);
-    for (; *types; types++)
-        ext_data_control_source_v1_offer(control->source, *types);
+    control->source = NULL;
+    if (types) {
+        control->source = ext_data_control_manager_v1_create_data_source(control->manager);
+        ext_data_control_source_v1_add_listener(control->source, &listener, control);
+        for (; *types; types++)
+            ext_data_control_source_v1_offer(control->source, *types);
+    }
     ext_data_control_device_v1_set_selection(control->device, control->source);
     if (old)
         ext_data_control_source_v1_destroy(old);
@@ -150,7 +153,7 @@ const char *data_control_protocol(const struct wayland_display *display)
 struct clipboard_backend *data_control_create(struct wayland_display *display)
 {
     static const struct clipboard_type type = {
-        .offer = offer, .read = start_reading, .destroy = destroy};
+        .offer = offer, .read = start_reading, .destroy = destroy, .can_lend = true};
     static const struct ext_data_control_device_v1_listener listener = {
         on_offer, on_selection, on_finished, on_primary_selection};
     if (!data_control_protocol(display))

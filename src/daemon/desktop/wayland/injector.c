@@ -188,6 +188,11 @@ static bool send_event(struct injector *base, const struct input_event *sent)
     return true;
 }
 
+static bool key_types(struct injector *base, uint32_t key, bool shift, uint32_t character)
+{
+    return keyboard_key_types(((struct wayland_injector *)base)->keyboard, key, shift, character);
+}
+
 // A compositor drops the requests that it has not read when their client hangs up, and sway would
 // then keep a button down.
 static void wait_until_read(struct wayland_display *display)
@@ -230,6 +235,7 @@ struct injector *wayland_injector_create(struct wayland_connection *connection, 
                  1 << INPUT_BUTTON | 1 << INPUT_POINTER_TO | 1 << INPUT_POINTER_BY |
                  1 << INPUT_WHEEL_STEPS | 1 << INPUT_WHEEL_SMOOTH,
         .send = send_event,
+        .key_types = key_types,
         .destroy = destroy};
     struct wayland_display *display = connection->display;
     if (!wayland_injector_is_offered(display)) {

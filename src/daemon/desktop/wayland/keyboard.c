@@ -97,6 +97,20 @@ void keyboard_set_lock(struct keyboard *keyboard, uint32_t key, bool on)
     send_modifiers(keyboard, own_modifiers(keyboard));
 }
 
+bool keyboard_key_types(const struct keyboard *keyboard, uint32_t key, bool shift,
+                        uint32_t character)
+{
+    struct modifier_state own = own_modifiers(keyboard);
+    struct xkb_state *trial = xkb_state_new(keyboard->keymap.desktop);
+    if (!trial)
+        return false;
+    xkb_state_update_mask(trial, shift ? mask_of(keyboard, XKB_MOD_NAME_SHIFT) : 0, 0, own.locked,
+                          0, 0, own.layout);
+    bool types = xkb_state_key_get_utf32(trial, key + XKB_EVDEV_OFFSET) == character;
+    xkb_state_unref(trial);
+    return types;
+}
+
 bool keyboard_learn(struct keyboard *keyboard, xkb_keysym_t keysym)
 {
     struct stroke stroke;

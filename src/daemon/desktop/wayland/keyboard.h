@@ -18,6 +18,10 @@ void keyboard_send_key(struct keyboard *keyboard, uint32_t key, bool pressed);
 // `key` is Caps Lock or Num Lock.
 void keyboard_set_lock(struct keyboard *keyboard, uint32_t key, bool on);
 
+// Whether pressing it would type that character, with the locks as they are.
+bool keyboard_key_types(const struct keyboard *keyboard, uint32_t key, bool shift,
+                        uint32_t character);
+
 // Every application compiles each new keymap, so one change should serve many keysyms: after
 // keyboard_learn has returned true for the next one, call it for those that follow too, until it
 // has done so KEYSYMS_AT_ONCE times.

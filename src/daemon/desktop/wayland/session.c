@@ -36,6 +36,13 @@ static bool is_virtual(const struct wayland_session *session, const struct wayla
     return session->setup.is_headless || strncmp(output->name, "HEADLESS-", 9) == 0;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(((const struct monitor_info *)a)->name,
+                      ((const struct monitor_info *)b)->name);
+}
+
+// Wayland has no primary monitor, and a compositor's own order is that in which they came.
 static void list_monitors(struct wayland_session *session)
 {
     struct desktop_facts *facts = &session->facts;
@@ -53,6 +60,7 @@ static void list_monitors(struct wayland_session *session)
                                   .is_virtual = is_virtual(session, output)};
         TEXT_COPY(monitor->name, output->name);
     }
+    qsort(facts->monitors, facts->monitor_count, sizeof *facts->monitors, compare_names);
     session->setup.events->found(session->setup.data, facts);
 }
 
