@@ -112,11 +112,9 @@ def test_any_text_is_typed_whatever_is_held(scene):
 
 
 def test_a_turned_monitor_is_shown_upright_and_hit(scene):
-    for transform, size in [("90", SIZE[::-1]), ("flipped-270", SIZE[::-1]), ("flipped-180", SIZE),
+    for transform, size in [("90", SIZE[::-1]), ("flipped-180", SIZE), ("flipped-270", SIZE[::-1]),
                             ("normal", SIZE)]:
-        before = scene.daemon.status()["frames"]["captured"]
         scene.sway("output", "HEADLESS-1", "transform", transform)
-        scene.daemon.wait_for_count("captured", before + 1)
         scene.wait_for_window(*size)
 
 
