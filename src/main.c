@@ -14,7 +14,7 @@
 static struct config_origin origin_of(const struct invocation *invocation)
 {
     return (struct config_origin){invocation->config_path, invocation->record_path,
-                                  invocation->instance};
+                                  invocation->instance, invocation->settings};
 }
 
 static int command_run(const struct invocation *invocation)
@@ -49,10 +49,14 @@ enum option_bit {
     OPTION_FOR = 1 << 6,
     OPTION_FROM = 1 << 7,
     OPTION_EXPIRES = 1 << 8,
+    OPTION_SET = 1 << 9,
+    OPTIONS_OF_SETTINGS = OPTION_CONFIG | OPTION_SET,
+    TAKES_PATH = 1 << 10, // no option, but a last operand that may be left out
 };
 
 static const struct option options[] = {
     {"config", required_argument, NULL, OPTION_CONFIG},
+    {"set", required_argument, NULL, OPTION_SET},
     {"record", required_argument, NULL, OPTION_RECORD},
     {"name", required_argument, NULL, OPTION_NAME},
     {"json", no_argument, NULL, OPTION_JSON},
@@ -73,25 +77,29 @@ static const struct command {
     int (*run)(const struct invocation *invocation);
     const char *help; // NULL: not for users
 } commands[] = {
-    {"", NULL, OPTION_CONFIG | OPTION_RECORD, command_run, "with no command, run the daemon"},
-    {"check", NULL, OPTION_CONFIG | OPTION_RECORD, command_check,
+    {"", NULL, OPTIONS_OF_SETTINGS | OPTION_RECORD, command_run, "with no command, run the daemon"},
+    {"check", NULL, OPTIONS_OF_SETTINGS | OPTION_RECORD, command_check,
      "print the effective settings, as a config file"},
     {"status", NULL, OPTION_JSON, command_status, "say what the running daemon is doing, and why"},
+    {"list", NULL, OPTION_JSON, command_list, "list the daemons that are running"},
     {"link", NULL, OPTION_VIEW_ONLY | OPTION_ROTATE | OPTION_FOR | OPTION_EXPIRES, command_link,
      "print the link that opens the desktop in a browser"},
     {"pair", "PIN", OPTION_FOR | OPTION_FROM, command_pair,
      "pair with the Moonlight client that shows this PIN"},
     {"clients", NULL, OPTION_JSON, command_clients, "list the devices and links that have access"},
     {"revoke", "NAME", 0, command_revoke, "end a device's or a link's access"},
+    {"record", "start|stop", TAKES_PATH, command_record, "start a recording, or end it"},
+    {"replay", NULL, TAKES_PATH, command_replay, "save the last seconds, as [record] replay says"},
     {"keyframe", NULL, 0, command_keyframe, "have it send a keyframe"},
     {"bitrate", "RATE", 0, command_bitrate, "change its bitrate, for example to 8M"},
     {"reload", NULL, 0, command_reload, "have it read its settings again, as SIGHUP does"},
     {"forget", NULL, 0, command_forget, "forget the portal's permission, and ask again"},
-    {"monitors", NULL, OPTION_CONFIG | OPTION_JSON, command_monitors,
+    {"monitors", NULL, OPTIONS_OF_SETTINGS | OPTION_JSON, command_monitors,
      "list the monitors that [capture] monitor can name"},
-    {"doctor", NULL, OPTION_CONFIG, command_doctor,
+    {"doctor", NULL, OPTIONS_OF_SETTINGS, command_doctor,
      "try every route and encoder, and say what to mend"},
-    {"bench", NULL, OPTION_CONFIG, command_bench, "time every route and encoder that works here"},
+    {"bench", NULL, OPTIONS_OF_SETTINGS, command_bench,
+     "time every route and encoder that works here"},
     {"engine", NULL, 0, command_engine, NULL},
     {LAUNCHER_COMMAND, NULL, 0, command_run_app, NULL},
 };
@@ -103,16 +111,18 @@ static void print_help(void)
     for (const struct command *command = commands; command < commands + ARRAY_SIZE(commands);
          command++) {
         char usage[32];
-        snprintf(usage, sizeof usage, "%s %s", command->name,
-                 command->operand ? command->operand : "");
+        snprintf(usage, sizeof usage, "%s%s%s%s", command->name, command->operand ? " " : "",
+                 command->operand ? command->operand : "",
+                 command->options & TAKES_PATH ? " [PATH]" : "");
         if (command->help)
-            printf("  %-15s %s\n", usage, command->help);
+            printf("  %-24s  %s\n", usage, command->help);
     }
     puts("\nOptions:\n"
          "  --config FILE   the settings; by default ~/.config/punktd/host.conf, if it exists\n"
+         "  --set SECTION.KEY=VALUE  override a setting, as PUNKTD_SECTION_KEY does\n"
          "  --record PATH   record there, whatever [record] path says\n"
          "  --name NAME     tells daemons apart; NAME.conf comes before host.conf\n"
-         "  --json          print the status, devices or monitors as JSON\n"
+         "  --json          print the status or a list as JSON\n"
          "  --view-only     print the link that gives no control\n"
          "  --rotate        replace the links first, and drop their viewers\n"
          "  --for NAME      whose link it is, or what to call the device that pairs\n"
@@ -131,12 +141,16 @@ static bool is_plain_name(const char *name)
 // Returns an exit code, or -1 to go on. `given` gets the bit of each option that is there.
 static int read_options(struct invocation *invocation, unsigned *given, int argc, char **argv)
 {
+    const char **next_setting = invocation->settings = allocate(argc * sizeof(char *));
     for (int option; (option = getopt_long(argc, argv, "c:hV", options, NULL)) != -1;) {
         option = option == 'c' ? OPTION_CONFIG : option;
         *given |= option;
         switch (option) {
         case OPTION_CONFIG:
             invocation->config_path = optarg;
+            break;
+        case OPTION_SET:
+            *next_setting++ = optarg;
             break;
         case OPTION_RECORD:
             invocation->record_path = optarg;
@@ -222,6 +236,8 @@ static bool prepare(struct invocation *invocation, const struct command *command
         return fail(error, "expected punktd %s %s", command->name, command->operand);
     if (command->operand)
         invocation->operand = *operands++;
+    if (*operands && command->options & TAKES_PATH)
+        invocation->path = *operands++;
     if (*operands)
         return fail(error, "unexpected \"%.64s\": see punktd --help", *operands);
     // On a private desktop, a command is for the daemon of that desktop's name if there is one.

@@ -7,8 +7,9 @@ _punktd() {
 	[[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
 	COMPREPLY=()
 	case $previous in
-	-c | --config | --record) compopt -o default && return ;;
-	--name) return ;;
+	-c | --config | --record | start | replay) compopt -o default && return ;;
+	record) mapfile -t COMPREPLY < <(compgen -W 'start stop' -- "$current") && return ;;
+	--name | --set) return ;;
 	esac
 
 	help=$("${1/#\~/$HOME}" --help 2>/dev/null)

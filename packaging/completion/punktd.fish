@@ -6,7 +6,7 @@ complete -c punktd --no-files
 
 for command in $commands
     complete -c punktd -n "not __fish_seen_subcommand_from $commands" -a $command \
-        -d (string replace -rf "^  $command( [A-Z]+)? +" '' -- $help)
+        -d (string replace -rf "^  $command( [^ ]+)*  +" '' -- $help)
 end
 
 for option in (string match -ar -- '(?<=--)[a-z-]+' $help)

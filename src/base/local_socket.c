@@ -104,3 +104,14 @@ bool local_connect(int socket, const char *instance, const char *ending)
     }
     return false;
 }
+
+void local_find_sockets(const char *ending, glob_t *found)
+{
+    *found = (glob_t){0};
+    for (int place = 0; place < PLACE_COUNT; place++) {
+        char folder[PATH_MAX];
+        struct sockaddr_un address;
+        if (address_at(place, "*", ending, folder, &address) && folder_is_private(folder))
+            glob(address.sun_path, found->gl_pathc ? GLOB_APPEND : 0, NULL, found);
+    }
+}

@@ -2,6 +2,7 @@
 // boundaries, and lie side by side in a private folder, each named INSTANCE.ENDING.
 #pragma once
 
+#include <glob.h>
 #include <sys/un.h>
 
 #include "base/error.h"
@@ -24,3 +25,6 @@ bool local_connect(int socket, const char *instance, const char *ending);
 
 // Whether it is this user's, and no one else can write to it. Anyone can make a folder in /tmp.
 bool folder_is_private(const char *folder);
+
+// The paths of every instance's socket with this ending, live or not. Free them with globfree.
+void local_find_sockets(const char *ending, glob_t *found);

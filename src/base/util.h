@@ -17,12 +17,16 @@
 // aborts; pictures and other large blocks are allocated with a check instead.
 #define NEW(type) ((type *)allocate(sizeof(type)))
 
-static inline void *allocate(size_t size)
+static inline void *or_abort(void *memory)
 {
-    void *memory = calloc(1, size);
     if (!memory)
         abort();
     return memory;
+}
+
+static inline void *allocate(size_t size)
+{
+    return or_abort(calloc(1, size));
 }
 
 static inline int min_int(int a, int b)

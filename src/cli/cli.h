@@ -15,7 +15,8 @@ struct invocation {
     const char *device_address; // of one that pairs
     const char *expires;
     bool json, view_only, rotate;
-    const char *operand;
+    const char **settings; // of --set, up to a NULL
+    const char *operand, *path;
     struct config config; // for the commands that read one
 };
 
@@ -24,6 +25,9 @@ int command_link(const struct invocation *invocation);
 int command_pair(const struct invocation *invocation);
 int command_clients(const struct invocation *invocation);
 int command_revoke(const struct invocation *invocation);
+int command_record(const struct invocation *invocation);
+int command_replay(const struct invocation *invocation);
+int command_list(const struct invocation *invocation);
 int command_keyframe(const struct invocation *invocation);
 int command_bitrate(const struct invocation *invocation);
 int command_reload(const struct invocation *invocation);

@@ -120,6 +120,10 @@ static void print_summary(const json_t *status)
     print_streams(json_object_get(status, "streams"));
     print_row("Sound", "%s", text_in(status, "sound"));
     print_outputs(json_object_get(status, "outputs"));
+    const json_t *replay = json_object_get(status, "replay");
+    if (json_is_object(replay))
+        print_row("Replay", "%.0f s are kept, in %.1f MiB", number_in(replay, "seconds"),
+                  number_in(replay, "bytes") / (1 << 20));
     print_sharing(json_object_get(status, "share"));
     print_viewers(status);
     print_row("Frames", "%.0f captured, %.0f encoded, %.0f dropped, %.0f refused",
@@ -166,6 +170,31 @@ int command_status(const struct invocation *invocation)
     } else {
         print_summary(status);
         print_tables(status);
+    }
+    return EXIT_SUCCESS;
+}
+
+int command_list(const struct invocation *invocation)
+{
+    json_auto_t *statuses = control_ask_all(), *list = json_array();
+    const char *name = NULL;
+    json_t *status = NULL;
+    json_object_foreach (statuses, name, status) {
+        json_t *listen = json_object_get(json_object_get(status, "web"), "listen");
+        int viewers = (int)json_array_size(json_object_get(status, "viewers"));
+        json_array_append_new(list, json_pack("{ss ss ss sO? si}", "name", name, "state",
+                                              text_in(status, "state"), "detail",
+                                              text_in(status, "detail"), "listen", listen,
+                                              "viewers", viewers));
+        if (!invocation->json)
+            print_row(name, "%-9s %-21s %d watching", text_in(status, "state"),
+                      listen ? json_string_value(listen) : "-", viewers);
+    }
+    if (invocation->json) {
+        json_dumpf(list, stdout, JSON_INDENT(2));
+        putchar('\n');
+    } else if (!json_array_size(list)) {
+        log_info("punktd is not running for this user");
     }
     return EXIT_SUCCESS;
 }

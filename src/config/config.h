@@ -39,6 +39,12 @@ struct video_overrides {
     char bitrate[24], size[24], fps[24], codec[24];
 };
 
+struct push_settings {
+    char section[40];   // "push", or "push NAME"
+    char url[PATH_MAX]; // holds secrets; empty: no push
+    struct video_overrides video;
+};
+
 // An entry in Moonlight's list. All is as typed, and all but the name may be empty.
 struct app {
     char name[64];
@@ -67,8 +73,10 @@ struct config {
 
     char audio_source[256];     // auto, none, or a node's name
     char record_path[PATH_MAX]; // as typed; empty: no recording
-    char push_url[PATH_MAX];    // holds secrets; empty: no push
-    struct video_overrides record_video, push_video;
+    struct video_overrides record_video;
+    int replay_seconds; // 0: none
+    int push_count;
+    struct push_settings pushes[1 + PUSHES_MAX]; // the first is [push], and always there
     bool share_cuda;
 
     struct address listen;
@@ -82,11 +90,14 @@ struct config {
     struct app apps[APPS_MAX]; // last, as the engine is not sent them
 };
 
-// Where the settings come from, so that they can be read again.
+#define PUSHES_END(config) ((config)->pushes + (config)->push_count)
+
+// Where the settings come from, so that they can be read again. The environment overrides the file.
 struct config_origin {
     const char *path;        // NULL: the user's default file
-    const char *record_path; // replaces the file's, unless it is NULL
+    const char *record_path; // overrides all else, unless it is NULL
     const char *instance;
+    const char *const *settings; // SECTION.KEY=VALUE, over the environment, up to a NULL; or NULL
 };
 
 // Moonlight's ports, from the one in `[moonlight] listen`.
@@ -125,13 +136,13 @@ static inline bool choice_allows(const char *choice, const char *name)
 struct codec_format config_codec_format(const struct config *config);
 
 // The settings in effect: the section's own keys, and [video]'s for those that it leaves unset.
-struct video_settings config_record_video(const struct config *config);
-struct video_settings config_push_video(const struct config *config);
+struct video_settings config_video_with(const struct config *config,
+                                        const struct video_overrides *own);
 
 void config_defaults(struct config *config);
 
 // Reads the file over the defaults. The default file is INSTANCE.conf or else host.conf, and need
-// not exist. An error starts with FILE:LINE:.
+// not exist. An error starts with FILE:LINE:, or the option or variable at fault.
 bool config_load(struct config *config, const struct config_origin *origin, struct error *error);
 
 // Sets one key, as the line `key = value` under `[section]` would.

@@ -12,6 +12,7 @@ struct container {
     unsigned codecs;    // a bit for each enum codec
     bool aac;           // few of its servers or players take Opus
     bool constant_rate; // its header names no frame rate, so editors count the frames
+    bool padded;        // streaming services ask for a constant bitrate
 };
 
 // That of a path or URL; NULL if it names none.

@@ -1,4 +1,4 @@
-// Reads and writes host.conf.
+// Reads host.conf and what overrides it, and writes it.
 #include <ctype.h>
 #include <errno.h>
 #include <ini.h>
@@ -8,23 +8,38 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "config/apps.h"
 #include "config/destinations.h"
 #include "config/keys.h"
+#include "config/sections.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 
+#define VARIABLE_PREFIX "PUNKTD_"
+
+// A line of the file, or else an option or a variable.
+struct place {
+    const char *name; // NULL: nowhere
+    int length, line;
+};
+
 struct parser {
     struct config *config;
-    const char *name;
     const char *next, *end;
-    bool path_is_replaced;
-    int line;
-    int key_lines[KEY_LIMIT]; // where each key was set; 0: not yet
-    struct app *app;          // whose section it is in; NULL: another's
-    int error_line;           // 0: no error yet
+    struct place place; // of the error, once there is one
+    struct section section;
+    struct place set_at[1 + PUSHES_MAX][KEY_LIMIT]; // of each key, and then of further pushes'
+    bool has_failed;
     struct error *error;
 };
+
+static struct error place_text(struct place place)
+{
+    struct error text;
+    error_set(&text, "%.*s", place.length, place.name);
+    if (place.line)
+        text_append(text.text, sizeof text.text, ":%d", place.line);
+    return text;
+}
 
 // inih reports a section only with a key of its, cuts long names, and ignores what follows them.
 static bool begin_section(struct parser *parser, const char *line)
@@ -35,11 +50,7 @@ static bool begin_section(struct parser *parser, const char *line)
         return true;
     if (!strchr("#;", rest[0]))
         return fail(error, "expected nothing after [%s]: keys go on lines of their own", section);
-    if (!strchr(line, ']'))
-        return true;
-    char *name = text_trim(section);
-    parser->app = app_is_section(name) ? app_begin(parser->config, name, error) : NULL;
-    return app_is_section(name) ? parser->app != NULL : section_exists(name, error);
+    return !strchr(line, ']') || section_open(&parser->section, parser->config, section, error);
 }
 
 // Text pasted from a web page has them in place of spaces. Between quotes they stay.
@@ -64,9 +75,9 @@ static void replace_no_break_spaces(char *line)
 static char *read_line(char *line, int size, void *data)
 {
     struct parser *parser = data;
-    if (parser->next == parser->end || parser->error_line)
+    if (parser->next == parser->end || parser->has_failed)
         return NULL;
-    parser->line++;
+    parser->place.line++;
 
     const char *start = parser->next, *end = start;
     while (end < parser->end && *end != '\n' && *end != '\r')
@@ -80,7 +91,7 @@ static char *read_line(char *line, int size, void *data)
         error_set(parser->error, "expected text, found a NUL byte: save the file as UTF-8");
     else if (begin_section(parser, line + (strncmp(line, "\xef\xbb\xbf", 3) ? 0 : 3)))
         return line;
-    parser->error_line = parser->line;
+    parser->has_failed = true;
     return NULL;
 }
 
@@ -128,88 +139,42 @@ static char *bare_command(char *value)
     return value;
 }
 
-static bool set_app_key(struct parser *parser, const char *name, char *typed)
+static bool set_key(struct parser *parser, const struct key *key, const char *value)
 {
-    const struct key *key = app_key_find(name, parser->error);
+    if (!parser->section.app) {
+        struct place *earlier = &parser->set_at[parser->section.push][key - config_keys];
+        if (earlier->line && parser->place.line)
+            log_warning("%s: %s replaces the value on line %d", place_text(parser->place).text,
+                        key->name, earlier->line);
+        *earlier = parser->place;
+    }
+    return section_set(&parser->section, parser->config, key, value, parser->error);
+}
+
+static bool set_as_typed(struct parser *parser, const char *name, char *typed)
+{
+    const struct key *key = section_find_key(&parser->section, name, parser->error);
     if (!key)
         return false;
     const char *value = key == APP_COMMAND_KEY ? bare_command(typed) : bare_value(typed);
     if (!value)
         return fail(parser->error, "%s: expected the value to end with its closing quote", name);
-    return parse_text(key, value, (char *)parser->app + key->offset, parser->error) ||
-           fail(parser->error, "%s: %s", key->name, parser->error->text);
+    return set_key(parser, key, value);
 }
 
-static bool set_key(struct parser *parser, const char *section, const char *name, char *typed)
-{
-    if (parser->app)
-        return set_app_key(parser, name, typed);
-    const struct key *key = key_find(section, name, parser->error);
-    if (!key)
-        return false;
-    const char *value = bare_value(typed);
-    if (!value)
-        return fail(parser->error, "%s: expected the value to end with its closing quote", name);
-
-    int *line = &parser->key_lines[key - config_keys];
-    if (*line)
-        log_warning("%s:%d: %s replaces the value on line %d", parser->name, parser->line,
-                    key->name, *line);
-    *line = parser->line;
-    return config_set(parser->config, key->section, key->name, value, parser->error);
-}
-
-static int on_key(void *data, const char *section, const char *name, const char *value)
+static int on_key(void *data, UNUSED const char *section, const char *name, const char *value)
 {
     struct parser *parser = data;
-    char section_copy[80];
-    TEXT_COPY(section_copy, section);
-    char *typed = strcpy(allocate(strlen(value) + 1), value);
-    if (!set_key(parser, text_trim(section_copy), name, typed))
-        parser->error_line = parser->line;
+    char *typed = or_abort(strdup(value));
+    parser->has_failed = !set_as_typed(parser, name, typed);
     free(typed);
-    return !parser->error_line;
+    return !parser->has_failed;
 }
 
-static int line_of(const struct parser *parser, const char *section, const char *name)
-{
-    return parser->key_lines[key_find(section, name, parser->error) - config_keys];
-}
-
-static int check_destination(const struct parser *parser, const char *section, const char *name,
-                             const char *destination, enum codec codec)
-{
-    if (destination_check(destination, codec, parser->error))
-        return 0;
-    error_set(parser->error, "%s: %s", name, parser->error->text);
-    return line_of(parser, section, name);
-}
-
-// What no key can check alone. Returns the line at fault, or 0.
-static int check_combination(const struct parser *parser)
-{
-    const struct config *config = parser->config;
-    bool from_node = strcmp(config->source, "pipewire") == 0;
-    if (from_node && !config->node[0]) {
-        error_set(parser->error, "source = pipewire: expected node = NAME as well");
-        return line_of(parser, "capture", "source");
-    }
-    if (!from_node && config->node[0])
-        log_warning("%s:%d: node has no effect without source = pipewire", parser->name,
-                    line_of(parser, "capture", "node"));
-    int line =
-        check_destination(parser, "push", "url", config->push_url, config_push_video(config).codec);
-    if (line || parser->path_is_replaced)
-        return line;
-    return check_destination(parser, "record", "path", config->record_path,
-                             config_record_video(config).codec);
-}
-
-static bool parse(struct config *config, const char *name, const char *text, size_t length,
-                  bool path_is_replaced, struct error *error)
+static bool parse(struct parser *parser, const char *text, size_t length)
 {
     if (length > CONFIG_MAX)
-        return fail(error, "%s: expected at most %d KiB", name, CONFIG_MAX / 1024);
+        return fail(parser->error, "expected at most %d KiB", CONFIG_MAX / 1024);
 
     ini_allow_multiline = false;
     ini_allow_inline_comments = false;
@@ -217,31 +182,131 @@ static bool parse(struct config *config, const char *name, const char *text, siz
     ini_use_stack = false;
     ini_max_line = ini_initial_alloc = CONFIG_MAX + 3;
 
-    config_defaults(config);
-    struct parser parser = {config, name, text, text + length, path_is_replaced, .error = error};
-    int line = ini_parse_stream(read_line, &parser, on_key, &parser);
-    if (parser.error_line)
-        line = parser.error_line;
-    else if (line)
-        error_set(error, "expected [section] or key = value");
-    else
-        line = check_combination(&parser);
-    return line == 0 || fail(error, "%s:%d: %s", name, line, error->text);
+    parser->next = text;
+    parser->end = text + length;
+    int line = ini_parse_stream(read_line, parser, on_key, parser);
+    return !parser->has_failed &&
+           (!line || fail(parser->error, "expected [section] or key = value"));
 }
 
-static bool load_file(struct config *config, const char *path, bool path_is_replaced,
-                      struct error *error)
+static bool load_file(struct parser *parser, const char *path)
 {
+    parser->place = (struct place){path, (int)strlen(path)};
     FILE *file = fopen(path, "re");
     if (!file)
-        return fail(error, "%s: %s", path, strerror(errno));
+        return fail(parser->error, "%s", strerror(errno));
     char *text = allocate(CONFIG_MAX + 2);
     size_t length = fread(text, 1, CONFIG_MAX + 1, file);
-    bool loaded = ferror(file) ? fail(error, "%s: %s", path, strerror(errno))
-                               : parse(config, path, text, length, path_is_replaced, error);
+    bool loaded =
+        ferror(file) ? fail(parser->error, "%s", strerror(errno)) : parse(parser, text, length);
     free(text);
     fclose(file);
     return loaded;
+}
+
+// `name` is SECTION, the separator and KEY, with a further push's or an app's name between them. A
+// shell has dealt with the value's quotes, and it has no comment.
+static bool override(struct parser *parser, char *name, char separator, const char *value)
+{
+    char *key_name = strrchr(name, separator);
+    if (!key_name || !value)
+        return fail(parser->error, "expected SECTION.KEY=VALUE, such as video.bitrate=8M");
+    *key_name++ = '\0';
+    char *before_name = name + strcspn(name, (char[]){separator, ' ', '\0'});
+    if (*before_name)
+        *before_name = ' ';
+    if (!section_open(&parser->section, parser->config, name, parser->error))
+        return false;
+    const struct key *key = section_find_key(&parser->section, text_trim(key_name), parser->error);
+    char *copy = or_abort(strdup(value));
+    bool is_set = key && set_key(parser, key, text_trim(copy));
+    free(copy);
+    return is_set;
+}
+
+// Returns the value, or NULL if there is none.
+static const char *split_setting(const char *setting, char name[static 160])
+{
+    const char *equals = strchr(setting, '=');
+    text_copy(name, min_int(160, equals ? (int)(equals - setting) + 1 : 160), setting);
+    return equals ? equals + 1 : NULL;
+}
+
+// Other programs' variables start alike. So do those that Kubernetes makes for a service called
+// punktd-web, say: PUNKTD_WEB_PORT and PUNKTD_WEB_SERVICE_HOST.
+static bool is_for_a_key(const char *name)
+{
+    char section[80];
+    return sscanf(name, "%79[^_]", section) == 1 && strchr(name, '_') &&
+           section_exists(section, &(struct error){0}) && !strstr(name, "_port") &&
+           !strstr(name, "_service_host");
+}
+
+static bool load_environment(struct parser *parser)
+{
+    for (char **variable = environ; *variable; variable++) {
+        if (strncmp(*variable, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
+            continue;
+        char name[160];
+        const char *value = split_setting(*variable + strlen(VARIABLE_PREFIX), name);
+        for (char *c = name; *c; c++)
+            *c = (char)tolower((unsigned char)*c);
+        parser->place = (struct place){*variable, (int)strcspn(*variable, "=")};
+        if (is_for_a_key(name) && !override(parser, name, '_', value))
+            return false;
+    }
+    return true;
+}
+
+static bool load_options(struct parser *parser, const struct config_origin *origin)
+{
+    parser->place = (struct place){"--set", strlen("--set")};
+    for (const char *const *setting = origin->settings; setting && *setting; setting++) {
+        char name[160];
+        const char *value = split_setting(*setting, name);
+        if (!override(parser, name, '.', value))
+            return false;
+    }
+    parser->place = (struct place){"--record", strlen("--record")};
+    return !origin->record_path ||
+           override(parser, (char[]){"record.path"}, '.', origin->record_path);
+}
+
+static struct place place_of(const struct parser *parser, int push, const char *section,
+                             const char *name)
+{
+    return parser->set_at[push][key_find(section, name, parser->error) - config_keys];
+}
+
+static bool check_destination(struct parser *parser, const char *name, const char *destination,
+                              const struct video_overrides *own)
+{
+    return destination_check(destination, config_video_with(parser->config, own).codec,
+                             parser->error) ||
+           fail(parser->error, "%s: %s", name, parser->error->text);
+}
+
+// What no key can check alone.
+static bool check_combination(struct parser *parser)
+{
+    const struct config *config = parser->config;
+    bool from_node = strcmp(config->source, "pipewire") == 0;
+    parser->place = place_of(parser, 0, "capture", "source");
+    if (from_node && !config->node[0])
+        return fail(parser->error, "source = pipewire: expected node = NAME as well");
+    if (!from_node && config->node[0])
+        log_warning("%s: node has no effect without source = pipewire",
+                    place_text(place_of(parser, 0, "capture", "node")).text);
+    for (int i = 0, count = 0; i < config->push_count; i++) {
+        const struct push_settings *push = &config->pushes[i];
+        parser->place = place_of(parser, i, "push", "url");
+        if (!check_destination(parser, "url", push->url, &push->video))
+            return false;
+        if (push->url[0] && ++count > PUSHES_MAX)
+            return fail(parser->error, "expected at most %d pushes", PUSHES_MAX);
+    }
+    parser->place = place_of(parser, 0, "record", "path");
+    return check_destination(parser, "path", config->record_path, &config->record_video);
 }
 
 static bool find_default_file(const char *name, char path[PATH_MAX])
@@ -260,12 +325,10 @@ bool config_load(struct config *config, const struct config_origin *origin, stru
     if (!path && (find_default_file(origin->instance, usual) || find_default_file("host", usual)))
         path = usual;
     config_defaults(config);
-    if (path && !load_file(config, path, origin->record_path != NULL, error))
-        return false;
-    return !origin->record_path ||
-           (config_set(config, "record", "path", origin->record_path, error) &&
-            destination_check(config->record_path, config_record_video(config).codec, error)) ||
-           fail(error, "--record: %s", error->text);
+    struct parser parser = {.config = config, .error = error};
+    return ((!path || load_file(&parser, path)) && load_environment(&parser) &&
+            load_options(&parser, origin) && check_combination(&parser)) ||
+           fail(error, "%s: %s", place_text(parser.place).text, error->text);
 }
 
 static bool reads_back(const char *value, const char *quote)
@@ -297,6 +360,13 @@ void config_print(const struct config *config, FILE *file)
         if (key == config_keys || strcmp(key->section, key[-1].section) != 0)
             fprintf(file, "%s[%s]\n", key == config_keys ? "" : "\n", key->section);
         print_key(key, config, file);
+    }
+    for (int i = 1; i < config->push_count; i++) {
+        fprintf(file, "\n[%s]\n", config->pushes[i].section);
+        for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
+            if (strcmp(key->section, "push") == 0)
+                print_key(key, (const char *)config + push_offset(i), file);
+        }
     }
     for (const struct app *app = config->apps; app < config->apps + config->app_count; app++) {
         fprintf(file, "\n[app %s]\n", app->name);

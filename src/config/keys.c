@@ -74,15 +74,16 @@ const struct key config_keys[] = {
     {"video", "size", "source", &size_value, "source", FIELD(size), EFFECT_STREAM},
     {"audio", "source", "auto", &audio_value, "auto none", FIELD(audio_source), 0},
     {"record", "path", "", &recording_value, "", FIELD(record_path), 0},
+    {"record", "replay", "", &replay_value, "", FIELD(replay_seconds), 0},
     {"record", "bitrate", "", &override_value, "", FIELD(record_video.bitrate), 0},
     {"record", "size", "", &override_value, "", FIELD(record_video.size), EFFECT_STREAM},
     {"record", "fps", "", &override_value, "", FIELD(record_video.fps), EFFECT_STREAM},
     {"record", "codec", "", &override_value, "", FIELD(record_video.codec), EFFECT_STREAM},
-    {"push", "url", "", &url_value, "", FIELD(push_url), 0},
-    {"push", "bitrate", "", &override_value, "", FIELD(push_video.bitrate), 0},
-    {"push", "size", "", &override_value, "", FIELD(push_video.size), EFFECT_STREAM},
-    {"push", "fps", "", &override_value, "", FIELD(push_video.fps), EFFECT_STREAM},
-    {"push", "codec", "", &override_value, "", FIELD(push_video.codec), EFFECT_STREAM},
+    {"push", "url", "", &url_value, "", FIELD(pushes[0].url), 0},
+    {"push", "bitrate", "", &override_value, "", FIELD(pushes[0].video.bitrate), 0},
+    {"push", "size", "", &override_value, "", FIELD(pushes[0].video.size), EFFECT_STREAM},
+    {"push", "fps", "", &override_value, "", FIELD(pushes[0].video.fps), EFFECT_STREAM},
+    {"push", "codec", "", &override_value, "", FIELD(pushes[0].video.codec), EFFECT_STREAM},
     {"share", "cuda", "no", &boolean_value, "", FIELD(share_cuda), 0},
     {"web", "listen", "", &address_value, "", FIELD(listen), 0},
     {"web", "input", "yes", &boolean_value, "", FIELD(input), 0},
@@ -121,7 +122,7 @@ bool section_exists(const char *section, struct error *error)
         if (key == config_keys || strcmp(key->section, key[-1].section) != 0)
             text_append(error->text, sizeof error->text, " [%s]", key->section);
     }
-    text_append(error->text, sizeof error->text, " [app NAME]");
+    text_append(error->text, sizeof error->text, " [push NAME] [app NAME]");
     return false;
 }
 
@@ -165,17 +166,20 @@ const struct key *key_find(const char *section, const char *name, struct error *
     }
 }
 
-bool config_set(struct config *config, const char *section, const char *name, const char *value,
-                struct error *error)
+bool key_set(const struct key *key, void *fields, const char *value, struct error *error)
 {
-    const struct key *key = key_find(section, name, error);
-    if (!key)
-        return false;
-    if (key->type->parse(key, value, (char *)config + key->offset, error))
+    if (key->type->parse(key, value, (char *)fields + key->offset, error))
         return true;
     if (key->type == &url_value || is_url(value)) // it may hold a stream key
         return fail(error, "%s: %s", key->name, error->text);
     return fail(error, "%s = \"%.80s\": %s", key->name, value, error->text);
+}
+
+bool config_set(struct config *config, const char *section, const char *name, const char *value,
+                struct error *error)
+{
+    const struct key *key = key_find(section, name, error);
+    return key && key_set(key, config, value, error);
 }
 
 struct codec_format config_codec_format(const struct config *config)
@@ -196,7 +200,7 @@ static void override(struct config *config, const char *name, const char *value)
         abort(); // parse_override() has checked it
 }
 
-static struct video_settings video_with(const struct config *config,
+struct video_settings config_video_with(const struct config *config,
                                         const struct video_overrides *own)
 {
     struct config merged = *config;
@@ -210,19 +214,10 @@ static struct video_settings video_with(const struct config *config,
                                    .codec = config_codec_format(&merged).codec};
 }
 
-struct video_settings config_record_video(const struct config *config)
-{
-    return video_with(config, &config->record_video);
-}
-
-struct video_settings config_push_video(const struct config *config)
-{
-    return video_with(config, &config->push_video);
-}
-
 void config_defaults(struct config *config)
 {
     memset(config, 0, sizeof *config);
+    TEXT_COPY(config->pushes[config->push_count++].section, "push");
     struct error error;
     for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
         if (!key->type->parse(key, key->default_value, (char *)config + key->offset, &error))
@@ -238,6 +233,10 @@ unsigned config_compare(const struct config *a, const struct config *b)
         key->type->format((const char *)a + key->offset, in_a, sizeof in_a);
         key->type->format((const char *)b + key->offset, in_b, sizeof in_b);
         effects |= strcmp(in_a, in_b) == 0 ? 0 : key->effects;
+    }
+    for (int i = 1; i < b->push_count; i++) {
+        if (strcmp(a->pushes[i].video.codec, b->pushes[i].video.codec) != 0)
+            effects |= EFFECT_STREAM;
     }
     return effects;
 }

@@ -40,6 +40,11 @@ static bool has_scheme(const char *url, const char *scheme)
     return strncasecmp(url, scheme, strlen(scheme)) == 0;
 }
 
+static bool is_rtmp(const char *url)
+{
+    return has_scheme(url, "rtmp:") || has_scheme(url, "rtmps:");
+}
+
 bool is_url(const char *text)
 {
     return strstr(text, SEPARATOR) != NULL;
@@ -225,12 +230,14 @@ bool url_check(const char *url, struct error *error)
             return fail(error, "expected a URL with no spaces in it");
     }
     struct url_parts parts = split(url);
-    bool is_rtmp = has_scheme(url, "rtmp:");
     if (!has_scheme(url, "srt:") && strcasestr(url, "passphrase="))
-        return fail(error, "expected srt:// with a passphrase: nothing else is encrypted");
-    if (!(is_rtmp && parts.port == parts.rest) && !has_valid_port(&parts))
+        return fail(error, "expected srt:// with a passphrase: nothing else takes one");
+    // To log in, FFmpeg calls a second time, and then checks no certificate.
+    if (has_scheme(url, "rtmps:") && parts.user != parts.host)
+        return fail(error, "expected no NAME:PASSWORD@ after rtmps://");
+    if (!(is_rtmp(url) && parts.port == parts.rest) && !has_valid_port(&parts))
         return fail(error, "expected HOST:PORT, with a port from 1 to %d", PORT_MAX);
-    if (!(is_rtmp ? check_rtmp(&parts, error) : check_srt_or_udp(url, &parts, error)))
+    if (!(is_rtmp(url) ? check_rtmp(&parts, error) : check_srt_or_udp(url, &parts, error)))
         return false;
     return parts.host != parts.port || url_listens(url) ||
            fail(error, "expected a host after " SEPARATOR);
@@ -264,7 +271,7 @@ void url_for_ffmpeg(const char *url, char address[PATH_MAX], url_parameter_fn *o
     struct error unused;
     address[0] = '\0';
     text_append(address, PATH_MAX, "%.*s", (int)(parts.rest - url), url);
-    if (has_scheme(url, "rtmp:")) {
+    if (is_rtmp(url)) {
         text_append(address, PATH_MAX, "%s", parts.rest);
         give_rtmp_names(parts.rest, option, data);
     } else if (has_scheme(url, "srt:")) {

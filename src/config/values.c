@@ -285,3 +285,57 @@ static void format_gpu(const void *field, char *text, size_t size)
     }
 }
 const struct value_type gpu_value = {parse_gpu, format_gpu};
+
+// 0 for a word that is no unit.
+static int seconds_in(const char *unit)
+{
+    static const struct {
+        const char *words;
+        int seconds;
+    } units[] = {
+        {"s sec secs second seconds", 1}, {"m min mins minute minutes", 60},
+        {"h hr hrs hour hours", 3600},    {"d day days", 24 * 3600},
+        {"w week weeks", 7 * 24 * 3600},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+        if (is_one_of(units[i].words, unit))
+            return units[i].seconds;
+    }
+    return 0;
+}
+
+double duration_of(const char *text)
+{
+    double sum = 0;
+    char number[16], unit[16], *end = NULL;
+    for (int length = 0; sscanf(text, " %15[0-9.] %15[A-Za-z] %n", number, unit, &length) == 2;
+         text += length) {
+        sum += strtod(number, &end) * seconds_in(unit);
+        if (*end || !seconds_in(unit))
+            break;
+    }
+    return *text ? 0 : sum;
+}
+
+static bool parse_replay(UNUSED const struct key *key, const char *text, void *field,
+                         struct error *error)
+{
+    const char *rest = text;
+    double seconds = 0;
+    if (!take_number(&rest, true, &seconds) || *rest)
+        seconds = duration_of(text);
+    bool is_off = !*text || is_one_of("none no off false 0 0s", text);
+    if (!is_off && (seconds < 1 || seconds > REPLAY_SECONDS_MAX))
+        return fail(error, "expected none, or a time from 1s to 10min, such as 30s");
+    *(int *)field = (int)ceil(seconds);
+    return true;
+}
+
+static void format_replay(const void *field, char *text, size_t size)
+{
+    int seconds = *(const int *)field;
+    text[0] = '\0';
+    if (seconds)
+        snprintf(text, size, "%ds", seconds);
+}
+const struct value_type replay_value = {parse_replay, format_replay};

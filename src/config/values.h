@@ -29,6 +29,10 @@ extern const struct value_type size_value;    // struct size; the key's word sta
 extern const struct value_type bitrate_value; // int, in bits a second
 extern const struct value_type fps_value;     // struct fraction
 extern const struct value_type gpu_value;     // struct gpu_choice
+extern const struct value_type replay_value;  // int, in seconds; 0: none
+
+// In seconds, as people write it: "2h", "1h 30min", "7 days". 0 for anything else.
+double duration_of(const char *text);
 
 // For kinds that build on these. `words` has spaces between them, and case is ignored.
 bool is_one_of(const char *words, const char *text);

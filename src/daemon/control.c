@@ -162,3 +162,23 @@ json_t *control_ask(const char *instance, json_t *request, struct error *error)
     error_set(error, "%s", refusal ? refusal : "the daemon does not answer");
     return NULL;
 }
+
+json_t *control_ask_all(void)
+{
+    json_t *statuses = json_object();
+    glob_t sockets;
+    local_find_sockets(CONTROL_ENDING, &sockets);
+    for (size_t i = 0; i < sockets.gl_pathc; i++) {
+        char *name = strrchr(sockets.gl_pathv[i], '/') + 1;
+        *strrchr(name, '.') = '\0';
+        if (json_object_get(statuses, name) || !control_is_served(name))
+            continue;
+        struct error error;
+        json_t *status = control_ask(name, json_pack("{ss}", "command", "status"), &error);
+        json_object_set_new(statuses, name,
+                            status ? status
+                                   : json_pack("{ss ss}", "state", "stuck", "detail", error.text));
+    }
+    globfree(&sockets);
+    return statuses;
+}

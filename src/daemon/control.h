@@ -22,3 +22,6 @@ json_t *control_ask(const char *instance, json_t *request, struct error *error);
 
 // Whether a daemon of this name runs.
 bool control_is_served(const char *instance);
+
+// The status of each of this user's daemons, by its name. A new reference.
+json_t *control_ask_all(void);

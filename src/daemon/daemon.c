@@ -15,6 +15,7 @@
 #include "daemon/desktop/inhibitor.h"
 #include "daemon/loop.h"
 #include "daemon/moonlight/moonlight.h"
+#include "daemon/output/outputs.h"
 #include "daemon/output/path_check.h"
 #include "daemon/output/retired.h"
 #include "daemon/services.h"
@@ -244,6 +245,8 @@ static json_t *on_request(void *data, const json_t *request, struct error *error
         return moonlight_give_pin(moonlight, &(struct pin_entry){pin, name, from}, error)
                    ? describe(&daemon->host)
                    : NULL;
+    if (strcmp(command, "record") == 0)
+        return outputs_record(daemon->services.of[SERVICE_OUTPUTS], request, error);
     if (strcmp(command, "clients") == 0)
         return clients_list_devices(daemon->host.clients, error);
     if (strcmp(command, "revoke") == 0)

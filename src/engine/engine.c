@@ -243,12 +243,17 @@ static void probe(const struct engine_start *start)
 {
     const struct config *config = &start->config;
     struct codec_format codec_format = config_codec_format(config);
-    const enum codec codecs[] = {
-        config->record_path[0] ? config_record_video(config).codec : codec_format.codec,
-        config->push_url[0] ? config_push_video(config).codec : codec_format.codec,
-        codec_format.codec};
+    enum codec codecs[3 + PUSHES_MAX];
+    size_t last = 0;
+    if (config->record_path[0] || config->replay_seconds)
+        codecs[last++] = config_video_with(config, &config->record_video).codec;
+    for (const struct push_settings *push = config->pushes; push < PUSHES_END(config); push++) {
+        if (push->url[0])
+            codecs[last++] = config_video_with(config, &push->video).codec;
+    }
+    codecs[last] = codec_format.codec;
     struct selector *selector = NEW(struct selector);
-    for (size_t i = 0, last = ARRAY_SIZE(codecs) - 1; i <= last; i++) {
+    for (size_t i = 0; i <= last; i++) {
         if (i < last && codecs[i] == codecs[last])
             continue;
         codec_format.codec = codecs[i];

@@ -65,11 +65,3 @@ bool ffmpeg_check_silence(struct error *error);
 
 // Gives the parameters a copy of the bytes.
 void ffmpeg_set_extradata(AVCodecParameters *parameters, const uint8_t *bytes, size_t size);
-
-// For FFmpeg's small objects, what NEW does for ours.
-static inline void *or_abort(void *object)
-{
-    if (!object)
-        abort();
-    return object;
-}

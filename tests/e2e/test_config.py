@@ -117,8 +117,8 @@ def test_a_file_that_is_missing_exits_2(bare_desktop):
 
 
 @pytest.mark.parametrize("line, words", [
-    ("url = http://host/sesame", "srt:// rtmp:// udp://"),
-    ("url = host/live/sesame", "srt:// rtmp:// udp://"),
+    ("url = http://host/sesame", "srt:// rtmp:// rtmps:// udp://"),
+    ("url = host/live/sesame", "srt:// rtmp:// rtmps:// udp://"),
     ("url = rtmp://sesame", "APPLICATION/KEY"),
     ("url = rtmp:///live/sesame", "host"),
     ("url = rtmp://host/live/ sesame", "spaces"),
@@ -152,7 +152,7 @@ def test_the_codec_must_fit_the_path_that_is_used(check):
     text = "[video]\ncodec = hevc\n[record]\npath = a.h264"
     assert check(text, ["check", "--record", "b.mkv"]).returncode == 0
     result = check(text, ["check", "--record", "b.h264"])
-    assert result.returncode == 2 and "--record: .h264 cannot hold" in result.stderr
+    assert result.returncode == 2 and "--record: path: .h264 cannot hold" in result.stderr
 
 
 @pytest.mark.parametrize("section", ["record", "push"])

@@ -8,19 +8,20 @@ import time
 
 import pytest
 
-from harness import containers, sound, wait_until
+from harness import TIMEOUT, containers, sound, video, wait_until
 from harness.containers import Server
 from harness.processes import freeze
 from harness.stalls import retried, spoilable
+from harness.tls_proxy import TlsProxy
 
 SECRET = Server.SECRET
 
 
 @pytest.fixture
 def push(start_cpu_daemon):
-    def start(url, record=None, **options):
+    def start(url, record=None, env=(), **options):
         return start_cpu_daemon(push={"url": url}, record={"path": record},
-                                env={"PUNKTD_DEBUG": 1}, **options)
+                                env={"PUNKTD_DEBUG": 1, **dict(env)}, **options)
     return start
 
 
@@ -181,3 +182,53 @@ def test_a_recording_that_ends_leaves_the_push_running(desktop, producer, push, 
         containers.wait_for_number(path, 1)
     daemon.process.terminate()
     assert daemon.wait_for_exit() == (state == "failed")
+
+
+def test_a_push_that_comes_or_goes_disturbs_no_other(desktop, producer, start_cpu_daemon):
+    servers = {name: Server(desktop, "rtmp").start() for name in ["a", "b"]}
+    daemon = start_cpu_daemon(record={"path": None}, video={"fps": 20, "bitrate": "500k"}, **{
+        "push a": {"url": servers["a"].url}, "push b": {"url": servers["b"].url, "size": "160x96"}})
+    daemon.send_over_new_link(producer, 1)
+    for server in servers.values():
+        containers.wait_for_number(server.recording, 1)
+    assert containers.probe(servers["b"].recording)["video"]["width"] == 160
+    daemon.config.write_text(daemon.config.read_text().replace(servers["a"].url, "none"))
+    assert daemon.command("reload").returncode == 0
+    assert servers["a"].process.wait(TIMEOUT) == 0
+    producer.send(2)
+    containers.wait_for_number(servers["b"].recording, 2)  # FFmpeg takes no second call
+    assert [output["id"] for output in daemon.status()["outputs"]] == ["push b"]
+
+
+def test_a_still_screen_has_the_whole_bitrate_over_rtmp(desktop, producer, push):
+    server = Server(desktop, "rtmp").start()
+    push(server.url, video={"fps": 20, "bitrate": "800k"}).send_over_new_link(producer, 1)
+
+    def rate_of_the_last_second():
+        frames = containers.packets(server.recording)[-21:]
+        return len(frames) == 21 and (8 * sum(int(frame["size"]) for frame in frames[1:]) / (
+            float(frames[-1]["pts_time"]) - float(frames[0]["pts_time"])))
+
+    wait_until(lambda: rate_of_the_last_second() == pytest.approx(800e3, rel=0.05), "800 kbit/s")
+    server.stop(signal.SIGTERM)
+    assert set(video.numbers(containers.decode(server.recording))) == {1}
+
+
+@pytest.mark.parametrize("name, is_trusted", [("localhost", True), ("localhost", False),
+                                              ("other.example", True)])
+def test_rtmps_sends_only_to_a_server_with_the_right_certificate(desktop, producer, push, name,
+                                                                 is_trusted):
+    both = desktop.folder / "server.pem"
+    desktop.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                 "-nodes", "-subj", f"/CN={name}", "-keyout", both, "-out", both])
+    server = Server(desktop, "rtmp").start()
+    proxy = TlsProxy(both, int(server.address.rpartition(":")[2]))
+    daemon = push(f"rtmps://localhost:{proxy.port}/live/{SECRET}", video={"bitrate": "500k"},
+                  env={"SSL_CERT_FILE": both} if is_trusted else {})
+    if is_trusted and name == "localhost":
+        daemon.send_over_new_link(producer, 1)
+        containers.wait_for_number(server.recording, 1)
+    else:
+        wait_for_output(daemon, "push", error=lambda error: "certificate" in (error or ""))
+        assert proxy.received == 0
+    assert_discreet(daemon)

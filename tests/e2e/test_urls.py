@@ -28,9 +28,9 @@ from harness.containers import Server
     ("srt://host:9000?pbkeylen=32", "encrypts nothing"),
     ("srt://:9000?mode=listen", "caller listener"),
     ("srt://host:9000?streamid=" + "sesame" * 86, "512"),
-    ("udp://host:9000?passphrase=sesame4711", "nothing else is encrypted"),
+    ("udp://host:9000?passphrase=sesame4711", "nothing else takes one"),
     ("udp://host:9000?tll=1", "did you mean ttl"),
-    ("rtmp://host/live/key?Passphrase=sesame4711", "nothing else is encrypted"),
+    ("rtmp://host/live/key?Passphrase=sesame4711", "nothing else takes one"),
     (f"rtmp://me:{'sesame' * 9}@host/live/key", "49"),
     ("rtmp://sesame@host/live/key", "NAME:PASSWORD")], ids=lambda value: value[:60])
 def test_a_url_that_would_not_do_what_it_says_is_refused(bare_desktop, url, words):

@@ -1,6 +1,7 @@
 // One line as a file's name from a viewer, as a line of user-dirs.dirs, and as a link's lifetime.
 #include <jansson.h>
 
+#include "base/home.h"
 #include "daemon/client/tokens.h"
 #include "daemon/web/downloads.h"
 #include "fuzz.h"
@@ -35,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct error error = spoilt_error();
     int64_t seconds = 0;
     try_name(line);
-    if (downloads_read_setting(path, line))
+    if (home_read_folder(path, "DOWNLOAD", line))
         REQUIRE(IS_STRING(path) && (path[0] == '/' || strncmp(path, "~/", 2) == 0));
     if (lifetime_parse(&seconds, line, &error))
         REQUIRE(seconds >= 1 && seconds <= LIFETIME_MAX);

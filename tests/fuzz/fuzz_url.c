@@ -19,13 +19,13 @@ static void try_url(const char *url, const char *message, const char *secret)
         return;
     }
     char shown[PATH_MAX], quoting[PATH_MAX], small[8];
-    url_show(config.push_url, shown, sizeof shown);
+    url_show(config.pushes[0].url, shown, sizeof shown);
     REQUIRE(!strstr(shown, secret));
     snprintf(quoting, sizeof quoting, "%s%s%s", message, url, message);
-    url_censor(config.push_url, quoting, shown, sizeof shown);
+    url_censor(config.pushes[0].url, quoting, shown, sizeof shown);
     REQUIRE(!strstr(shown, secret));
-    url_show(config.push_url, small, sizeof small);
-    url_censor(config.push_url, message, small, sizeof small);
+    url_show(config.pushes[0].url, small, sizeof small);
+    url_censor(config.pushes[0].url, message, small, sizeof small);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

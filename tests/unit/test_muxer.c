@@ -36,7 +36,11 @@ static struct video_packet frame_at(int64_t time)
 
 static struct take begin(const char *destination, bool sound)
 {
-    struct sink_settings settings = {"", container_of(destination), sound, {60, 1}, 1000000};
+    struct sink_settings settings = {.container = container_of(destination),
+                                     .sound = sound,
+                                     .aac = container_of(destination)->aac,
+                                     .fps = {60, 1},
+                                     .bitrate = 1000000};
     TEXT_COPY(settings.destination, destination);
     struct take take = {memfd_create("take", 0)};
     text_append(take.path, sizeof take.path, "/proc/self/fd/%d", take.fd);

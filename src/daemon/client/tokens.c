@@ -43,35 +43,10 @@ static bool generate(struct tokens *tokens, enum role first, struct error *error
     return true;
 }
 
-// 0 for a word that is no unit.
-static int seconds_in(const char *unit)
-{
-    static const struct {
-        const char *words;
-        int seconds;
-    } units[] = {
-        {"s sec secs second seconds", 1}, {"m min mins minute minutes", 60},
-        {"h hr hrs hour hours", 3600},    {"d day days", 24 * 3600},
-        {"w week weeks", 7 * 24 * 3600},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-        if (is_one_of(units[i].words, unit))
-            return units[i].seconds;
-    }
-    return 0;
-}
-
 bool lifetime_parse(int64_t *seconds, const char *text, struct error *error)
 {
-    double sum = 0;
-    char number[16], unit[16], *end = NULL;
-    for (int length = 0; sscanf(text, " %15[0-9.] %15[A-Za-z] %n", number, unit, &length) == 2;
-         text += length) {
-        sum += strtod(number, &end) * seconds_in(unit);
-        if (*end || !seconds_in(unit))
-            break;
-    }
-    if (*text || sum < 1 || sum > LIFETIME_MAX)
+    double sum = duration_of(text);
+    if (sum < 1 || sum > LIFETIME_MAX)
         return fail(error, "expected a time from 1s to 3650d, such as 30min, 2h or 7d");
     *seconds = (int64_t)sum;
     return true;

@@ -1,7 +1,5 @@
 #include "daemon/output/backlog.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/util.h"
 
@@ -42,8 +40,8 @@ void backlog_open(struct backlog *backlog)
 void backlog_shut(struct backlog *backlog)
 {
     set_flow(backlog, FLOW_SHUT);
-    for (struct queued_packet *entry; (entry = backlog_take(backlog));)
-        free(entry);
+    for (struct stored_packet *entry; (entry = backlog_take(backlog));)
+        stored_packet_release(entry);
 }
 
 enum flow backlog_flow(struct backlog *backlog)
@@ -54,28 +52,18 @@ enum flow backlog_flow(struct backlog *backlog)
     return flow;
 }
 
-// Adds an entry with room for `size` bytes, or returns NULL. The lock is held.
-static struct queued_packet *append(struct backlog *backlog, bool is_video, size_t size)
+static void append(struct backlog *backlog, struct stored_packet *packet)
 {
-    struct queued_packet *entry =
-        queue_is_full(&backlog->queue) ? NULL : malloc(sizeof *entry + size);
-    if (!entry)
-        return NULL;
-    *entry = (struct queued_packet){.is_video = is_video};
-    queue_push(&backlog->queue, &entry->item, size);
-    return entry;
+    queue_push(&backlog->queue, &packet->item, packet->size);
 }
 
 bool backlog_put_video(struct backlog *backlog, const struct video_packet *packet)
 {
     pthread_mutex_lock(&backlog->lock);
     if (backlog->flow == FLOW_OPEN || (backlog->flow != FLOW_SHUT && packet->keyframe)) {
-        struct queued_packet *entry = append(backlog, true, packet->size);
-        if (entry) {
-            entry->video = *packet;
-            entry->video.data = memcpy(entry->bytes, packet->data, packet->size);
-        }
-        backlog->flow = entry ? FLOW_OPEN : FLOW_SKIPPING;
+        backlog->flow = queue_is_full(&backlog->queue) ? FLOW_SKIPPING : FLOW_OPEN;
+        if (backlog->flow == FLOW_OPEN)
+            append(backlog, store_video(packet));
     }
     bool dropped = backlog->flow == FLOW_SKIPPING;
     bool can_wait = backlog->batches && packet->time - backlog->last_time < BATCH_TIME &&
@@ -90,15 +78,9 @@ bool backlog_put_video(struct backlog *backlog, const struct video_packet *packe
 
 void backlog_put_sound(struct backlog *backlog, const struct sound_packet *packet)
 {
-    size_t size = sizeof(float) * SOUND_FRAMES * SOUND_CHANNELS;
     pthread_mutex_lock(&backlog->lock);
-    struct queued_packet *entry =
-        backlog->flow == FLOW_OPEN ? append(backlog, false, size + packet->opus_size) : NULL;
-    if (entry) {
-        entry->sound = *packet;
-        entry->sound.samples = memcpy(entry->bytes, packet->samples, size);
-        entry->sound.opus = memcpy(entry->bytes + size, packet->opus, packet->opus_size);
-    }
+    if (backlog->flow == FLOW_OPEN && !queue_is_full(&backlog->queue))
+        append(backlog, store_sound(packet, true));
     pthread_mutex_unlock(&backlog->lock);
 }
 
@@ -121,10 +103,10 @@ void backlog_end(struct backlog *backlog)
     pthread_cond_signal(&backlog->wake);
 }
 
-struct queued_packet *backlog_take(struct backlog *backlog)
+struct stored_packet *backlog_take(struct backlog *backlog)
 {
     pthread_mutex_lock(&backlog->lock);
-    struct queued_packet *entry = queue_pop(&backlog->queue);
+    struct stored_packet *entry = queue_pop(&backlog->queue);
     pthread_mutex_unlock(&backlog->lock);
     return entry;
 }

@@ -4,26 +4,13 @@
 
 #include <pthread.h>
 
-#include "base/queue.h"
-#include "daemon/audio/packet.h"
-#include "picture/video_packet.h"
+#include "daemon/output/stored_packet.h"
 
 enum flow {
     FLOW_SHUT,     // it takes nothing
     FLOW_STARTING, // it waits for its first keyframe
     FLOW_OPEN,
     FLOW_SKIPPING
-};
-
-// A packet with a copy of its bytes. Free it.
-struct queued_packet {
-    struct queue_item item;
-    bool is_video;
-    union {
-        struct video_packet video;
-        struct sound_packet sound;
-    };
-    _Alignas(float) uint8_t bytes[];
 };
 
 struct backlog {
@@ -54,8 +41,8 @@ bool backlog_wants_keyframe(struct backlog *backlog);
 // Nothing more will come.
 void backlog_end(struct backlog *backlog);
 
-// The thread's side. `take` returns NULL when it is empty.
-struct queued_packet *backlog_take(struct backlog *backlog);
+// The thread's side. `take` returns a packet to release, or NULL when it is empty.
+struct stored_packet *backlog_take(struct backlog *backlog);
 // Waits until that time at most, for a frame or the end. Returns false once it has ended and is
 // empty.
 bool backlog_wait(struct backlog *backlog, int64_t until);

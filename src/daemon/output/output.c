@@ -25,8 +25,9 @@ enum {
 struct output {
     struct sink *sink;
     struct backlog backlog;
+    struct excerpt *excerpt; // NULL: its packets come through the backlog
     pthread_t thread;
-    bool has_thread, skipping, lacks_stream; // the daemon's, with `dropped`
+    bool has_thread, skipping, lacks_stream, is_excused; // the daemon's, with `dropped`
     uint64_t dropped;
     _Atomic uint64_t written, failures;
 
@@ -46,7 +47,7 @@ static void publish(struct output *output, enum output_state state, const struct
     pthread_mutex_unlock(&output->lock);
 }
 
-static bool deliver(struct output *output, const struct queued_packet *entry, struct error *error)
+static bool deliver(struct output *output, const struct stored_packet *entry, struct error *error)
 {
     struct sink *sink = output->sink;
     if (!entry->is_video)
@@ -62,11 +63,21 @@ static bool deliver(struct output *output, const struct queued_packet *entry, st
 static bool deliver_all(struct output *output, struct error *error)
 {
     bool delivered = true;
-    for (struct queued_packet *entry; delivered && (entry = backlog_take(&output->backlog));) {
+    for (struct stored_packet *entry; delivered && (entry = backlog_take(&output->backlog));) {
         delivered = deliver(output, entry, error);
-        free(entry);
+        stored_packet_release(entry);
     }
     return delivered;
+}
+
+static bool write_excerpt(struct output *output, struct error *error)
+{
+    for (size_t i = 0; i < output->excerpt->count; i++) {
+        const struct stored_packet *packet = output->excerpt->packets[i];
+        if ((packet->is_video || output->sink->settings.sound) && !deliver(output, packet, error))
+            return false;
+    }
+    return output->sink->type->finish(output->sink, output->excerpt->end, error);
 }
 
 // Returns true after the stop, and false after a failure.
@@ -97,7 +108,7 @@ static bool open_and_serve(struct output *output, struct error *error)
         backlog_open(&output->backlog);
     if (opened) // a trouble is over only once a keyframe has gone out
         publish(output, OUTPUT_WRITING, &output->trouble);
-    bool stopped = opened && serve(output, error);
+    bool stopped = opened && (output->excerpt ? write_excerpt : serve)(output, error);
     backlog_shut(&output->backlog);
     sink->type->close(sink);
     return stopped;
@@ -170,13 +181,16 @@ static const struct sink_type *sink_type_for(UNUSED const struct sink_settings *
     return &raw_sink;
 }
 
-struct output *output_create(const struct sink_settings *settings)
+struct output *output_create(const struct sink_settings *settings, struct excerpt *excerpt)
 {
     const struct sink_type *type = sink_type_for(settings);
     struct output *output = NEW(struct output);
     struct sink *sink = output->sink = allocate(type->size);
     sink->type = type;
     sink->settings = *settings;
+    sink->bitrate = settings->bitrate;
+    sink->stopped_at = excerpt ? clock_now() : 0;
+    output->excerpt = excerpt;
     type->create(sink);
     pthread_mutex_init(&output->lock, NULL);
     backlog_init(&output->backlog, type->batches ? BATCHED_PACKETS : LIVE_PACKETS, type->batches);
@@ -227,11 +241,13 @@ bool output_destroy(struct output *output)
         return is_push;
     }
     // A live reader that was too slow for some frames has no use for them.
-    bool is_whole = is_push || (!output->failures && !output->sink->has_lost_file &&
-                                (!output->dropped || output->sink->is_pipe));
+    bool is_whole = is_push || output->is_excused ||
+                    (!output->failures && !output->sink->has_lost_file &&
+                     (!output->dropped || output->sink->is_pipe));
     if (!is_whole && output->state != OUTPUT_FAILED)
         log_error("the recording that ends in %s lacks frames", sink_title(output->name));
     free(output->sink);
+    excerpt_destroy(output->excerpt);
     backlog_finish(&output->backlog);
     pthread_mutex_destroy(&output->lock);
     free(output);
@@ -299,6 +315,21 @@ bool output_video(struct output *output, const struct video_packet *packet)
     taken &= output_state(output) != OUTPUT_INTERRUPTED;
     output->dropped += !taken;
     return taken;
+}
+
+bool output_has_written(const struct output *output)
+{
+    return output->written;
+}
+
+void output_excuse(struct output *output)
+{
+    output->is_excused = true;
+}
+
+void output_set_bitrate(struct output *output, int bitrate)
+{
+    output->sink->bitrate = bitrate;
 }
 
 void output_note_stream(struct output *output, bool is_refused)

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "daemon/output/sink.h"
+#include "daemon/output/stored_packet.h"
 
 enum output_state {
     OUTPUT_CONNECTING,
@@ -18,10 +19,11 @@ enum output_state {
 
 struct output;
 
-// It opens its sink on its own thread, and logs its troubles itself.
-struct output *output_create(const struct sink_settings *settings);
+// It opens its sink on its own thread, and logs its troubles itself. With an excerpt, which it
+// takes, it starts stopped and writes only that.
+struct output *output_create(const struct sink_settings *settings, struct excerpt *excerpt);
 
-// These four are for output/retired.h. A stopped output writes what it holds, and ends its file or
+// A stopped output writes what it holds, and ends its file or
 // connection.
 void output_stop(struct output *output);
 // Waits until that time at most, and says whether its thread has ended.
@@ -42,6 +44,11 @@ json_t *output_describe(struct output *output); // a new reference
 // or its disk has failed.
 bool output_video(struct output *output, const struct video_packet *packet);
 void output_sound(struct output *output, const struct sound_packet *packet);
+
+bool output_has_written(const struct output *output);
+// Its failure has been told to whoever asked for it, and is not to count at the exit.
+void output_excuse(struct output *output);
+void output_set_bitrate(struct output *output, int bitrate);
 
 // Each time that no encoder can make its stream counts as a failure.
 void output_note_stream(struct output *output, bool is_refused);

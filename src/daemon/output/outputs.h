@@ -1,6 +1,9 @@
-// The recording and the push, each a subscriber with video settings of its own.
+// The service for recordings, replays and pushes.
 #pragma once
 
 #include "daemon/stream/host.h"
 
 extern const struct service_type outputs_service;
+
+// As recorder_obey.
+json_t *outputs_record(void *service, const json_t *request, struct error *error);

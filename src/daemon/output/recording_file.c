@@ -32,6 +32,13 @@ static bool expand(const char *pattern, char path[PATH_MAX])
 #pragma GCC diagnostic pop
 }
 
+void recording_path_quote(char pattern[PATH_MAX], const char *folder)
+{
+    pattern[0] = '\0';
+    for (const char *c = folder; *c; c++)
+        text_append(pattern, PATH_MAX, "%s%c", *c == '%' ? "%" : "", *c);
+}
+
 void recording_file_create(struct sink *sink)
 {
     struct recording_file *file = (struct recording_file *)sink;

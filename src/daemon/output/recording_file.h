@@ -23,6 +23,9 @@ struct recording_file {
     enum file_condition condition;
 };
 
+// Writes a folder's path so that nothing in it expands.
+void recording_path_quote(char pattern[PATH_MAX], const char *folder);
+
 // These four do what a sink's calls of the same names do. `open` makes the folders, and never
 // touches an existing file: name.mkv gives way to name-1.mkv and so on. `close` removes a file that
 // stayed empty.

@@ -11,11 +11,13 @@
 
 // How long a push that is told to stop may go on writing what it has.
 #define DRAIN_TIME SECOND
+// A container learns how long a picture lasted only from the next, and may be cut off at any time.
+#define CONTAINER_MIN_FPS 5.0
 
 struct sink_settings {
     char destination[PATH_MAX]; // as in the config
     const struct container *container;
-    bool sound;
+    bool sound, aac;
     struct fraction fps;
     int bitrate; // only announced in a header
 };
@@ -40,6 +42,7 @@ struct sink {
     atomic_bool is_pipe;
     atomic_bool has_lost_file;   // one was deleted or truncated while it was written
     atomic_bool wants_keyframe;  // cleared by the daemon
+    atomic_int bitrate;          // set by the daemon
     _Atomic int64_t progress_at; // when a disk or reader last took bytes; 0: never
     _Atomic int64_t stopped_at;  // set by the daemon; 0: not yet
 };

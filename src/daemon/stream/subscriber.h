@@ -49,7 +49,7 @@ struct desktop_cursor {
 // Embedded in its owner, who sets the first groups of members and calls subscriber_update after
 // each change. It must not move while it is subscribed.
 struct subscriber {
-    char name[24]; // for the status
+    char name[40]; // for the status
     enum subscriber_kind kind;
     struct stream_params params;
     // One of desktop_monitors. While it is not among those, it gets the configured one.

@@ -50,61 +50,11 @@ void file_name_vary(file_name varied, const char *name, int number, const char *
     text_append(varied, sizeof(file_name), "%s", tail);
 }
 
-bool downloads_read_setting(char path[PATH_MAX], const char *line)
-{
-    int start = 0;
-    sscanf(line, " XDG_DOWNLOAD_DIR = \"%n", &start);
-    const char *at = line + start;
-    bool is_at_home = strncmp(at, "$HOME/", strlen("$HOME/")) == 0;
-    if (!start || (!is_at_home && *at != '/'))
-        return false;
-    size_t length = 0;
-    if (is_at_home) {
-        path[length++] = '~';
-        at += strlen("$HOME");
-    }
-    while (*at && *at != '"' && length < PATH_MAX - 1) {
-        at += at[0] == '\\' && at[1];
-        path[length++] = *at++;
-    }
-    path[length] = '\0';
-    return *at == '"';
-}
-
-// Whether user-dirs.dirs names one.
-static bool find_chosen_folder(char path[PATH_MAX])
-{
-    const char *config = getenv("XDG_CONFIG_HOME");
-    char settings[PATH_MAX], line[PATH_MAX], named[PATH_MAX];
-    if (!home_expand(settings, config && config[0] == '/' ? config : "~/.config"))
-        return false;
-    text_append(settings, sizeof settings, "/user-dirs.dirs");
-    FILE *file = fopen(settings, "re");
-    if (!file)
-        return false;
-    bool is_found = false;
-    while (fgets(line, sizeof line, file)) {
-        if (downloads_read_setting(named, line))
-            is_found = home_expand(path, named);
-    }
-    fclose(file);
-    return is_found;
-}
-
-// That is how user-dirs.dirs says that there is no such folder.
-static bool is_home(const char *path)
-{
-    char home_path[PATH_MAX];
-    struct stat home, folder;
-    return home_expand(home_path, "~/") && stat(home_path, &home) == 0 &&
-           stat(path, &folder) == 0 && home.st_dev == folder.st_dev && home.st_ino == folder.st_ino;
-}
-
 bool downloads_open(struct downloads *folder, struct error *error)
 {
     char *path = folder->path, inside[PATH_MAX + 1];
     folder->fd = -1;
-    if ((!find_chosen_folder(path) || is_home(path)) && !home_expand(path, "~/Downloads"))
+    if (!home_find_folder(path, "DOWNLOAD", "~/Downloads"))
         return fail(error, "there is no downloads folder, since the user has no home");
     snprintf(inside, sizeof inside, "%s/", path);
     if (make_folders_for(inside))

@@ -15,12 +15,10 @@ struct downloads {
     char path[PATH_MAX];
 };
 
-// These three are pure.
+// These two are pure.
 bool file_name_check(const char *name, struct error *error);
 // "a (2).txt" for number 2, and the name itself for 1. Its stem is cut to make room.
 void file_name_vary(file_name varied, const char *name, int number, const char *suffix);
-// The folder that a line of user-dirs.dirs names, with ~ for $HOME. False for any other line.
-bool downloads_read_setting(char path[PATH_MAX], const char *line);
 
 // Makes the folder if need be. The caller closes `fd`, which is -1 after a failure.
 bool downloads_open(struct downloads *folder, struct error *error);

@@ -1,5 +1,7 @@
 #include "daemon/web/metrics.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -104,6 +106,21 @@ static void write_viewers(FILE *out, const json_t *viewers)
     }
 }
 
+struct labels {
+    char text[96];
+};
+
+// Only a further output of its kind has an id.
+static struct labels labels_of(const json_t *output)
+{
+    const char *kind = word_in(output, "kind"), *id = word_in(output, "id");
+    struct labels labels;
+    snprintf(labels.text, sizeof labels.text, "kind=\"%s\"", kind);
+    if (strcmp(id, kind) != 0)
+        text_append(labels.text, sizeof labels.text, ",id=\"%s\"", id);
+    return labels;
+}
+
 static void write_outputs(FILE *out, const json_t *outputs)
 {
     static const char *const states[] = {"connecting", "starting", "writing",
@@ -113,15 +130,14 @@ static void write_outputs(FILE *out, const json_t *outputs)
     announce(out, "output_state", "gauge", "1 for the state that an output is in.");
     json_array_foreach (outputs, index, output) {
         for (size_t i = 0; i < ARRAY_SIZE(states); i++)
-            fprintf(out, "punktd_output_state{kind=\"%s\",state=\"%s\"} %d\n",
-                    word_in(output, "kind"), states[i],
-                    strcmp(states[i], word_in(output, "state")) == 0);
+            fprintf(out, "punktd_output_state{%s,state=\"%s\"} %d\n", labels_of(output).text,
+                    states[i], strcmp(states[i], word_in(output, "state")) == 0);
     }
     for (const struct metric *metric = of_outputs; metric < of_outputs + ARRAY_SIZE(of_outputs);
          metric++) {
         announce(out, metric->name, metric->type, metric->help);
         json_array_foreach (outputs, index, output)
-            fprintf(out, "punktd_%s{kind=\"%s\"} %.15g\n", metric->name, word_in(output, "kind"),
+            fprintf(out, "punktd_%s{%s} %.15g\n", metric->name, labels_of(output).text,
                     value_of(metric, output));
     }
 }

@@ -99,8 +99,8 @@ static bool start(struct muxer *muxer, AVIOContext *io, const struct sink_settin
         muxer->sound = or_abort(ff.avformat_new_stream(muxer->context, NULL));
         muxer->sound->time_base = (AVRational){1, SOUND_RATE};
         muxer->track = (struct sound_track){write_sound, muxer};
-        if (!sound_track_init(&muxer->track, settings->container->aac, muxer->origin,
-                              muxer->sound->codecpar, error))
+        if (!sound_track_init(&muxer->track, settings->aac, muxer->origin, muxer->sound->codecpar,
+                              error))
             return false;
     }
     if (!write_header(muxer, error))

@@ -1,16 +1,22 @@
 // A container on its way to a server.
+#include <math.h>
+
 #include "base/log.h"
 #include "config/url.h"
 #include "daemon/output/container/muxer.h"
 
 // A server that neither answers nor reads for this long is called again.
 #define SILENCE_LIMIT (10 * SECOND)
+// A longer gap between frames is not made up for.
+#define MOST_PADDED (100 * MILLISECOND)
 
 struct push {
     struct sink base;
     int64_t deadline; // of the call that is being made
     AVIOContext *io;
     struct muxer *muxer; // NULL until the first keyframe
+    int64_t last_time;   // of a frame
+    double owed;         // bytes by which it has stayed under its bitrate
 };
 
 static int should_interrupt(void *data)
@@ -69,6 +75,8 @@ static bool open_sink(struct sink *sink, struct error *error)
     // FFmpeg writes the one-byte header of each RTMP chunk by itself.
     AVDictionary *options = NULL;
     set_option(&options, "pkt_size", "1316");
+    set_option(&options, "tls_verify", "1");
+    set_option(&options, "ca_file", getenv("SSL_CERT_FILE"));
     char address[PATH_MAX];
     url_for_ffmpeg(url, address, set_option, &options);
     bool connected = FFMPEG_CALL(error, avio_open2, &push->io, address, AVIO_FLAG_WRITE,
@@ -91,6 +99,30 @@ static void close_sink(struct sink *sink)
         ff.avio_closep(&push->io);
 }
 
+// Makes up for a quiet picture with H.264's filler data (7.3.2.7), which decoders skip. Returns the
+// padded packet's bytes, or NULL if it needs none.
+static uint8_t *pad(struct push *push, struct video_packet *packet)
+{
+    static const uint8_t start[] = {0, 0, 1, 12};
+    double per_second = push->base.bitrate / 8.0;
+    int64_t passed = earlier(packet->time - push->last_time, MOST_PADDED);
+    push->last_time = packet->time;
+    push->owed =
+        fmax(push->owed + per_second * (double)passed / SECOND - (double)packet->size, -per_second);
+    if (push->owed <= sizeof start + 1)
+        return NULL;
+    size_t size = (size_t)push->owed;
+    uint8_t *bytes = allocate(packet->size + size), *filler = bytes + packet->size;
+    memcpy(bytes, packet->data, packet->size);
+    memset(filler, 0xff, size);
+    memcpy(filler, start, sizeof start);
+    filler[size - 1] = 0x80;
+    packet->data = bytes;
+    packet->size += size;
+    push->owed = 0;
+    return bytes;
+}
+
 static bool video(struct sink *sink, const struct video_packet *packet, struct error *error)
 {
     struct push *push = begin_call(sink);
@@ -98,7 +130,11 @@ static bool video(struct sink *sink, const struct video_packet *packet, struct e
         return fail(error, "the new codec needs a new connection to %.300s", sink->name);
     if (!push->muxer)
         push->muxer = muxer_create(push->io, &sink->settings, packet, error);
-    return (push->muxer && muxer_video(push->muxer, packet, error)) || explain(push, error);
+    struct video_packet padded = *packet;
+    uint8_t *bytes = sink->settings.container->padded ? pad(push, &padded) : NULL;
+    bool is_sent = push->muxer && muxer_video(push->muxer, &padded, error);
+    free(bytes);
+    return is_sent || explain(push, error);
 }
 
 static bool sound(struct sink *sink, const struct sound_packet *packet, struct error *error)

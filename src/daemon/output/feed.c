@@ -1,0 +1,141 @@
+#include "daemon/output/feed.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "config/url.h"
+#include "daemon/audio/audio.h"
+#include "daemon/output/retired.h"
+
+// Streaming servers cut their segments at keyframes, and ask for one every two seconds.
+#define STEADY_KEYFRAMES (2 * SECOND)
+#define SEEKABLE_KEYFRAMES (3 * SECOND)
+
+bool feed_is_alive(const struct feed *feed)
+{
+    return feed->output && feed->state != OUTPUT_CLOSED && feed->state != OUTPUT_FAILED;
+}
+
+static void on_video(void *data, const struct video_packet *packet)
+{
+    struct feed *feed = data;
+    if (!output_video(feed->output, packet))
+        subscriber_count_drop(&feed->video);
+}
+
+static void on_sound(void *data, const struct sound_packet *packet)
+{
+    output_sound(((struct feed *)data)->output, packet);
+}
+
+void feed_init(struct feed *feed, struct host *host, const char *name)
+{
+    *feed = (struct feed){
+        .host = host,
+        .video = {.kind = SUBSCRIBER_OUTPUT, .flow = FLOW_READY, .packet = on_video, .data = feed}};
+    TEXT_COPY(feed->video.name, name);
+}
+
+static void cut_off(struct feed *feed)
+{
+    unsubscribe(&feed->video);
+    audio_unsubscribe(feed->sound);
+    feed->sound = NULL;
+}
+
+struct output *feed_take_output(struct feed *feed)
+{
+    struct output *output = feed->output;
+    cut_off(feed);
+    feed->output = NULL;
+    return output;
+}
+
+void feed_finish(struct feed *feed)
+{
+    retire_output(feed_take_output(feed));
+}
+
+// One whose server or reader is not there holds no encoder.
+static void follow_state(struct feed *feed)
+{
+    struct subscriber *video = &feed->video;
+    if (!feed_is_alive(feed) || feed->state == OUTPUT_CONNECTING) {
+        cut_off(feed);
+        return;
+    }
+    const struct sink_settings *settings = output_settings(feed->output);
+    bool is_steady = is_url(settings->destination) || settings->container->constant_rate;
+    bool is_seekable = settings->container->muxer;
+    video->min_fps =
+        is_steady ? fraction_value(video->params.fps) : is_seekable * CONTAINER_MIN_FPS;
+    video->keyframe_interval = is_steady ? STEADY_KEYFRAMES : is_seekable * SEEKABLE_KEYFRAMES;
+    subscribe(feed->host->streams, video);
+    if (settings->sound && !feed->sound)
+        feed->sound = audio_subscribe(feed->host->audio, &AUDIO_STEREO, on_sound, feed);
+}
+
+void feed_tend(struct feed *feed)
+{
+    struct subscriber *video = &feed->video;
+    feed->state = output_state(feed->output);
+    output_note_stream(feed->output, subscriber_refusal(video));
+    output_set_bitrate(feed->output, video->bitrate ? video->bitrate : feed->host->config.bitrate);
+    follow_state(feed);
+    if (video->streams && output_wants_keyframe(feed->output))
+        subscriber_request_keyframe(video, feed->state != OUTPUT_SKIPPING);
+}
+
+// A virtual monitor follows the client with control, and an output keeps the configured size.
+void feed_ask_for_video(struct subscriber *video, const struct config *config,
+                        const struct video_overrides *overrides)
+{
+    struct video_settings settings = config_video_with(config, overrides);
+    struct stream_params *params = &video->params;
+    *params = stream_params_from(config);
+    params->keeps_size = !settings.size.width;
+    params->size = settings.size;
+    params->fps = settings.fps;
+    params->codec_format.codec = settings.codec;
+    video->decodes = (struct codec_formats){.count = 1, .list = {params->codec_format}};
+    video->bitrate = overrides->bitrate[0] ? settings.bitrate : 0;
+}
+
+struct sink_settings feed_sink_settings(const struct config *config, const char *destination,
+                                        const struct video_overrides *overrides)
+{
+    struct video_settings video = config_video_with(config, overrides);
+    struct sink_settings settings = {
+        .container = container_of(destination), .fps = video.fps, .bitrate = video.bitrate};
+    TEXT_COPY(settings.destination, destination);
+    settings.sound = settings.container && settings.container->muxer &&
+                     strcmp(config->audio_source, "none") != 0;
+    settings.aac = settings.container && settings.container->aac;
+    return settings;
+}
+
+void feed_configure(struct feed *feed, const struct config *config, const char *destination,
+                    const struct video_overrides *overrides)
+{
+    struct sink_settings settings = feed_sink_settings(config, destination, overrides);
+    if (feed->output) // it may have failed since it was last tended
+        feed->state = output_state(feed->output);
+    if (!feed_is_alive(feed) || !output_fits(feed->output, &settings)) {
+        feed_finish(feed);
+        feed->output = settings.container ? output_create(&settings, NULL) : NULL;
+        feed->state = is_url(settings.destination) ? OUTPUT_CONNECTING : OUTPUT_STARTING;
+    }
+    feed_ask_for_video(&feed->video, config, overrides);
+    follow_state(feed);
+}
+
+json_t *feed_describe(const struct feed *feed)
+{
+    const char *refusal = subscriber_refusal(&feed->video);
+    output_note_stream(feed->output, refusal);
+    json_t *object = output_describe(feed->output);
+    json_object_set_new(object, "id", json_from_text(feed->video.name));
+    if (refusal)
+        json_object_update_new(
+            object, json_pack("{ss so}", "state", "failed", "error", json_from_text(refusal)));
+    return object;
+}

@@ -1,0 +1,191 @@
+#include "daemon/output/recorder.h"
+
+#include "base/home.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "daemon/output/recording_file.h"
+#include "daemon/output/retired.h"
+#include "daemon/stream/supervisor.h"
+
+#define START_PATIENCE (15 * SECOND)
+
+void recorder_init(struct recorder *recorder, struct host *host, struct feed *configured)
+{
+    recorder->configured = configured;
+    feed_init(&recorder->feed, host, "record start");
+    replay_init(&recorder->replay, host);
+}
+
+void recorder_finish(struct recorder *recorder)
+{
+    feed_finish(&recorder->feed);
+    replay_finish(&recorder->replay);
+    for (int i = 0; i < JOBS_KEPT; i++)
+        retire_output(recorder->jobs[i].output);
+}
+
+// A recording that was started keeps its settings to its end.
+void recorder_configure(struct recorder *recorder, const struct config *config)
+{
+    replay_configure(&recorder->replay, config);
+}
+
+// Takes the file's name, and the output's trouble if it has one.
+static void note_output(struct job *job, json_t *description)
+{
+    json_auto_t *owned = description;
+    const char *trouble = json_string_value(json_object_get(owned, "error"));
+    TEXT_COPY(job->path, json_string_value(json_object_get(owned, "name")));
+    TEXT_COPY(job->error.text, trouble ? trouble : "");
+}
+
+static void tend_start(struct recorder *recorder, struct job *job)
+{
+    struct feed *feed = &recorder->feed;
+    note_output(job, feed_describe(feed));
+    if (feed->state == OUTPUT_WRITING && output_has_written(feed->output)) {
+        job->state = JOB_DONE;
+        return;
+    }
+    if (!job->error.text[0] && clock_now() > job->deadline)
+        error_set(&job->error, "the recording does not start: %s", feed->host->state.detail);
+    if (job->error.text[0]) {
+        output_excuse(feed->output);
+        feed_finish(feed);
+        job->state = JOB_FAILED;
+    }
+}
+
+static void tend_finish(struct job *job)
+{
+    bool has_ended = output_join(job->output, 0);
+    if (!has_ended && clock_now() < output_deadline(job->output))
+        return;
+    note_output(job, output_describe(job->output));
+    job->state = output_destroy(job->output) ? JOB_DONE : JOB_FAILED;
+    job->output = NULL;
+    if (!has_ended || !job->error.text[0])
+        error_set(&job->error, "%.600s lacks frames, as its disk was full or too slow", job->path);
+}
+
+bool recorder_tend(struct recorder *recorder)
+{
+    if (feed_is_alive(&recorder->feed))
+        feed_tend(&recorder->feed);
+    bool is_busy = false;
+    for (struct job *job = recorder->jobs; job < recorder->jobs + JOBS_KEPT; job++) {
+        if (job->state == JOB_STARTING)
+            tend_start(recorder, job);
+        else if (job->state == JOB_FINISHING)
+            tend_finish(job);
+        is_busy |= job->state >= JOB_STARTING;
+    }
+    return is_busy || feed_is_alive(&recorder->feed);
+}
+
+// With no path, a file in the user's videos folder; with a folder's, one in that.
+static bool choose_path(char path[PATH_MAX], const char *asked, const char *stem,
+                        struct error *error)
+{
+    char folder[PATH_MAX];
+    text_copy(path, PATH_MAX, asked);
+    if (!*asked && !home_find_folder(folder, "VIDEOS", "~/Videos"))
+        return fail(error, "there is no videos folder, since the user has no home: give a path");
+    if (!*asked) {
+        recording_path_quote(path, folder);
+        text_append(path, PATH_MAX, "/");
+    }
+    if (path[strlen(path) - 1] == '/')
+        text_append(path, PATH_MAX, "%s-%%F-%%H%%M%%S.mkv", stem);
+    return (path[0] == '/' && container_of(path) && strlen(path) < PATH_MAX - 1) ||
+           fail(error, "that is no path for a recording");
+}
+
+static bool start(struct recorder *recorder, struct job *job, const char *asked,
+                  struct error *error)
+{
+    struct feed *feed = &recorder->feed;
+    const struct config *config = &feed->host->config;
+    char path[PATH_MAX];
+    if (feed_is_alive(feed)) {
+        note_output(job, feed_describe(feed));
+        return fail(error, "already recording to %.600s", job->path);
+    }
+    if (!supervisor_source(feed->host->supervisor))
+        return fail(error, "there is nothing to record: %s", feed->host->state.detail);
+    if (!choose_path(path, asked, "recording", error) ||
+        !destination_check(path, config_video_with(config, &config->record_video).codec, error))
+        return false;
+    feed_configure(feed, config, path, &config->record_video);
+    job->state = JOB_STARTING;
+    job->deadline = clock_now() + START_PATIENCE;
+    return true;
+}
+
+static bool is_starting(const struct recorder *recorder)
+{
+    for (int i = 0; i < JOBS_KEPT; i++) {
+        if (recorder->jobs[i].state == JOB_STARTING)
+            return true;
+    }
+    return false;
+}
+
+static bool stop(struct recorder *recorder, struct job *job, struct error *error)
+{
+    struct feed *feed = recorder->feed.output ? &recorder->feed : recorder->configured;
+    if (is_starting(recorder))
+        return fail(error, "the recording is only just starting");
+    if (!feed->output)
+        return fail(error, "nothing is being recorded");
+    job->output = feed_take_output(feed);
+    job->state = JOB_FINISHING;
+    output_stop(job->output);
+    return true;
+}
+
+static bool save_replay(struct recorder *recorder, struct job *job, const char *asked,
+                        struct error *error)
+{
+    char path[PATH_MAX];
+    if (choose_path(path, asked, "replay", error))
+        job->output = replay_save(&recorder->replay, path, error);
+    job->state = job->output ? JOB_FINISHING : JOB_FAILED;
+    return job->output;
+}
+
+static struct job *begin_job(struct recorder *recorder, const char *action, const char *path,
+                             struct error *error)
+{
+    struct job *job = &recorder->jobs[(recorder->last_id + 1) % JOBS_KEPT];
+    if (job->state >= JOB_STARTING) {
+        error_set(error, "too many files are still being written");
+        return NULL;
+    }
+    *job = (struct job){.id = ++recorder->last_id};
+    bool has_begun = strcmp(action, "start") == 0    ? start(recorder, job, path, error)
+                     : strcmp(action, "stop") == 0   ? stop(recorder, job, error)
+                     : strcmp(action, "replay") == 0 ? save_replay(recorder, job, path, error)
+                                                     : fail(error, "there is no such action");
+    return has_begun ? job : NULL;
+}
+
+json_t *recorder_obey(struct recorder *recorder, const json_t *request, struct error *error)
+{
+    const char *action = "", *path = "";
+    int id = 0;
+    json_unpack((json_t *)request, "{s?s s?s s?i}", "action", &action, "path", &path, "job", &id);
+    struct job *job =
+        id > 0 ? &recorder->jobs[id % JOBS_KEPT] : begin_job(recorder, action, path, error);
+    if (!job)
+        return NULL;
+    recorder_tend(recorder);
+    if (id > 0 && job->id != id)
+        error_set(error, "the outcome is no longer known");
+    else if (job->state == JOB_FAILED)
+        error_set(error, "%s", job->error.text);
+    else
+        return json_pack("{si so*}", "job", job->id, "path",
+                         job->state == JOB_DONE ? json_from_text(job->path) : NULL);
+    return NULL;
+}

@@ -1,0 +1,81 @@
+"""`--set`, `PUNKTD_*` and `punktd list`: what a fleet of hosts is run with."""
+
+import configparser
+import json
+
+import pytest
+
+from harness import PUNKTD
+
+
+@pytest.fixture
+def check(bare_desktop):
+    def run(*settings, text="", **env):
+        (bare_desktop.folder / "my.conf").write_text(text)
+        options = [word for setting in settings for word in ("--set", setting)]
+        return bare_desktop.run([PUNKTD, "check", "--config", "my.conf", *options], env)
+    return run
+
+
+def read(result):
+    assert (result.returncode, result.stderr) == (0, "")
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.read_string(result.stdout)
+    return parser
+
+
+def test_an_option_beats_a_variable_which_beats_the_file(check):
+    video = read(check("Video.FPS = 25", text="[video]\nfps=10\nbitrate=1M\ncodec=av1\n",
+                       PUNKTD_VIDEO_FPS="20", PUNKTD_VIDEO_BITRATE="2M\n"))["video"]
+    assert (video["fps"], video["bitrate"], video["codec"]) == ("25", "2M", "av1")
+
+
+def test_named_sections_and_keys_that_need_each_other(check):
+    found = read(check("push.b.url=udp://127.0.0.1:2", "app My Game.command=play # now",
+                       "capture.node=screen", PUNKTD_PUSH_B_BITRATE="3M",
+                       PUNKTD_CAPTURE_SOURCE="pipewire"))
+    assert (found["push b"]["url"], found["push b"]["bitrate"]) == ("udp://127.0.0.1:2", "3M")
+    assert found["app My Game"]["command"] == "play # now"
+
+
+def test_variables_that_are_not_settings_are_left_alone(check):
+    read(check(PUNKTD_DEBUG=1, PUNKTD_PORT="tcp://10.0.0.1:80", PUNKTD_WEB_PORT_80_TCP="x",
+               PUNKTD_WEB_SERVICE_HOST="10.0.0.1"))
+
+
+@pytest.mark.parametrize("settings, env, words", [
+    (["bitrate=8M"], {}, "--set: expected SECTION.KEY=VALUE"),
+    (["video.bitrate"], {}, "--set: expected SECTION.KEY=VALUE"),
+    (["vidoe.fps=1"], {}, "did you mean [video]"),
+    (["record.path=a.ts", "video.codec=av1"], {}, "--set: path: .ts cannot hold codec = av1"),
+    (["record.replay=601s"], {}, "from 1s to 10min"),
+    ([], {"PUNKTD_VIDEO_BITRAET": "8M"}, "PUNKTD_VIDEO_BITRAET: bitraet: unknown key"),
+    ([], {"PUNKTD_PUSH_URL": "rtmps://a:secret@b/c/d"}, "PUNKTD_PUSH_URL: url: expected no NAME"),
+    ([f"push.{n}.url=udp://a:1" for n in range(8)], {"PUNKTD_PUSH_URL": "udp://a:1"}, "at most 8"),
+])
+def test_a_mistake_is_named_with_its_place(check, settings, env, words):
+    result = check(*settings, **env)
+    assert result.returncode == 2 and words in result.stderr and "secret" not in result.stderr
+
+
+@pytest.mark.parametrize("typed, meant", [("30", "30s"), ("2 Min", "120s"), ("10min", "600s"),
+                                          ("1m 30s", "90s"), ("off", "")])
+def test_a_replays_length(check, typed, meant):
+    assert read(check(f"record.replay={typed}"))["record"]["replay"] == meant
+
+
+def test_overrides_outlast_a_reload_and_running_daemons_are_listed(bare_desktop, start_server):
+    first = start_server(arguments=["--set", "video.bitrate=3M"])
+    second = start_server(arguments=["--name", "two"])
+    second.status()
+    first.status()
+    assert first.command("reload").returncode == 0 and first.status()["bitrate"] == 3e6
+
+    def listed():
+        found = json.loads(bare_desktop.run([PUNKTD, "list", "--json"]).stdout)
+        return {each["name"]: each["listen"] for each in found}
+
+    assert listed().items() >= {"default": first.status()["web"]["listen"],
+                                "two": second.status()["web"]["listen"]}.items()
+    second.stop()
+    assert "two" not in listed() and "default" in bare_desktop.run([PUNKTD, "list"]).stdout

@@ -1,0 +1,141 @@
+"""`punktd record` and `punktd replay`."""
+
+import os
+import resource
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import containers, sound, video, wait_until
+from harness.processes import open_files, threads
+from harness.viewer import Frame
+
+CYCLES = int(os.environ.get("PUNKTD_RECORD_CYCLES", 8))
+
+
+def file_from(daemon, *words):
+    result = daemon.command(*words)
+    assert (result.returncode, result.stderr, result.stdout.count("\n")) == (0, "", 1)
+    return Path(result.stdout.rstrip("\n"))
+
+
+def refusal(daemon, *words, code=1):
+    result = daemon.command(*words)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (code, "", 1)
+    return result.stderr
+
+
+def numbers_in(path):
+    return video.numbers(containers.decode(path))
+
+
+@pytest.fixture
+def start(producer, start_server):
+    """A daemon that records nothing by itself, on a screen that moves."""
+    def start_daemon(env=None, **record):
+        daemon = start_server(env=env, record=record)
+        producer.start_run(rate=20)
+        daemon.wait_for(lambda status: status["source"])
+        return daemon
+    return start_daemon
+
+
+def test_a_recording_goes_to_the_videos_folder_and_has_sound(desktop, start):
+    (desktop.folder / ".config").mkdir(exist_ok=True)
+    (desktop.folder / ".config/user-dirs.dirs").write_text('XDG_VIDEOS_DIR="$HOME/100%d Filme"\n')
+    sound.keep_defaults(desktop)
+    sound.add_sink(desktop, "speakers")
+    sound.play(desktop, sound.tone(1000), target="speakers")
+    daemon = start(env={"PUNKTD_AUDIO_SOURCE": "speakers"})
+    path = file_from(daemon, "record", "start")
+    assert path.parent == desktop.folder / "100%d Filme"
+    assert f"already recording to {path}" in refusal(daemon, "record", "start")
+    assert daemon.command("reload").returncode == 0
+    assert daemon.status()["recording"] == str(path)
+    sound.wait_for_pitches(path, [1000])
+    assert file_from(daemon, "record", "stop") == path
+    assert float(containers.probe(path)["format"]["duration"]) > 0 and None not in numbers_in(path)
+    assert "nothing is being recorded" in refusal(daemon, "record", "stop")
+
+
+def test_cycles_leave_whole_files_and_cost_a_viewer_nothing(desktop, start, join):
+    def cycle(number):
+        name = f"take.{('mkv', 'mp4')[number % 2]}"
+        path = file_from(daemon, "record", "start", name)
+        viewer.sync()
+        viewer.wait_for(Frame)
+        assert file_from(daemon, "record", "stop") == path
+        return path
+
+    def usage():
+        return open_files(daemon.process.pid), threads(daemon.process.pid)
+
+    daemon = start()
+    viewer = join(daemon.link(), sound=True)
+    viewer.wait_for(Frame)
+    paths = [cycle(0), cycle(1)]
+    before = usage()
+    paths += [cycle(number) for number in range(CYCLES)]
+    wait_until(lambda: all(now <= then for now, then in zip(usage(), before)), "no leak")
+    assert [path.name for path in paths[:4]] == ["take.mkv", "take.mp4", "take-1.mkv", "take-1.mp4"]
+    assert sum(frame.keyframe for frame in viewer.frames) == 1
+    assert daemon.status()["viewers"][0]["skipped"] == 0
+    recorded = [number for path in paths for number in numbers_in(path)]
+    assert len(recorded) >= len(paths) and recorded == sorted(recorded)
+
+
+def test_stop_also_ends_the_configs_recording(producer, start_cpu_daemon):
+    daemon = start_cpu_daemon(record={"path": "all.mkv"})
+    producer.send(7)
+    containers.wait_for_number(daemon.desktop.folder / "all.mkv", 7)
+    assert set(numbers_in(daemon.desktop.folder / file_from(daemon, "record", "stop"))) == {7}
+    daemon.wait_for(lambda status: status["state"] == "idle" and not status["recording"])
+
+
+def test_what_cannot_be_recorded_is_refused_with_its_cause(desktop, start):
+    daemon = start()
+    (desktop.folder / "file").touch()
+    assert "Not a directory" in refusal(daemon, "record", "start", "file/take.mkv")
+    assert "cannot hold codec = h264" in refusal(daemon, "record", "start", "take.hevc")
+    assert ".mkv .mp4" in refusal(daemon, "record", "start", "take.avi", code=2)
+    assert "a file or a folder" in refusal(daemon, "record", "start", "-", code=2)
+    assert "record stop" in refusal(daemon, "record", "pause", code=2)
+    assert "[record] replay" in refusal(daemon, "replay")
+    assert file_from(daemon, "record", "start", ".").parent == desktop.folder
+
+
+def test_with_no_desktop_nothing_is_started(start_daemon):
+    daemon = start_daemon(config="")
+    daemon.wait_for_detail("waiting for a desktop")
+    assert "waiting for a desktop" in refusal(daemon, "record", "start")
+
+
+@pytest.mark.parametrize("ending", ["mkv", "mp4"])
+def test_a_replay_has_the_last_seconds_from_a_keyframe_with_sound(desktop, start, ending):
+    sound.add_sink(desktop, "speakers")
+    sound.play(desktop, sound.tone(1000), target="speakers")
+    daemon = start(env={"PUNKTD_AUDIO_SOURCE": "speakers"}, replay="1s")
+    daemon.wait_for(lambda status: status["replay"]["seconds"] > 1)
+
+    def is_past_the_start():
+        time.sleep(0.5)
+        path = file_from(daemon, "replay", f"kept.{ending}")
+        return numbers_in(path)[0] > first and sound.pitches(sound.decode(path)) == [1000] and path
+
+    first = numbers_in(file_from(daemon, "replay"))[0]
+    path = wait_until(is_past_the_start, "the oldest packets to go")
+    keyframes, last = containers.frame_times(path, True), containers.frame_times(path)[-1]
+    assert keyframes[0] == 0 and last >= 0.95 and all(last - each < 1.05 for each in keyframes[1:])
+    assert containers.probe(path)["audio"]["codec_name"] == "opus"
+    assert len(list((desktop.folder / "Videos").glob("replay-*.mkv"))) == 1
+
+
+def test_a_replay_that_did_not_fit_the_disk_can_be_saved_again(start):
+    daemon = start(replay="30s")
+    daemon.wait_for(lambda status: status["replay"]["bytes"] > 8000)
+    limit = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (2000, limit[1]))
+    assert "File too large" in refusal(daemon, "replay", "a.mkv")
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, limit)
+    assert None not in numbers_in(file_from(daemon, "replay", "a.mkv"))
