@@ -82,6 +82,9 @@ struct config {
     struct address listen;
     bool input, clipboard, files, microphone;
     char certificate[PATH_MAX], private_key[PATH_MAX]; // as typed; empty: generated ones
+    char proxy[256];                                   // networks, from which plain HTTP may come
+    char public_url[256];                              // empty: made from `listen`
+    char token_file[PATH_MAX];                         // as typed; empty: a generated token
 
     struct address moonlight_listen;
     char moonlight_name[64]; // empty: the machine's

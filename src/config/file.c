@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <ini.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/home.h"
 #include "base/limits.h"
@@ -208,7 +209,8 @@ static bool load_file(struct parser *parser, const char *path)
 // shell has dealt with the value's quotes, and it has no comment.
 static bool override(struct parser *parser, char *name, char separator, const char *value)
 {
-    char *key_name = strrchr(name, separator);
+    bool may_be_named = strncasecmp(name, "push", 4) == 0 || strncasecmp(name, "app", 3) == 0;
+    char *key_name = (may_be_named ? strrchr : strchr)(name, separator);
     if (!key_name || !value)
         return fail(parser->error, "expected SECTION.KEY=VALUE, such as video.bitrate=8M");
     *key_name++ = '\0';
@@ -297,6 +299,9 @@ static bool check_combination(struct parser *parser)
     if (!from_node && config->node[0])
         log_warning("%s: node has no effect without source = pipewire",
                     place_text(place_of(parser, 0, "capture", "node")).text);
+    parser->place = place_of(parser, 0, "web", "proxy");
+    if (config->proxy[0] && !config->public_url[0])
+        return fail(parser->error, "proxy: expected url = https://... as well, for the links");
     for (int i = 0, count = 0; i < config->push_count; i++) {
         const struct push_settings *push = &config->pushes[i];
         parser->place = place_of(parser, i, "push", "url");

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "config/address.h"
 #include "config/destinations.h"
+#include "config/proxy.h"
 #include "config/url.h"
 #include "config/values.h"
 
@@ -92,6 +93,9 @@ const struct key config_keys[] = {
     {"web", "microphone", "yes", &boolean_value, "", FIELD(microphone), 0},
     {"web", "certificate", "", &text_value, "", FIELD(certificate), 0},
     {"web", "key", "", &text_value, "", FIELD(private_key), 0},
+    {"web", "proxy", "", &networks_value, "", FIELD(proxy), 0},
+    {"web", "url", "", &page_url_value, "", FIELD(public_url), 0},
+    {"web", "token_file", "", &text_value, "", FIELD(token_file), 0},
     {"moonlight", "listen", "", &moonlight_address_value, "", FIELD(moonlight_listen), 0},
     {"moonlight", "name", "", &text_value, "", FIELD(moonlight_name), 0},
     {"moonlight", "input", "yes", &boolean_value, "", FIELD(moonlight_input), 0},

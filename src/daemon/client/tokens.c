@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/home.h"
 #include "base/log.h"
 #include "base/state.h"
 #include "base/text.h"
@@ -41,6 +42,20 @@ static bool generate(struct tokens *tokens, enum role first, struct error *error
             return false;
     }
     return true;
+}
+
+bool token_read(struct token *token, const char *path, struct error *error)
+{
+    char expanded[PATH_MAX], text[64] = "", rest[2];
+    FILE *file = home_expand(expanded, path) ? fopen(expanded, "re") : NULL;
+    if (!file)
+        return fail(error, "%.600s: %s", path, strerror(errno));
+    bool is_alone = fscanf(file, " %63[0-9A-Fa-f] %1s", text, rest) == 1;
+    fclose(file);
+    *token = token_from_text(text);
+    return (is_alone && token->text[0]) ||
+           fail(error, "expected %d hexadecimal digits in %.600s, as openssl rand -hex %d makes",
+                TOKEN_LENGTH, path, TOKEN_LENGTH / 2);
 }
 
 bool lifetime_parse(int64_t *seconds, const char *text, struct error *error)

@@ -31,6 +31,9 @@ struct token token_from_text(const char *text);
 
 bool token_generate(struct token *token, struct error *error);
 
+// From a file that holds nothing else but white space. The error quotes none of it.
+bool token_read(struct token *token, const char *path, struct error *error);
+
 // How long a link is to last, as people write it: "2h", "1h 30min", "7 days".
 bool lifetime_parse(int64_t *seconds, const char *text, struct error *error);
 

@@ -210,8 +210,12 @@ const struct device *access_invite(struct site *site, const struct invitation *i
 
 bool access_rotate(struct site *site, enum role role, struct error *error)
 {
-    if (!tokens_rotate(&site->tokens, role, site->host->instance, error))
+    if (role == ROLE_CONTROL && site->host->config.token_file[0])
+        return fail(error, "the token is that of [web] token_file: change it there, and reload");
+    if (!tokens_rotate(&site->stored, role, site->host->instance, error))
         return false;
+    for (enum role each = role; each < ROLE_COUNT; each++)
+        site->tokens.of[each] = site->stored.of[each];
     devices_drop_orphans(devices_of(site), &site->tokens);
     log_info("rotated %s", role == ROLE_VIEW ? "the view-only token" : "both tokens");
     return true;

@@ -148,7 +148,8 @@ bool certificate_prepare(struct certificate *certificate, const struct config *c
         return prepare_own(certificate, config, error);
     if (config->private_key[0])
         return fail(error, "[web] key is set, but not [web] certificate");
-    return address_is_loopback(&config->listen) || prepare_generated(certificate, instance, error);
+    return address_is_loopback(&config->listen) || config->proxy[0] ||
+           prepare_generated(certificate, instance, error);
 }
 
 bool certificate_equal(const struct certificate *a, const struct certificate *b)

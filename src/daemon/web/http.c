@@ -4,6 +4,8 @@
 #include <libwebsockets.h>
 
 #include "base/text.h"
+#include "config/address.h"
+#include "config/proxy.h"
 #include "daemon/web/access.h"
 #include "daemon/web/assets.h"
 #include "daemon/web/metrics.h"
@@ -76,15 +78,37 @@ static int local_port(struct lws *socket)
     return ntohs(address.sin6_port);
 }
 
-static bool check_origin(struct http *http, struct error *error)
+// A named proxy has done the TLS. Without that, only this machine is served.
+static bool is_allowed(struct http *http, struct error *error)
 {
     struct lws *socket = http->socket;
-    if (origin_is_allowed(header(socket, WSI_TOKEN_HOST).text,
-                          header(socket, WSI_TOKEN_ORIGIN).text, lws_is_ssl(socket),
-                          local_port(socket), error))
+    struct header_value host = header(socket, WSI_TOKEN_HOST);
+    struct header_value origin = header(socket, WSI_TOKEN_ORIGIN);
+    struct address peer = {0};
+    TEXT_COPY(peer.host, http->address);
+    bool is_proxy = networks_include(http->site->host->config.proxy, peer.host);
+    if (is_proxy && origin_is_allowed(host.text, origin.text, true, local_port(socket), error))
+        return true;
+    if (lws_is_ssl(socket) || address_is_loopback(&peer))
+        return origin_is_allowed(host.text, origin.text, lws_is_ssl(socket), local_port(socket),
+                                 error);
+    if (!is_proxy)
+        error_set(error, "plain HTTP is taken only from the addresses in [web] proxy");
+    return false;
+}
+
+static bool check_origin(struct http *http, struct error *error)
+{
+    if (is_allowed(http, error))
         return true;
     site_note_refusal(http->site, http->address, error->text);
     return false;
+}
+
+static void respond_with_health(struct http *http)
+{
+    bool is_well = http->site->host->state.activity != STATE_WAITING;
+    respond(http, is_well ? HTTP_STATUS_OK : HTTP_STATUS_SERVICE_UNAVAILABLE, PLAIN_TEXT, "", 0);
 }
 
 static struct grant grant_of(struct http *http)
@@ -194,7 +218,9 @@ void http_begin(struct http *http, const char *path)
     struct grant grant = grant_of(http);
     struct error error;
     http->is_head = lws_hdr_total_length(http->socket, WSI_TOKEN_HEAD_URI) > 0;
-    if (!check_origin(http, &error))
+    if (strcmp(path, "/healthz") == 0) // for probes, which come from anywhere and by any name
+        respond_with_health(http);
+    else if (!check_origin(http, &error))
         respond_in_words(http, HTTP_STATUS_FORBIDDEN, error.text);
     else if (!http->is_head && !lws_hdr_total_length(http->socket, WSI_TOKEN_GET_URI))
         respond_in_words(http, HTTP_STATUS_METHOD_NOT_ALLOWED, "only GET and HEAD are served");

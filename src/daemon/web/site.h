@@ -10,7 +10,8 @@
 
 struct site {
     struct host *host;
-    struct tokens tokens;
+    struct tokens tokens;            // in effect
+    struct tokens stored;            // `[web] token_file` takes the place of the one with control
     char url[400];                   // of the page
     int64_t listening_since;         // at that address
     LIST_HEAD(, transfer) transfers; // of all viewers

@@ -13,6 +13,7 @@
 struct web {
     struct site site;
     struct server *server; // NULL: it does not listen
+    char public_url[sizeof((struct config){0}.public_url)];
 };
 
 struct url {
@@ -20,12 +21,15 @@ struct url {
 };
 
 // The page's URL, with the token after it unless that is NULL.
-static struct url url_of(const struct server *server, const struct token *token)
+static struct url url_of(const struct web *web, const struct token *token)
 {
+    const struct server *server = web->server;
     const struct certificate *certificate = &server->certificate;
     struct address address = listener_public_address(server->listener);
     struct url url = {""};
-    if (certificate->name[0])
+    if (web->public_url[0])
+        TEXT_COPY(url.text, web->public_url);
+    else if (certificate->name[0])
         text_append(url.text, sizeof url.text, "https://%s:%d/", certificate->name, address.port);
     else
         text_append(url.text, sizeof url.text, "%s://%s/",
@@ -56,14 +60,14 @@ void web_suggest_tunnel(const struct address *bound)
 static void announce(const struct web *web)
 {
     const struct server *server = web->server;
-    log_info("listening for viewers at %s; punktd link prints the link", url_of(server, NULL).text);
+    log_info("listening for viewers at %s; punktd link prints the link", url_of(web, NULL).text);
     if (server->certificate.fingerprint[0])
         log_info("the certificate's SHA-256 fingerprint is %s", server->certificate.fingerprint);
     if (geteuid() == 0)
         log_warning("running as root: whoever has the link may get root's keyboard");
     if (!isatty(STDERR_FILENO))
         return;
-    fprintf(stderr, "\n    Open %s\n\n", url_of(server, &web->site.tokens.of[ROLE_CONTROL]).text);
+    fprintf(stderr, "\n    Open %s\n\n", url_of(web, &web->site.tokens.of[ROLE_CONTROL]).text);
     web_suggest_tunnel(&server->listener->bound);
 }
 
@@ -81,41 +85,53 @@ static void destroy(void *service)
     free(service);
 }
 
+static bool load_tokens(struct site *site, const struct config *config, struct tokens *tokens,
+                        struct error *error)
+{
+    *tokens = site->stored;
+    if (!tokens->of[ROLE_CONTROL].text[0] && !tokens_load(tokens, site->host->instance, error))
+        return false;
+    site->stored = *tokens;
+    return !config->token_file[0] ||
+           token_read(&tokens->of[ROLE_CONTROL], config->token_file, error) ||
+           fail(error, "[web] token_file: %s", error->text);
+}
+
 // The links that have no name work even if the others cannot be read.
-static bool load_links(struct site *site, struct error *error)
+static void use_tokens(struct site *site, const struct tokens *tokens)
 {
     struct devices *devices = clients_devices(site->host->clients);
-    struct tokens tokens = site->tokens;
     struct error trouble;
-    if (!tokens.of[ROLE_CONTROL].text[0] && !tokens_load(&tokens, site->host->instance, error))
-        return false;
-    site->tokens = tokens;
+    site->tokens = *tokens;
     if (!devices_load(devices, site->host->instance, &trouble))
         log_warning("%s", trouble.text);
-    devices_drop_orphans(devices, &tokens);
-    return true;
+    devices_drop_orphans(devices, tokens);
 }
 
 static bool listen_as(struct web *web, const struct config *config, struct error *error)
 {
     struct site *site = &web->site;
-    struct server *old = web->server;
+    struct server *old = web->server, *server = old;
     struct certificate certificate;
-    if (!load_links(site, error) ||
+    struct tokens tokens;
+    if (!load_tokens(site, config, &tokens, error) ||
         !certificate_prepare(&certificate, config, site->host->instance, error))
         return false;
-    if (old && strcmp(old->address.host, config->listen.host) == 0 &&
-        old->address.port == config->listen.port &&
-        certificate_equal(&old->certificate, &certificate))
-        return true;
-    struct server *server = server_create(site, &config->listen, &certificate, old, error);
+    if (!old || strcmp(old->address.host, config->listen.host) != 0 ||
+        old->address.port != config->listen.port ||
+        !certificate_equal(&old->certificate, &certificate))
+        server = server_create(site, &config->listen, &certificate, old, error);
     if (!server)
         return false;
-    site->listening_since = clock_now();
-    TEXT_COPY(site->url, url_of(server, NULL).text);
-    server_destroy(old);
+    use_tokens(site, &tokens);
     web->server = server;
-    announce(web);
+    TEXT_COPY(web->public_url, config->public_url);
+    TEXT_COPY(site->url, url_of(web, NULL).text);
+    if (server != old) {
+        site->listening_since = clock_now();
+        server_destroy(old);
+        announce(web);
+    }
     return true;
 }
 
@@ -179,7 +195,7 @@ json_t *web_give_link(void *service, const json_t *request, struct error *error)
         return NULL;
     const struct address *bound = &server->listener->bound;
     json_t *reply =
-        json_pack("{ss ss si so}", "url", url_of(server, token).text, "host", bound->host, "port",
+        json_pack("{ss ss si so}", "url", url_of(web, token).text, "host", bound->host, "port",
                   bound->port, "fingerprint", json_text_or_null(server->certificate.fingerprint));
     connections_tend(&server->connections);
     return reply;
