@@ -72,8 +72,7 @@ def test_words_from_the_host_stay_text(chromium, desktop, start_host):
 
 def test_a_source_without_input_is_view_only(chromium, view_producer):
     page = view_producer(chromium)
-    wait_until(lambda: page.box("#view-only"), "the badge")
-    assert not page.box("#clipboard") and not page.box("#lock")
+    assert page.box("#view-only") and not page.box("#clipboard") and not page.box("#lock")
 
 
 def test_full_screen_locks_the_keyboard(chromium, view_producer):

@@ -17,6 +17,7 @@ export class Toolbar {
     #timer = 0;
     #hovered = false;
     #viewOnlyTimer = 0;
+    #hadInput = false;
 
     constructor() {
         neverTakeFocus(this.#dock);
@@ -57,12 +58,15 @@ export class Toolbar {
     /** @param {HostState | null} state */
     #showViewOnly(state) {
         const badge = element("view-only");
+        this.#hadInput ||= Boolean(state?.input);
         if (!state || state.input || state.role === "control" && state.state !== "streaming") {
             clearTimeout(this.#viewOnlyTimer);
             this.#viewOnlyTimer = 0;
             badge.hidden = true;
             return;
         }
+        // Where there never was input it comes at once: later it would shift the buttons.
+        badge.hidden &&= this.#hadInput;
         this.#viewOnlyTimer ||= setTimeout(() => {
             badge.hidden = false;
             toast(VIEW_ONLY[state.role]);
