@@ -3,8 +3,12 @@
 #include "unit.h"
 
 #if HAVE_LIBEI && __has_include(<libeis.h>)
+#include <fcntl.h>
 #include <libeis.h>
 #include <sys/socket.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -16,7 +20,9 @@ static struct rig {
     struct ei_monitor monitor;
     bool is_busy;
 
-    const char *seat_name; // NULL: there is no libei
+    const char *seat_name;          // NULL: there is no libei
+    bool is_silent, closes_at_once; // in place of libeis
+    int silent_end;
     struct eis *eis;
     struct eis_seat *seat;
     struct eis_device *keyboard, *pointer, *absolute;
@@ -125,7 +131,13 @@ static int on_call(sd_bus_message *call, UNUSED void *data, UNUSED sd_bus_error 
 {
     if (!rig.seat_name)
         return sd_bus_reply_method_errorf(call, SD_BUS_ERROR_UNKNOWN_METHOD, "no");
-    CLEANUP(close_fd) int fd = eis_backend_fd_add_client(rig.eis);
+    int ends[2] = {-1, -1};
+    if (rig.is_silent)
+        assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    rig.silent_end = ends[1];
+    if (rig.closes_at_once)
+        close_fd(&rig.silent_end);
+    CLEANUP(close_fd) int fd = rig.is_silent ? ends[0] : eis_backend_fd_add_client(rig.eis);
     return sd_bus_reply_method_return(call, "h", fd);
 }
 
@@ -173,6 +185,7 @@ static void start(const char *seat_name)
     rig = (struct rig){.seat_name = seat_name,
                        .eis = eis_new(NULL),
                        .width = 200,
+                       .silent_end = -1,
                        .fallback.type = &fallback,
                        .monitor = {.mapping_id = "left", .area = {100, 50}}};
     int ends[2];
@@ -194,6 +207,7 @@ static int stop(UNUSED void **state)
     rig.injector->type->destroy(rig.injector);
     serve();
     drop_seat();
+    close_fd(&rig.silent_end);
     eis_unref(rig.eis);
     sd_bus_close_unref(rig.ours);
     sd_bus_close_unref(rig.theirs);
@@ -327,6 +341,36 @@ TEST(a_compositor_that_leaves_is_not_connected_to_again)
     }
 }
 
+static int count_descriptors(void)
+{
+    int count = 0;
+    for (int fd = 0; fd < 256; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
+TEST(either_side_may_go_during_the_handshake)
+{
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_disable(); // libei's context is abandoned
+#endif
+    int before = count_descriptors();
+    for (int ending = 0; ending < 3; ending++) {
+        start("seat");
+        rig.is_silent = true;
+        send_event(INPUT_KEY, 30, true);
+        rig.closes_at_once = ending == 0;
+        settle();
+        if (ending < 2) {
+            close_fd(&rig.silent_end);
+            expect("fallback30 ");
+        }
+        stop(NULL);
+        assert_int_equal(count_descriptors(), before);
+    }
+    start(NULL);
+}
+
 #define CASE(name) cmocka_unit_test_teardown(name, stop)
 
 int main(int argc, char **argv)
@@ -338,6 +382,7 @@ int main(int argc, char **argv)
         CASE(a_key_that_is_down_on_a_replaced_keyboard_is_released),
         CASE(a_paused_device_holds_up_the_others_only_for_a_while_and_gets_its_releases),
         CASE(a_compositor_that_leaves_is_not_connected_to_again),
+        CASE(either_side_may_go_during_the_handshake),
         CASE(the_two_channels_wait_for_each_other),
         CASE(a_compositor_that_hangs_costs_bounded_memory_and_no_release),
     };

@@ -1,8 +1,11 @@
 #include "daemon/desktop/ei_devices.h"
 
+#include <fcntl.h>
 #include <libei.h>
 #include <math.h>
+#include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -21,6 +24,9 @@ enum {
 
 struct ei_devices {
     struct ei *ei;
+    // libei 1.3.901 crashes if it disconnects before its handshake is done, whoever ends it.
+    bool has_shaken_hands;
+    int socket, its_socket; // copies of one
     sd_event_source *source;
     struct timer wake;
     const struct ei_devices_events *events;
@@ -243,7 +249,9 @@ static void stop_device(struct ei_devices *devices, struct ei_device *device, bo
 static void handle(struct ei_devices *devices, struct ei_event *event)
 {
     enum ei_event_type type = ei_event_get_type(event);
-    if (type == EI_EVENT_SEAT_ADDED && !devices->seat)
+    if (type == EI_EVENT_CONNECT)
+        devices->has_shaken_hands = true;
+    else if (type == EI_EVENT_SEAT_ADDED && !devices->seat)
         add_seat(devices, ei_event_get_seat(event));
     else if (type == EI_EVENT_SEAT_REMOVED && ei_event_get_seat(event) == devices->seat)
         devices->seat = ei_seat_unref(devices->seat);
@@ -259,11 +267,17 @@ static void handle(struct ei_devices *devices, struct ei_event *event)
         devices->events->answered(devices->data);
 }
 
+static bool has_hung_up(int socket)
+{
+    return poll(&(struct pollfd){socket, POLLRDHUP}, 1, 0) != 0;
+}
+
 static void dispatch(void *data)
 {
     struct ei_devices *devices = data;
-    bool is_disconnected = false;
-    ei_dispatch(devices->ei);
+    bool is_disconnected = !devices->has_shaken_hands && has_hung_up(devices->socket);
+    if (!is_disconnected)
+        ei_dispatch(devices->ei);
     for (struct ei_event *event; (event = ei_get_event(devices->ei)); ei_event_unref(event)) {
         is_disconnected |= ei_event_get_type(event) == EI_EVENT_DISCONNECT;
         handle(devices, event);
@@ -286,23 +300,38 @@ static void on_log(UNUSED struct ei *ei, UNUSED enum ei_log_priority priority, c
 struct ei_devices *ei_devices_create(sd_event *loop, int fd, const struct ei_devices_events *events,
                                      void *data)
 {
-    struct ei_devices *devices = NEW(struct ei_devices);
-    *devices = (struct ei_devices){.ei = ei_new_sender(NULL), .events = events, .data = data};
-    if (!devices->ei) {
-        close(fd);
-        free(devices);
+    if (has_hung_up(fd))
         return NULL;
-    }
+    struct ei_devices *devices = NEW(struct ei_devices);
+    *devices = (struct ei_devices){.ei = ei_new_sender(NULL),
+                                   .socket = fcntl(fd, F_DUPFD_CLOEXEC, 0),
+                                   .its_socket = fcntl(fd, F_DUPFD_CLOEXEC, 0),
+                                   .events = events,
+                                   .data = data};
     timer_init(&devices->wake, loop, dispatch, devices);
-    ei_log_set_handler(devices->ei, on_log);
-    ei_log_set_priority(devices->ei, EI_LOG_PRIORITY_WARNING); // below it, keys are logged
-    ei_configure_name(devices->ei, "punktd");
-    if (ei_setup_backend_fd(devices->ei, fd) >= 0 &&
-        sd_event_add_io(loop, &devices->source, ei_get_fd(devices->ei), EPOLLIN, on_io, devices) >=
-            0)
-        return devices;
+    if (devices->ei && devices->socket >= 0 && devices->its_socket >= 0) {
+        ei_log_set_handler(devices->ei, on_log);
+        ei_log_set_priority(devices->ei, EI_LOG_PRIORITY_WARNING); // below it, keys are logged
+        ei_configure_name(devices->ei, "punktd");
+        if (ei_setup_backend_fd(devices->ei, devices->its_socket) >= 0 &&
+            sd_event_add_io(loop, &devices->source, ei_get_fd(devices->ei), EPOLLIN, on_io,
+                            devices) >= 0)
+            return devices;
+    }
     ei_devices_destroy(devices);
     return NULL;
+}
+
+// In place of ei_unref, at the cost of libei's few hundred bytes. It closes its socket by itself if
+// a write fails.
+static void abandon(struct ei_devices *devices)
+{
+    struct stat ours, its;
+    if (fstat(devices->socket, &ours) == 0 && fstat(devices->its_socket, &its) == 0 &&
+        ours.st_dev == its.st_dev && ours.st_ino == its.st_ino)
+        close(devices->its_socket);
+    if (devices->ei)
+        close(ei_get_fd(devices->ei));
 }
 
 void ei_devices_destroy(struct ei_devices *devices)
@@ -316,7 +345,11 @@ void ei_devices_destroy(struct ei_devices *devices)
     for (int i = 0; i < RESUMED_MAX; i++)
         ei_device_unref(devices->resumed[i]);
     ei_seat_unref(devices->seat);
-    ei_unref(devices->ei);
+    if (devices->has_shaken_hands)
+        ei_unref(devices->ei);
+    else
+        abandon(devices);
+    close_fd(&devices->socket);
     keysyms_destroy(devices->keysyms);
     free(devices);
 }

@@ -19,7 +19,7 @@ struct ei_devices_events {
 
 struct ei_devices;
 
-// Takes the socket. NULL on failure.
+// The socket is lent. NULL on failure.
 struct ei_devices *ei_devices_create(sd_event *loop, int fd, const struct ei_devices_events *events,
                                      void *data);
 // The compositor releases all that is held.

@@ -3,7 +3,6 @@
 // answered. All that are unanswered are for one device: nothing overtakes one that is sent again.
 #include "daemon/desktop/ei_injector.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -352,8 +351,7 @@ static int on_socket(sd_bus_message *reply, void *data, UNUSED sd_bus_error *err
     struct ei_injector *injector = data;
     const char *refusal = bus_refusal(reply);
     int fd = -1;
-    if (!refusal && sd_bus_message_read(reply, "h", &fd) > 0 &&
-        (fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0)
+    if (!refusal && sd_bus_message_read(reply, "h", &fd) > 0)
         injector->devices = ei_devices_create(injector->setup.loop, fd, &events, injector);
     if (!injector->devices)
         do_without_libei(injector, refusal ? refusal : "its socket is of no use");
