@@ -10,9 +10,9 @@ from harness import sound, wait_until
 from harness.stalls import spoilable
 from harness.viewer import Viewer
 from private_desktop import FOOT, JOIN, PrivateDesktop
-from remote_desktop import Application, keep_devices, private_bus, types_keys, wait_for_typed
+from remote_desktop import keep_devices, private_bus, types_keys, wait_for_typed
 
-from .page import FRENCH, US, WATCH_MESSAGES, Page
+from .page import WATCH_MESSAGES, Page
 
 SIZE = (640, 480)
 RED, CYAN = (255, 0, 0), (0, 255, 255)
@@ -74,9 +74,9 @@ class Session(Page):
         self._read += match.end()
         return match
 
-    def enter(self, command, layout=US):
+    def enter(self, command):
         """Into the SHELL."""
-        self.type(f"{command}\n", layout)
+        self.type(f"{command}\n")
         self.hear(re.escape(f"{command}\n"))
 
     def close(self):
@@ -126,16 +126,13 @@ def start_session(chromium, start_session_in):
     return start
 
 
-@pytest.mark.parametrize("name, layout, words", [("us", US, "quiz @ 10 maw"),
-                                                 ("fr", FRENCH, "quiz @ 10 mawé")],
-                         ids=["us", "fr"])
 @types_keys
-def test_commands_can_be_typed(bare_desktop, start_session, name, layout, words):
-    page = start_session(SHELL, "--keyboard", name)
-    page.enter(f"echo {words} >typed", layout)
-    page.enter("aqua", layout)
+def test_commands_can_be_typed(bare_desktop, start_session):
+    page = start_session(SHELL)
+    page.enter("echo quiz @ 10 >typed")
+    page.enter("aqua")
     page.wait_for_colour(CYAN)
-    assert (bare_desktop.folder / "typed").read_text() == f"{words}\n"
+    assert (bare_desktop.folder / "typed").read_text() == "quiz @ 10\n"
 
 
 def test_the_mouse(chromium, start_session):
@@ -185,11 +182,12 @@ def test_the_clipboard_works_both_ways_without_permission_to_read(chromium, star
 
     page.copy_here("x" * (4 * 1024 * 1024 + 1))
     page.press("ControlLeft+ShiftLeft+KeyV")
-    assert "4 MiB" in page.text("#toast")
+    chromium.wait_for("() => document.getElementById('toast').innerText.includes('4 MiB')")
     page.use_tool("#clipboard")
     chromium.evaluate("() => document.activeElement.select()")
     chromium.call("Input.insertText", text="by the panel")
     page.click_on("#clipboard-send")
+    chromium.wait_for("() => document.getElementById('toast').innerText.includes('ready')")
     page.click_on("#clipboard-panel .close")
     page.press("ControlLeft+ShiftLeft+KeyV")
     page.hear("by the panel")
@@ -207,20 +205,6 @@ def test_a_paste_gives_ones_own_text_after_another_viewers(chromium, start_sessi
         chromium.wait_for("() => !document.getElementById('clipboard-text').value")
     page.press("ControlLeft+ShiftLeft+KeyV")
     page.hear(TEXT)
-
-
-@types_keys
-def test_a_paste_keeps_an_image_that_was_copied_on_the_desktop(chromium, start_session):
-    page = start_session(LISTENER)
-    page.copy_here(TEXT)
-    with private_bus(page.desktop) as bus:
-        Application(bus).offer("image/png")
-        chromium.wait_for("() => window.clipboardsReceived")
-        page.press("ControlLeft+KeyV")
-        page.hear("\x16")
-    assert not page.sent("clipboard")
-    chromium.permit("clipboard-read")
-    assert chromium.evaluate("() => navigator.clipboard.readText()") == TEXT
 
 
 @types_keys
@@ -306,15 +290,3 @@ def test_a_phone(chromium, start_session):
     chromium.call("Input.insertText", text="a")
     page.click_on("[data-code=ArrowUp]")
     page.hear(r"(\x1b\[<65;[\d;]+M)*€éx\x7fQ \x01\x1b\[A")
-
-
-@types_keys
-def test_firefox_shows_the_desktop_types_and_pastes(firefox, start_session_in):
-    firefox.resize(*SIZE)
-    page = start_session_in(firefox, LISTENER)
-    firefox.press("a")
-    firefox.evaluate("text => navigator.clipboard.writeText(text)", TEXT)
-    firefox.press(firefox.CONTROL, firefox.SHIFT, "V")
-    page.hear(f"a{TEXT}")
-    firefox.press("b")
-    page.hear("b")

@@ -34,7 +34,9 @@ PLAY = """async (arrivals, speed) => {
 TYPE = """async (events, kind = "key") => {
     const sent = [], target = document.createElement("div");
     const keyboard = new (await import("./keyboard.js")).Keyboard(
-        ({type, code, down}) => type === kind && sent.push(down ? code : -code), target, () => {});
+        ({type, code, down = true}) =>
+            type.replace("press", "key") === kind && sent.push(down ? code : -code),
+        target, () => {});
     keyboard.enabled = true;
     for (const [type, code, key, more] of events) {
         if (type === "blur")
@@ -131,10 +133,10 @@ def test_key_codes_are_the_kernel_s(open_page):
     ("Linux x86_64", [("down", "KeyA", "a"), ("down", "KeyA", "a", {"repeat": True}),
                       ("up", "KeyA", "a"), ("up", "KeyB", "b")], [30, -30]),
     ("MacIntel", [("down", "MetaLeft", "Meta", {"metaKey": True}),
-                  ("down", "KeyC", "c", {"metaKey": True}), ("up", "MetaLeft", "Meta")],
-     [29, 46, -46, -29]),
+                  ("down", "KeyX", "x", {"metaKey": True}), ("up", "MetaLeft", "Meta")],
+     [29, 45, -45, -29]),
     ("Win32", [("down", "ControlLeft", "Control"), ("down", "AltRight", "AltGraph"),
-               ("down", "Digit0", "@")], [29, -29, 100, 11]),
+               ("down", "Digit0", "@")], [29, -29, 11]),
 ], ids=["repeats", "Command", "AltGr"])
 def test_each_system_s_keyboard(chromium, open_page, platform, events, sent):
     chromium.before_pages(f"Object.defineProperty(navigator, 'platform', {{value: '{platform}'}});"
@@ -146,7 +148,7 @@ def test_the_locks_are_sent_with_the_first_key_after_each_absence(open_page):
     events = [("down", "KeyA", "a", {"modifierNumLock": True}), ("down", "KeyB", "b"), ("blur",),
               ("down", "KeyA", "A", {"modifierCapsLock": True}), ("blur",),
               ("down", "CapsLock", "CapsLock")]
-    assert open_page().evaluate(TYPE, events, "lock") == [-58, 69, 58, -69, -69]
+    assert open_page().evaluate(TYPE, events, "lock") == [-58, 69, -58, -69, -58, -69]
 
 
 def test_a_large_clipboard_may_take_a_minute_to_come(open_page):

@@ -160,21 +160,22 @@ class Application:
             pass
         return self._requests
 
-    def offer(self, kind=TEXT):
-        self._session.SetSelection({"mime-types": pytest.importorskip("dbus").Array([kind], "s")})
+    def offer(self, *kinds):
+        self._session.SetSelection({"mime-types": pytest.importorskip("dbus").Array(kinds, "s")})
 
     def next_reader(self):
         """The pipe to whoever asks for what is on offer."""
         pipe = self._session.SelectionWrite(wait_until(self._request, "a reader").pop(0))
         return open(pipe.take(), "wb", buffering=0)
 
-    def copy(self, data):
+    def copy(self, data, kind="UTF8_STRING", readers=1):
         """Mutter does not keep a copy of this type, so that punktd is the only reader."""
-        self.offer("UTF8_STRING")
-        with self.next_reader() as pipe, contextlib.suppress(BrokenPipeError):
-            pipe.write(data)
+        self.offer(kind)
+        for _ in range(readers):
+            with self.next_reader() as pipe, contextlib.suppress(BrokenPipeError):
+                pipe.write(data)
 
-    def start_paste(self):
+    def start_paste(self, kind=TEXT):
         """A pipe; None while the text is its own, or its last paste goes on."""
         with contextlib.suppress(pytest.importorskip("dbus").DBusException):
-            return open(self._session.SelectionRead(TEXT).take(), "rb", buffering=0)
+            return open(self._session.SelectionRead(kind).take(), "rb", buffering=0)

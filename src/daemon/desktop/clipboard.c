@@ -20,9 +20,11 @@ static const char *const *const types_of[] = {
     [CLIP_IMAGE] = (const char *const[]){"image/png", NULL},
 };
 
-// Types that applications take for text, and that Mutter does not keep a copy of. So whoever asks
-// for a text on loan is pasting it.
-static const char *const loan_types[] = {"UTF8_STRING", "text/plain;charset=UTF-8", NULL};
+// With this type and the answer "secret", managers of the clipboard leave it out of their history.
+#define SECRET_TYPE "x-kde-passwordManagerHint"
+
+static const char *const loan_types[] = {"text/plain;charset=utf-8", "UTF8_STRING", "text/plain",
+                                         SECRET_TYPE, NULL};
 
 // An application's request for our clip. All zero: the place is free.
 struct paste {
@@ -62,7 +64,7 @@ struct clipboard {
     char *types[TYPES_MAX + 1]; // of a copy
     struct clip *saved[TYPES_MAX];
     size_t saved_count, saved_bytes;
-    struct clip *current, *offered;
+    struct clip *current, *offered, *secret;
     int64_t copied_at;
     struct loan loan;
 
@@ -213,7 +215,8 @@ static void read_copy(struct clipboard *clipboard, bool is_news)
 static void keep_types(struct clipboard *clipboard, const char *const *types)
 {
     for (size_t count = 0; *types && count < TYPES_MAX; types++)
-        if (strchr(*types, '/') || strstr(*types, "STRING") || strcmp(*types, "TEXT") == 0)
+        if (strchr(*types, '/') || strstr(*types, "STRING") || strcmp(*types, "TEXT") == 0 ||
+            strcmp(*types, SECRET_TYPE) == 0)
             clipboard->types[count++] = strdup(*types);
 }
 
@@ -299,7 +302,7 @@ static struct clip *clip_for(const struct clipboard *clipboard, const char *type
     size_t index = 0;
     for (size_t i = 0; clipboard->loan.phase == LOAN_LENT && loan_types[i]; i++)
         if (strcmp(type, loan_types[i]) == 0)
-            return clipboard->loan.text;
+            return strcmp(type, SECRET_TYPE) == 0 ? clipboard->secret : clipboard->loan.text;
     if (clipboard->saved_count && has_type(clipboard, type, &index))
         return index < clipboard->saved_count ? clipboard->saved[index] : NULL;
     return clipboard->offered;
@@ -361,9 +364,12 @@ void clipboard_give_back(struct clipboard *clipboard)
         forget_saved(clipboard);
     } else if (loan->phase == LOAN_LENT && clipboard->holds == HOLDS_OFFER) {
         backend->type->offer(backend, types_of[clipboard->offered->kind]);
+    } else if (loan->phase == LOAN_LENT && clipboard->saved_count) {
+        backend->type->offer(backend, (const char *const *)clipboard->types);
     } else if (loan->phase == LOAN_LENT) {
-        backend->type->offer(backend,
-                             clipboard->saved_count ? (const char *const *)clipboard->types : NULL);
+        // Mutter would fill an empty clipboard from its copy, which this makes it drop.
+        backend->type->offer(backend, (const char *const[]){SECRET_TYPE, NULL});
+        backend->type->offer(backend, NULL);
     }
     loan->phase = LOAN_NONE;
     loan->text = clip_unref(loan->text);
@@ -375,6 +381,8 @@ struct clipboard *clipboard_create(sd_event *loop, struct clipboard_backend *bac
     struct clipboard *clipboard = NEW(struct clipboard);
     *clipboard =
         (struct clipboard){.loop = loop, .backend = backend, .events = events, .data = data};
+    struct error ignored;
+    clipboard->secret = clip_create(CLIP_TEXT, "secret", strlen("secret"), &ignored);
     backend->clipboard = clipboard;
     return clipboard;
 }
@@ -391,5 +399,6 @@ void clipboard_destroy(struct clipboard *clipboard)
     clipboard->backend->type->destroy(clipboard->backend);
     clip_unref(clipboard->offered);
     clip_unref(clipboard->vanished);
+    clip_unref(clipboard->secret);
     free(clipboard);
 }

@@ -12,8 +12,7 @@ struct clipboard_backend {
 
 // None may block.
 struct clipboard_type {
-    // Takes the selection, with these MIME types. The list ends with NULL, and is good until the
-    // next call. Input
+    // Takes the selection, with these MIME types. The list ends with NULL, and is lent. Input
     // that is injected afterwards must not overtake it.
     void (*offer)(struct clipboard_backend *backend, const char *const *types);
     // Asks the selection's owner for one of its types. clipboard_receive_from or clipboard_received

@@ -1,6 +1,5 @@
 #include "daemon/desktop/layout.h"
 
-#include <linux/input-event-codes.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,10 +7,10 @@
 
 #include "base/log.h"
 #include "daemon/desktop/wayland/connection.h"
+#include "daemon/input/event.h"
 
 enum {
-    XKB_OFFSET = 8,  // of its key codes from the kernel's
-    KEY_LEVEL3 = 84, // no keyboard has it, and every keymap makes it AltGr
+    XKB_OFFSET = 8 // of its key codes from the kernel's
 };
 
 // The levels of a key, as bits.
@@ -41,14 +40,6 @@ static uint32_t character_of(const struct layout *layout, xkb_layout_index_t gro
     return xkb_state_key_get_utf32(layout->state, key + XKB_OFFSET);
 }
 
-bool layout_key_types(const struct layout *layout, uint32_t key, bool shift, uint32_t character)
-{
-    for (xkb_layout_index_t group = 0; group < layout->groups; group++)
-        if (character_of(layout, group, shift ? WITH_SHIFT : 0, key) == character)
-            return true;
-    return false;
-}
-
 // The keypad's depend on Num Lock, and applications ignore some of the keys beyond it.
 static bool is_typing_key(uint32_t key)
 {
@@ -56,14 +47,12 @@ static bool is_typing_key(uint32_t key)
                               : key == KEY_102ND || key == KEY_RO || key == KEY_YEN;
 }
 
-struct stroke layout_find(const struct layout *layout, uint32_t character)
+static struct stroke find_in(const struct layout *layout, xkb_layout_index_t group,
+                             uint32_t character)
 {
-    if (!layout->state)
-        return (struct stroke){STROKE_KEYSYM};
-    character = character == '\n' ? '\r' : character;
     for (unsigned level = 0; level < LEVELS; level++) {
         for (uint32_t key = KEY_ESC; key <= KEY_YEN; key++) {
-            if (is_typing_key(key) && character_of(layout, 0, level, key) == character)
+            if (is_typing_key(key) && character_of(layout, group, level, key) == character)
                 return (struct stroke){
                     layout->groups > 1 ? STROKE_KEYSYM : STROKE_KEYS,
                     key,
@@ -71,6 +60,29 @@ struct stroke layout_find(const struct layout *layout, uint32_t character)
         }
     }
     return (struct stroke){STROKE_NONE};
+}
+
+struct stroke layout_find(const struct layout *layout, uint32_t character)
+{
+    return layout->state ? find_in(layout, 0, character == '\n' ? '\r' : character)
+                         : (struct stroke){STROKE_KEYSYM};
+}
+
+// Only a window with the focus is told which of several layouts is on. If they all have the
+// character, its keysym is safe. If not, the one that has it on this key is taken to be on.
+bool layout_key_types(const struct layout *layout, uint32_t key, bool shift, uint32_t character)
+{
+    xkb_layout_index_t on_key = 0, anywhere = 0;
+    for (xkb_layout_index_t group = 0; group < layout->groups; group++) {
+        on_key += character_of(layout, group, shift ? WITH_SHIFT : 0, key) == character;
+        anywhere += find_in(layout, group, character).kind != STROKE_NONE;
+    }
+    return on_key > 0 && (on_key == layout->groups || anywhere < layout->groups);
+}
+
+bool layout_is_mutters(const struct layout *layout)
+{
+    return layout->connection && wayland_version(layout->connection->display, "gtk_shell1");
 }
 
 static void take_keymap(struct layout *layout, int fd, size_t size)
@@ -87,7 +99,7 @@ static void take_keymap(struct layout *layout, int fd, size_t size)
     layout->state = keymap ? xkb_state_new(keymap) : NULL;
     layout->groups = layout->state ? xkb_keymap_num_layouts(keymap) : 0;
     // GNOME adds its language's layout after the user's, for shortcuts alone.
-    if (layout->groups > 1 && wayland_version(layout->connection->display, "gtk_shell1"))
+    if (layout->groups > 1 && layout_is_mutters(layout))
         layout->groups--;
     xkb_keymap_unref(keymap);
     xkb_context_unref(context);

@@ -21,6 +21,7 @@ struct layout;
 struct layout *layout_create(sd_event *loop, const char *socket_path);
 void layout_destroy(struct layout *layout);
 
-// Whether the key types that character, in any of the user's layouts.
+// Whether the key types that character.
 bool layout_key_types(const struct layout *layout, uint32_t key, bool shift, uint32_t character);
+bool layout_is_mutters(const struct layout *layout);
 struct stroke layout_find(const struct layout *layout, uint32_t character);

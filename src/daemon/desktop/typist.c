@@ -1,6 +1,6 @@
-// Mutter ignores a keysym that its layout lacks, and takes no keymap from a client. So such
-// characters are pasted, from a clipboard that is borrowed for a moment. An application that has no
-// use for the Paste key gets Ctrl+Shift+U and their numbers, which GTK and IBus understand.
+// Mutter and KWin type only what their layout has, and take no keymap from a client. So other
+// characters are pasted, from a clipboard that is borrowed for a moment. Applications differ in
+// what makes them paste, so each way is tried until the text is asked for.
 #include "daemon/desktop/typist.h"
 
 #include <stdio.h>
@@ -10,13 +10,19 @@
 #include "base/limits.h"
 #include "base/timer.h"
 #include "daemon/desktop/layout.h"
+#include "daemon/input/key_pacer.h"
 
 // For an application to act on a key or a click.
 #define SETTLE_TIME (300 * MILLISECOND)
-// For it to ask for the text after the Paste key.
+// For it to ask for the text after the Paste key, which most ignore, and after anything else.
+#define KEY_PATIENCE (500 * MILLISECOND)
 #define PASTE_PATIENCE (1 * SECOND)
-// For it to read the text, or for an input method to take a step, before the next key comes.
+// For a manager of the clipboard to read it, which is not to be taken for the paste.
+#define MANAGER_TIME (100 * MILLISECOND)
+// For the application to read the text before the next key comes.
 #define STEP_TIME (30 * MILLISECOND)
+// For IBus to begin or end its input of a number, which another process does.
+#define NUMBER_TIME (150 * MILLISECOND)
 
 enum {
     WAITING_MAX = 8192,
@@ -34,16 +40,25 @@ enum phase {
     PHASE_IDLE,
     PHASE_PAUSED,    // until the timer
     PHASE_BORROWING, // until the clipboard has the text
+    PHASE_LENT,      // until the timer, so that a clipboard's manager has had its look
     PHASE_PASTING,   // until an application has taken it, or the timer
     PHASE_PASTED,    // until the timer
     PHASE_COPYING,   // the Copy key has gone, and may have had an effect by the timer
     PHASE_NUMBERING, // Ctrl+Shift+U has gone, and the number follows at the timer
 };
 
+// The one that does least harm where it fails comes first.
+enum way {
+    WAY_PASTE_KEY, // terminals and browsers
+    WAY_SHORTCUT,  // GTK and Qt
+    WAY_NUMBER,    // Ctrl+Shift+U, for GNOME's terminals, and when there is no clipboard
+};
+
 struct typist {
     struct injector base;
     sd_event *loop;
     struct injector *injector;
+    struct key_pacer pacer;
     struct layout *layout;
     struct clipboard *clipboard;
 
@@ -55,19 +70,13 @@ struct typist {
     bool is_down[KEY_CNT]; // at the injector
     uint32_t last_key;     // which the desktop may be repeating
     int64_t last_press, last_command;
-    bool ignores_paste; // the application does, until a command may have moved the focus
-};
-
-static const uint32_t modifier_keys[] = {KEY_LEFTSHIFT, KEY_RIGHTSHIFT, KEY_RIGHTALT,
-                                         KEY_LEFTALT,   KEY_LEFTCTRL,   KEY_RIGHTCTRL,
-                                         KEY_LEFTMETA,  KEY_RIGHTMETA};
-enum {
-    LEVEL_MODIFIERS = 3 // the first of them, which choose a key's character
+    enum way way; // for the application, until a command may have moved the focus
 };
 
 static bool inject(struct typist *typist, struct input_event event)
 {
-    return typist->injector->type->send(typist->injector, &event);
+    typist->pacer.is_on = layout_is_mutters(typist->layout);
+    return key_pacer_send(&typist->pacer, &event);
 }
 
 static bool set_key(struct typist *typist, uint32_t key, bool pressed)
@@ -113,6 +122,13 @@ static void strike(struct typist *typist, struct stroke stroke, uint32_t charact
         set_key(typist, keys[i], false);
 }
 
+static void strike_alone(struct typist *typist, struct stroke stroke)
+{
+    unsigned lifted = lift_modifiers(typist, ARRAY_SIZE(modifier_keys));
+    strike(typist, stroke, 0);
+    restore_modifiers(typist, lifted);
+}
+
 // Types those that the layout has, with no modifier held but `with`, which may be empty.
 static void type_alone(struct typist *typist, const char *characters, const uint32_t with[2])
 {
@@ -140,13 +156,13 @@ static void note_press(struct typist *typist, const struct input_event *event)
     typist->last_press = clock_now();
     if (is_command) {
         typist->last_command = typist->last_press;
-        typist->ignores_paste = false;
+        typist->way = WAY_PASTE_KEY;
     }
 }
 
 static bool takes_text(const struct typist *typist)
 {
-    return typist->injector->type->kinds & ~typist->injector->lacks & 1U << INPUT_TEXT;
+    return injector_takes(typist->injector, INPUT_TEXT);
 }
 
 static bool send_now(struct typist *typist, const struct input_event *event)
@@ -209,28 +225,43 @@ static void on_lent(void *data, bool success)
 {
     struct typist *typist = data;
     if (!success) {
-        typist->ignores_paste = true;
+        typist->way = WAY_NUMBER;
         wait_in(typist, PHASE_PAUSED, 1);
         return;
     }
-    unsigned lifted = lift_modifiers(typist, ARRAY_SIZE(modifier_keys));
-    strike(typist, (struct stroke){STROKE_KEYS, KEY_PASTE}, 0);
-    restore_modifiers(typist, lifted);
-    wait_in(typist, PHASE_PASTING, PASTE_PATIENCE);
+    // Mutter always keeps a copy. Elsewhere there may be no manager at all.
+    wait_in(typist, PHASE_LENT, layout_is_mutters(typist->layout) ? PASTE_PATIENCE : MANAGER_TIME);
+}
+
+// KDE's terminal takes Shift+Insert. GNOME's would paste the selected text for it, but to them
+// Ctrl+V only says that the next character is meant literally.
+static void press_paste(struct typist *typist)
+{
+    if (typist->way == WAY_PASTE_KEY)
+        strike_alone(typist, (struct stroke){STROKE_KEYS, KEY_PASTE});
+    else if (layout_is_mutters(typist->layout))
+        type_alone(typist, "v", (const uint32_t[]){KEY_LEFTCTRL, 0});
+    else
+        strike_alone(typist, (struct stroke){STROKE_KEYS, KEY_INSERT, {KEY_LEFTSHIFT}});
+    wait_in(typist, PHASE_PASTING, typist->way == WAY_PASTE_KEY ? KEY_PATIENCE : PASTE_PATIENCE);
 }
 
 static void on_taken(void *data)
 {
-    wait_in(data, PHASE_PASTED, STEP_TIME);
+    struct typist *typist = data;
+    if (typist->phase == PHASE_LENT && layout_is_mutters(typist->layout))
+        wait_in(typist, PHASE_LENT, 1);
+    else if (typist->phase == PHASE_PASTING || typist->phase == PHASE_PASTED)
+        wait_in(typist, PHASE_PASTED, STEP_TIME);
 }
 
 // Begins to type the foreign characters that wait first.
 static void begin_foreign(struct typist *typist)
 {
     static const struct loan_events events = {on_lent, on_taken};
-    if (!typist->clipboard || typist->ignores_paste) {
+    if (!typist->clipboard || typist->way == WAY_NUMBER) {
         type_alone(typist, "u", (const uint32_t[]){KEY_LEFTCTRL, KEY_LEFTSHIFT});
-        wait_in(typist, PHASE_NUMBERING, STEP_TIME);
+        wait_in(typist, PHASE_NUMBERING, NUMBER_TIME);
         return;
     }
     char text[PASTE_MAX + 2 * UTF8_MAX] = "";
@@ -246,9 +277,15 @@ static void begin_foreign(struct typist *typist)
     clipboard_borrow(typist->clipboard, text, &events, typist);
 }
 
-static void work(struct typist *typist)
+static bool is_idle(const struct typist *typist)
 {
-    while (typist->phase == PHASE_IDLE && typist->waiting.count) {
+    return typist->phase == PHASE_IDLE && !typist->pacer.waiting.count;
+}
+
+static void work(void *data)
+{
+    struct typist *typist = data;
+    while (is_idle(typist) && typist->waiting.count) {
         const struct input_event *event = event_of(typist->waiting.first);
         if (event && !is_foreign(typist, event)) {
             do_next(typist);
@@ -279,9 +316,7 @@ static void copy_otherwise(struct typist *typist)
 {
     if (typist->clipboard && clipboard_copied_at(typist->clipboard) >= typist->last_press)
         return;
-    unsigned lifted = lift_modifiers(typist, ARRAY_SIZE(modifier_keys));
-    strike(typist, (struct stroke){STROKE_KEYS, KEY_INSERT, {KEY_LEFTCTRL}}, 0);
-    restore_modifiers(typist, lifted);
+    strike_alone(typist, (struct stroke){STROKE_KEYS, KEY_INSERT, {KEY_LEFTCTRL}});
     typist->last_press = typist->last_command = clock_now();
 }
 
@@ -291,7 +326,6 @@ static void conclude(struct typist *typist)
     enum phase phase = typist->phase;
     typist->phase = PHASE_IDLE;
     timer_stop(&typist->timer);
-    typist->ignores_paste |= phase == PHASE_PASTING;
     if (typist->clipboard)
         clipboard_give_back(typist->clipboard);
     for (int i = 0; phase == PHASE_PASTED && i < typist->pasted_count; i++)
@@ -305,10 +339,17 @@ static void conclude(struct typist *typist)
 static void on_timer(void *data)
 {
     struct typist *typist = data;
+    if (typist->phase == PHASE_PASTING)
+        typist->way++;
+    if (typist->phase == PHASE_LENT ||
+        (typist->phase == PHASE_PASTING && typist->way < WAY_NUMBER)) {
+        press_paste(typist);
+        return;
+    }
     bool was_numbering = typist->phase == PHASE_NUMBERING;
     conclude(typist);
     if (was_numbering)
-        wait_in(typist, PHASE_PAUSED, STEP_TIME);
+        wait_in(typist, PHASE_PAUSED, NUMBER_TIME);
     work(typist);
 }
 
@@ -320,6 +361,7 @@ static void flush(struct typist *typist)
         do_next(typist);
         conclude(typist);
     }
+    key_pacer_flush(&typist->pacer);
 }
 
 void typist_add_task(struct typist *typist, struct typist_task *task, size_t size)
@@ -333,12 +375,17 @@ void typist_add_task(struct typist *typist, struct typist_task *task, size_t siz
 static bool send_event(struct injector *base, const struct input_event *event)
 {
     struct typist *typist = (struct typist *)base;
-    if (typist->phase == PHASE_IDLE && !is_foreign(typist, event))
+    if (is_idle(typist) && !is_foreign(typist, event))
         return send_now(typist, event);
     struct waiting_event *waiting = NEW(struct waiting_event);
     waiting->event = *event;
     typist_add_task(typist, &waiting->task, sizeof *waiting);
     return true;
+}
+
+static bool takes(const struct injector *base, enum input_kind kind)
+{
+    return kind == INPUT_TEXT || injector_takes(((const struct typist *)base)->injector, kind);
 }
 
 static bool key_types(struct injector *base, uint32_t key, bool shift, uint32_t character)
@@ -354,13 +401,12 @@ void typist_set_injector(struct typist *typist, struct injector *injector, const
     flush(typist);
     layout_destroy(typist->layout);
     memset(typist->is_down, 0, sizeof typist->is_down);
-    typist->injector = injector;
+    typist->injector = typist->pacer.injector = injector;
     typist->layout = NULL;
     if (!injector)
         return;
     bool needs_layout = !takes_text(typist) || !injector->type->key_types;
     typist->layout = layout_create(typist->loop, needs_layout ? wayland_path : "");
-    typist->base.lacks = (~injector->type->kinds | injector->lacks) & ~(1U << INPUT_TEXT);
 }
 
 void typist_set_clipboard(struct typist *typist, struct clipboard *clipboard)
@@ -377,13 +423,14 @@ struct injector *typist_injector(struct typist *typist)
 struct typist *typist_create(sd_event *loop)
 {
     static const struct injector_type type = {
-        .kinds = ~0U, .send = send_event, .key_types = key_types};
+        .takes = takes, .send = send_event, .key_types = key_types};
     struct typist *typist = NEW(struct typist);
     typist->base.type = &type;
     typist->loop = loop;
     typist->waiting =
         (struct queue){.max_count = WAITING_MAX, .max_bytes = 2 * CLIPBOARD_IMAGE_LIMIT};
     timer_init(&typist->timer, loop, on_timer, typist);
+    key_pacer_init(&typist->pacer, loop, work, typist);
     return typist;
 }
 
@@ -391,5 +438,6 @@ void typist_destroy(struct typist *typist)
 {
     typist_set_injector(typist, NULL, "");
     timer_finish(&typist->timer);
+    key_pacer_finish(&typist->pacer);
     free(typist);
 }

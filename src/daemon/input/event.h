@@ -7,6 +7,7 @@
 
 enum {
     GAMEPADS_MAX = 16,
+    KEY_LEVEL3 = 84, // no keyboard has it, and every keymap makes it AltGr
     UNICODE_MAX = 0x10ffff,
     KEYSYM_UNICODE = 0x1000000, // plus a code point
 };

@@ -24,5 +24,14 @@ struct injector_type {
     bool (*send)(struct injector *injector, const struct input_event *event);
     // Optional: whether this key types that character, with Shift or without.
     bool (*key_types)(struct injector *injector, uint32_t key, bool shift, uint32_t character);
+    // Optional, in place of `kinds` and `lacks`.
+    bool (*takes)(const struct injector *injector, enum input_kind kind);
     void (*destroy)(struct injector *injector);
 };
+
+static inline bool injector_takes(const struct injector *injector, enum input_kind kind)
+{
+    if (injector && injector->type->takes)
+        return injector->type->takes(injector, kind);
+    return injector && injector->type->kinds & ~injector->lacks & 1U << kind;
+}

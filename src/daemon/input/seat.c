@@ -49,17 +49,12 @@ struct seat {
     int64_t pointed_time;
 };
 
-static bool takes(const struct injector *injector, enum input_kind kind)
-{
-    return injector && injector->type->kinds & ~injector->lacks & 1U << kind;
-}
-
 // NULL if there is none.
 static struct injector *injector_for(const struct seat *seat, enum input_kind kind)
 {
-    return takes(seat->injector, kind) ? seat->injector
-           : takes(seat->spare, kind)  ? seat->spare
-                                       : NULL;
+    return injector_takes(seat->injector, kind) ? seat->injector
+           : injector_takes(seat->spare, kind)  ? seat->spare
+                                                : NULL;
 }
 
 static bool inject(struct seat *seat, const struct input_event *event)

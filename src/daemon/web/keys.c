@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "daemon/input/key_pacer.h"
+
 // Desktops begin to repeat after 400 to 660 ms. From then on, each 30 ms cost a character.
 #define PATIENCE (250 * MILLISECOND)
 #define PATIENCE_IN_REPEAT (120 * MILLISECOND)
@@ -70,9 +72,7 @@ void keys_hold(struct keys *keys, const struct keystroke *stroke)
         set_key(keys, stroke->code, false);
     if (keys->state == KEYS_LIFTED && (stroke->repeats || stroke->held > LONG_HOLD))
         set_key(keys, stroke->code, true);
-    timer_start(&keys->silence, stroke->held > LONG_HOLD - PATIENCE && stroke->repeats
-                                    ? PATIENCE_IN_REPEAT
-                                    : PATIENCE);
+    timer_start(&keys->silence, stroke->repeats ? PATIENCE_IN_REPEAT : PATIENCE);
 }
 
 void keys_release_all(struct keys *keys)
@@ -90,12 +90,9 @@ void keys_suspend(struct keys *keys)
 
 void keys_resume(struct keys *keys)
 {
-    static const uint32_t modifiers[] = {KEY_LEFTSHIFT, KEY_RIGHTSHIFT, KEY_LEFTCTRL,
-                                         KEY_RIGHTCTRL, KEY_LEFTALT,    KEY_RIGHTALT,
-                                         KEY_LEFTMETA,  KEY_RIGHTMETA};
-    for (size_t i = 0; keys->are_suspended && i < ARRAY_SIZE(modifiers); i++)
-        if (keys->is_down[modifiers[i]])
-            set_key(keys, modifiers[i], true);
+    for (size_t i = 0; keys->are_suspended && i < ARRAY_SIZE(modifier_keys); i++)
+        if (keys->is_down[modifier_keys[i]])
+            set_key(keys, modifier_keys[i], true);
     keys->are_suspended = false;
 }
 

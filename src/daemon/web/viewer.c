@@ -3,7 +3,6 @@
 #include <endian.h>
 
 #include "base/json.h"
-#include "daemon/web/viewer_clipboard.h"
 
 #define RELEASE_AFTER (2 * SECOND)
 #define ACK_PATIENCE (30 * SECOND)
@@ -170,14 +169,24 @@ static void send_cursor(void *data, const struct desktop_cursor *cursor)
     viewer_picture_send_cursor(&((struct viewer *)data)->picture, cursor);
 }
 
+static void send_copied(void *data, struct clip *clip, const char *failure)
+{
+    viewer_clipboard_copied(&((struct viewer *)data)->clipboard, clip, failure);
+}
+
+static void send_pasted(void *data, bool is_own)
+{
+    viewer_clipboard_pasted(&((struct viewer *)data)->clipboard, is_own);
+}
+
 static void admit(struct viewer *viewer, const struct message *hello)
 {
     static const struct client_events events = {
         .format = send_format,
         .video = send_video,
         .sound = send_sound,
-        .copied = viewer_send_copied,
-        .pasted = viewer_send_pasted,
+        .copied = send_copied,
+        .pasted = send_pasted,
         .cursor = send_cursor,
         .changed = send_state,
         .evicted = evict,
@@ -207,6 +216,7 @@ static void admit(struct viewer *viewer, const struct message *hello)
     visitor_enter(&viewer->visitor, viewer->client);
     peripherals_init(&viewer->peripherals, viewer->client, &viewer->channel);
     keys_init(&viewer->keys, viewer->client);
+    viewer->clipboard = (struct viewer_clipboard){viewer->client, &viewer->channel};
     viewer->picture = (struct viewer_picture){viewer->client, &viewer->channel};
     viewer_picture_apply(&viewer->picture, &hello->settings);
     viewer->last_stats = clock_now();
@@ -260,14 +270,9 @@ static void obey(struct viewer *viewer, const struct message *message)
         viewer_picture_apply(&viewer->picture, &message->settings);
         break;
     case MESSAGE_CLIPBOARD:
-        viewer_receive_clip(viewer, message);
-        break;
     case MESSAGE_FOCUS:
-        viewer->takes_clips = true;
-        client_mark_clipboard(client);
-        break;
     case MESSAGE_PEEK:
-        viewer_send_current(viewer);
+        viewer_clipboard_obey(&viewer->clipboard, message);
         break;
     case MESSAGE_PAIR:
         give_pin(viewer, message->pin);

@@ -7,6 +7,7 @@
 #include "daemon/web/keys.h"
 #include "daemon/web/peripherals.h"
 #include "daemon/web/picture.h"
+#include "daemon/web/viewer_clipboard.h"
 #include "daemon/web/visitor.h"
 
 struct viewer {
@@ -18,7 +19,7 @@ struct viewer {
     struct peripherals peripherals;
     struct keys keys;
     struct viewer_picture picture;
-    bool takes_clips; // it has sent `focus`
+    struct viewer_clipboard clipboard;
 
     // As it was last told.
     json_t *state, *format, *pairing;

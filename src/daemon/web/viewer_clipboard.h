@@ -1,12 +1,19 @@
 // The clipboard's part of the viewer's protocol.
 #pragma once
 
-#include "daemon/web/viewer.h"
+#include "daemon/web/channel.h"
 
-// For client_events, whose data is the viewer.
-void viewer_send_copied(void *data, struct clip *clip, const char *failure);
-void viewer_send_pasted(void *data, bool is_own);
+// Starts with its first two members set.
+struct viewer_clipboard {
+    struct client *client;
+    struct channel *channel;
+    bool takes_clips; // it has sent `focus`
+};
 
-// Answers `peek`.
-void viewer_send_current(struct viewer *viewer);
-void viewer_receive_clip(struct viewer *viewer, const struct message *message);
+// As client_events.
+void viewer_clipboard_copied(struct viewer_clipboard *viewer, struct clip *clip,
+                             const char *failure);
+void viewer_clipboard_pasted(struct viewer_clipboard *viewer, bool is_own);
+
+// A clip, `focus` or `peek`.
+void viewer_clipboard_obey(struct viewer_clipboard *viewer, const struct message *message);

@@ -1,17 +1,17 @@
 // Keeps the desktop's clipboard and this device's in step, as far as the browser allows. A paste
-// shortcut always works; the panel is there for the rest.
+// shortcut always works; the panel is there for the rest. A cut may still be on its way here, so
+// the page only says how old its clip is, and the host decides which is the newer.
 
+import {CLIP_KIND, REPLACES, forLinux, isSame, pastedClip, readClip, readDevice, writeClip,
+        writeDevice} from "./clip.js";
 import {element, toast} from "./dom.js";
-import {CLIPBOARD_LIMIT, writeClipboard} from "./protocol.js";
+import {on, send} from "./messages.js";
+
+/** @import {Clip} from "./clip.js" */
 
 // A text field takes seconds to lay out megabytes.
 const MOST_SHOWN = 100_000;
-
-/**
- * Windows hands back with CRLF what it was given with LF.
- * @param {string} text
- */
-const forLinux = text => text.replaceAll("\r\n", "\n").replaceAll("\0", "");
+const PREVIEW = 500;
 
 /** "granted", "prompt" or "denied", which is also the answer of browsers that never grant it. */
 async function readPermission() {
@@ -20,34 +20,48 @@ async function readPermission() {
 }
 
 export class SharedClipboard {
-    #send;
+    #panel = element("clipboard-panel");
     #field = element("clipboard-text", HTMLTextAreaElement);
+    #hint = this.#field.placeholder;
     #allow = element("clipboard-allow");
     #enabled = false;
-    // What the desktop is known to hold.
-    #remote = "";
-    // What this device was last seen to hold. Unless the user pastes it, it must not replace what
-    // was copied on the desktop since.
-    #local = "";
-    // What the desktop holds is the newer, but the browser has not taken it yet, or it is no text.
-    #owed = false;
+    // The field has the user's own text, which nothing may replace.
+    #isEdited = false;
 
-    /** @param {(message: Uint8Array) => void} send */
-    constructor(send) {
-        this.#send = send;
-        addEventListener("focus", () => this.#readIfAllowed());
-        addEventListener("blur", () => { this.#owed = false; });
+    /** @type {Clip | null} what the desktop holds; null if that is unknown */
+    #remote = null;
+    /** @type {Clip | null} what this device was last seen to hold */
+    #local = null;
+    /** @type {"nothing" | "local" | "copy"} the newest news since the focus came */
+    #heard = "nothing";
+    // The desktop has had `#local` or something newer, on this connection.
+    #isSettled = false;
+    /** @type {"none" | "owed" | "missed"} a copy that the browser refused, or that came too late */
+    #debt = "none";
+    /** @type {"none" | "copy" | "send"} the button that waits for the host */
+    #waiting = "none";
+
+    constructor() {
+        addEventListener("focus", () => this.#focused());
+        addEventListener("blur", () => this.#blurred());
         // Some browsers let a page write only during a gesture.
+        const stage = element("stage");
         for (const gesture of ["keyup", "pointerup"])
-            element("stage").addEventListener(gesture, () => this.#owed && this.#write());
+            stage.addEventListener(gesture, () => this.#debt === "owed" && this.#write());
 
-        this.#allow.addEventListener("click", () => this.#read());
-        element("clipboard-send").addEventListener("click", () => this.put(this.#panelText()));
-        element("clipboard-copy").addEventListener("click", () => {
-            navigator.clipboard.writeText(this.#panelText()).then(
-                () => toast("Copied"),
-                () => toast("The browser would not copy it. Select the text instead."));
+        on(CLIP_KIND, buffer => {
+            const {clip, isNews} = readClip(buffer);
+            if (isNews)
+                this.receive(clip);
+            else if (this.#remote === null) // or else the answer was overtaken
+                this.#setRemote(clip);
         });
+        on("kept", ({reason}) => {
+            this.receive("");
+            toast(`What was copied stays on the desktop: ${reason}`);
+        });
+        on("pasted", () => this.#confirm());
+        this.#attachPanel();
     }
 
     /** @param {boolean} enabled */
@@ -55,100 +69,220 @@ export class SharedClipboard {
         if (enabled === this.#enabled)
             return;
         this.#enabled = enabled;
-        this.#remote = this.#local = "";
-        this.#owed = false;
-        this.#readIfAllowed();
+        this.#isSettled = false;
+        this.#waiting = "none";
+        this.#remote = null;
+        if (!enabled)
+            return;
+        this.#focused();
+        this.#peek();
     }
 
     /**
-     * Takes text that was copied on the desktop. A tab in the background only shows it.
-     * @param {string} text empty for anything else, such as an image
+     * Takes what was copied on the desktop. A tab in the background only shows it.
+     * @param {Clip} clip empty if it cannot be passed on
      */
-    receive(text) {
-        this.#setRemote(text);
-        this.#owed = document.hasFocus();
-        if (this.#owed)
+    receive(clip) {
+        this.#setRemote(clip);
+        this.#heard = "copy";
+        this.#isSettled = true;
+        this.#debt = !clip ? "none" : document.hasFocus() ? "owed" : "missed";
+        if (this.#debt === "owed")
             this.#write();
     }
 
-    /** The desktop holds something else now, and the next paste replaces that. */
+    /** Another viewer has changed the desktop's clipboard, and the next paste replaces that. */
     forgetRemote() {
-        this.#setRemote("");
-        this.#owed = false;
+        this.#show("");
+        this.#remote = null;
+        this.#isSettled = false;
+        this.#heard = "nothing";
+        this.#debt = "none";
+        this.#peek();
     }
 
     /**
-     * Takes what this device's clipboard holds. False if the desktop cannot have it.
-     * @param {string} text
+     * Takes what a paste shortcut has brought. False if the desktop cannot have it.
+     * @param {DataTransfer | null} data
      */
-    offer(text) {
-        if (!this.#enabled || !text || this.#owed)
-            return true;
-        this.#local = text;
-        return forLinux(text) === forLinux(this.#remote) || this.#share(text);
+    async paste(data) {
+        return this.#offer(await pastedClip(data));
     }
 
     /**
-     * Puts text on both clipboards, and says so.
-     * @param {string} text
+     * Puts a clip on both clipboards, and says so once the host has.
+     * @param {Clip} clip
      */
-    put(text) {
+    put(clip) {
         if (!this.#enabled) {
-            toast("This desktop does not share its clipboard");
-        } else if (this.#share(text)) {
-            this.receive(text);
-            toast("It is on the desktop’s clipboard, ready to paste");
+            toast("The desktop’s clipboard cannot be reached");
+        } else if (!clip) {
+            toast("There is nothing to send");
+        } else if (this.#share(clip, REPLACES.all)) {
+            this.#isEdited = false;
+            this.receive(clip);
+            this.#waiting = "send";
         }
     }
 
-    /** @param {string} text */
-    #share(text) {
-        const message = writeClipboard(forLinux(text));
-        if (!message) {
-            toast(`Not sent: the clipboard holds ${CLIPBOARD_LIMIT >> 20} MiB at most`);
-            return false;
+    /** @param {Clip} clip what this device's clipboard holds */
+    #offer(clip) {
+        if (!this.#enabled || !clip)
+            return true;
+        const isNew = !isSame(clip, this.#local), heard = this.#heard;
+        const isOlderThanCopy = heard === "copy" && this.#isSettled;
+        if (!isOlderThanCopy && (isNew || !this.#isSettled)) {
+            const replaces =
+                !isNew ? REPLACES.noCopy : heard === "local" ? REPLACES.all : REPLACES.older;
+            if (!this.#share(clip, replaces))
+                return false;
+            this.#remote = null;
+            this.#debt = "none";
+            this.#peek();
         }
-        this.#send(message);
-        this.#setRemote(text);
+        this.#local = clip;
+        this.#heard = "local";
         return true;
     }
 
-    /** @param {string} text */
-    #setRemote(text) {
-        this.#remote = text;
-        this.#field.value = this.#field.defaultValue =
-            text.length > MOST_SHOWN ? `${text.slice(0, MOST_SHOWN)}…` : text;
+    /**
+     * @param {Clip} clip
+     * @param {number} replaces
+     */
+    #share(clip, replaces) {
+        const message = writeClip(clip, replaces);
+        if (typeof message === "string") {
+            toast(message);
+            return false;
+        }
+        send(message);
+        this.#isSettled = true;
+        return true;
     }
 
-    /** The whole text, unless the user has changed what is shown of it. */
-    #panelText() {
-        return this.#field.value === this.#field.defaultValue ? this.#remote : this.#field.value;
-    }
-
-    async #write() {
-        const text = this.#remote;
-        if (!text)
-            return;
-        try {
-            await navigator.clipboard.writeText(text);
-            this.#local = text;
-            this.#owed &&= text !== this.#remote;
-        } catch {
-            // It stays owed until the next gesture.
+    #confirm() {
+        if (this.#waiting === "send") {
+            this.#waiting = "none";
+            toast("It is on the desktop’s clipboard, ready to paste");
+        } else if (this.#heard !== "copy" && this.#local) {
+            this.#setRemote(this.#local);
         }
     }
 
-    async #readIfAllowed() {
-        const permission = await readPermission();
-        this.#allow.hidden = permission !== "prompt";
-        if (permission === "granted" && this.#enabled)
+    async #write() {
+        const clip = this.#remote;
+        try {
+            if (clip)
+                await writeDevice(clip);
+        } catch {
+            return; // it stays owed until the next gesture
+        }
+        this.#written(clip);
+    }
+
+    /** @param {Clip | null} clip */
+    async #written(clip) {
+        if (!clip || clip !== this.#remote)
+            return;
+        this.#debt = "none";
+        // Browsers encode an image anew, so it will not be known again.
+        this.#local = typeof clip === "string" ? clip : null;
+        if (this.#local)
+            this.#heard = "local";
+        else if (this.#heard === "copy" && await readPermission() === "granted")
             this.#read();
     }
 
+    #blurred() {
+        if (this.#debt === "owed")
+            this.#debt = "missed";
+        // Whatever is copied elsewhere may now replace what could not leave the desktop.
+        if (this.#remote === "")
+            this.#local = null;
+    }
+
+    async #focused() {
+        if (!this.#enabled)
+            return;
+        send({type: "focus"});
+        this.#heard = "nothing";
+        const permission = await readPermission();
+        this.#allow.hidden = permission !== "prompt";
+        const isRead = permission === "granted" && await this.#read();
+        if (this.#debt !== "missed" || !document.hasFocus())
+            return;
+        this.#debt = isRead ? "owed" : "none";
+        if (isRead)
+            this.#write();
+        else
+            toast("Something was copied on the desktop meanwhile. It is in the Clipboard panel.");
+    }
+
     async #read() {
-        const text = await navigator.clipboard.readText().catch(() => "");
-        if (text !== this.#local)
-            this.offer(text);
+        const remote = this.#remote, clip = await readDevice().catch(() => null);
+        // What has come meanwhile is the newer.
+        if (clip && (remote === this.#remote || this.#heard === "nothing"))
+            this.#offer(clip);
         this.#allow.hidden = await readPermission() !== "prompt";
+        return clip !== null;
+    }
+
+    #attachPanel() {
+        this.#panel.addEventListener("toggle", () => {
+            this.#isEdited &&= !this.#panel.hidden;
+            this.#show(this.#remote ?? "");
+            this.#peek();
+        });
+        this.#field.addEventListener("input", () => { this.#isEdited = true; });
+        this.#field.addEventListener("paste", async ({clipboardData}) => {
+            const clip = await pastedClip(clipboardData);
+            if (typeof clip !== "string")
+                this.put(clip);
+        });
+        this.#allow.addEventListener("click", () => this.#read());
+        element("clipboard-copy").addEventListener("click", () => this.#copy());
+        element("clipboard-send").addEventListener("click", () => {
+            this.put(this.#isEdited ? forLinux(this.#field.value) : this.#remote ?? "");
+        });
+    }
+
+    /** Asks what the desktop holds, if the panel lacks that. */
+    #peek() {
+        if (this.#enabled && this.#remote === null && !this.#panel.hidden)
+            send({type: "peek"});
+    }
+
+    #copy() {
+        const clip = this.#isEdited ? this.#field.value : this.#remote;
+        this.#waiting = clip === null ? "copy" : "none";
+        if (clip === "")
+            toast("There is nothing to copy");
+        else if (clip)
+            writeDevice(clip).then(() => {
+                this.#written(clip);
+                toast("Copied");
+            }, () => toast("The browser would not copy it. Try again."));
+    }
+
+    /** @param {Clip} clip */
+    #setRemote(clip) {
+        this.#remote = clip;
+        this.#show(clip);
+        if (this.#waiting === "copy")
+            this.#copy();
+    }
+
+    /**
+     * What does not fit is only described, so that no part of it is taken for the whole.
+     * @param {Clip} clip
+     */
+    #show(clip) {
+        if (this.#isEdited)
+            return;
+        const isText = typeof clip === "string", fits = isText && clip.length <= MOST_SHOWN;
+        this.#field.value = fits ? clip : "";
+        this.#field.placeholder = fits ? this.#hint
+            : isText ? `A long text: ${clip.slice(0, PREVIEW)}…`
+            : `An image of ${Math.ceil(clip.length / 1024).toLocaleString()} KiB`;
     }
 }

@@ -5,6 +5,7 @@ import {element} from "./dom.js";
 import {Keyboard} from "./keyboard.js";
 import {Pointer} from "./pointer.js";
 import {ScreenKeyboard} from "./screen-keyboard.js";
+import {TextField} from "./text-field.js";
 import {Touch} from "./touch.js";
 
 /** @import {Connection} from "./connection.js" */
@@ -26,16 +27,22 @@ export class Input {
     constructor(send, stage) {
         this.#send = send;
         this.#stage = stage;
-        this.clipboard = new SharedClipboard(send);
-        this.#keyboard = new Keyboard(send, stage.canvas, text => this.clipboard.offer(text));
-        this.#screenKeyboard =
-            new ScreenKeyboard(send, this.#keyboard, text => this.clipboard.put(text));
+        const field = element("typing");
+        stage.area.append(field);
+        this.clipboard = new SharedClipboard();
+        this.#keyboard = new Keyboard(send, field, data => this.clipboard.paste(data));
+        this.#screenKeyboard = new ScreenKeyboard(
+            this.#keyboard, new TextField(this.#keyboard, text => this.clipboard.put(text)));
         this.#pointer = new Pointer(send, stage);
         new Touch(this.#pointer, stage);
 
-        // Releases that happen elsewhere are never reported here. The canvas also loses the focus
+        // Browsers give dead keys and input methods only to a text field.
+        stage.canvas.addEventListener(
+            "focus", () => this.#keyboard.enabled && field.focus({preventScroll: true}));
+        // Releases that happen elsewhere are never reported here. The field also loses the focus
         // when its window does.
-        stage.canvas.addEventListener("blur", () => this.#release());
+        field.addEventListener("blur",
+                               event => event.relatedTarget !== stage.canvas && this.#release());
         document.addEventListener("visibilitychange", () => this.#release());
         element("lock").addEventListener("click", () => {
             stage.canvas.focus();
@@ -58,9 +65,10 @@ export class Input {
         this.#release();
         this.#keyboard.enabled = this.#pointer.enabled = enabled;
         this.#stage.area.classList.toggle("controlled", enabled);
-        if (enabled)
-            this.#stage.canvas.focus();
-        else if (document.pointerLockElement)
+        // After a reconnection, what is being typed into a panel must not go to the desktop.
+        if (enabled && !document.activeElement?.closest("#panels"))
+            element("typing").focus({preventScroll: true});
+        else if (!enabled && document.pointerLockElement)
             document.exitPointerLock();
     }
 

@@ -1,56 +1,89 @@
-// Sends keys by their place on the keyboard. The desktop's layout gives them their meaning.
+// Sends keys by their place, each with the character that it types here. The host presses the key
+// if it types the same there, and else types the character. Shortcuts have only their place, and so
+// has every key while a game holds the mouse.
 
 import {EVDEV} from "./keycodes.js";
 
-/** @import {Send} from "./protocol.js" */
+/** @import {Message, Send} from "./protocol.js" */
 
 const IS_APPLE = /Mac|iPhone|iPad/.test(navigator.platform);
 const IS_WINDOWS = navigator.platform.startsWith("Win");
 const MODIFIER = /^(Shift|Control|Alt|Meta)(Left|Right)$/;
-const LOCKS = ["CapsLock", "NumLock"];
-// How long a paste shortcut waits for the browser to come up with the text.
+// Nobody holds these in a game, and one too many does harm. So each repeat is sent by itself.
+const COUNTED = /^(Backspace|Delete|Enter|NumpadEnter)$/;
+// Characters in one `text`.
+const TEXT_PARTS = /.{1,256}/gsu;
+// NUL, and half of a pair of surrogates, which the host would take for a broken message.
+const UNTYPABLE = /[\0\p{Surrogate}]/gu;
+// The host lifts a key of which it has not heard for 250 ms.
+const HOLD_MS = 60;
+// How long a paste shortcut waits for the browser to come up with the clipboard.
 const PASTE_MS = 250;
 // Windows makes up a left Control just before AltGr.
 const ALT_GRAPH_MS = 20;
 
+/**
+ * A layout without Latin letters has its shortcuts where the US one does.
+ * @param {KeyboardEvent} event
+ * @param {string} letter
+ */
+function isShortcut({key, code, ctrlKey, metaKey, altKey}, letter) {
+    return !altKey && (IS_APPLE ? metaKey : ctrlKey)
+        && (/^[a-z]$/i.test(key) ? key.toUpperCase() === letter : code === `Key${letter}`);
+}
+
 /** @param {KeyboardEvent} event */
-function isPaste({key, code, ctrlKey, metaKey, shiftKey, altKey}) {
-    // A layout without Latin letters has its shortcuts where the US one does.
-    const isV = /^[a-z]$/i.test(key) ? key.toLowerCase() === "v" : code === "KeyV";
-    return !altKey && (isV ? (IS_APPLE ? metaKey : ctrlKey) : key === "Insert" && shiftKey);
+const isPaste = event => isShortcut(event, "V") || event.key === "Insert" && event.shiftKey;
+
+/**
+ * What it types, or "". Other keys have names, and programs tell the keypad's digits from the rest.
+ * @param {KeyboardEvent} event
+ */
+function textOf(event) {
+    const isNamed = /^[A-Z][A-Za-z0-9]+$/.test(event.key);
+    const isKeypad = event.code.startsWith("Numpad") && event.key !== ",";
+    return isNamed || isKeypad ? "" : event.key;
 }
 
 export class Keyboard {
     #send;
-    #target;
     /** @type {Set<string>} */
     #held = new Set();
-    /** @type {[string, boolean][] | null} keys that wait for the clipboard to go first */
+    /** @type {{code: string, since: number} | null} the key that can repeat */
+    #last = null;
+    #holdTimer = 0;
+    /** @type {Message[] | null} what waits for the clipboard to go first */
     #delayed = null;
     #pasteTimer = 0;
     #controlTime = -Infinity;
-    #locksMatch = false;
+    #hasAltGraph = false;
+    #followsDeadKey = false;
+    /** @type {boolean | null} whether the locks were last set for a game */
+    #locksForGame = null;
 
     enabled = false;
+    /** Whether keys that type a character are left to the target, as a phone's keyboard needs. */
+    leavesText = false;
 
     /**
      * @param {Send} send
-     * @param {HTMLElement} target has the focus while keys are for the desktop
-     * @param {(text: string) => boolean} pasted called before the shortcut's keys are sent. If it
-     *     returns false they are not, for they would paste some older text
+     * @param {HTMLElement} target a text field, which has the focus while keys are for the desktop.
+     *     Dead keys and input methods are left to it
+     * @param {(data: DataTransfer | null) => Promise<boolean>} pasted the shortcut's keys wait for
+     *     it. If it gives false they are not sent, for they would paste something older
      */
     constructor(send, target, pasted) {
         this.#send = send;
-        this.#target = target;
         target.addEventListener("keydown", event => this.enabled && this.#down(event));
         target.addEventListener("keyup", event => this.enabled && this.#up(event));
-        // Browsers differ in where they send this.
-        document.addEventListener("paste", event => {
-            if (document.activeElement !== target)
+        target.addEventListener("input", () => { this.#followsDeadKey = false; });
+        target.addEventListener("paste", async event => {
+            if (!this.#delayed) // from a menu, and so it is typed
                 return;
             event.preventDefault();
-            if (!pasted(event.clipboardData?.getData("text/plain") ?? ""))
-                this.#delayed &&= this.#delayed.filter(([, down]) => !down);
+            clearTimeout(this.#pasteTimer);
+            if (!await pasted(event.clipboardData))
+                this.#delayed?.shift();
             this.#sendDelayed();
         });
     }
@@ -60,70 +93,179 @@ export class Keyboard {
      * @param {boolean} down
      */
     set(code, down) {
-        if (this.#delayed) {
-            this.#delayed.push([code, down]);
-        } else if (EVDEV.has(code) && this.#held.has(code) !== down) {
-            this.#held[down ? "add" : "delete"](code);
-            this.#send({type: "key", code: EVDEV.get(code), down});
-        }
-    }
-
-    /** @param {string} code */
-    tap(code) {
-        this.set(code, true);
-        this.set(code, false);
+        if (!EVDEV.has(code) || this.#held.has(code) === down)
+            return;
+        this.#held[down ? "add" : "delete"](code);
+        this.#emit({type: "key", code: EVDEV.get(code), down});
+        if (code === this.#last?.code)
+            this.#forgetLast();
     }
 
     /**
-     * @param {string} code one of LOCKS
-     * @param {boolean} on
+     * @param {string} code
+     * @param {string} [text]
      */
-    setLock(code, on) {
-        this.#send({type: "lock", code: EVDEV.get(code), down: on});
+    tap(code, text) {
+        this.#press(code, text);
+        this.set(code, false);
+    }
+
+    /** @param {string} text */
+    type(text) {
+        this.#matchLocks(null);
+        for (const part of text.replace(UNTYPABLE, "").match(TEXT_PARTS) ?? [])
+            this.#emit({type: "text", text: part});
     }
 
     /** To go with `release`, which lets go of the keys on the host. */
     forget() {
         this.#sendDelayed();
+        this.#forgetLast();
         this.#held.clear();
-        this.#locksMatch = false;
+        this.#hasAltGraph = false;
+        this.#locksForGame = null;
+    }
+
+    /** @param {Message} message */
+    #emit(message) {
+        if (this.#delayed)
+            this.#delayed.push(message);
+        else
+            this.#send(message);
+    }
+
+    /**
+     * @param {string} code
+     * @param {string} [text]
+     */
+    #press(code, text = "") {
+        if (!EVDEV.has(code) || [...text].length > 1) {
+            this.type(text);
+            return;
+        }
+        this.set(code, false);
+        this.#forgetLast();
+        this.#held.add(code);
+        this.#emit({type: "press", code: EVDEV.get(code), text});
+        this.#last = {code, since: performance.now()};
+        this.#holdTimer = setInterval(() => this.#hold(false), HOLD_MS);
+    }
+
+    /** @param {boolean} repeat */
+    #hold(repeat) {
+        if (this.#last)
+            this.#emit({type: "hold", code: EVDEV.get(this.#last.code), repeat,
+                        held: Math.round(performance.now() - this.#last.since)});
+    }
+
+    #forgetLast() {
+        clearInterval(this.#holdTimer);
+        this.#last = null;
     }
 
     /** @param {KeyboardEvent} event */
     #down(event) {
-        if (!this.#locksMatch)
-            this.#matchLocks(event);
+        const isGame = Boolean(document.pointerLockElement);
+        if (MODIFIER.test(event.code) || /^(AltGraph|(Caps|Num)Lock)$/.test(event.key))
+            return this.#modifierDown(event, isGame);
+        const text = isGame || !this.#isPlain(event) ? "" : textOf(event);
+        if (!isGame && this.#isForTarget(event, text))
+            return;
+        this.#matchLocks(event);
+        this.#setOption(event, !text);
         // Every browser gives the clipboard to a paste event, with no permission, provided that
         // the shortcut is left to it.
         if (isPaste(event) && !event.repeat)
             this.#delayKeys();
         else
             event.preventDefault();
-        // A modifier that was down before the focus came is first heard of as it repeats.
-        if (event.repeat && !MODIFIER.test(event.code))
-            return;
 
-        if (event.code === "ControlLeft" && !event.repeat)
-            this.#controlTime = event.timeStamp;
-        const isMadeUp = IS_WINDOWS && event.code === "ControlLeft" && this.#held.has("AltRight");
-        if (IS_WINDOWS && event.code === "AltRight"
-            && event.timeStamp - this.#controlTime < ALT_GRAPH_MS)
-            this.set("ControlLeft", false);
-
+        const code = event.code || event.key;
+        if (IS_APPLE && isShortcut(event, "C") && !event.shiftKey && this.#held.has("ControlLeft"))
+            this.#copy();
         // Apple's systems report no release of a key that is pressed with Command.
-        if (IS_APPLE && (event.code === "CapsLock" || event.metaKey && !MODIFIER.test(event.code)))
-            this.tap(event.code);
-        else if (!isMadeUp)
+        else if (IS_APPLE && event.metaKey || isPaste(event) || !isGame && COUNTED.test(code))
+            this.tap(code);
+        else if (!event.repeat)
+            this.#press(code, text);
+        else if (code === this.#last?.code)
+            this.#hold(true);
+    }
+
+    /**
+     * Whether it is no shortcut. AltGr and a Mac's Option choose characters.
+     * @param {KeyboardEvent} event
+     */
+    #isPlain(event) {
+        const hasAltGraph =
+            this.#hasAltGraph && !event.ctrlKey || event.getModifierState("AltGraph");
+        return !event.metaKey
+            && (IS_APPLE ? !event.ctrlKey : hasAltGraph || !event.ctrlKey && !event.altKey);
+    }
+
+    /**
+     * @param {KeyboardEvent} event
+     * @param {string} text
+     */
+    #isForTarget(event, text) {
+        const followsDeadKey = this.#followsDeadKey;
+        this.#followsDeadKey = event.key === "Dead" && this.#isPlain(event);
+        // 229 is how browsers say that an input method has the key.
+        return this.#followsDeadKey || event.isComposing || event.keyCode === 229
+            || (text ? followsDeadKey || this.leavesText
+                : this.leavesText && event.key === "Backspace" && this.#isPlain(event));
+    }
+
+    /**
+     * Outside games, the keys that only choose characters stay here: the host's do other things.
+     * @param {KeyboardEvent} event
+     * @param {boolean} isGame
+     */
+    #modifierDown(event, isGame) {
+        const {code, key} = event;
+        event.preventDefault();
+        this.#matchLocks(event);
+        if (code === "ControlLeft" && !event.repeat)
+            this.#controlTime = event.timeStamp;
+        if (IS_WINDOWS && code === "AltRight" && event.timeStamp - this.#controlTime < ALT_GRAPH_MS)
+            this.set("ControlLeft", false);
+        const isMadeUp = IS_WINDOWS && code === "ControlLeft" && event.repeat
+            && event.getModifierState("AltGraph");
+        this.#hasAltGraph ||= key === "AltGraph";
+        const choosesText = key === "AltGraph" || key === "CapsLock" || IS_APPLE && key === "Alt";
+        // Apple's systems report Caps Lock as held for as long as its light is on.
+        if (isGame && IS_APPLE && code === "CapsLock")
+            this.tap(code);
+        else if (!isMadeUp && (isGame || !choosesText))
             this.set(this.#placeOf(event), true);
+    }
+
+    /**
+     * A Mac's Option is Alt only with a key that types nothing.
+     * @param {KeyboardEvent} event
+     * @param {boolean} isAlt
+     */
+    #setOption({altKey}, isAlt) {
+        if (IS_APPLE && !document.pointerLockElement)
+            this.set("AltLeft", altKey && isAlt);
+    }
+
+    /** Control+C would interrupt what runs in a terminal. */
+    #copy() {
+        this.set("ControlLeft", false);
+        this.tap("Copy");
+        this.set("ControlLeft", true);
     }
 
     /** @param {KeyboardEvent} event */
     #up(event) {
         event.preventDefault();
-        // They report Caps Lock as held for as long as its light is on.
-        if (IS_APPLE && event.code === "CapsLock")
+        if (IS_APPLE && event.code === "CapsLock" && document.pointerLockElement)
             return this.tap(event.code);
         this.set(this.#placeOf(event), false);
+        this.#hasAltGraph &&= event.key !== "AltGraph" && event.code !== "AltRight";
+        if (event.key === "Alt")
+            this.#setOption(event, false);
         if (IS_APPLE && event.key === "Meta") {
             for (const code of this.#held)
                 this.set(code, MODIFIER.test(code));
@@ -131,14 +273,23 @@ export class Keyboard {
     }
 
     /**
-     * They may have been switched elsewhere. From here on their own keys keep them in step.
-     * @param {KeyboardEvent} event
+     * They may have been switched elsewhere. From here on their own keys keep them in step. Text
+     * comes with its capitals, so for that the desktop's Caps Lock is off.
+     * @param {KeyboardEvent | null} event
      */
     #matchLocks(event) {
-        this.#locksMatch = true;
-        // Systems disagree on a lock's state while its own key is down. A Mac's keypad has no lock.
-        for (const code of LOCKS.filter(lock => lock !== event.code))
-            this.setLock(code, event.getModifierState(code) || IS_APPLE && code === "NumLock");
+        const isGame = Boolean(document.pointerLockElement);
+        if (this.#locksForGame === isGame)
+            return;
+        this.#locksForGame = isGame;
+        // A Mac's keypad has no lock.
+        const locks = {CapsLock: isGame && event?.getModifierState("CapsLock"),
+                       NumLock: IS_APPLE || !event || event.getModifierState("NumLock")};
+        // Systems disagree on a lock's state while its own key is down.
+        for (const [code, on] of Object.entries(locks)) {
+            if (code !== event?.code || code === "CapsLock" && !isGame)
+                this.#emit({type: "lock", code: EVDEV.get(code), down: Boolean(on)});
+        }
     }
 
     /**
@@ -153,18 +304,13 @@ export class Keyboard {
     #delayKeys() {
         this.#sendDelayed();
         this.#delayed = [];
-        // Firefox pastes only into what can be edited. It must not stay so, or an input method
-        // would take the keys.
-        this.#target.contentEditable = "true";
         this.#pasteTimer = setTimeout(() => this.#sendDelayed(), PASTE_MS);
     }
 
     #sendDelayed() {
-        const keys = this.#delayed ?? [];
+        const messages = this.#delayed ?? [];
         this.#delayed = null;
-        this.#target.contentEditable = "inherit";
         clearTimeout(this.#pasteTimer);
-        for (const [code, down] of keys)
-            this.set(code, down);
+        messages.forEach(message => this.#send(message));
     }
 }

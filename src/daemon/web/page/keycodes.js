@@ -28,15 +28,3 @@ const RUNS = [
 
 export const EVDEV = new Map(RUNS.flatMap(
     ([first, names]) => names.split(" ").map((name, index) => [name, first + index])));
-
-/** @type {Record<string, number>} */
-const CONTROL_KEYSYMS = {"\b": 0xff08, "\t": 0xff09, "\n": 0xff0d};
-
-/**
- * The X11 keysym that types a character: Latin-1 stands for itself, and the rest has an offset.
- * @param {string} character
- */
-export function keysym(character) {
-    const point = character.codePointAt(0) ?? 0;
-    return CONTROL_KEYSYMS[character] ?? (point < 0x100 ? point : 0x1000000 + point);
-}

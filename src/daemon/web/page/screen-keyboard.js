@@ -1,47 +1,29 @@
-// A phone's own keyboard, and a row of the keys that it lacks. Such a keyboard edits text and has
-// no key places, so the changes to a hidden field are typed as keysyms.
+// Opens a phone's own keyboard, with a row of the keys that it lacks.
 
 import {element, isPressed, neverTakeFocus, setPressed} from "./dom.js";
-import {keysym} from "./keycodes.js";
 
 /** @import {Keyboard} from "./keyboard.js" */
-/** @import {Send} from "./protocol.js" */
-
-// Backspace in an empty field would change nothing, and so go unseen.
-const PADDING = " ".repeat(8);
-// Longer text is a paste. Typing it could pass the host's limit on messages.
-const MOST_TYPED = 500;
-const NOT_TEXT = /^(Escape|Tab|Arrow.*|Home|End|Page.*|Delete|F\d+)$/;
+/** @import {TextField} from "./text-field.js" */
 
 export class ScreenKeyboard {
-    #send;
     #keyboard;
-    #pasted;
+    #field;
     #button = element("keyboard");
     #row = element("key-row");
-    #field = element("typing", HTMLTextAreaElement);
-    #before = PADDING;
 
     /**
-     * @param {Send} send
      * @param {Keyboard} keyboard
-     * @param {(text: string) => void} pasted takes text that is too long to type
+     * @param {TextField} field
      */
-    constructor(send, keyboard, pasted) {
-        this.#send = send;
+    constructor(keyboard, field) {
         this.#keyboard = keyboard;
-        this.#pasted = pasted;
+        this.#field = field;
+        this.#setInputMode();
         neverTakeFocus(this.#row);
         this.#button.addEventListener("click", () => this.#show(!this.isOpen));
-        this.#field.addEventListener("blur", () => this.#show(false));
-        this.#field.addEventListener("input",
-                                     event => this.#edited(/** @type {InputEvent} */ (event)));
-        this.#field.addEventListener("keydown", event => {
-            if (NOT_TEXT.test(event.key)) {
-                event.preventDefault();
-                this.#tap(event.key);
-            }
-        });
+        field.element.addEventListener("blur", () => this.#show(false));
+        field.element.addEventListener("input", () => this.#releaseModifiers());
+        field.element.addEventListener("keyup", () => this.#releaseModifiers());
         for (const key of this.#row.querySelectorAll("button"))
             key.addEventListener("click", () => this.#pressed(key));
     }
@@ -57,58 +39,29 @@ export class ScreenKeyboard {
             this.#show(false);
     }
 
+    /** A touch screen's keyboard comes up only when it is asked for. */
+    #setInputMode() {
+        const isTouch = matchMedia("(pointer: coarse)").matches;
+        this.#field.element.inputMode = isTouch && !this.isOpen ? "none" : "text";
+    }
+
     /** @param {boolean} open */
     #show(open) {
+        const field = this.#field.element;
         if (open === this.isOpen)
             return;
+        // Phones look at the input mode only as the focus comes.
+        const takesFocus = open || document.activeElement === field && document.hasFocus();
+        this.#row.hidden = true;
+        if (takesFocus)
+            field.blur();
         this.#row.hidden = !open;
+        this.#keyboard.leavesText = open;
         setPressed(this.#button, open);
         this.#releaseModifiers();
-        if (open) {
-            this.#field.focus();
-            this.#keyboard.setLock("CapsLock", false);
-            this.#resetField();
-        } else if (document.activeElement === this.#field) {
-            element("picture").focus();
-        }
-    }
-
-    #resetField() {
-        this.#field.value = this.#before = PADDING;
-    }
-
-    /**
-     * Rubs out what differs and types it anew, which also covers autocorrection.
-     * @param {InputEvent} event
-     */
-    #edited({isComposing}) {
-        const before = [...this.#before], after = [...this.#field.value];
-        let same = 0;
-        while (same < before.length && before[same] === after[same])
-            same++;
-        const typed = [..."\b".repeat(before.length - same), ...after.slice(same)];
-        if (typed.length > MOST_TYPED)
-            this.#pasted(after.slice(same).join(""));
-        else
-            typed.forEach(character => this.#type(character));
-        this.#before = this.#field.value;
-        // A word stays until it ends: the keyboard may yet correct it.
-        if (!isComposing && (!/\S$/.test(this.#before) || typed.length > MOST_TYPED))
-            this.#resetField();
-    }
-
-    /** @param {string} character */
-    #type(character) {
-        for (const down of [true, false])
-            this.#send({type: "keysym", code: keysym(character), down});
-        this.#releaseModifiers();
-    }
-
-    /** @param {string} code */
-    #tap(code) {
-        this.#keyboard.tap(code);
-        this.#releaseModifiers();
-        this.#resetField();
+        this.#setInputMode();
+        if (takesFocus)
+            field.focus();
     }
 
     /**
@@ -116,10 +69,13 @@ export class ScreenKeyboard {
      * @param {HTMLButtonElement} key
      */
     #pressed(key) {
-        if (key.hasAttribute("aria-pressed"))
+        if (key.hasAttribute("aria-pressed")) {
             this.#setModifier(key, !isPressed(key));
-        else
-            this.#tap(key.dataset.code ?? "");
+            return;
+        }
+        this.#keyboard.tap(key.dataset.code ?? "");
+        this.#releaseModifiers();
+        this.#field.reset();
     }
 
     /**
