@@ -1,7 +1,6 @@
 """How a real desktop looks in Chromium: its size, its pointer, the gestures and the settings."""
 
 import contextlib
-import re
 
 import numpy as np
 import pytest
@@ -91,9 +90,6 @@ def test_windows_fit_and_text_keeps_its_size_at_any_density(chromium, open_view)
 
 
 def test_fingers_and_a_phones_keyboard(chromium, open_view):
-    def scrolled():
-        return len(re.findall(rb"\x1b\[<65;", page.terminal.unread()))
-
     page = open_view(*SIZE, phone=True)
     page.touch([(400, 400)])
     assert page.terminal.take_click() == (0, pytest.approx((400, 400), abs=2))
@@ -107,11 +103,12 @@ def test_fingers_and_a_phones_keyboard(chromium, open_view):
     page.use_tool("#keyboard")
     wait_until(lambda: page.box("#picture") == [0, 0, *SIZE], "the whole picture")
 
-    page.touch(*([(300, y), (400, y)] for y in range(400, 299, -20)), [(300, 295), (400, 295)])
+    page.touch(*([(300, y), (400, y)] for y in range(400, 299, -25)))
     wait_until(lambda: page.sent("wheel")[-1]["dy"] == 0, "the end of the gesture")
-    assert sum(each["dy"] for each in page.sent("wheel")) == pytest.approx(105 * 12, abs=1)
-    wait_until(lambda: scrolled() >= 10, lambda: f"ten lines, not {scrolled()}")
-    page.terminal.take(r"(\x1b\[<65;[\d;]+M){10}")
+    assert sum(each["dy"] for each in page.sent("wheel")) == pytest.approx(100 * 12, abs=1)
+    page.touch([(400, 100)])
+    # The terminal may drop the part of a line that is left at each pause.
+    page.terminal.take(r"(\x1b\[<65;[\d;]+M){8,10}\x1b\[<0;[\d;]+M\x1b\[<0;[\d;]+m")
 
     page.touch([(360, 250), (440, 250)], [(320, 250), (480, 250)])
     left, top, width, _ = page.box("#picture")
@@ -160,6 +157,7 @@ def test_the_browser_draws_the_pointer_unless_it_has_none(chromium, open_view):
     page.wait_for_pointer_in_picture()
     chromium.wait_for(f"() => !({CURSOR})()")
 
+    chromium.open("about:blank")
     guest = View(chromium, page.host.link("--view-only"))
     guest.wait_for_pointer_in_picture()
     assert not guest.box("#settings") and not chromium.evaluate(CURSOR)
