@@ -24,19 +24,15 @@ TARGET = """selector => {
     return !document.getElementById("dock").getAnimations().length
         && found.contains(document.elementFromPoint(...point)) && point;
 }"""
-# Keeps what the page sends, apart from its chatter, and counts the clipboards that it gets.
+# Keeps what the page sends, apart from its chatter.
 WATCH_MESSAGES = """{
     window.sent = [];
-    window.clipboardsReceived = 0;
-    const count = ({data}) =>
-        clipboardsReceived += typeof data !== "string" && new Uint8Array(data)[0] === 3;
     const send = WebSocket.prototype.send;
     WebSocket.prototype.send = function (data) {
         const message = typeof data === "string" ? JSON.parse(data)
             : {type: "clipboard", text: new TextDecoder().decode(data.subarray(1))};
         if (!["hello", "ping", "ack"].includes(message.type))
             sent.push(message);
-        this.addEventListener("message", count);
         send.call(this, data);
     };
 }"""
@@ -45,9 +41,6 @@ WATCH_MESSAGES = """{
 US = {**{letter: f"Key{letter.upper()}" for letter in string.ascii_lowercase},
       **{digit: f"Digit{digit}" for digit in string.digits},
       " ": "Space", "\n": "Enter", ">": "ShiftLeft+Period", "@": "ShiftLeft+Digit2"}
-FRENCH = {**US, **{digit: f"ShiftLeft+Digit{digit}" for digit in string.digits},
-          "a": "KeyQ", "q": "KeyA", "z": "KeyW", "w": "KeyZ", "m": "Semicolon", "é": "Digit2",
-          ">": "ShiftLeft+IntlBackslash", "@": "AltRight+Digit0"}
 MODIFIERS = {"Alt": 1, "Control": 2, "Meta": 4, "Shift": 8}
 BUTTONS = {"left": 1, "right": 2, "middle": 4}
 
@@ -123,9 +116,9 @@ class Page:
         for code in reversed(codes):
             self.key(code, False)
 
-    def type(self, text, layout=US):
+    def type(self, text):
         for character in text:
-            self.press(layout[character])
+            self.press(US[character])
 
     def mouse(self, kind, x, y, button="none", **more):
         """`kind` is Moved, Pressed, Released or Wheel."""

@@ -39,7 +39,6 @@
 /** @typedef {(message: Message) => void} Send */
 
 export const KIND = {video: 1, sound: 2, clipboard: 3};
-export const CLIPBOARD_LIMIT = 4 << 20;
 export const SOUND = {codec: "opus", sampleRate: 48000, numberOfChannels: 2};
 
 /** @param {ArrayBuffer} buffer */
@@ -71,15 +70,6 @@ export function readSound(buffer) {
 /** @param {ArrayBuffer} buffer */
 export function readClipboard(buffer) {
     return new TextDecoder("utf-8", {ignoreBOM: true}).decode(new Uint8Array(buffer, 1));
-}
-
-/**
- * Null if the text is over the limit.
- * @param {string} text
- */
-export function writeClipboard(text) {
-    const message = new TextEncoder().encode(String.fromCharCode(KIND.clipboard) + text);
-    return message.length - 1 <= CLIPBOARD_LIMIT ? message : null;
 }
 
 /**
