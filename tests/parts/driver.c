@@ -48,6 +48,10 @@ static void on_ready(UNUSED void *data, UNUSED const char *source,
 {
 }
 
+static void on_monitors_changed(UNUSED void *data)
+{
+}
+
 static void on_waiting(UNUSED void *data, const char *reason)
 {
     fprintf(stderr, "%s\n", reason);
@@ -56,7 +60,8 @@ static void on_waiting(UNUSED void *data, const char *reason)
 // A session with the desktop that is there.
 static void use_desktop(void)
 {
-    static const struct desktop_events events = {on_ready, on_waiting};
+    static const struct desktop_events events = {
+        .ready = on_ready, .waiting = on_waiting, .monitors_changed = on_monitors_changed};
     static struct config config;
     struct error error;
     if (!config_load(&config, &(struct config_origin){"/dev/null", .instance = "default"}, &error))
