@@ -1,5 +1,6 @@
 // The WebSocket: opens it, keeps it open, and relates the host's clock to this page's.
 
+import {CLIP_KIND} from "./clip.js";
 import {findCredential, preferKey, prove} from "./credential.js";
 import {deliver} from "./messages.js";
 import {KIND, readClipboard, readVideo} from "./protocol.js";
@@ -203,6 +204,9 @@ export class Connection {
         switch (kind) {
         case KIND.video: return this.#listener.video(readVideo(message));
         case KIND.sound: return this.#listener.sound(message);
+        case CLIP_KIND:
+            this.#patience = SILENT_PINGS.usually;
+            break;
         case KIND.clipboard:
             this.#patience = SILENT_PINGS.usually;
             return this.#listener.clipboard(readClipboard(message));
