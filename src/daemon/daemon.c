@@ -68,6 +68,16 @@ static bool give_pin(struct host *host, const char *pin, struct error *error)
                               &(struct pin_entry){pin, "", ""}, error);
 }
 
+static json_t *record(struct host *host, const json_t *request, struct error *error)
+{
+    return outputs_record(((struct daemon *)host)->services.of[SERVICE_OUTPUTS], request, error);
+}
+
+static json_t *describe_recorder(struct host *host)
+{
+    return outputs_recorder_state(((struct daemon *)host)->services.of[SERVICE_OUTPUTS]);
+}
+
 static void on_service_ended(struct host *host, bool failed)
 {
     if (!services_any_active(&((struct daemon *)host)->services))
@@ -246,7 +256,7 @@ static json_t *on_request(void *data, const json_t *request, struct error *error
                    ? describe(&daemon->host)
                    : NULL;
     if (strcmp(command, "record") == 0)
-        return outputs_record(daemon->services.of[SERVICE_OUTPUTS], request, error);
+        return record(&daemon->host, request, error);
     if (strcmp(command, "clients") == 0)
         return clients_list_devices(daemon->host.clients, error);
     if (strcmp(command, "revoke") == 0)
@@ -324,6 +334,8 @@ int daemon_main(const struct config *config, const struct config_origin *origin)
                           .status = describe,
                           .pairing = describe_pairing,
                           .give_pin = give_pin,
+                          .record = record,
+                          .recorder_state = describe_recorder,
                           .service_ended = on_service_ended};
     daemon->origin = origin;
     log_set_field(LOG_INSTANCE, origin->instance);

@@ -128,6 +128,11 @@ json_t *outputs_record(void *service, const json_t *request, struct error *error
     return recorder_obey(&outputs->recorder, request, error);
 }
 
+json_t *outputs_recorder_state(void *service)
+{
+    return recorder_describe(&((struct outputs *)service)->recorder);
+}
+
 static void describe_feed(const struct feed *feed, json_t *status)
 {
     if (!feed->output)

@@ -131,9 +131,22 @@ static bool is_starting(const struct recorder *recorder)
     return false;
 }
 
+static struct feed *feed_to_stop(struct recorder *recorder)
+{
+    return recorder->feed.output ? &recorder->feed : recorder->configured;
+}
+
+json_t *recorder_describe(struct recorder *recorder)
+{
+    const struct feed *feed = feed_to_stop(recorder);
+    json_auto_t *output = feed->output ? feed_describe(feed) : NULL;
+    return json_pack("{sO? sO? sb}", "recording", json_object_get(output, "name"), "trouble",
+                     json_object_get(output, "error"), "replay", recorder->replay.length > 0);
+}
+
 static bool stop(struct recorder *recorder, struct job *job, struct error *error)
 {
-    struct feed *feed = recorder->feed.output ? &recorder->feed : recorder->configured;
+    struct feed *feed = feed_to_stop(recorder);
     if (is_starting(recorder))
         return fail(error, "the recording is only just starting");
     if (!feed->output)

@@ -44,3 +44,6 @@ bool recorder_tend(struct recorder *recorder);
 // `job` of an earlier reply. The reply is a new reference: the `job`, and once that is done the
 // file's `path`. NULL after a failure.
 json_t *recorder_obey(struct recorder *recorder, const json_t *request, struct error *error);
+
+// As outputs_recorder_state.
+json_t *recorder_describe(struct recorder *recorder);

@@ -25,6 +25,9 @@ struct host {
     // The status's `moonlight.pairing` alone, likewise, and what `punktd pair` does.
     json_t *(*pairing)(struct host *host);
     bool (*give_pin)(struct host *host, const char *pin, struct error *error);
+    // outputs_record and outputs_recorder_state.
+    json_t *(*record)(struct host *host, const json_t *request, struct error *error);
+    json_t *(*recorder_state)(struct host *host);
     // A service has lost its last output and said why. Unless another is active the daemon exits,
     // with 1 if `failed`.
     void (*service_ended)(struct host *host, bool failed);
