@@ -6,6 +6,7 @@ import {Gamepads} from "./gamepads.js";
 import {Microphone} from "./microphone.js";
 import {showNotice} from "./notice.js";
 import {startPeople} from "./people.js";
+import {startRecording} from "./recording.js";
 import {enterToken, takeToken} from "./token.js";
 import {decodableFormats} from "./video.js";
 import {Viewer} from "./viewer.js";
@@ -31,6 +32,7 @@ async function start() {
     const viewer = new Viewer(await decodableFormats());
     startFiles();
     startPeople();
+    startRecording();
     new Microphone();
     new Gamepads();
     const link = element("link", HTMLInputElement);
