@@ -56,17 +56,21 @@ WAIT = """async lists => {
         send() {}
         close() {}
     };
-    const listener = {clipboard() {}, closed() { isClosed = true; }};
-    const connection = new (await import("./connection.js")).Connection(listener);
-    return lists.map(messages => {
-        connection.open();
+    (await import("./messages.js")).on("page:closed", () => { isClosed = true; });
+    const connection = new (await import("./connection.js")).Connection();
+    const counts = [];
+    sessionStorage.setItem("punktd-token", "any");
+    for (const messages of lists) {
+        await connection.open();
+        await socket.onmessage({data: JSON.stringify({type: "challenge", nonce: "00"})});
         for (const each of messages)
             socket.onmessage({data: each.type ? JSON.stringify(each) : Uint8Array.of(each).buffer});
         let pings = 0;
         for (isClosed = false; !isClosed; pings++)
             tick();
-        return pings - 1;
-    });
+        counts.push(pings - 1);
+    }
+    return counts;
 }"""
 
 # Opens a decoder, fails it with each error in turn, and gives what each new one is asked to use.
@@ -151,9 +155,10 @@ def test_the_locks_are_sent_with_the_first_key_after_each_absence(open_page):
     assert open_page().evaluate(TYPE, events, "lock") == [-58, 69, -58, -69, -58, -69]
 
 
-def test_a_large_clipboard_may_take_a_minute_to_come(open_page):
-    bulk, clipboard = {"type": "bulk"}, 3
-    assert open_page().evaluate(WAIT, [[bulk], [], [bulk, clipboard]]) == [120, 20, 20]
+def test_a_large_clipboard_may_take_a_minute_to_come(chromium, page_files):
+    chromium.open(page_files + "icon.svg")  # the page has a Connection of its own
+    bulk, clipboard = {"type": "bulk"}, 4
+    assert chromium.evaluate(WAIT, [[bulk], [], [bulk, clipboard]]) == [120, 20, 20]
 
 
 def test_a_decoder_that_the_browser_takes_back_has_not_failed(open_page):

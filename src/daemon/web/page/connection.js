@@ -2,26 +2,11 @@
 
 import {CLIP_KIND} from "./clip.js";
 import {findCredential, preferKey, prove} from "./credential.js";
-import {deliver} from "./messages.js";
-import {KIND, readClipboard, readVideo} from "./protocol.js";
+import {deliver, helloFields} from "./messages.js";
 
 /** @import {Credential} from "./credential.js" */
 /** @import {NoticeKind} from "./notice.js" */
-/** @import {Format, HostState, LinkStats, Message, VideoPacket} from "./protocol.js" */
-/** @import {PairingState} from "./protocol.js" */
-
-/**
- * @typedef {object} Listener
- * @property {() => object} hello the fields of `hello` beside the token
- * @property {(state: HostState) => void} state
- * @property {(format: Format) => void} format
- * @property {(stats: LinkStats) => void} stats
- * @property {(pairing: PairingState) => void} pairing
- * @property {(packet: VideoPacket) => void} video
- * @property {(message: ArrayBuffer) => void} sound
- * @property {(text: string) => void} clipboard
- * @property {() => void} stale another viewer has changed the desktop's clipboard
- */
+/** @import {Message} from "./protocol.js" */
 
 const PING_MS = 500;
 // A link that has died sends no close. Counted in pings, because a hidden tab's timers slow down.
@@ -32,7 +17,6 @@ const CLOSED = {lost: 1006, wrongToken: 4001, rotated: 4002, full: 4003, revoked
                 expired: 4006, tooEarly: 4007};
 
 export class Connection {
-    #listener;
     /** @type {WebSocket | null} */
     #socket = null;
     #attempt = 0;
@@ -48,9 +32,7 @@ export class Connection {
     /** The host's clock less this page's, or NaN until that is known. */
     clockOffset = NaN;
 
-    /** @param {Listener} listener */
-    constructor(listener) {
-        this.#listener = listener;
+    constructor() {
         setInterval(() => this.#tick(), PING_MS);
     }
 
@@ -93,7 +75,7 @@ export class Connection {
             return;
         this.#hasGreeted = true;
         this.send(proof);
-        this.send({type: "hello", token: "", ...this.#listener.hello()});
+        this.send({type: "hello", token: "", ...helloFields()});
         this.#ping();
     }
 
@@ -184,15 +166,9 @@ export class Connection {
     #receiveText(message) {
         deliver(message.type, message);
         switch (message.type) {
-        case "state": return this.#listener.state(message);
-        case "format": return this.#listener.format(message);
-        case "stats": return this.#listener.stats(message);
-        case "pairing": return this.#listener.pairing(message);
         case "access": this.#access = message; break;
         case "pong": return this.#setClock(message);
-        case "stale":
-            this.#patience = SILENT_PINGS.usually;
-            return this.#listener.stale();
+        case "stale": this.#patience = SILENT_PINGS.usually; break;
         case "bulk": this.#patience = SILENT_PINGS.inBulk;
         }
     }
@@ -201,15 +177,7 @@ export class Connection {
     #receiveBinary(message) {
         const kind = new DataView(message).getUint8(0);
         deliver(kind, message);
-        switch (kind) {
-        case KIND.video: return this.#listener.video(readVideo(message));
-        case KIND.sound: return this.#listener.sound(message);
-        case CLIP_KIND:
+        if (kind === CLIP_KIND)
             this.#patience = SILENT_PINGS.usually;
-            break;
-        case KIND.clipboard:
-            this.#patience = SILENT_PINGS.usually;
-            return this.#listener.clipboard(readClipboard(message));
-        }
     }
 }

@@ -38,7 +38,7 @@
 /** @typedef {{type: string} & Record<string, unknown>} Message */
 /** @typedef {(message: Message) => void} Send */
 
-export const KIND = {video: 1, sound: 2, clipboard: 3};
+export const KIND = {video: 1, sound: 2};
 export const SOUND = {codec: "opus", sampleRate: 48000, numberOfChannels: 2};
 
 /** @param {ArrayBuffer} buffer */
@@ -65,11 +65,6 @@ export function readSound(buffer) {
         timestamp: Math.round(new DataView(buffer).getFloat64(8, true) * 1000),
         data: new Uint8Array(buffer, 16),
     });
-}
-
-/** @param {ArrayBuffer} buffer */
-export function readClipboard(buffer) {
-    return new TextDecoder("utf-8", {ignoreBOM: true}).decode(new Uint8Array(buffer, 1));
 }
 
 /**

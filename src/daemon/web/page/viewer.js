@@ -2,10 +2,10 @@
 
 import {Connection} from "./connection.js";
 import {Input} from "./input.js";
-import {addToHello, deliver, helloFields, on} from "./messages.js";
+import {addToHello, deliver, on} from "./messages.js";
 import {showNotice} from "./notice.js";
 import {Pairing} from "./pairing.js";
-import {describeFormat} from "./protocol.js";
+import {describeFormat, KIND, readVideo} from "./protocol.js";
 import {Settings} from "./settings.js";
 import {Sound} from "./sound.js";
 import {Stage} from "./stage.js";
@@ -20,18 +20,7 @@ import {Video} from "./video.js";
 const BRIEF_WAIT_MS = 2000;
 
 export class Viewer {
-    /** @type {Connection} */
-    #connection = new Connection({
-        hello: helloFields,
-        state: state => this.#setState(state),
-        format: format => this.#setFormat(format),
-        stats: stats => this.#statistics.setLink(stats),
-        pairing: pairing => this.#pairing.update(pairing),
-        video: packet => this.#video.decode(packet),
-        sound: message => this.#sound.play(message),
-        clipboard: text => this.#input.clipboard.receive(text),
-        stale: () => this.#input.clipboard.forgetRemote(),
-    });
+    #connection = new Connection();
     #send = this.#connection.send;
     #video = new Video(this.#send, {
         frame: (frame, packet) => this.#draw(frame, packet),
@@ -60,6 +49,13 @@ export class Viewer {
     constructor(decodes) {
         addToHello(() => ({decodes, sound: this.#sound.wanted, ...this.#room()}));
         this.#settings.offerFormats(decodes);
+        on("state", state => this.#setState(state));
+        on("format", format => this.#setFormat(format));
+        on("stats", stats => this.#statistics.setLink(stats));
+        on("pairing", pairing => this.#pairing.update(pairing));
+        on("stale", () => this.#input.clipboard.forgetRemote());
+        on(KIND.video, message => this.#video.decode(readVideo(message)));
+        on(KIND.sound, message => this.#sound.play(message));
         on("page:send", this.#send);
         on("page:closed", why => this.#disconnected(why));
         document.addEventListener("visibilitychange", () => this.#sendPause());
