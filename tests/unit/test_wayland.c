@@ -89,6 +89,24 @@ TEST(each_of_four_layouts_types_any_character_and_keeps_its_keys)
     keymap_finish(&keymap);
 }
 
+TEST(a_spare_key_that_was_just_typed_keeps_its_character)
+{
+    struct keymap keymap;
+    struct error error;
+    struct stroke stroke;
+    assert_true(keymap_init(&keymap, 0, &error));
+    for (int i = 0; i < SPARE_KEYS; i++) {
+        assert_true(keymap_add(&keymap, xkb_utf32_to_keysym(U'一' + i)));
+        keymap.needed[i] = clock_now() + 3600 * SECOND; // however slow this test is
+    }
+    assert_false(keymap_add(&keymap, XKB_KEY_Greek_pi));
+    keymap.needed[5] = clock_now() - 2 * SECOND;
+    assert_true(keymap_add(&keymap, XKB_KEY_Greek_pi));
+    assert_true(keymap_find(&keymap, 0, XKB_KEY_Greek_pi, &stroke));
+    assert_int_equal(stroke.key, KEY_6);
+    keymap_finish(&keymap);
+}
+
 TEST(only_a_new_keymap_of_a_real_keyboard_is_adopted)
 {
     struct keymap keymap;
@@ -110,6 +128,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_in_reverse_order_give_the_same_upright_picture),
         cmocka_unit_test(each_of_four_layouts_types_any_character_and_keeps_its_keys),
+        cmocka_unit_test(a_spare_key_that_was_just_typed_keeps_its_character),
         cmocka_unit_test(only_a_new_keymap_of_a_real_keyboard_is_adopted),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -17,6 +17,7 @@
 
 enum {
     BURST = 16, // characters
+    LOOK_AHEAD = 256,
     QUEUE_MAX = 16384,
     NOTCH = 15,           // of the wheel, in libinput's degrees
     PLACE_STEPS = 1 << 24 // across all monitors
@@ -134,17 +135,12 @@ static struct input_event *queued(struct wayland_injector *injector, int index)
     return &injector->queue[(injector->first + index) % ARRAY_SIZE(injector->queue)];
 }
 
-// Returns whether the keymap has had to change for the next event.
-static bool learn_ahead(struct wayland_injector *injector)
+static void learn_ahead(struct wayland_injector *injector)
 {
-    int learnt = 0;
-    for (int i = 0; i < min_int(injector->count, 16 * BURST) && learnt < KEYSYMS_AT_ONCE; i++) {
-        xkb_keysym_t keysym = keysym_of(queued(injector, i));
-        learnt += keysym != XKB_KEY_NoSymbol && keyboard_learn(injector->keyboard, keysym);
-        if (!learnt)
+    for (int i = 1; i < min_int(injector->count, LOOK_AHEAD); i++) {
+        if (keyboard_learn(injector->keyboard, keysym_of(queued(injector, i))) == KEYSYM_NO_ROOM)
             break;
     }
-    return learnt > 0;
 }
 
 static void send_burst(void *data)
@@ -153,7 +149,12 @@ static void send_burst(void *data)
     int typed = 0;
     while (injector->count && typed < BURST && wayland_display_flush(injector->display)) {
         const struct input_event *event = queued(injector, 0);
-        typed += learn_ahead(injector) ? BURST : keysym_of(event) != XKB_KEY_NoSymbol;
+        enum learning learning = keyboard_learn(injector->keyboard, keysym_of(event));
+        if (learning == KEYSYM_NO_ROOM)
+            break;
+        if (learning == KEYSYM_LEARNT)
+            learn_ahead(injector);
+        typed += learning == KEYSYM_LEARNT ? BURST : keysym_of(event) != XKB_KEY_NoSymbol;
         deliver(injector, event);
         injector->count--;
         injector->first = injector->count ? (injector->first + 1) % ARRAY_SIZE(injector->queue) : 0;

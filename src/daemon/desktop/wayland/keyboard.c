@@ -111,14 +111,16 @@ bool keyboard_key_types(const struct keyboard *keyboard, uint32_t key, bool shif
     return types;
 }
 
-bool keyboard_learn(struct keyboard *keyboard, xkb_keysym_t keysym)
+enum learning keyboard_learn(struct keyboard *keyboard, xkb_keysym_t keysym)
 {
     struct stroke stroke;
-    if (keymap_find(&keyboard->keymap, own_modifiers(keyboard).layout, keysym, &stroke))
-        return false;
-    keymap_add(&keyboard->keymap, keysym);
+    if (keysym == XKB_KEY_NoSymbol ||
+        keymap_find(&keyboard->keymap, own_modifiers(keyboard).layout, keysym, &stroke))
+        return KEYSYM_KNOWN;
+    if (!keymap_add(&keyboard->keymap, keysym))
+        return KEYSYM_NO_ROOM;
     keyboard->keymap_is_sent = false;
-    return true;
+    return KEYSYM_LEARNT;
 }
 
 static void lift_keysym(struct keyboard *keyboard)

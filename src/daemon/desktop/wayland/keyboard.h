@@ -22,13 +22,15 @@ void keyboard_set_lock(struct keyboard *keyboard, uint32_t key, bool on);
 bool keyboard_key_types(const struct keyboard *keyboard, uint32_t key, bool shift,
                         uint32_t character);
 
-// Every application compiles each new keymap, so one change should serve many keysyms: after
-// keyboard_learn has returned true for the next one, call it for those that follow too, until it
-// has done so KEYSYMS_AT_ONCE times.
-enum {
-    KEYSYMS_AT_ONCE = 32
+enum learning {
+    KEYSYM_KNOWN,
+    KEYSYM_LEARNT, // the keymap changes with the next key
+    KEYSYM_NO_ROOM // for now
 };
-bool keyboard_learn(struct keyboard *keyboard, xkb_keysym_t keysym);
+
+// Before a keysym is held. Every application compiles each new keymap, so when one has been learnt,
+// those that follow it should be too.
+enum learning keyboard_learn(struct keyboard *keyboard, xkb_keysym_t keysym);
 
 // Holds a keysym down, and lifts the one before. NoSymbol only lifts.
 void keyboard_hold_keysym(struct keyboard *keyboard, xkb_keysym_t keysym, bool is_text);

@@ -5,10 +5,14 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 // The name of the added layout, by which our own keymap is known when it comes back.
 #define MARK "punktd text"
+// An X11 program fetches the keymap only when it gets to a key, so a key keeps its character for
+// this long after it was typed.
+#define SPARE_REST SECOND
 
 enum {
     LAYOUTS_MAX = 4,
@@ -112,7 +116,7 @@ bool keymap_adopt(struct keymap *keymap, int fd, size_t size)
     free(text);
     // sway 1.7 puts its own keymap in the place of ours at a reload, and the spare keys are gone.
     if (!compiled || !is_keyboard(compiled) ||
-        (!keymap->given && is_same(compiled, keymap->desktop))) {
+        (!keymap->has_spares && is_same(compiled, keymap->desktop))) {
         xkb_keymap_unref(compiled);
         return false;
     }
@@ -197,17 +201,18 @@ static bool find_on_key(struct xkb_keymap *compiled, xkb_keycode_t code, xkb_key
     return false;
 }
 
-bool keymap_find(const struct keymap *keymap, xkb_layout_index_t layout, xkb_keysym_t keysym,
+bool keymap_find(struct keymap *keymap, xkb_layout_index_t layout, xkb_keysym_t keysym,
                  struct stroke *stroke)
 {
     *stroke = (struct stroke){.layout = layout};
-    bool is_intact = !keymap->given || layout != added_layout(keymap);
+    bool is_intact = !keymap->has_spares || layout != added_layout(keymap);
     for (xkb_keycode_t code = XKB_EVDEV_OFFSET + 1; is_intact && code <= LAST_X11_KEYCODE; code++) {
         if (find_on_key(keymap->desktop, code, keysym, stroke))
             return true;
     }
     for (int i = 0; i < SPARE_KEYS; i++) {
         if (keymap->spare[i] == keysym) {
+            keymap->needed[i] = clock_now();
             *stroke = (struct stroke){spare_key(i), .layout = added_layout(keymap)};
             return true;
         }
@@ -217,13 +222,21 @@ bool keymap_find(const struct keymap *keymap, xkb_layout_index_t layout, xkb_key
 
 bool keymap_restore(struct keymap *keymap, xkb_layout_index_t layout)
 {
-    if (!keymap->given || layout != added_layout(keymap))
+    if (!keymap->has_spares || layout != added_layout(keymap))
         return false;
     *keymap = (struct keymap){keymap->desktop};
     return true;
 }
 
-void keymap_add(struct keymap *keymap, xkb_keysym_t keysym)
+bool keymap_add(struct keymap *keymap, xkb_keysym_t keysym)
 {
-    keymap->spare[keymap->given++ % SPARE_KEYS] = keysym;
+    int oldest = 0;
+    for (int i = 1; i < SPARE_KEYS; i++)
+        oldest = keymap->needed[i] < keymap->needed[oldest] ? i : oldest;
+    if (keymap->spare[oldest] && clock_now() < keymap->needed[oldest] + SPARE_REST)
+        return false;
+    keymap->spare[oldest] = keysym;
+    keymap->needed[oldest] = clock_now();
+    keymap->has_spares = true;
+    return true;
 }

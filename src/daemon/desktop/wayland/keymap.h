@@ -14,7 +14,8 @@ enum {
 struct keymap {
     struct xkb_keymap *desktop;
     xkb_keysym_t spare[SPARE_KEYS]; // what each gives in the added layout, or 0
-    unsigned given;                 // counts them; the oldest makes way
+    int64_t needed[SPARE_KEYS];     // when it last was
+    bool has_spares;
 };
 
 // How a keysym is typed.
@@ -43,9 +44,9 @@ bool keymap_adopt(struct keymap *keymap, int fd, size_t size);
 int keymap_export(const struct keymap *keymap, uint32_t *size);
 
 // Prefers the desktop's own key in this layout.
-bool keymap_find(const struct keymap *keymap, xkb_layout_index_t layout, xkb_keysym_t keysym,
+bool keymap_find(struct keymap *keymap, xkb_layout_index_t layout, xkb_keysym_t keysym,
                  struct stroke *stroke);
 // Before a key is pressed by its place in this layout. Returns whether the keymap has changed.
 bool keymap_restore(struct keymap *keymap, xkb_layout_index_t layout);
-// The next SPARE_KEYS - 1 that are added leave it in place.
-void keymap_add(struct keymap *keymap, xkb_keysym_t keysym);
+// Returns false while every spare key has been needed too recently.
+bool keymap_add(struct keymap *keymap, xkb_keysym_t keysym);
