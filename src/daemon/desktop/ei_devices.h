@@ -1,8 +1,19 @@
 // One libei connection, and the devices that the compositor gives it. On the daemon's loop.
 #pragma once
 
-#include "daemon/desktop/ei_injector.h"
+#include <systemd/sd-event.h>
+
+#include "config/config.h"
 #include "daemon/input/keysyms.h"
+
+// How to find the monitor that places are on among libei's regions. With neither an id nor an
+// origin it is the region of that size, or else all of them together.
+struct ei_monitor {
+    char mapping_id[64];
+    bool has_origin;
+    int x, y;         // in the desktop's coordinates
+    struct size area; // as the seat has it
+};
 
 struct ei_device;
 

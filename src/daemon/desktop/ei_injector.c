@@ -9,7 +9,6 @@
 #include "base/queue.h"
 #include "base/timer.h"
 #include "daemon/desktop/bus.h"
-#include "daemon/desktop/ei_devices.h"
 
 // How long events wait for a device that is paused or missing. Later they would only surprise.
 #define DEVICE_PATIENCE SECOND

@@ -3,17 +3,8 @@
 
 #include <systemd/sd-bus.h>
 
-#include "config/config.h"
+#include "daemon/desktop/ei_devices.h"
 #include "daemon/input/injector.h"
-
-// How to find the monitor that places are on among libei's regions. With neither an id nor an
-// origin it is the region of that size, or else all of them together.
-struct ei_monitor {
-    char mapping_id[64];
-    bool has_origin;
-    int x, y;         // in the desktop's coordinates
-    struct size area; // as the seat has it
-};
 
 struct ei_setup {
     sd_event *loop;
