@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/limits.h"
-#include "daemon/desktop/x11/agent.h"
+#include "daemon/desktop/x11/messages.h"
 
 // For the owner's answer, and for each increment.
 #define PATIENCE (5 * SECOND)
