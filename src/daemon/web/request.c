@@ -8,13 +8,11 @@
 #define EXACT_MAX (1LL << 53) // in JavaScript
 
 static const char *const names[REQUEST_TYPES] = {
-    [REQUEST_CHALLENGE] = "challenge", [REQUEST_PROVE] = "prove",
-    [REQUEST_REMEMBER] = "remember",   [REQUEST_FORGET] = "forget",
-    [REQUEST_PEOPLE] = "people",       [REQUEST_INVITE] = "invite",
-    [REQUEST_REVOKE] = "revoke",       [REQUEST_ROTATE] = "rotate",
-    [REQUEST_LIST] = "list",           [REQUEST_UPLOAD] = "upload",
-    [REQUEST_DOWNLOAD] = "download",   [REQUEST_CANCEL] = "cancel",
-    [REQUEST_ECHO] = "echo",
+    [REQUEST_CHALLENGE] = "challenge", [REQUEST_PROVE] = "prove",   [REQUEST_REMEMBER] = "remember",
+    [REQUEST_FORGET] = "forget",       [REQUEST_PEOPLE] = "people", [REQUEST_INVITE] = "invite",
+    [REQUEST_REVOKE] = "revoke",       [REQUEST_ROTATE] = "rotate", [REQUEST_RECORD] = "record",
+    [REQUEST_LIST] = "list",           [REQUEST_UPLOAD] = "upload", [REQUEST_DOWNLOAD] = "download",
+    [REQUEST_CANCEL] = "cancel",       [REQUEST_ECHO] = "echo",
 };
 
 // These three pass over a field that is absent.

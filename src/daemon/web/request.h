@@ -20,6 +20,7 @@ enum request_type {
     REQUEST_INVITE,
     REQUEST_REVOKE,
     REQUEST_ROTATE,
+    REQUEST_RECORD,
     REQUEST_LIST, // this and the rest are about files
     REQUEST_UPLOAD,
     REQUEST_DOWNLOAD,
@@ -31,7 +32,7 @@ enum request_type {
 // Fields that it does not have are zero. No text has been checked for more than its length.
 struct request {
     enum request_type type;
-    char name[1024];                   // remember, invite, revoke, upload, download
+    char name[1024];                   // remember, invite, revoke, record, upload, download
     char key[2 * PUBLIC_KEY_SIZE + 1]; // prove, remember: hexadecimal, as the next two
     struct fingerprint link;           // prove
     char proof[2 * PROOF_MAX + 1];     // prove

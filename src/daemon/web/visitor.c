@@ -118,6 +118,7 @@ void visitor_enter(struct visitor *visitor, struct client *client)
 void visitor_leave(struct visitor *visitor)
 {
     transfers_destroy(visitor->transfers);
+    record_requests_finish(&visitor->recorder);
     json_decref(visitor->access);
     json_decref(visitor->people);
     *visitor = (struct visitor){visitor->site, visitor->channel, visitor->address};
@@ -149,6 +150,8 @@ void visitor_tend(struct visitor *visitor)
         send_access(visitor);
     if (visitor->watches_people && visitor->grant.is_owner)
         send_people(visitor);
+    if (visitor->grant.is_owner && (visitor->challenged || visitor->recorder.job))
+        record_requests_tend(&visitor->recorder, visitor->site->host, visitor->channel);
 }
 
 static bool remember(struct visitor *visitor, const struct request *request, struct error *error)
@@ -193,6 +196,8 @@ static bool change_access(struct visitor *visitor, const struct request *request
         return clients_revoke(clients, request->name, error);
     if (request->type == REQUEST_ROTATE)
         return access_rotate(visitor->site, ROLE_VIEW, error);
+    if (request->type == REQUEST_RECORD)
+        return record_requests_begin(&visitor->recorder, visitor->site->host, request->name, error);
     visitor->watches_people = request->on;
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "daemon/client/client.h"
 #include "daemon/web/access.h"
+#include "daemon/web/record_requests.h"
 
 struct channel;
 struct transfers;
@@ -18,6 +19,7 @@ struct visitor {
     struct grant grant;
     struct client *client; // from visitor_enter to visitor_leave
     struct transfers *transfers;
+    struct record_requests recorder;
 
     bool watches_people;
     json_t *access, *people; // as it was last told
