@@ -1,9 +1,12 @@
 #include "daemon/desktop/x11/selection.h"
 
+#include <string.h>
+
 #include <xcb/xfixes.h>
 
 #include "base/clock.h"
 #include "base/limits.h"
+#include "capture/x11/server.h"
 #include "daemon/desktop/x11/messages.h"
 
 // For the owner's answer, and for each increment.
