@@ -251,6 +251,11 @@ void controls_begin_session(struct controls *controls, struct desktop_abilities 
     controls->wanted = wanted;
 }
 
+void controls_set_headless(struct controls *controls)
+{
+    controls->is_headless = true;
+}
+
 void controls_set_wayland(struct controls *controls, const char *path)
 {
     TEXT_COPY(controls->wayland, path);

@@ -77,6 +77,8 @@ void controls_set_area(struct controls *controls, struct size area);
 struct controls *controls_create(sd_event *loop);
 void controls_begin_session(struct controls *controls, struct desktop_abilities wanted,
                             bool is_headless);
+// The machine's own screen does not show it, so uinput is not used. Before any injector.
+void controls_set_headless(struct controls *controls);
 // The socket of its compositor, or an empty one. It tells the keyboard's layout.
 void controls_set_wayland(struct controls *controls, const char *path);
 // Whether the session may be used. With false, all that is held is released.

@@ -5,16 +5,26 @@
 
 // What shows of a desktop from outside.
 struct desktop_signs {
-    bool mutter;
+    bool mutter, mutter_takes_input;
     bool portal; // it is running, or this is a good time to start it
     struct display_address address;
 };
 
-// Takes in a variable, as NAME=VALUE, unless the address has that part already.
+// The desktop at which the user has logged in, as systemd's environment tells of it.
+struct login_desktop {
+    struct display_address address;
+    // punktd's variable has once been the same, so it came from there and may be out of date.
+    bool gave_wayland, gave_x11;
+};
+
+// Takes in a variable, as NAME=VALUE.
 void finder_note_variable(struct display_address *address, const char *variable);
 
 // That of the private desktop in `folder` or, if that is empty, of this process's environment.
 struct display_address finder_address(const char *folder);
+
+// That of this process's environment, and the login's where that names none of its own.
+struct display_address finder_address_beside(struct login_desktop *login);
 
 // The next to try after `last`, which is NULL at first. NULL: there is no other.
 const struct session_type *finder_next(const struct session_type *last, const char *source,

@@ -67,6 +67,9 @@ struct mode_request {
 struct display_address {
     char wayland[108];                // the socket's path
     char x11[64], x11_authority[256]; // as in DISPLAY and XAUTHORITY
+    // punktd was started with that one, which is not the one of the user's login.
+    bool wayland_is_own, x11_is_own;
+    bool has_login; // systemd knows of a desktop
 };
 
 // What it points to outlives the session.

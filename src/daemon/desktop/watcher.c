@@ -28,6 +28,7 @@ struct watcher {
     const char *folder;
     sd_bus *bus;
     struct desktop_signs services;
+    struct login_desktop login;
     int unanswered; // questions about the lock, which a look waits for
     bool look_waits;
     int connected_monitors, enabled_monitors;
@@ -45,11 +46,13 @@ static int on_environment(sd_bus_message *reply, void *data, UNUSED sd_bus_error
 {
     struct watcher *watcher = data;
     const char *variable = NULL;
+    watcher->login.address = (struct display_address){0};
     if (sd_bus_message_enter_container(reply, 'v', "as") > 0 &&
         sd_bus_message_enter_container(reply, 'a', "s") > 0) {
         while (sd_bus_message_read(reply, "s", &variable) > 0)
-            finder_note_variable(&watcher->services.address, variable);
+            finder_note_variable(&watcher->login.address, variable);
     }
+    watcher->services.address = finder_address_beside(&watcher->login);
     watcher->services.portal |= watcher->services.address.wayland[0] != '\0';
     watcher->events->found(watcher->data, &watcher->services);
     return 0;
@@ -65,13 +68,13 @@ static int on_names(sd_bus_message *reply, void *data, UNUSED sd_bus_error *erro
     if (sd_bus_message_enter_container(reply, 'a', "s") > 0) {
         while (sd_bus_message_read(reply, "s", &name) > 0) {
             services->mutter |= strcmp(name, MUTTER_NAME) == 0;
+            services->mutter_takes_input |= strcmp(name, MUTTER_REMOTE_DESKTOP) == 0;
             services->portal |= strcmp(name, PORTAL_NAME) == 0;
         }
     }
     // A service that started before the desktop has none of its variables.
-    if (services->address.wayland[0] || watcher->folder[0] ||
-        bus_call(watcher->bus, &systemd, "Get", on_environment, watcher, "ss",
-                 "org.freedesktop.systemd1.Manager", "Environment") < 0)
+    if (watcher->folder[0] || bus_call(watcher->bus, &systemd, "Get", on_environment, watcher, "ss",
+                                       "org.freedesktop.systemd1.Manager", "Environment") < 0)
         watcher->events->found(watcher->data, services);
     return 0;
 }

@@ -2,7 +2,9 @@
 // nobody's permission. The engine makes a connection of its own for the pictures.
 #include "daemon/desktop/session.h"
 
+#include <fcntl.h>
 #include <math.h>
+#include <sys/socket.h>
 
 #include "base/text.h"
 #include "daemon/desktop/wayland/data_control.h"
@@ -138,9 +140,28 @@ static void take_controls(struct wayland_session *session)
         controls_lack_input(setup->controls, error.text);
 }
 
+// waypipe passes on the compositor of another machine, as `ssh -X` does an X server.
+static bool is_forwarded(const struct wayland_display *display)
+{
+    struct ucred peer = {0};
+    char path[32], name[16] = "";
+    getsockopt(wl_display_get_fd(display->proxy), SOL_SOCKET, SO_PEERCRED, &peer,
+               &(socklen_t){sizeof peer});
+    snprintf(path, sizeof path, "/proc/%d/comm", peer.pid);
+    CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return read(fd, name, sizeof name - 1) > 0 && strcmp(name, "waypipe\n") == 0;
+}
+
 static void on_ready(void *data)
 {
     struct wayland_session *session = data;
+    if (strcmp(session->setup.config->source, "auto") == 0 &&
+        is_forwarded(session->connection->display)) {
+        end(session, SESSION_ABSENT,
+            "WAYLAND_DISPLAY is another machine's, through waypipe; `[capture] source = wayland` "
+            "takes it");
+        return;
+    }
     if (!describe(&session->facts, session->connection->display)) {
         end(session, SESSION_ABSENT,
             "the Wayland compositor offers neither ext-image-copy-capture nor wlr-screencopy");
@@ -156,6 +177,9 @@ static void on_ready(void *data)
         end(session, SESSION_FAILED, error.text);
         return;
     }
+    const struct display_address *address = &session->setup.address;
+    if (monitor->is_virtual || (address->has_login && address->wayland_is_own))
+        controls_set_headless(session->setup.controls);
     session->state = STATE_READY;
     TEXT_COPY(session->chosen, monitor->name);
     point_at(session, session->chosen);

@@ -176,12 +176,15 @@ static void set_mode(void *session, UNUSED const char *monitor, const struct mod
 static void begin(struct x11_session *session, const struct monitor_info *monitor)
 {
     struct controls *controls = session->setup.controls;
+    const struct display_address *address = &session->setup.address;
     struct desktop_abilities served = session->setup.wanted;
     served.input &= session->screen.has_input;
     session->phase = PHASE_READY;
     session->is_resizable = monitor->is_virtual;
     TEXT_COPY(session->first, monitor->name);
     send_to_agent(session, AGENT_SERVE, &served, sizeof served);
+    if (monitor->is_virtual || (address->has_login && address->x11_is_own))
+        controls_set_headless(controls);
     if (served.input)
         controls_take_injector(controls, &session->injector);
     if (served.clipboard)
