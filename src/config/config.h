@@ -72,6 +72,7 @@ struct config {
     struct size size; // 0x0: the source's
 
     char audio_source[256];     // auto, none, or a node's name
+    char audio_microphone[256]; // likewise
     char record_path[PATH_MAX]; // as typed; empty: no recording
     struct video_overrides record_video;
     int replay_seconds; // 0: none

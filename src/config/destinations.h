@@ -12,6 +12,7 @@ struct container {
     unsigned codecs;    // a bit for each enum codec
     bool aac;           // few of its servers or players take Opus
     bool constant_rate; // its header names no frame rate, so editors count the frames
+    bool stereo;        // it takes no surround
     bool padded;        // streaming services ask for a constant bitrate
 };
 

@@ -74,6 +74,7 @@ const struct key config_keys[] = {
     {"video", "fps", "60", &fps_value, "", FIELD(fps), EFFECT_STREAM},
     {"video", "size", "source", &size_value, "source", FIELD(size), EFFECT_STREAM},
     {"audio", "source", "auto", &audio_value, "auto none", FIELD(audio_source), 0},
+    {"audio", "microphone", "none", &microphone_value, "none auto", FIELD(audio_microphone), 0},
     {"record", "path", "", &recording_value, "", FIELD(record_path), 0},
     {"record", "replay", "", &replay_value, "", FIELD(replay_seconds), 0},
     {"record", "bitrate", "", &override_value, "", FIELD(record_video.bitrate), 0},

@@ -154,6 +154,18 @@ static bool parse_audio(const struct key *key, const char *text, void *field, st
 }
 const struct value_type audio_value = {parse_audio, format_text};
 
+// Here auto is the default source, so the default sink's names mean nothing.
+static bool parse_microphone(const struct key *key, const char *text, void *field,
+                             struct error *error)
+{
+    if (is_one_of("@DEFAULT_SOURCE@ @DEFAULT_AUDIO_SOURCE@", text))
+        text = "auto";
+    if (text[0] == '@' || is_one_of("default.monitor", text))
+        return fail(error, "expected none, auto or a node's name");
+    return parse_audio(key, *text ? text : "none", field, error);
+}
+const struct value_type microphone_value = {parse_microphone, format_text};
+
 static bool parse_size(const struct key *key, const char *text, void *field, struct error *error)
 {
     double width = 0, height = 0;

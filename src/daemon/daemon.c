@@ -93,6 +93,7 @@ static void on_state_changed(void *data)
 static void follow_sound(struct daemon *daemon)
 {
     struct host *host = &daemon->host;
+    audio_set_microphone(host->audio, host->config.audio_microphone);
     audio_set_source(host->audio, host->config.audio_source,
                      supervisor_source(host->supervisor) ? daemon->pipewire_socket : NULL);
 }

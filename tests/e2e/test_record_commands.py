@@ -9,7 +9,7 @@ import pytest
 
 from harness import containers, sound, video, wait_until
 from harness.processes import open_files, threads
-from harness.viewer import Frame
+from harness.viewer import Frame, Viewer
 
 CYCLES = int(os.environ.get("PUNKTD_RECORD_CYCLES", 8))
 
@@ -139,3 +139,25 @@ def test_a_replay_that_did_not_fit_the_disk_can_be_saved_again(start):
     assert "File too large" in refusal(daemon, "replay", "a.mkv")
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, limit)
     assert None not in numbers_in(file_from(daemon, "replay", "a.mkv"))
+
+
+@pytest.mark.parametrize("ending", ["mkv", "mp4"])
+def test_a_full_disk_refuses_a_start_and_is_named_at_a_stop(desktop, start, ending):
+    def limit_files_to(size):
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (size, limit[1]))
+
+    daemon = start()
+    limit = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
+    viewer = Viewer(daemon.link())  # so that no engine has to start under the limit
+    viewer.wait_for(Frame)
+    limit_files_to(0)
+    assert "File too large" in refusal(daemon, "record", "start", f"a.{ending}")
+    limit_files_to(limit[0])
+    path = file_from(daemon, "record", "start", f"a.{ending}")
+    assert path.name == f"a.{ending}"
+    wait_until(lambda: containers.packets(path), "a frame in the file")
+    limit_files_to(0)
+    assert "File too large" in refusal(daemon, "record", "stop")
+    limit_files_to(limit[0])
+    assert numbers_in(path)
+    viewer.close()

@@ -41,13 +41,14 @@ class Recorder:
         config.write_text(config.read_text().replace(f"source = {old}\n", f"source = {new}\n"))
         assert self.daemon.command("reload").returncode == 0
 
-    def flash_times(self):
-        """When the picture turns from black to white, or back."""
-        result = subprocess.run(
-            ["ffmpeg", "-v", "error", "-i", self.path, "-an", "-fps_mode", "passthrough", "-vf",
-             "scale=1:1,format=gray", "-f", "rawvideo", "-"], capture_output=True, timeout=TIMEOUT)
-        levels = np.frombuffer(result.stdout, np.uint8).astype(int)
-        return np.array(containers.frame_times(self.path))[1:][np.abs(np.diff(levels)) > 200]
+
+def flash_times(path):
+    """When the picture turns from black to white, or back."""
+    result = subprocess.run(
+        ["ffmpeg", "-v", "error", "-i", path, "-an", "-fps_mode", "passthrough", "-vf",
+         "scale=1:1,format=gray", "-f", "rawvideo", "-"], capture_output=True, timeout=TIMEOUT)
+    levels = np.frombuffer(result.stdout, np.uint8).astype(int)
+    return np.array(containers.frame_times(path))[1:][np.abs(np.diff(levels)) > 200]
 
 
 @pytest.fixture
@@ -251,7 +252,7 @@ def test_a_flash_is_recorded_at_the_time_of_its_click(desktop, producer, record)
         loud = np.flatnonzero(np.abs(sound.decode(recorder.path)) > 0.1) / RATE
         clicks = loud[np.diff(loud, prepend=-1) > 0.25]
         # The first click may be older than the recording.
-        delays = [flash - earlier.max() for flash in recorder.flash_times()
+        delays = [flash - earlier.max() for flash in flash_times(recorder.path)
                   if len(earlier := clicks[clicks < flash + 0.1])]
         # A busy machine makes this test late with a flash, but never early. Only one that is
         # almost as late as the next click seems so, and only such a stall loses a click.

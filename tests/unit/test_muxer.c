@@ -38,6 +38,7 @@ static struct take begin(const char *destination, bool sound)
 {
     struct sink_settings settings = {.container = container_of(destination),
                                      .sound = sound,
+                                     .channels = SOUND_CHANNELS,
                                      .aac = container_of(destination)->aac,
                                      .fps = {60, 1},
                                      .bitrate = 1000000};
@@ -127,7 +128,7 @@ static struct contents read_back(const struct take *take, bool listens)
         found.last[index] = time;
         if (index == 0 && found.frame_count < (int)ARRAY_SIZE(found.frames))
             found.frames[found.frame_count++] = time;
-        if (listens && index == 1 && packet->size > (int)silence_at(0).opus_size)
+        if (listens && index == 1 && packet->size > (int)silence_at(0, SOUND_CHANNELS).opus_size)
             listen_for_clicks(decoder, packet, time, &found);
     }
     double start = found.frames[0];

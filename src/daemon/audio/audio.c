@@ -28,81 +28,139 @@ struct audio_subscriber {
     void *data;
 };
 
-struct audio_target {
-    bool has_desktop;
-    char source[256], socket[108];
+// Of the desktop's sound, or of the microphone.
+struct capture {
+    struct audio *audio;
+    const char *title, *key; // in the log, and in the config
+    char name[256];          // as for nodes_find(), or none
+    int subscriber_count;
+    char detail[512];
+    struct graph *graph;
+    bool is_stale; // the graph is broken, or follows an earlier name or socket
 };
 
 struct audio {
     sd_event *loop;
-    struct timer update;
+    struct timer update, blend;
+    bool is_blend_due;
     struct spa_list streams;
-    int subscriber_count;
-    struct audio_target target;
-    char detail[512];
-
+    bool has_desktop;
+    char socket[108];
     struct audio_context pipewire;
-    struct graph *graph;
-    bool is_stale; // the graph is broken, or follows an earlier target
+    struct capture desktop, microphone;
+    char detail[1100];
 };
 
 // NULL: it should capture.
-static const char *why_idle(const struct audio *audio)
+static const char *why_idle(const struct capture *capture)
 {
-    if (!audio->subscriber_count)
+    const struct audio *audio = capture->audio;
+    if (!capture->subscriber_count)
         return "nothing takes sound";
-    if (strcmp(audio->target.source, "none") == 0)
+    if (strcmp(capture->name, "none") == 0)
         return "turned off in the config";
-    return audio->target.has_desktop ? NULL : "waiting for the desktop";
+    if (capture == &audio->microphone && strcmp(capture->name, audio->desktop.name) == 0)
+        return "it is the source already";
+    return audio->has_desktop ? NULL : "waiting for the desktop";
 }
 
-const char *audio_detail(const struct audio *audio)
+static const char *detail_of(const struct capture *capture)
 {
-    const char *reason = why_idle(audio);
-    return reason ? reason : audio->detail;
+    const char *reason = why_idle(capture);
+    return reason ? reason : capture->detail;
 }
 
-static void on_state(void *data, const char *detail, const char *advice)
+const char *audio_detail(struct audio *audio)
 {
-    struct audio *audio = data;
-    if (audio->is_stale || strncmp(detail, audio->detail, sizeof(audio->detail) - 1) == 0)
+    TEXT_COPY(audio->detail, detail_of(&audio->desktop));
+    if (audio->microphone.subscriber_count && strcmp(audio->microphone.name, "none") != 0)
+        text_append(audio->detail, sizeof audio->detail, "; microphone: %s",
+                    detail_of(&audio->microphone));
+    return audio->detail;
+}
+
+int audio_channels(const struct audio *audio)
+{
+    const struct capture *desktop = &audio->desktop;
+    if (strcmp(desktop->name, "none") == 0)
+        return 2;
+    if (strcmp(desktop->detail, CONNECTING) == 0)
+        return 0;
+    return desktop->graph && !desktop->is_stale ? graph_node_channels(desktop->graph) : 2;
+}
+
+static void on_state(void *data, const char *detail, const char *names)
+{
+    struct capture *capture = data;
+    if (capture->is_stale || strncmp(detail, capture->detail, sizeof(capture->detail) - 1) == 0)
         return;
-    TEXT_COPY(audio->detail, detail);
-    if (advice)
-        log_warning("sound: %s; %s", detail, advice);
+    TEXT_COPY(capture->detail, detail);
+    if (names)
+        log_warning("%s: %s; until it appears there is no %s. [audio] %s can now be auto, none%s",
+                    capture->title, detail, capture->title, capture->key, names);
     else
-        log_info("sound: %s", detail);
+        log_info("%s: %s", capture->title, detail);
 }
 
 static void on_broken(void *data, const char *detail)
 {
-    struct audio *audio = data;
-    if (audio->is_stale)
+    struct capture *capture = data;
+    if (capture->is_stale)
         return;
-    on_state(audio, detail, NULL);
-    audio->is_stale = true;
-    timer_start(&audio->update, RETRY_DELAY);
+    on_state(capture, detail, NULL);
+    capture->is_stale = true;
+    timer_start(&capture->audio->update, RETRY_DELAY);
+}
+
+static void blend(void *data)
+{
+    struct audio *audio = data;
+    audio->is_blend_due = false;
+    struct audio_stream *stream;
+    spa_list_for_each (stream, &audio->streams, link)
+        audio_encoder_blend(stream->encoder);
 }
 
 static void on_chunk(void *data, const struct chunk *chunk)
 {
-    struct audio *audio = data;
+    struct capture *capture = data;
+    struct audio *audio = capture->audio;
     struct audio_stream *stream;
-    spa_list_for_each (stream, &audio->streams, link)
-        if (!audio->is_stale)
+    spa_list_for_each (stream, &audio->streams, link) {
+        if (!capture->is_stale && capture == &audio->desktop)
             audio_encoder_add(stream->encoder, chunk);
+        else if (!capture->is_stale)
+            audio_encoder_add_microphone(stream->encoder, chunk);
+    }
+    // After the loop was held up, one capture delivers all that it has before the other does.
+    if (!audio->microphone.graph) {
+        blend(audio);
+    } else if (!audio->is_blend_due) {
+        audio->is_blend_due = true;
+        timer_start(&audio->blend, 0);
+    }
 }
 
 static const struct graph_events graph_events = {on_chunk, on_state, on_broken};
 
-static void start_capture(struct audio *audio)
+static void update_capture(struct capture *capture)
 {
+    struct audio *audio = capture->audio;
+    if (capture->is_stale || why_idle(capture)) {
+        graph_destroy(capture->graph);
+        capture->graph = NULL;
+        capture->is_stale = false;
+    }
+    if (why_idle(capture))
+        TEXT_COPY(capture->detail, CONNECTING);
+    if (why_idle(capture) || capture->graph)
+        return;
     struct error error;
     if (audio_context_open(&audio->pipewire, audio->loop, &error))
-        audio->graph = graph_create(audio->pipewire.context, audio->target.socket,
-                                    audio->target.source, &graph_events, audio, &error);
-    if (!audio->graph)
-        on_broken(audio, error.text);
+        capture->graph = graph_create(audio->pipewire.context, audio->socket, capture->name,
+                                      &graph_events, capture, &error);
+    if (!capture->graph)
+        on_broken(capture, error.text);
 }
 
 // Frees the subscribers that have left, or all, and the stream with its last one.
@@ -127,7 +185,8 @@ static int most_channels(const struct audio *audio)
     int channels = 0;
     const struct audio_stream *stream;
     spa_list_for_each (stream, &audio->streams, link)
-        channels = max_int(channels, stream->params.channels);
+        if (!stream->params.for_output)
+            channels = max_int(channels, stream->params.channels);
     return channels;
 }
 
@@ -138,27 +197,25 @@ static void update(void *data)
     spa_list_for_each_safe (stream, next, &audio->streams, link)
         prune(stream, false);
 
-    if (audio->is_stale || why_idle(audio)) {
-        graph_destroy(audio->graph);
-        audio->graph = NULL;
-        audio->is_stale = false;
-    }
-    if (why_idle(audio)) {
+    update_capture(&audio->desktop);
+    update_capture(&audio->microphone);
+    if (why_idle(&audio->desktop) && why_idle(&audio->microphone))
         audio_context_close(&audio->pipewire);
-        TEXT_COPY(audio->detail, CONNECTING);
-    } else if (!audio->graph) {
-        start_capture(audio);
-    }
-    if (audio->graph)
-        graph_set_channels(audio->graph, most_channels(audio));
+    if (audio->desktop.graph)
+        graph_set_channels(audio->desktop.graph, most_channels(audio));
 }
 
 struct audio *audio_create(sd_event *loop)
 {
     struct audio *audio = NEW(struct audio);
-    *audio = (struct audio){.loop = loop, .detail = CONNECTING};
+    *audio = (struct audio){
+        .loop = loop,
+        .desktop = {audio, "sound", "source", .detail = CONNECTING},
+        .microphone = {audio, "microphone", "microphone", "none", .detail = CONNECTING},
+    };
     spa_list_init(&audio->streams);
     timer_init(&audio->update, loop, update, audio);
+    timer_init(&audio->blend, loop, blend, audio);
     return audio;
 }
 
@@ -166,31 +223,52 @@ void audio_destroy(struct audio *audio)
 {
     if (!audio)
         return;
-    graph_destroy(audio->graph);
+    graph_destroy(audio->desktop.graph);
+    graph_destroy(audio->microphone.graph);
     audio_context_close(&audio->pipewire);
     struct audio_stream *stream, *next;
     spa_list_for_each_safe (stream, next, &audio->streams, link)
         prune(stream, true);
     timer_finish(&audio->update);
+    timer_finish(&audio->blend);
     free(audio);
+}
+
+static void restart(struct capture *capture)
+{
+    capture->is_stale = true;
+    TEXT_COPY(capture->detail, CONNECTING);
+    timer_start(&capture->audio->update, 0);
+}
+
+static void set_name(struct capture *capture, const char *name)
+{
+    if (strcmp(name, capture->name) == 0)
+        return;
+    TEXT_COPY(capture->name, name);
+    restart(capture);
 }
 
 void audio_set_source(struct audio *audio, const char *source, const char *pipewire_socket)
 {
-    struct audio_target target = {.has_desktop = pipewire_socket != NULL};
-    TEXT_COPY(target.source, source);
-    TEXT_COPY(target.socket, pipewire_socket ? pipewire_socket : "");
-    if (memcmp(&target, &audio->target, sizeof(target)) == 0)
+    set_name(&audio->desktop, source);
+    const char *socket = pipewire_socket ? pipewire_socket : "";
+    if (audio->has_desktop == (pipewire_socket != NULL) && strcmp(socket, audio->socket) == 0)
         return;
-    audio->target = target;
-    audio->is_stale = true;
-    TEXT_COPY(audio->detail, CONNECTING);
-    timer_start(&audio->update, 0);
+    audio->has_desktop = pipewire_socket != NULL;
+    TEXT_COPY(audio->socket, socket);
+    restart(&audio->desktop);
+    restart(&audio->microphone);
+}
+
+void audio_set_microphone(struct audio *audio, const char *microphone)
+{
+    set_name(&audio->microphone, strcmp(microphone, "auto") == 0 ? "@DEFAULT_SOURCE@" : microphone);
 }
 
 const char *audio_socket(const struct audio *audio)
 {
-    return audio->target.has_desktop ? audio->target.socket : NULL;
+    return audio->has_desktop ? audio->socket : NULL;
 }
 
 static void on_packet(void *data, const struct sound_packet *packet)
@@ -206,7 +284,7 @@ static bool params_equal(const struct audio_params *a, const struct audio_params
 {
     return a->channels == b->channels && a->packet_ms == b->packet_ms &&
            a->constant_rate == b->constant_rate && a->bitrate == b->bitrate &&
-           a->uncoupled == b->uncoupled;
+           a->uncoupled == b->uncoupled && a->for_output == b->for_output;
 }
 
 static struct audio_stream *stream_for(struct audio *audio, const struct audio_params *params)
@@ -230,6 +308,14 @@ static struct audio_stream *stream_for(struct audio *audio, const struct audio_p
     return stream;
 }
 
+static void count_subscriber(const struct audio_stream *stream, int change)
+{
+    struct audio *audio = stream->audio;
+    audio->desktop.subscriber_count += change;
+    audio->microphone.subscriber_count += stream->params.for_output ? change : 0;
+    timer_start(&audio->update, 0);
+}
+
 struct audio_subscriber *audio_subscribe(struct audio *audio, const struct audio_params *params,
                                          audio_callback *callback, void *data)
 {
@@ -239,8 +325,7 @@ struct audio_subscriber *audio_subscribe(struct audio *audio, const struct audio
     struct audio_subscriber *subscriber = NEW(struct audio_subscriber);
     *subscriber = (struct audio_subscriber){.stream = stream, .callback = callback, .data = data};
     spa_list_append(&stream->subscribers, &subscriber->link);
-    audio->subscriber_count++;
-    timer_start(&audio->update, 0);
+    count_subscriber(stream, 1);
     return subscriber;
 }
 
@@ -249,6 +334,12 @@ void audio_unsubscribe(struct audio_subscriber *subscriber)
     if (!subscriber)
         return;
     subscriber->callback = NULL;
-    subscriber->stream->audio->subscriber_count--;
-    timer_start(&subscriber->stream->audio->update, 0);
+    count_subscriber(subscriber->stream, -1);
+}
+
+void audio_drain_and_unsubscribe(struct audio_subscriber *subscriber)
+{
+    if (subscriber)
+        audio_encoder_drain(subscriber->stream->encoder, subscriber->callback, subscriber->data);
+    audio_unsubscribe(subscriber);
 }

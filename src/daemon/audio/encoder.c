@@ -3,6 +3,7 @@
 #include <opus_multistream.h>
 #include <string.h>
 
+#include "daemon/audio/blend.h"
 #include "daemon/audio/resampler.h"
 
 enum {
@@ -12,19 +13,28 @@ enum {
     KEPT = 2 * SOUND_FRAMES_MAX // more than can be left waiting, and the resampler's reach
 };
 
+// One device's sound, on its way to the picture's clock.
+struct input {
+    struct mixer mixer;
+    float reduction; // the limiter's
+    struct drift drift;
+    int64_t quiet;  // how many of the newest frames are silent
+    float *samples; // the last KEPT frames, and room for what one chunk adds
+};
+
 struct audio_encoder {
     audio_callback *callback;
     void *data;
     int channels, frames; // of a packet
     OpusMSEncoder *opus;
-    struct mixer mixer;
-    float reduction; // the limiter's
-    struct drift drift;
+    size_t opus_state_size;
     struct resampler resampler;
-    int64_t quiet; // how many of the newest frames are silent
+    struct input inputs[AUDIO_INPUTS];
+    bool blends;
+    struct blend blend;
+    int64_t quiet; // as an input's, for the blend
     uint8_t silence[OPUS_SIZE_MAX];
     int silence_size;
-    float samples[]; // the last KEPT frames, and room for what one chunk adds
 };
 
 static const float no_samples[SOUND_FRAMES_MAX * SOUND_CHANNELS_MAX];
@@ -69,8 +79,15 @@ struct audio_encoder *audio_encoder_create(const struct audio_params *params,
     OpusMSEncoder *opus = check(params, error) ? open_opus(params, error) : NULL;
     if (!opus)
         return NULL;
-    struct audio_encoder *encoder = allocate(
-        sizeof(*encoder) + size_of(KEPT + DRIFT_SILENCE_MAX + CHUNK_FRAMES_MAX, params->channels));
+    struct audio_encoder *encoder = NEW(struct audio_encoder);
+    for (int i = 0; i < (params->for_output ? AUDIO_INPUTS : 1); i++)
+        encoder->inputs[i].samples =
+            allocate(size_of(KEPT + DRIFT_SILENCE_MAX + CHUNK_FRAMES_MAX, params->channels));
+    encoder->blends = params->for_output;
+    if (encoder->blends)
+        blend_init(&encoder->blend, params->channels);
+    struct opus_layout layout = audio_opus_layout(params);
+    encoder->opus_state_size = opus_multistream_encoder_get_size(layout.streams, layout.coupled);
     encoder->callback = callback;
     encoder->data = data;
     encoder->channels = params->channels;
@@ -87,51 +104,97 @@ void audio_encoder_destroy(struct audio_encoder *encoder)
     if (!encoder)
         return;
     opus_multistream_encoder_destroy(encoder->opus);
+    blend_finish(&encoder->blend);
+    for (int i = 0; i < AUDIO_INPUTS; i++)
+        free(encoder->inputs[i].samples);
     free(encoder);
 }
 
 // Returns how many frames there are now.
-static int append(struct audio_encoder *encoder, const struct chunk *chunk, struct correction fix)
+static int append(struct input *input, int channels, const struct chunk *chunk)
 {
-    int channels = encoder->channels, frames = chunk->frames - fix.skip;
+    struct correction fix = drift_add(&input->drift, chunk->time, chunk->frames);
+    int frames = chunk->frames - fix.skip;
     if (fix.restart)
-        memset(encoder->samples, 0, size_of(KEPT, channels));
-    memset(&encoder->samples[KEPT * channels], 0, size_of(fix.silence, channels));
+        memset(input->samples, 0, size_of(KEPT, channels));
+    memset(&input->samples[KEPT * channels], 0, size_of(fix.silence, channels));
 
-    if (encoder->mixer.inputs != chunk->channels)
-        mixer_init(&encoder->mixer, chunk->channels, NULL, channels);
-    float *added = &encoder->samples[(KEPT + fix.silence) * channels];
-    mixer_run(&encoder->mixer, &chunk->samples[fix.skip * chunk->channels], frames, added);
-    bool heard = limit_peaks(&encoder->reduction, added, frames, channels);
-    encoder->quiet = heard ? 0 : encoder->quiet + fix.silence + frames;
+    if (input->mixer.inputs != chunk->channels)
+        mixer_init(&input->mixer, chunk->channels, NULL, channels);
+    float *added = &input->samples[(KEPT + fix.silence) * channels];
+    mixer_run(&input->mixer, &chunk->samples[fix.skip * chunk->channels], frames, added);
+    bool heard = limit_peaks(&input->reduction, added, frames, channels);
+    input->quiet = heard ? 0 : input->quiet + fix.silence + frames;
     return KEPT + fix.silence + frames;
 }
 
-static void send_packet(struct audio_encoder *encoder, int frames, const struct span *span)
+// `no_samples` cost nothing: a desktop is silent most of the time.
+static void send_packet(const struct audio_encoder *encoder, int64_t time, const float *samples)
 {
-    float samples[SOUND_FRAMES_MAX * SOUND_CHANNELS_MAX];
     uint8_t opus[OPUS_SIZE_MAX];
-    struct sound_packet packet = {span->time, no_samples, encoder->silence};
-    int size = encoder->silence_size;
-    // A desktop is silent most of the time, and that should cost nothing.
-    if ((double)encoder->quiet < span->start + RESAMPLER_REACH + RINGING) {
-        for (int i = 0; i < encoder->frames; i++)
-            resampler_read(&encoder->resampler, encoder->samples, encoder->channels,
-                           frames - span->start + i * span->step, &samples[i * encoder->channels]);
-        size = opus_multistream_encode_float(encoder->opus, samples, encoder->frames, opus,
-                                             sizeof(opus));
-        packet = (struct sound_packet){span->time, samples, opus};
-    }
-    packet.opus_size = size;
+    bool is_silent = samples == no_samples;
+    int size = is_silent ? encoder->silence_size
+                         : opus_multistream_encode_float(encoder->opus, samples, encoder->frames,
+                                                         opus, sizeof(opus));
     if (size > 0)
-        encoder->callback(encoder->data, &packet);
+        encoder->callback(encoder->data,
+                          &(struct sound_packet){time, samples, is_silent ? encoder->silence : opus,
+                                                 size, encoder->channels});
+}
+
+static void add(struct audio_encoder *encoder, enum audio_input which, const struct chunk *chunk)
+{
+    struct input *input = &encoder->inputs[which];
+    int channels = encoder->channels, frames = append(input, channels, chunk);
+    float samples[SOUND_FRAMES_MAX * SOUND_CHANNELS_MAX];
+    for (struct span span; drift_take(&input->drift, encoder->frames, &span);) {
+        bool is_heard = (double)input->quiet < span.start + RESAMPLER_REACH + RINGING;
+        for (int i = 0; is_heard && i < encoder->frames; i++)
+            resampler_read(&encoder->resampler, input->samples, channels,
+                           frames - span.start + i * span.step, &samples[i * channels]);
+        if (encoder->blends)
+            blend_add(&encoder->blend, which, span.time, is_heard ? samples : no_samples,
+                      encoder->frames);
+        else
+            send_packet(encoder, span.time, is_heard ? samples : no_samples);
+    }
+    memmove(input->samples, &input->samples[(frames - KEPT) * channels], size_of(KEPT, channels));
 }
 
 void audio_encoder_add(struct audio_encoder *encoder, const struct chunk *chunk)
 {
-    int frames = append(encoder, chunk, drift_add(&encoder->drift, chunk->time, chunk->frames));
-    for (struct span span; drift_take(&encoder->drift, encoder->frames, &span);)
-        send_packet(encoder, frames, &span);
-    memmove(encoder->samples, &encoder->samples[(frames - KEPT) * encoder->channels],
-            size_of(KEPT, encoder->channels));
+    add(encoder, INPUT_DESKTOP, chunk);
+}
+
+void audio_encoder_add_microphone(struct audio_encoder *encoder, const struct chunk *chunk)
+{
+    if (encoder->blends)
+        add(encoder, INPUT_MICROPHONE, chunk);
+}
+
+void audio_encoder_blend(struct audio_encoder *encoder)
+{
+    float samples[SOUND_FRAMES_MAX * SOUND_CHANNELS_MAX];
+    for (int64_t time; blend_take(&encoder->blend, encoder->frames, &time, samples);) {
+        bool is_heard = memcmp((const void *)samples, (const void *)no_samples,
+                               size_of(encoder->frames, encoder->channels)) != 0;
+        encoder->quiet = is_heard ? 0 : encoder->quiet + encoder->frames;
+        send_packet(encoder, time, encoder->quiet > RINGING ? no_samples : samples);
+    }
+}
+
+// Opus's state holds no pointers, so a copy goes on where the original stands.
+void audio_encoder_drain(const struct audio_encoder *encoder, audio_callback *callback, void *data)
+{
+    if (!encoder->blends)
+        return;
+    struct audio_encoder copy = *encoder;
+    copy.callback = callback;
+    copy.data = data;
+    copy.opus = memcpy(allocate(copy.opus_state_size), encoder->opus, copy.opus_state_size);
+    float samples[SOUND_FRAMES_MAX * SOUND_CHANNELS_MAX];
+    int64_t time;
+    for (int at = 0; blend_peek(&copy.blend, at, copy.frames, &time, samples); at += copy.frames)
+        send_packet(&copy, time, samples);
+    free(copy.opus);
 }

@@ -45,13 +45,13 @@ static void give_up(struct graph *graph, const char *subject, const char *reason
     graph->events->broken(graph->data, detail.text);
 }
 
-static void tell(struct graph *graph, const char *words, const char *name, const char *advice)
+static void tell(struct graph *graph, const char *words, const char *name, const char *names)
 {
     struct error detail;
     error_set(&detail, "%s \"%s\"", words, name);
     text_make_printable(detail.text);
     if (!graph->broken)
-        graph->events->state(graph->data, name[0] ? detail.text : words, advice);
+        graph->events->state(graph->data, name[0] ? detail.text : words, names);
 }
 
 static void on_linked(void *data)
@@ -102,9 +102,9 @@ static void report_missing(struct graph *graph)
         tell(graph, "waiting for the default sink", graph->nodes.default_sink, NULL);
         return;
     }
-    char advice[1024] = "until it appears there is no sound. [audio] source can now be auto, none";
-    nodes_list(&graph->nodes, advice, sizeof(advice));
-    tell(graph, "waiting for a PipeWire audio node named", graph->name, advice);
+    char names[1024] = "";
+    nodes_list(&graph->nodes, names, sizeof(names));
+    tell(graph, "waiting for a PipeWire audio node named", graph->name, names);
 }
 
 // Its priority makes it the default, and the session manager moves the programs over. It belongs to
@@ -168,6 +168,11 @@ void graph_set_channels(struct graph *graph, int channels)
     if (channels != graph->channels)
         choose_soon(graph);
     graph->channels = channels;
+}
+
+int graph_node_channels(const struct graph *graph)
+{
+    return graph->tap ? tap_channels(graph->tap) : 2;
 }
 
 // Without a key, all have been removed.

@@ -10,8 +10,8 @@
 // On the context's loop. None may destroy the graph.
 struct graph_events {
     void (*chunk)(void *data, const struct chunk *chunk);
-    // With `advice`, the user may have made a mistake.
-    void (*state)(void *data, const char *detail, const char *advice);
+    // With `names`, those of the nodes that there are, the user may have made a mistake.
+    void (*state)(void *data, const char *detail, const char *names);
     // The last event: this connection is of no more use.
     void (*broken)(void *data, const char *detail);
 };
@@ -25,3 +25,5 @@ void graph_destroy(struct graph *graph);
 
 // While this is over 2, a headless desktop's programs play into a sink with so many channels.
 void graph_set_channels(struct graph *graph, int channels);
+// As tap_channels, and 2 while the node is missing.
+int graph_node_channels(const struct graph *graph);

@@ -72,6 +72,17 @@ void mixer_init(struct mixer *mixer, int inputs, const uint32_t *positions, int 
     }
 }
 
+int mixer_channels_needed(const struct mixer *mixer)
+{
+    bool fed[SOUND_CHANNELS_MAX] = {0};
+    for (int from = 0; from < mixer->inputs; from++) {
+        for (int to = 0; to < mixer->outputs; to++)
+            fed[to] |= mixer->gains[from][to] != 0;
+    }
+    bool has_rear = fed[RL] || fed[RR], has_sides = fed[SL] || fed[SR];
+    return has_rear && has_sides ? 8 : has_rear || has_sides || fed[FC] || fed[LFE] ? 6 : 2;
+}
+
 void mixer_run(const struct mixer *mixer, const float *input, int frames, float *output)
 {
     memset(output, 0, sizeof(float) * frames * mixer->outputs);

@@ -24,6 +24,8 @@ struct mixer {
 // `positions` has PipeWire's name for each input. The outputs are those of `struct audio_params`,
 // and so are the inputs if it is NULL. A speaker that the input lacks stays silent.
 void mixer_init(struct mixer *mixer, int inputs, const uint32_t *positions, int outputs);
+// The fewest of 2, 6 and 8 channels that keep apart all the speakers that it feeds.
+int mixer_channels_needed(const struct mixer *mixer);
 // Samples that are no sound, such as NaN, count as silence.
 void mixer_run(const struct mixer *mixer, const float *input, int frames, float *output);
 

@@ -219,3 +219,8 @@ uint32_t tap_node_id(struct tap *tap)
 {
     return pw_stream_get_node_id(tap->stream);
 }
+
+int tap_channels(const struct tap *tap)
+{
+    return tap->mixer.inputs ? mixer_channels_needed(&tap->mixer) : 0;
+}

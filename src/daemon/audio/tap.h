@@ -23,3 +23,5 @@ void tap_destroy(struct tap *tap);
 
 // The id of the stream's own node.
 uint32_t tap_node_id(struct tap *tap);
+// As mixer_channels_needed for the node, or 0 until it has told its format.
+int tap_channels(const struct tap *tap);

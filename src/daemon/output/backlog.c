@@ -40,8 +40,10 @@ void backlog_open(struct backlog *backlog)
 void backlog_shut(struct backlog *backlog)
 {
     set_flow(backlog, FLOW_SHUT);
-    for (struct stored_packet *entry; (entry = backlog_take(backlog));)
+    pthread_mutex_lock(&backlog->lock);
+    for (struct stored_packet *entry; (entry = queue_pop(&backlog->queue));)
         stored_packet_release(entry);
+    pthread_mutex_unlock(&backlog->lock);
 }
 
 enum flow backlog_flow(struct backlog *backlog)
@@ -95,6 +97,14 @@ bool backlog_wants_keyframe(struct backlog *backlog)
     return wants;
 }
 
+void backlog_hold(struct backlog *backlog, bool is_held)
+{
+    pthread_mutex_lock(&backlog->lock);
+    backlog->is_held = is_held;
+    pthread_mutex_unlock(&backlog->lock);
+    pthread_cond_signal(&backlog->wake);
+}
+
 void backlog_end(struct backlog *backlog)
 {
     pthread_mutex_lock(&backlog->lock);
@@ -106,7 +116,7 @@ void backlog_end(struct backlog *backlog)
 struct stored_packet *backlog_take(struct backlog *backlog)
 {
     pthread_mutex_lock(&backlog->lock);
-    struct stored_packet *entry = queue_pop(&backlog->queue);
+    struct stored_packet *entry = backlog->is_held ? NULL : queue_pop(&backlog->queue);
     pthread_mutex_unlock(&backlog->lock);
     return entry;
 }
@@ -115,7 +125,7 @@ bool backlog_wait(struct backlog *backlog, int64_t until)
 {
     struct timespec limit = clock_timespec(until);
     pthread_mutex_lock(&backlog->lock);
-    if (!backlog->queue.first && !backlog->ended)
+    if ((!backlog->queue.first || backlog->is_held) && !backlog->ended)
         pthread_cond_clockwait(&backlog->wake, &backlog->lock, CLOCK_MONOTONIC, &limit);
     bool goes_on = backlog->queue.first || !backlog->ended;
     pthread_mutex_unlock(&backlog->lock);

@@ -22,6 +22,7 @@ struct backlog {
     int64_t last_time; // of a frame
     enum flow flow;
     bool keyframe_asked, ended;
+    bool is_held; // the thread gets nothing yet
 };
 
 // It starts shut.
@@ -38,6 +39,8 @@ bool backlog_put_video(struct backlog *backlog, const struct video_packet *packe
 void backlog_put_sound(struct backlog *backlog, const struct sound_packet *packet);
 // True once after it was opened, and whenever it skips and has emptied.
 bool backlog_wants_keyframe(struct backlog *backlog);
+// While it is held, packets gather.
+void backlog_hold(struct backlog *backlog, bool is_held);
 // Nothing more will come.
 void backlog_end(struct backlog *backlog);
 

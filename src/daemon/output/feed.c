@@ -9,6 +9,8 @@
 // Streaming servers cut their segments at keyframes, and ask for one every two seconds.
 #define STEADY_KEYFRAMES (2 * SECOND)
 #define SEEKABLE_KEYFRAMES (3 * SECOND)
+// How long frames may wait for PipeWire to tell whether the sound is surround.
+#define CHANNELS_PATIENCE (2 * SECOND)
 
 bool feed_is_alive(const struct feed *feed)
 {
@@ -18,13 +20,41 @@ bool feed_is_alive(const struct feed *feed)
 static void on_video(void *data, const struct video_packet *packet)
 {
     struct feed *feed = data;
+    if (!feed->first_frame_at)
+        feed->first_frame_at = clock_now();
     if (!output_video(feed->output, packet))
         subscriber_count_drop(&feed->video);
 }
 
+static void settle_channels(struct feed *feed)
+{
+    bool is_late = feed->first_frame_at && clock_now() > feed->first_frame_at + CHANNELS_PATIENCE;
+    int channels = audio_channels(feed->host->audio);
+    output_set_channels(feed->output, !channels && is_late ? SOUND_CHANNELS : channels);
+}
+
+static void follow_sound(struct feed *feed);
+
 static void on_sound(void *data, const struct sound_packet *packet)
 {
-    output_sound(((struct feed *)data)->output, packet);
+    struct feed *feed = data;
+    output_sound(feed->output, packet);
+    if (feed->sound && !output_settings(feed->output)->channels) {
+        settle_channels(feed);
+        follow_sound(feed);
+    }
+}
+
+// Only a capture tells how many channels there are, so the first subscription is for stereo.
+static void follow_sound(struct feed *feed)
+{
+    int channels = max_int(output_settings(feed->output)->channels, SOUND_CHANNELS);
+    if (feed->sound && channels == feed->sound_channels)
+        return;
+    struct audio_params params = audio_params_for_output(channels);
+    audio_unsubscribe(feed->sound);
+    feed->sound_channels = channels;
+    feed->sound = audio_subscribe(feed->host->audio, &params, on_sound, feed);
 }
 
 void feed_init(struct feed *feed, struct host *host, const char *name)
@@ -37,9 +67,11 @@ void feed_init(struct feed *feed, struct host *host, const char *name)
 
 static void cut_off(struct feed *feed)
 {
+    struct audio_subscriber *sound = feed->sound;
     unsubscribe(&feed->video);
-    audio_unsubscribe(feed->sound);
     feed->sound = NULL;
+    feed->first_frame_at = 0;
+    audio_drain_and_unsubscribe(sound);
 }
 
 struct output *feed_take_output(struct feed *feed)
@@ -70,8 +102,8 @@ static void follow_state(struct feed *feed)
         is_steady ? fraction_value(video->params.fps) : is_seekable * CONTAINER_MIN_FPS;
     video->keyframe_interval = is_steady ? STEADY_KEYFRAMES : is_seekable * SEEKABLE_KEYFRAMES;
     subscribe(feed->host->streams, video);
-    if (settings->sound && !feed->sound)
-        feed->sound = audio_subscribe(feed->host->audio, &AUDIO_STEREO, on_sound, feed);
+    if (settings->sound)
+        follow_sound(feed);
 }
 
 void feed_tend(struct feed *feed)
@@ -80,6 +112,8 @@ void feed_tend(struct feed *feed)
     feed->state = output_state(feed->output);
     output_note_stream(feed->output, subscriber_refusal(video));
     output_set_bitrate(feed->output, video->bitrate ? video->bitrate : feed->host->config.bitrate);
+    if (feed->sound)
+        settle_channels(feed);
     follow_state(feed);
     if (video->streams && output_wants_keyframe(feed->output))
         subscriber_request_keyframe(video, feed->state != OUTPUT_SKIPPING);
@@ -108,7 +142,9 @@ struct sink_settings feed_sink_settings(const struct config *config, const char 
         .container = container_of(destination), .fps = video.fps, .bitrate = video.bitrate};
     TEXT_COPY(settings.destination, destination);
     settings.sound = settings.container && settings.container->muxer &&
-                     strcmp(config->audio_source, "none") != 0;
+                     (strcmp(config->audio_source, "none") != 0 ||
+                      strcmp(config->audio_microphone, "none") != 0);
+    settings.channels = !settings.sound || settings.container->stereo ? SOUND_CHANNELS : 0;
     settings.aac = settings.container && settings.container->aac;
     return settings;
 }

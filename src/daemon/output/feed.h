@@ -12,6 +12,8 @@ struct feed {
     enum output_state state; // as of the last tending
     struct subscriber video;
     struct audio_subscriber *sound;
+    int sound_channels;     // of that
+    int64_t first_frame_at; // 0: none yet
 };
 
 // The name is its subscriber's.

@@ -51,7 +51,8 @@ static bool deliver(struct output *output, const struct stored_packet *entry, st
 {
     struct sink *sink = output->sink;
     if (!entry->is_video)
-        return sink->type->sound(sink, &entry->sound, error);
+        return entry->sound.channels != sink->settings.channels ||
+               sink->type->sound(sink, &entry->sound, error);
     if (!sink->type->video(sink, &entry->video, error))
         return false;
     if (entry->video.keyframe)
@@ -194,6 +195,7 @@ struct output *output_create(const struct sink_settings *settings, struct excerp
     type->create(sink);
     pthread_mutex_init(&output->lock, NULL);
     backlog_init(&output->backlog, type->batches ? BATCHED_PACKETS : LIVE_PACKETS, type->batches);
+    backlog_hold(&output->backlog, !settings->channels);
     if (!type->is_push) // a recording keeps what comes while its file is being opened
         backlog_open(&output->backlog);
     publish(output, type->is_push ? OUTPUT_CONNECTING : OUTPUT_STARTING, NULL);
@@ -208,8 +210,17 @@ struct output *output_create(const struct sink_settings *settings, struct excerp
     return output;
 }
 
+void output_set_channels(struct output *output, int channels)
+{
+    if (output->sink->settings.channels || !channels)
+        return;
+    output->sink->settings.channels = channels;
+    backlog_hold(&output->backlog, false);
+}
+
 void output_stop(struct output *output)
 {
+    output_set_channels(output, SOUND_CHANNELS);
     output->sink->stopped_at = clock_now();
     backlog_end(&output->backlog);
 }

@@ -45,6 +45,10 @@ json_t *output_describe(struct output *output); // a new reference
 bool output_video(struct output *output, const struct video_packet *packet);
 void output_sound(struct output *output, const struct sound_packet *packet);
 
+// A header names the sound's channels, so nothing is written until they are known. Only the first
+// call counts. Sound with another number of them is left out.
+void output_set_channels(struct output *output, int channels);
+
 bool output_has_written(const struct output *output);
 // Its failure has been told to whoever asked for it, and is not to count at the exit.
 void output_excuse(struct output *output);

@@ -52,11 +52,33 @@ static void on_video(void *data, const struct video_packet *packet)
 }
 
 // While no pictures come, sound alone would push the last ones out.
-static void on_sound(void *data, const struct sound_packet *packet)
+static void keep_sound(void *data, const struct sound_packet *packet)
 {
     struct replay *replay = data;
     if (oldest(replay) && packet->time < replay->last_time + KEYFRAME_INTERVAL)
         keep(replay, store_sound(packet, false));
+}
+
+static struct audio_subscriber *listen_to(struct replay *replay, int channels,
+                                          audio_callback *callback)
+{
+    struct audio_params params = audio_params_for_output(channels);
+    return audio_subscribe(replay->host->audio, &params, callback, replay);
+}
+
+static void on_stereo(void *data, const struct sound_packet *packet)
+{
+    struct replay *replay = data;
+    int channels = audio_channels(replay->host->audio);
+    keep_sound(replay, packet);
+    if (channels && channels != replay->channels) {
+        audio_unsubscribe(replay->surround);
+        replay->surround = NULL;
+        replay->channels_since = replay->channels ? packet->time : 0;
+        replay->channels = channels;
+    }
+    if (replay->channels > SOUND_CHANNELS && !replay->surround)
+        replay->surround = listen_to(replay, replay->channels, keep_sound);
 }
 
 void replay_init(struct replay *replay, struct host *host)
@@ -75,7 +97,9 @@ void replay_finish(struct replay *replay)
 {
     unsubscribe(&replay->video);
     audio_unsubscribe(replay->sound);
-    replay->sound = NULL;
+    audio_unsubscribe(replay->surround);
+    replay->sound = replay->surround = NULL;
+    replay->channels = 0;
     drop_until(replay, NULL);
 }
 
@@ -89,7 +113,7 @@ void replay_configure(struct replay *replay, const struct config *config)
     feed_ask_for_video(&replay->video, config, &config->record_video);
     subscribe(replay->host->streams, &replay->video);
     if (!replay->sound)
-        replay->sound = audio_subscribe(replay->host->audio, &AUDIO_STEREO, on_sound, replay);
+        replay->sound = listen_to(replay, SOUND_CHANNELS, on_stereo);
 }
 
 static bool can_save(const struct replay *replay, const char *path, struct error *error)
@@ -109,6 +133,8 @@ struct output *replay_save(struct replay *replay, const char *path, struct error
         return NULL;
     const struct config *config = &replay->host->config;
     struct sink_settings settings = feed_sink_settings(config, path, &config->record_video);
+    bool is_surround = replay->surround && replay->channels_since <= oldest(replay)->video.time;
+    settings.channels = is_surround ? replay->channels : SOUND_CHANNELS;
     settings.aac = false;
     int64_t end = earlier(clock_now(), replay->last_time + (int64_t)(SECOND / CONTAINER_MIN_FPS));
     return output_create(&settings, excerpt_create(&replay->packets, end));

@@ -7,10 +7,13 @@
 struct replay {
     struct host *host;
     struct subscriber video;
-    struct audio_subscriber *sound;
-    int64_t length;       // that is wanted; 0: it is off
-    struct queue packets; // from a keyframe on
-    int64_t last_time;    // of a frame
+    // Stereo is always kept, so that a sink that comes or goes takes no sound with it.
+    struct audio_subscriber *sound, *surround;
+    int channels;           // of the sink; `surround` is for more than 2
+    int64_t channels_since; // when that last changed
+    int64_t length;         // that is wanted; 0: it is off
+    struct queue packets;   // from a keyframe on
+    int64_t last_time;      // of a frame
 };
 
 void replay_init(struct replay *replay, struct host *host);

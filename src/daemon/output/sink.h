@@ -18,6 +18,7 @@ struct sink_settings {
     char destination[PATH_MAX]; // as in the config
     const struct container *container;
     bool sound, aac;
+    int channels; // of the sound; 0: output_set_channels will tell, before the first packet
     struct fraction fps;
     int bitrate; // only announced in a header
 };

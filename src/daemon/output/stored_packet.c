@@ -20,7 +20,7 @@ struct stored_packet *store_video(const struct video_packet *packet)
 
 struct stored_packet *store_sound(const struct sound_packet *packet, bool with_samples)
 {
-    size_t size = with_samples * sizeof(float) * SOUND_FRAMES * SOUND_CHANNELS;
+    size_t size = with_samples * sizeof(float) * SOUND_FRAMES * packet->channels;
     struct stored_packet *stored = create(false, size + packet->opus_size);
     stored->sound = *packet;
     stored->sound.samples = with_samples ? memcpy(stored->bytes, packet->samples, size) : NULL;

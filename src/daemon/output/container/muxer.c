@@ -80,7 +80,10 @@ static bool write_header(struct muxer *muxer, struct error *error)
             return false;
     }
     muxer->context->flush_packets = muxer->live;
-    return FFMPEG_CALL(error, avformat_write_header, muxer->context, NULL);
+    if (!FFMPEG_CALL(error, avformat_write_header, muxer->context, NULL))
+        return false;
+    ff.avio_flush(muxer->context->pb); // so that a full disk shows before the start is reported
+    return ffmpeg_check(muxer->context->pb->error, "avio_flush", error);
 }
 
 static bool start(struct muxer *muxer, AVIOContext *io, const struct sink_settings *settings,
@@ -98,7 +101,7 @@ static bool start(struct muxer *muxer, AVIOContext *io, const struct sink_settin
     if (settings->sound) {
         muxer->sound = or_abort(ff.avformat_new_stream(muxer->context, NULL));
         muxer->sound->time_base = (AVRational){1, SOUND_RATE};
-        muxer->track = (struct sound_track){write_sound, muxer};
+        muxer->track = (struct sound_track){write_sound, muxer, settings->channels};
         if (!sound_track_init(&muxer->track, settings->aac, muxer->origin, muxer->sound->codecpar,
                               error))
             return false;

@@ -11,25 +11,49 @@
 #define USUAL_DELAY (100 * MILLISECOND)
 
 enum {
-    AAC_BITRATE = 160 * 1000,
+    AAC_BITRATE = 80 * 1000,               // for each channel
     OPUS_PRE_ROLL = SOUND_RATE * 80 / 1000 // what a decoder needs after a seek: RFC 7845, 4.6
 };
 
-static void describe_opus(AVCodecParameters *parameters)
+static AVChannelLayout layout_of(int channels)
+{
+    if (channels == 2)
+        return (AVChannelLayout)AV_CHANNEL_LAYOUT_STEREO;
+    return channels == 6 ? (AVChannelLayout)AV_CHANNEL_LAYOUT_5POINT1_BACK
+                         : (AVChannelLayout)AV_CHANNEL_LAYOUT_7POINT1;
+}
+
+// Mapping family 1 lists the speakers in Vorbis's order. Returns how many bytes that takes.
+static size_t describe_surround(uint8_t *bytes, int channels)
+{
+    static const uint8_t order[2][SOUND_CHANNELS_MAX] = {{0, 2, 1, 4, 5, 3},
+                                                         {0, 2, 1, 6, 7, 4, 5, 3}};
+    struct audio_params params = audio_params_for_output(channels);
+    struct opus_layout layout = audio_opus_layout(&params);
+    bytes[0] = 1;
+    bytes[1] = layout.streams;
+    bytes[2] = layout.coupled;
+    for (int i = 0; i < channels; i++)
+        bytes[3 + i] = layout.mapping[order[channels == 8][i]];
+    return 3 + channels;
+}
+
+static void describe_opus(AVCodecParameters *parameters, int channels)
 {
     // RFC 7845, 5.1: after the name come version, channels, pre-skip, rate, gain and mapping.
-    uint8_t head[19] = "OpusHead\1";
-    head[9] = SOUND_CHANNELS;
+    uint8_t head[21 + SOUND_CHANNELS_MAX] = "OpusHead\1";
+    head[9] = channels;
     AV_WL16(head + 10, SOUND_PRE_SKIP);
     AV_WL32(head + 12, SOUND_RATE);
+    size_t size = 18 + (channels > 2 ? describe_surround(head + 18, channels) : 1);
     parameters->codec_type = AVMEDIA_TYPE_AUDIO;
     parameters->codec_id = AV_CODEC_ID_OPUS;
     parameters->sample_rate = SOUND_RATE;
-    parameters->ch_layout = (AVChannelLayout)AV_CHANNEL_LAYOUT_STEREO;
+    parameters->ch_layout = layout_of(channels);
     parameters->frame_size = SOUND_FRAMES;
     parameters->initial_padding = SOUND_PRE_SKIP;
     parameters->seek_preroll = OPUS_PRE_ROLL;
-    ffmpeg_set_extradata(parameters, head, sizeof head);
+    ffmpeg_set_extradata(parameters, head, size);
 }
 
 static bool open_aac(struct sound_track *track, AVCodecParameters *parameters, struct error *error)
@@ -40,10 +64,10 @@ static bool open_aac(struct sound_track *track, AVCodecParameters *parameters, s
     AVCodecContext *aac = track->aac = or_abort(ff.avcodec_alloc_context3(encoder));
     AVFrame *frame = track->frame = or_abort(ff.av_frame_alloc());
     frame->format = aac->sample_fmt = AV_SAMPLE_FMT_FLTP;
-    frame->ch_layout = aac->ch_layout = (AVChannelLayout)AV_CHANNEL_LAYOUT_STEREO;
+    frame->ch_layout = aac->ch_layout = layout_of(track->channels);
     aac->sample_rate = SOUND_RATE;
     aac->time_base = (AVRational){1, SOUND_RATE};
-    aac->bit_rate = AAC_BITRATE;
+    aac->bit_rate = (int64_t)AAC_BITRATE * track->channels;
     aac->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
     // The default search costs several times as much, and the other two are for low bitrates.
     if (!FFMPEG_CALL(error, av_set_options_string, aac->priv_data,
@@ -60,7 +84,7 @@ bool sound_track_init(struct sound_track *track, bool aac, int64_t origin,
 {
     track->packet = or_abort(ff.av_packet_alloc());
     if (!aac)
-        describe_opus(parameters);
+        describe_opus(parameters, track->channels);
     else if (!open_aac(track, parameters, error))
         return false;
     // An encoder's output lags its input. Starting the input that much later puts the first packet
@@ -94,7 +118,7 @@ static bool append_aac(struct sound_track *track, const float *samples, struct e
         if (!FFMPEG_CALL(error, av_frame_make_writable, frame))
             return false;
         for (int i = 0; i < count; i++) {
-            for (int channel = 0; channel < SOUND_CHANNELS; channel++)
+            for (int channel = 0; channel < track->channels; channel++)
                 ((float *)frame->data[channel])[filled + i] = *samples++;
         }
         frame->pts = track->frames - filled + track->aac->initial_padding;
@@ -125,7 +149,7 @@ static bool append(struct sound_track *track, const struct sound_packet *sound, 
 static bool fill_until(struct sound_track *track, int64_t time, struct error *error)
 {
     while (time - track->next > PACKET_TIME / 2) {
-        struct sound_packet silence = silence_at(track->next);
+        struct sound_packet silence = silence_at(track->next, track->channels);
         if (!append(track, &silence, error))
             return false;
     }

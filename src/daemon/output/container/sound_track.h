@@ -11,6 +11,7 @@ typedef bool sound_writer(void *data, AVPacket *packet, struct error *error);
 struct sound_track {
     sound_writer *write;
     void *data;
+    int channels;
 
     int64_t next;   // the time at which the track's input ends
     int64_t heard;  // that of the last packet that came; 0: none yet
@@ -20,7 +21,7 @@ struct sound_track {
     AVFrame *frame;      // fills up for AAC
 };
 
-// Set `write` and `data` first. Fills in the stream's parameters.
+// Set the first three fields first. Fills in the stream's parameters.
 bool sound_track_init(struct sound_track *track, bool aac, int64_t origin,
                       AVCodecParameters *parameters, struct error *error);
 void sound_track_finish(struct sound_track *track);
