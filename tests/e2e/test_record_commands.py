@@ -11,7 +11,7 @@ from harness import containers, sound, video, wait_until
 from harness.processes import open_files, threads
 from harness.viewer import Frame, Viewer
 
-CYCLES = int(os.environ.get("PUNKTD_RECORD_CYCLES", 8))
+CYCLES = int(os.environ.get("PUNKTD_TEST_CYCLES", 8))
 
 
 def file_from(daemon, *words):
