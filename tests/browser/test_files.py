@@ -9,6 +9,11 @@ from harness import wait_until
 ROWS = """() => [...document.querySelectorAll("#transfers li")].map(row =>
     [row.dataset.state, row.querySelector(".name").textContent, row.lastChild.textContent])"""
 LISTED = "() => [...document.querySelectorAll('#host-files .name')].map(each => each.textContent)"
+PAUSE_AT_PROGRESS = """() => {
+    document.querySelector("#host-files button").click();
+    const bar = document.querySelector("#transfers progress");
+    new MutationObserver(() => { if (bar.value) debugger; }).observe(bar, {attributes: true});
+}"""
 NAME = "ü <b>\"; 100%.tar.gz"
 
 
@@ -54,6 +59,17 @@ def test_files_go_both_ways(chromium, desktop, view_producer, tmp_path):
     wait_for_rows(chromium, "done")
     saved, = wait_until(lambda: list((tmp_path / "saved").glob("ü*(2).tar.gz")), "the download")
     assert saved.read_bytes() == content
+
+    # A busy page is not taken for a full link.
+    sparse_file(folder / "long", 1 << 20)
+    page.click_on("#files-refresh")
+    wait_until(lambda: chromium.evaluate(LISTED)[0] == "long", "the new file")
+    chromium.call("Debugger.enable")
+    chromium.evaluate(PAUSE_AT_PROGRESS)
+    wait_until((tmp_path / "saved" / "long").exists, "the download")
+    chromium.call("Debugger.disable")
+    (folder / "long").unlink()
+    wait_for_rows(chromium, "done")
 
     # Too large to be over before it is stopped.
     large = sparse_file(tmp_path / "large", min(shutil.disk_usage(folder).free // 2, 1 << 32))

@@ -198,7 +198,7 @@ int connections_callback(struct lws *socket, enum lws_callback_reasons reason, U
         viewer_receive(connection->viewer, in, size);
         return 0;
     case LWS_CALLBACK_RECEIVE_PONG:
-        viewer_receive_pong(connection->viewer);
+        viewer_receive_pong(connection->viewer, size);
         return 0;
     case LWS_CALLBACK_SERVER_WRITEABLE:
         return write_message(connection) ? 0 : -1;

@@ -12,7 +12,7 @@ static const char *const names[REQUEST_TYPES] = {
     [REQUEST_FORGET] = "forget",       [REQUEST_PEOPLE] = "people", [REQUEST_INVITE] = "invite",
     [REQUEST_REVOKE] = "revoke",       [REQUEST_ROTATE] = "rotate", [REQUEST_RECORD] = "record",
     [REQUEST_LIST] = "list",           [REQUEST_UPLOAD] = "upload", [REQUEST_DOWNLOAD] = "download",
-    [REQUEST_CANCEL] = "cancel",       [REQUEST_ECHO] = "echo",
+    [REQUEST_CANCEL] = "cancel",
 };
 
 // These three pass over a field that is absent.

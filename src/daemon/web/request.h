@@ -25,7 +25,6 @@ enum request_type {
     REQUEST_UPLOAD,
     REQUEST_DOWNLOAD,
     REQUEST_CANCEL,
-    REQUEST_ECHO,
     REQUEST_TYPES
 };
 

@@ -171,7 +171,7 @@ static void on_tick(void *data)
     if (!all->count)
         return;
     if (throttle_start_probe(&all->throttle, now))
-        send_json(all, "echo", json_object());
+        channel_send(all->channel, outgoing_create(OUTGOING_PING, TRANSFERS_PING_SIZE, NULL, 0));
     timer_start(&all->tick, TICK);
 }
 
@@ -227,8 +227,15 @@ void transfers_obey(struct transfers *all, const struct request *request)
         }
         break;
     default:
-        throttle_finish_probe(&all->throttle, clock_now());
+        break;
     }
+}
+
+bool transfers_receive_pong(struct transfers *all)
+{
+    bool is_awaited = all->throttle.probed;
+    throttle_finish_probe(&all->throttle, clock_now());
+    return is_awaited;
 }
 
 bool transfers_receive(struct transfers *all, const void *bytes, size_t size)

@@ -6,6 +6,12 @@
 #include "daemon/web/request.h"
 #include "daemon/web/site.h"
 
+// The link is probed with pings, known by their size. A browser answers those below the page, whose
+// own delays are no queue that a lower rate would drain.
+enum {
+    TRANSFERS_PING_SIZE = 2
+};
+
 struct channel;
 struct lws;
 struct transfers;
@@ -20,6 +26,8 @@ void transfers_forbid(struct transfers *transfers, const char *reason);
 void transfers_obey(struct transfers *transfers, const struct request *request);
 // The next bytes of the upload. False: they are more than was allowed.
 bool transfers_receive(struct transfers *transfers, const void *bytes, size_t size);
+// False if none was awaited.
+bool transfers_receive_pong(struct transfers *transfers);
 
 // For the HTTP response. A download can end at any time, so it is found anew for each call.
 struct transfer *download_find(struct site *site, const struct token *ticket);

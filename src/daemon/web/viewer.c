@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include "base/json.h"
+#include "daemon/web/transfers.h"
 
 #define RELEASE_AFTER (2 * SECOND)
 #define ACK_PATIENCE (30 * SECOND)
@@ -316,9 +317,14 @@ void viewer_receive(struct viewer *viewer, const void *part, size_t size)
         obey(viewer, &message);
 }
 
-void viewer_receive_pong(struct viewer *viewer)
+void viewer_receive_pong(struct viewer *viewer, size_t size)
 {
-    if (viewer->client && !link_finish_probe(&viewer->client->link, clock_now()))
+    if (!viewer->client)
+        return;
+    bool is_awaited = size == TRANSFERS_PING_SIZE
+                          ? transfers_receive_pong(viewer->visitor.transfers)
+                          : link_finish_probe(&viewer->client->link, clock_now());
+    if (!is_awaited)
         channel_count_message(&viewer->channel);
 }
 

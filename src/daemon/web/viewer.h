@@ -33,7 +33,7 @@ void viewer_destroy(struct viewer *viewer);
 
 // For the library's callbacks. Writing returns false when the connection is to end.
 void viewer_receive(struct viewer *viewer, const void *part, size_t size);
-void viewer_receive_pong(struct viewer *viewer);
+void viewer_receive_pong(struct viewer *viewer, size_t size);
 bool viewer_write(struct viewer *viewer);
 
 // Does what time has made due. Call it ten times a second while it has a client.

@@ -122,7 +122,6 @@ export class Transfer {
 }
 
 export function startTransfers() {
-    on("echo", () => send({type: "echo"}));
     on("transfer", (/** @type {Report} */ report) =>
         queue.find(each => each.id === report.id)?.take(report));
     onDisconnected(() => {
