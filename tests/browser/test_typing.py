@@ -1,6 +1,7 @@
 """Typing and the clipboard, from real browsers over a slow link to a Mutter with the US layout."""
 
 import contextlib
+import functools
 import os
 import re
 import struct
@@ -119,11 +120,11 @@ class Distant(Session):
 @pytest.fixture
 def start_distant(bare_desktop, start_host):
     """Makes a Distant, in place of the last."""
-    def start(browser, **device):
+    def start(browser, web=(), **device):
         stack.close()
         (bare_desktop.folder / "entry").unlink(missing_ok=True)
         browser.resize(*SIZE, **device)
-        return Distant(stack, browser, bare_desktop, start_host)
+        return Distant(stack, browser, bare_desktop, functools.partial(start_host, web=web))
 
     with contextlib.ExitStack() as stack:
         yield start
@@ -169,6 +170,22 @@ def test_text_arrives_as_typed_and_games_get_places(chromium, start_distant):
     page.strike([("KeyW", "z")])
     page.strike([("Equal", "Dead")])
     page.hear("w=")
+
+
+@types_keys
+def test_text_arrives_with_two_scripts_on_the_desktop_and_no_clipboard(chromium, bare_desktop,
+                                                                       start_distant):
+    # GNOME adds the last by itself.
+    bare_desktop.env["XKB_DEFAULT_LAYOUT"] = "us,ru,us"
+    chromium.before_pages(COUNT_CLIPS)
+    page = start_distant(chromium, web={"clipboard": "no"})
+    page.copy_here("not for the desktop")
+    for keys in [("KeyA", "a"), ("KeyA", "ф"), ("Slash", "."), ("Digit2", "é")]:
+        page.strike([keys])
+    page.hear_only("aф.é")
+    page.press("ControlLeft+KeyV")
+    page.hear("\x16")
+    assert not Application(page.bus).start_paste() and not chromium.evaluate("() => clips")
 
 
 @types_keys

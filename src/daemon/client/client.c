@@ -173,15 +173,16 @@ static void choose_params(struct client *client)
 static void tell_state(void *data)
 {
     struct clients *clients = data;
-    bool any_control = false;
+    bool any_reader = false;
     for (int i = 0; i < clients->count; i++) {
         struct client *client = clients->list[i];
-        any_control |= client->role == ROLE_CONTROL && client->events->copied;
+        any_reader |= client->role == ROLE_CONTROL && client->events->copied &&
+                      client->allowed(&clients->host->config).clipboard;
         client_tend(client);
         if (client->events->changed)
             client->events->changed(client->data);
     }
-    controls_watch_clipboard(clients->controls, any_control);
+    controls_watch_clipboard(clients->controls, any_reader);
 }
 
 void clients_tell_state(struct clients *clients)
@@ -515,10 +516,14 @@ struct devices *clients_devices(struct clients *clients)
     return clients->devices;
 }
 
+// A link is in use also by the browsers that are remembered with it.
 static bool is_connected(const struct clients *clients, const struct device *device)
 {
     for (int i = 0; i < clients->count; i++) {
-        if (fingerprint_equal(&clients->list[i]->credential, &device->fingerprint))
+        const struct fingerprint *credential = &clients->list[i]->credential;
+        const struct device *used = devices_find(clients->devices, credential);
+        if (fingerprint_equal(credential, &device->fingerprint) ||
+            (used && fingerprint_equal(&used->link, &device->fingerprint)))
             return true;
     }
     return false;

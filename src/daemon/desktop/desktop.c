@@ -271,7 +271,9 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
     desktop->type = type;
     desktop->facts.monitor_count = 0;
     desktop->asked_for = desktop->wanted;
-    controls_begin_session(desktop->controls, desktop->wanted, is_headless(desktop));
+    struct desktop_abilities wanted = desktop->wanted;
+    wanted.clipboard |= wanted.input && type->types_by_pasting;
+    controls_begin_session(desktop->controls, wanted, is_headless(desktop));
     controls_set_wayland(desktop->controls, desktop->services.address.wayland);
     if (type->bus_name && bus_connect(&desktop->bus, desktop->loop, desktop->folder) < 0) {
         on_ended(desktop, SESSION_FAILED, "the session bus takes no connection");
@@ -289,7 +291,7 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
                                              .events = &events,
                                              .data = desktop,
                                              .controls = desktop->controls,
-                                             .wanted = desktop->wanted});
+                                             .wanted = wanted});
 }
 
 // The portal takes its permission back when a start fails, or else opens a dialog that nobody is

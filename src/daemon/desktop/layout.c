@@ -69,7 +69,8 @@ struct stroke layout_find(const struct layout *layout, uint32_t character)
 }
 
 // Only a window with the focus is told which of several layouts is on. If they all have the
-// character, its keysym is safe. If not, the one that has it on this key is taken to be on.
+// character, its keysym is safe. If not, the first is taken to be on, as it is at login: a viewer
+// that switches its own layout does not switch the desktop's.
 bool layout_key_types(const struct layout *layout, uint32_t key, bool shift, uint32_t character)
 {
     xkb_layout_index_t on_key = 0, anywhere = 0;
@@ -77,7 +78,8 @@ bool layout_key_types(const struct layout *layout, uint32_t key, bool shift, uin
         on_key += character_of(layout, group, shift ? WITH_SHIFT : 0, key) == character;
         anywhere += find_in(layout, group, character).kind != STROKE_NONE;
     }
-    return on_key > 0 && (on_key == layout->groups || anywhere < layout->groups);
+    return layout->groups && character_of(layout, 0, shift ? WITH_SHIFT : 0, key) == character &&
+           (on_key == layout->groups || anywhere < layout->groups);
 }
 
 bool layout_is_mutters(const struct layout *layout)

@@ -386,6 +386,7 @@ const struct session_type mutter_session = {
     .bus_name = MUTTER_NAME,
     .title = "Mutter",
     .needs = NEEDS_MUTTER,
+    .types_by_pasting = true,
     .create = create,
     .destroy = destroy,
     .open_monitor = open_monitor,

@@ -120,6 +120,8 @@ struct session_type {
     void (*set_mode)(void *session, const char *monitor, const struct mode_request *mode);
 
     enum session_needs needs;
+    // Characters that its layout lacks are pasted, so input needs the clipboard too.
+    bool types_by_pasting;
 };
 
 extern const struct session_type mutter_session, kwin_session, wayland_session, portal_session,

@@ -438,6 +438,7 @@ const struct session_type kwin_session = {
     .name = "wayland",
     .title = "KWin",
     .needs = NEEDS_WAYLAND,
+    .types_by_pasting = true,
     .create = create,
     .destroy = destroy,
     .open_monitor = open_monitor,
