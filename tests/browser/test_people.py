@@ -8,6 +8,7 @@ import threading
 from urllib.parse import quote, urlsplit
 
 from harness import TIMEOUT, wait_until
+from harness.tls_proxy import TlsProxy
 from harness.viewer import Closed, Viewer, free_port, token_of
 
 from .page import Page
@@ -35,6 +36,9 @@ EXPORT_KEY = """() => new Promise(resolve => {
                 .then(() => resolve("exported"), error => resolve(error.name));
     };
 })"""
+# The generator of P-256.
+SOME_KEY = ("046B17D1F2E12C4247F8BCE6E563A440F277037D812DEB33A0F4A13945D898C296"
+            "4FE342E2FE1A7F9B8EE7EB4A7C0F9E162BCE33576B315ECECBB6406837BF51F5")
 CLICK = "selector => document.querySelector(selector).click()"
 
 
@@ -75,6 +79,19 @@ def test_a_bookmark_opens_the_desktop_until_the_browser_is_revoked(browser, star
     page.wait_for_notice("forgotten")
     browser.open_blank()
     Page(browser, link.partition("#")[0]).wait_for_notice("forgotten")
+
+
+def test_a_bookmark_works_behind_a_proxy_that_does_the_tls(chromium, bare_desktop, start_host):
+    pem, port = bare_desktop.folder / "proxy.pem", free_port()
+    bare_desktop.run(["openssl", "req", "-x509", "-newkey", "ec", "-nodes", "-subj", "/CN=proxy",
+                      "-pkeyopt", "ec_paramgen_curve:P-256", "-keyout", pem, "-out", pem])
+    url = f"https://{chromium.INSECURE_HOST}:{TlsProxy(pem, port).port}/"
+    host = start_host(web={"listen": f"127.0.0.1:{port}", "proxy": "127.0.0.1", "url": url})
+    chromium.call("Security.setIgnoreCertificateErrors", ignore=True)
+    remember(Page(chromium, host.link()))
+    chromium.open_blank()
+    Page(chromium, url).wait_for_notice("waiting")
+    assert host.status()["viewers"][-1]["name"] == "Chrome on Linux"
 
 
 def relay(source, sink):
@@ -155,17 +172,20 @@ def test_the_owner_sees_invites_and_removes_people(chromium, view_producer):
     invited = clients(page.host)["<b>Anna</b>"]
     assert (invited["rights"], invited["last_seen"]) == ("view", None) and invited["expires"]
 
-    for each, words, code in [(link, "<b>Anna</b>", 4005),
-                              (page.host.link("--view-only"), "The view-only link", 4002)]:
+    shared = page.host.link("--view-only")
+    for each, words in [(link, "<b>Anna</b>"), (shared, "The view-only link")]:
         with contextlib.closing(Viewer(each, acks=False)) as guest:
             assert guest.wait_for("state")["role"] == "view"
-            wait_for_words(page, "#watching", words)
+            # Under a name of their own choice, which must not hide whose link it is.
+            guest.send("remember", name="Ben", key=SOME_KEY)
+            wait_for_words(page, "#watching", "Ben")
+            assert words in page.text("#watching")
             page.click_on("#watching button")
             assert "?" in page.text("#watching button")
             page.click_on("#watching button")
-            assert guest.wait_for(Closed).code == code
+            assert guest.wait_for(Closed).code == 4005
         wait_until(lambda: words not in page.text("#watching"), "the guest to go")
-    assert not clients(page.host)
+    assert not clients(page.host) and page.host.link("--view-only") != shared
 
     page.click_on("#remember-form button")
     wait_for_words(page, "#known", "Chrome on Linux")
@@ -181,7 +201,7 @@ def test_a_guest_is_told_what_has_happened(chromium, start_host):
     page = Page(chromium, link)
     remember(page)
     assert chromium.evaluate("() => document.getElementById('owner-tools').hidden")
-    assert clients(host)["Chrome on Linux"]["link"] == "anna"
+    assert clients(host)["Chrome on Linux"]["link"] == "anna" and clients(host)["anna"]["connected"]
 
     def is_told(notice):
         page.wait_for_notice(notice)

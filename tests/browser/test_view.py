@@ -140,6 +140,7 @@ def test_the_browser_draws_the_pointer_unless_it_has_none(chromium, open_view):
     arrow = wait_until(lambda: "data:" in (it := chromium.evaluate(CURSOR)) and it, "a shape")
     page.wait_for_pointer_in_picture(False)
     assert not page.box("#cursor")
+    assert not chromium.evaluate("() => document.getElementById('cursor-field').hidden")
     page.terminal.show("\x1b[?1000l")
     wait_until(lambda: "data:" in (it := chromium.evaluate(CURSOR)) and it != arrow, "an I-beam")
 

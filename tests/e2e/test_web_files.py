@@ -19,9 +19,7 @@ def next_report(viewer):
     while True:
         message = viewer.receive()
         assert not isinstance(message, Closed), message
-        if isinstance(message, dict) and message["type"] == "echo":
-            viewer.send("echo")
-        elif isinstance(message, dict) and message["type"] == "transfer":
+        if isinstance(message, dict) and message["type"] == "transfer":
             return message
 
 
@@ -90,12 +88,13 @@ def test_a_download_works_once_and_ends_with_its_viewer(server, join, folder):
     assert isinstance(response.exception(), http.client.IncompleteRead)
 
 
-def test_files_are_for_those_with_control_and_can_be_turned_off(server, join, folder):
+@pytest.mark.parametrize("key", ["files", "input"])
+def test_files_are_for_those_with_control_and_can_be_turned_off(server, join, folder, key):
     (folder / "private").write_text("private")
     guest, owner = join(server.link("--view-only")), join(server.link())
     owner.send("upload", id=1, name="cut off", size=1000)
     assert next_report(owner)["state"] == "running"
-    assert server.reload(**sections(files="no")).returncode == 0
+    assert server.reload(**sections(**{key: "no"})).returncode == 0
     assert "turned off" in owner.wait_for("transfer", state="failed")["detail"]
     for viewer, words in [(guest, "viewing only"), (owner, "turned off")]:
         viewer.send("list")

@@ -71,7 +71,8 @@ def test_it_is_the_default_source_for_as_long_as_it_is_on(host):
     wait_for_sources(desktop)
 
 
-def test_it_needs_control_and_the_configs_consent(host):
+@pytest.mark.parametrize("key", ["microphone", "input"])
+def test_it_needs_control_and_the_configs_consent(host, key):
     def is_refused(viewer):
         viewer.wait_for_state(microphone=False)
         viewer.socket.send_binary(packet)
@@ -83,7 +84,7 @@ def test_it_needs_control_and_the_configs_consent(host):
         assert is_refused(guest)
     with contextlib.closing(Viewer(host.link())) as viewer:
         speak_until(viewer, 500, lambda: sources(host.desktop) == [NODE], "the source")
-        web = {"listen": "127.0.0.1:0", "microphone": "no"}
+        web = {"listen": "127.0.0.1:0", key: "no"}
         assert host.reload(web=web, **SECTIONS).returncode == 0
         wait_for_sources(host.desktop)
         assert is_refused(viewer)

@@ -20,13 +20,17 @@ class TlsProxy:
 
     def _serve(self, target):
         while True:
-            with contextlib.suppress(OSError, EOFError), self._listener.accept()[0] as caller, \
-                    self._context.wrap_socket(caller, server_side=True) as client:
-                first = self._read(client)
-                self.received += len(first)
-                with socket.create_connection(("127.0.0.1", target)) as server:
-                    server.sendall(first)
-                    self._carry(client, server)
+            caller = self._listener.accept()[0]
+            threading.Thread(target=self._answer, args=[caller, target], daemon=True).start()
+
+    def _answer(self, caller, target):
+        with contextlib.suppress(OSError, EOFError), caller, \
+                self._context.wrap_socket(caller, server_side=True) as client:
+            first = self._read(client)
+            self.received += len(first)
+            with socket.create_connection(("127.0.0.1", target)) as server:
+                server.sendall(first)
+                self._carry(client, server)
 
     @staticmethod
     def _read(end):

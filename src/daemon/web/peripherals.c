@@ -55,7 +55,8 @@ void peripherals_finish(struct peripherals *peripherals)
 
 bool peripherals_allow_microphone(const struct client *client)
 {
-    return client->role == ROLE_CONTROL && client->host->config.microphone;
+    const struct config *config = &client->host->config;
+    return client->role == ROLE_CONTROL && config->input && config->microphone;
 }
 
 void peripherals_hear(struct peripherals *peripherals, const void *packet, size_t size)

@@ -67,9 +67,10 @@ enum role visitor_identify(struct visitor *visitor, const struct token *token)
 
 static const char *reason_against_files(const struct visitor *visitor)
 {
+    const struct config *config = &visitor->site->host->config;
     if (visitor->grant.role != ROLE_CONTROL)
         return "this link is for viewing only";
-    return visitor->site->host->config.files ? NULL : "files are turned off on the host";
+    return config->files && config->input ? NULL : "files are turned off on the host";
 }
 
 static void send_access(struct visitor *visitor)
@@ -84,11 +85,13 @@ static void send_access(struct visitor *visitor)
 
 static json_t *watcher_to_json(const struct visitor *visitor, const struct client *client)
 {
-    const struct device *device =
-        devices_find(clients_devices(client->host->clients), &client->credential);
-    return json_pack("{so ss ss sb}", "name", json_text_or_null(device ? device->name : NULL),
-                     "address", client->address, "role", role_name(client->role), "you",
-                     client == visitor->client);
+    struct devices *devices = clients_devices(client->host->clients);
+    const struct device *device = devices_find(devices, &client->credential);
+    const struct device *link = device ? devices_find(devices, &device->link) : NULL;
+    return json_pack(
+        "{so ss? ss? ss ss sb}", "name", json_text_or_null(device ? device->name : NULL), "kind",
+        device ? device_kind_name(device->kind) : NULL, "link", link ? link->name : NULL, "address",
+        client->address, "role", role_name(client->role), "you", client == visitor->client);
 }
 
 static void send_people(struct visitor *visitor)

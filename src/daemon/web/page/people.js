@@ -12,7 +12,8 @@ import {dropToken} from "./token.js";
 /**
  * @typedef {{name: string | null, owner: boolean, remembered: boolean, files: boolean,
  *            expires: number | null}} Access
- * @typedef {{name: string | null, address: string, role: Role, you: boolean}} Watcher
+ * @typedef {{name: string | null, kind: Device["kind"] | null, link: string | null,
+ *            address: string, role: Role, you: boolean}} Watcher
  * @typedef {{name: string, kind: "link" | "browser" | "moonlight", rights: Role,
  *            connected: boolean, last_seen: number | null, expires: number | null,
  *            link: string | null}} Device
@@ -67,13 +68,19 @@ function row(name, facts, ...buttons) {
 /** @param {string} name */
 const removeButton = name => finalButton("Remove", "For good?", {type: "revoke", name});
 
-/** @param {Watcher} watcher */
-function watcherRow({name, address, role, you}) {
-    const facts = [address, ROLES[role]];
+/**
+ * A guest's browser has a name of the guest's choice, and its link would let them in again. So it
+ * is the link that is shown and removed.
+ * @param {Watcher} watcher
+ */
+function watcherRow({name, kind, link, address, role, you}) {
+    const facts = [kind === "browser" && name, address, ROLES[role]];
     if (you)
         return row("You", facts);
-    if (name)
-        return row(name, facts, removeButton(name));
+    if (link)
+        return row(link, facts, removeButton(link));
+    if (name && (kind !== "browser" || role === "control"))
+        return row(name, facts.slice(1), removeButton(name));
     if (role === "control")
         return row("Your link", [...facts, "“punktd link --rotate” replaces it"]);
     return row("The view-only link", facts,

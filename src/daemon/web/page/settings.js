@@ -46,6 +46,9 @@ export class Settings {
         });
         on("monitors", ({list, shown}) => this.#listMonitors(list, shown));
         onDisconnected(() => this.#listMonitors([], ""));
+        // There is no choice on a desktop that paints the pointer in.
+        element("cursor-field").hidden = !menu("cursor").value;
+        on("cursor", () => { element("cursor-field").hidden = false; });
         on("format", (/** @type {Format} */ format) => {
             element("settings-now").textContent =
                 `Now ${format.width} × ${format.height} · ${describeFormat(format)}`;
