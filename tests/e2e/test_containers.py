@@ -250,6 +250,6 @@ def test_a_file_that_got_no_picture_is_removed(record):
     daemon = record(".mp4")
     assert daemon.status()["outputs"] == [
         {"kind": "record", "name": str(daemon.recording), "state": "starting", "error": None,
-         "written": 0, "dropped": 0, "failures": 0}]
+         "written": 0, "dropped": 0, "failures": 0, "id": "record"}]
     daemon.stop()
     assert not daemon.recording.exists()
