@@ -176,9 +176,11 @@ def start_with_one_session(standins, no_other_drivers, start_server, desktop):
 
 
 def test_past_the_session_limit_a_stream_falls_back(start_producer, start_with_one_session, join):
-    server = start_with_one_session(start_producer(size=(192, 128), buffers=2), "auto")
+    producer = start_producer(size=(192, 128))
+    server = start_with_one_session(producer, "auto")
     wait_until(lambda: len(server.drivers.calls("cuMemHostRegister"))
-               - len(server.drivers.calls("cuMemHostUnregister")) == 2, "both buffers")
+               - len(server.drivers.calls("cuMemHostUnregister")) == 8, "every buffer")
+    producer.stop_run()  # or a slow start of the encoder could hold the pool, and cost a new link
     set_up = len(server.drivers.calls("cuCtxCreate|cuMemHostRegister"))
     viewer = join(server.link())
     viewer.wait_for(Frame)
@@ -186,6 +188,8 @@ def test_past_the_session_limit_a_stream_falls_back(start_producer, start_with_o
     assert "session" in stream["skipped"]["nvenc"]
     assert stream_of(server.status(), "record")["encoder"] == "nvenc"
     assert video.number(viewer.pictures()[0]) is not None
+    producer.send(999)
+    server.wait_for_number(999)
     assert sum(video.keyframe_flags(server.recorded())) == 1
     assert len(server.drivers.calls("cuCtxCreate|cuMemHostRegister")) == set_up
 
