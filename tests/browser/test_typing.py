@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import re
+import signal
 import struct
 import sys
 import time
@@ -209,6 +210,16 @@ def test_a_stall_changes_nothing_that_is_typed(chromium, start_distant):
             page.key("Backspace", True, autoRepeat=repeats)
         page.key("Backspace", False)
     page.hear_only("\x7f" * 4)
+
+    # Nor does a compositor that is held up for longer than a paste is waited for.
+    compositor = page.private.find("mutter")
+    os.kill(compositor, signal.SIGSTOP)
+    try:
+        page.compose("üb")
+        time.sleep(2)
+    finally:
+        os.kill(compositor, signal.SIGCONT)
+    page.hear_only("üb")
 
 
 @types_keys

@@ -24,6 +24,8 @@ struct layout {
     struct wayland_connection *connection;
     struct wl_seat *seat;
     struct wl_keyboard *keyboard;
+    struct wl_callback *ping;
+    bool is_lost;
     struct xkb_state *state; // NULL until the keymap has come
     xkb_layout_index_t groups;
 };
@@ -87,6 +89,31 @@ bool layout_is_mutters(const struct layout *layout)
     return layout->connection && wayland_version(layout->connection->display, "gtk_shell1");
 }
 
+static void forget_ping(struct layout *layout)
+{
+    wayland_forget(layout->ping);
+    layout->ping = NULL;
+}
+
+static void on_pong(void *layout, UNUSED struct wl_callback *ping, UNUSED uint32_t serial)
+{
+    forget_ping(layout);
+}
+
+void layout_ping(struct layout *layout)
+{
+    static const struct wl_callback_listener listener = {on_pong};
+    if (!layout->connection || layout->is_lost || layout->ping)
+        return;
+    layout->ping = wl_display_sync(layout->connection->display->proxy);
+    wl_callback_add_listener(layout->ping, &listener, layout);
+}
+
+bool layout_is_busy(const struct layout *layout)
+{
+    return layout->ping && !layout->is_lost;
+}
+
 static void take_keymap(struct layout *layout, int fd, size_t size)
 {
     char *text = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
@@ -145,8 +172,9 @@ static void on_outputs_changed(UNUSED void *data)
 {
 }
 
-static void on_lost(UNUSED void *data, const char *reason)
+static void on_lost(void *data, const char *reason)
 {
+    ((struct layout *)data)->is_lost = true;
     log_debug("the keyboard's layout is not followed: %s", reason);
 }
 
@@ -167,6 +195,7 @@ void layout_destroy(struct layout *layout)
 {
     if (!layout)
         return;
+    forget_ping(layout);
     wayland_forget(layout->keyboard);
     wayland_forget(layout->seat);
     wayland_disconnect(layout->connection);

@@ -25,3 +25,7 @@ void layout_destroy(struct layout *layout);
 bool layout_key_types(const struct layout *layout, uint32_t key, bool shift, uint32_t character);
 bool layout_is_mutters(const struct layout *layout);
 struct stroke layout_find(const struct layout *layout, uint32_t character);
+
+// The same connection tells whether the compositor keeps up: it is busy from a ping to its answer.
+void layout_ping(struct layout *layout);
+bool layout_is_busy(const struct layout *layout);

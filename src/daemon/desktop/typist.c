@@ -28,6 +28,7 @@ enum {
     WAITING_MAX = 8192,
     PASTE_MAX = 1024, // bytes
     UTF8_MAX = 4,
+    SLICES = 6,
 };
 
 // An event that waits is a task with nothing to run.
@@ -65,6 +66,8 @@ struct typist {
     struct queue waiting;
     enum phase phase;
     struct timer timer;
+    int64_t slice;
+    int slices_left;
     int pasted_count; // of the characters that wait first
 
     bool is_down[KEY_CNT]; // at the injector
@@ -217,8 +220,28 @@ static void wait_in(struct typist *typist, enum phase phase, int64_t delay)
 {
     set_key(typist, typist->last_key, false);
     typist->phase = phase;
+    typist->slices_left = 0;
     if (delay)
         timer_start(&typist->timer, delay);
+}
+
+// A busy compositor has yet to act on what it was sent, and would paste late or after the clipboard
+// is given back. So the time passes in slices, each of which lasts until it has answered.
+static void wait_on_compositor(struct typist *typist, enum phase phase, int64_t delay)
+{
+    typist->slice = delay / SLICES;
+    wait_in(typist, phase, typist->slice);
+    typist->slices_left = SLICES;
+    layout_ping(typist->layout);
+}
+
+static bool start_next_slice(struct typist *typist)
+{
+    if (!typist->slices_left || (!layout_is_busy(typist->layout) && --typist->slices_left == 0))
+        return false;
+    layout_ping(typist->layout);
+    timer_start(&typist->timer, typist->slice);
+    return true;
 }
 
 static void on_lent(void *data, bool success)
@@ -230,7 +253,8 @@ static void on_lent(void *data, bool success)
         return;
     }
     // Mutter always keeps a copy. Elsewhere there may be no manager at all.
-    wait_in(typist, PHASE_LENT, layout_is_mutters(typist->layout) ? PASTE_PATIENCE : MANAGER_TIME);
+    wait_on_compositor(typist, PHASE_LENT,
+                       layout_is_mutters(typist->layout) ? PASTE_PATIENCE : MANAGER_TIME);
 }
 
 // KDE's terminal takes Shift+Insert. GNOME's would paste the selected text for it, but to them
@@ -243,7 +267,8 @@ static void press_paste(struct typist *typist)
         type_alone(typist, "v", (const uint32_t[]){KEY_LEFTCTRL, 0});
     else
         strike_alone(typist, (struct stroke){STROKE_KEYS, KEY_INSERT, {KEY_LEFTSHIFT}});
-    wait_in(typist, PHASE_PASTING, typist->way == WAY_PASTE_KEY ? KEY_PATIENCE : PASTE_PATIENCE);
+    wait_on_compositor(typist, PHASE_PASTING,
+                       typist->way == WAY_PASTE_KEY ? KEY_PATIENCE : PASTE_PATIENCE);
 }
 
 static void on_taken(void *data)
@@ -252,7 +277,7 @@ static void on_taken(void *data)
     if (typist->phase == PHASE_LENT && layout_is_mutters(typist->layout))
         wait_in(typist, PHASE_LENT, 1);
     else if (typist->phase == PHASE_PASTING || typist->phase == PHASE_PASTED)
-        wait_in(typist, PHASE_PASTED, STEP_TIME);
+        wait_on_compositor(typist, PHASE_PASTED, STEP_TIME);
 }
 
 // Begins to type the foreign characters that wait first.
@@ -325,6 +350,7 @@ static void conclude(struct typist *typist)
 {
     enum phase phase = typist->phase;
     typist->phase = PHASE_IDLE;
+    typist->slices_left = 0;
     timer_stop(&typist->timer);
     if (typist->clipboard)
         clipboard_give_back(typist->clipboard);
@@ -339,6 +365,8 @@ static void conclude(struct typist *typist)
 static void on_timer(void *data)
 {
     struct typist *typist = data;
+    if (start_next_slice(typist))
+        return;
     if (typist->phase == PHASE_PASTING)
         typist->way++;
     if (typist->phase == PHASE_LENT ||
