@@ -8,6 +8,7 @@ import pytest
 
 from desktops.kwin import KWinSession, kwin_casts
 from desktops.screen import LEFT, Screen, colour, distance
+from desktops.sessions import Session
 from harness import wait_until
 from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard
@@ -205,3 +206,9 @@ def test_resizes_leave_one_virtual_output_and_keep_the_session():
                    == [("virtual", "400x300")], "one output")
         assert "ended the screen cast" not in daemon.log and daemon.log.count(USES_LIBEI) <= 1
         assert daemon.status()["engine_restarts"] == 0
+
+
+def test_the_headless_session_offers_no_monitor_that_it_cannot_add():
+    with Session("plasma", ["--no-x11", "--monitor", "320x240"]) as session:
+        listed = session.desktop.run([session.desktop.punktd, "monitors"]).stdout
+        assert re.findall(r"(?m)^(.) (\S+) +(\S+)", listed) == [("*", "Virtual-0", "320x240")]

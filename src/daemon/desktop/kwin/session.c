@@ -112,7 +112,9 @@ static void tell_facts(struct kwin *kwin)
         .clipboard = clipboard ? clipboard : "none: no data-control",
         .resizing =
             "a virtual output follows the viewer, with [capture] monitor = virtual or no monitor",
-        .can_add_monitor = true};
+        .can_add_monitor = !kwin->setup.is_headless};
+    if (!facts->can_add_monitor)
+        facts->resizing = "none: a headless KWin keeps the size of punktd-desktop's --monitor";
     struct wayland_output *output;
     wl_list_for_each (output, &display->outputs, link) {
         if (output->is_described && name_of(kwin, output) && facts->monitor_count < MONITORS_MAX)
