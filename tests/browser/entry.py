@@ -1,4 +1,5 @@
-"""A GTK window with one text field. It keeps the field's text in the file `entry`."""
+"""A GTK window with one text field. It keeps the field's text in the file `entry`.
+Enter closes it."""
 
 import os
 from pathlib import Path
@@ -18,6 +19,7 @@ def main():
     entry = Gtk.Entry()
     entry.connect("changed", save)
     entry.connect("focus-in-event", save)
+    entry.connect("activate", Gtk.main_quit)
     window = Gtk.Window(child=entry, decorated=False)
     window.fullscreen()
     window.show_all()

@@ -19,7 +19,7 @@ from private_desktop import JOIN
 from remote_desktop import TEXT, Application, Mistyped, private_bus, types_keys
 
 from .slow_link import ROUND_TRIP, SlowLink
-from .test_desktop import LISTENER, SIZE, Session
+from .test_desktop import LISTENER, RED, SIZE, Session
 
 PASTE = "ControlLeft+ShiftLeft+KeyV"
 SHIFT, ALT_GR = ("ShiftLeft", "Shift"), ("AltRight", "AltGraph")
@@ -271,6 +271,18 @@ def test_a_paste_gives_what_was_just_cut(chromium, start_distant):
     with hoarder.next_reader() as pipe, contextlib.suppress(BrokenPipeError):
         pipe.write(bytes(33 << 20))
     page.wait_for_entry("cutücutünewerß")
+
+
+@types_keys
+def test_typing_goes_on_in_the_window_behind_a_dialog(chromium, start_distant):
+    page = start_distant(chromium)
+    page.open_entry()
+    page.strike(GERMAN["ü"])
+    page.wait_for_entry("ü")
+    page.press("Enter")
+    page.wait_for_colour(RED)
+    page.strike(GERMAN["ß"])
+    page.hear_only("ß")
 
 
 @types_keys

@@ -73,7 +73,7 @@ struct typist {
     bool is_down[KEY_CNT]; // at the injector
     uint32_t last_key;     // which the desktop may be repeating
     int64_t last_press, last_command;
-    enum way way; // for the application, until a command may have moved the focus
+    enum way way; // for the application, until the focus may have moved
 };
 
 static bool inject(struct typist *typist, struct input_event event)
@@ -145,8 +145,22 @@ static void type_alone(struct typist *typist, const char *characters, const uint
     restore_modifiers(typist, lifted);
 }
 
+// Enter and Escape close dialogs and launchers. In a terminal, for which numbers are, they do not.
+static bool may_move_focus(const struct typist *typist, const struct input_event *event)
+{
+    if (event->kind == INPUT_KEY && (event->code == KEY_LEFTMETA || event->code == KEY_RIGHTMETA))
+        return true;
+    if (typist->way == WAY_NUMBER)
+        return false;
+    if (event->kind != INPUT_KEY)
+        return event->code == '\n';
+    return event->code == KEY_ENTER || event->code == KEY_KPENTER || event->code == KEY_ESC;
+}
+
 static void note_press(struct typist *typist, const struct input_event *event)
 {
+    if (may_move_focus(typist, event))
+        typist->way = WAY_PASTE_KEY;
     bool is_key = event->kind == INPUT_KEY, is_command = !is_key && event->kind != INPUT_TEXT;
     for (size_t i = 0; i < ARRAY_SIZE(modifier_keys); i++) {
         if (is_key && event->code == modifier_keys[i])
