@@ -137,6 +137,35 @@ def test_two_viewers_see_and_click_on_two_monitors(kind):
         assert daemon.status()["engine_restarts"] == 0
 
 
+def test_a_viewer_whose_monitor_is_unplugged_gets_the_first_until_it_is_back():
+    def plug_in():
+        xrandr("--setmonitor", "right", "{}/127x{}/72+330+100".format(*SECOND), "none")
+
+    def xrandr(*words):
+        assert session.run(["xrandr", *words]).returncode == 0
+
+    with Session("x11") as session:
+        xrandr("--setmonitor", "left", "{}/85x{}/53+0+0".format(*FIRST), "screen")
+        plug_in()
+        window = session.open_window()
+        daemon = session.start_daemon()
+        one, two = session.join(daemon), session.join(daemon, settings={"monitor": "right"})
+        wait_for_size(one, FIRST)
+        wait_for_size(two, SECOND)
+        xrandr("--delmonitor", "right")
+        wait_for_size(two, FIRST)
+        wait_for_click(two, window, 40, 50)
+        wait_until(lambda: count_engines(daemon) == 1, "the second engine's end")
+        plug_in()
+        wait_for_size(two, SECOND)
+        window.forget()
+        Screen(two).click(40, 50)
+        window.wait_for("button", x=370, y=150)
+        assert {picture.size for picture in one.pictures()} == {FIRST}
+        status = daemon.status()
+        assert (status["state"], status["engine_restarts"]) == ("streaming", 0)
+
+
 def test_mutters_fixed_monitor_makes_way_for_a_size_and_a_rate():
     def reload(fps):
         assert daemon.reload(capture={"source": None, "node": None}, record={"path": None},
