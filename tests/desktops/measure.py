@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from desktops.sessions import Session
-from harness.processes import cpu_share, descendants
+from harness.processes import descendants
 from harness.viewer import Frame
 
 SECONDS = 4
@@ -73,13 +73,11 @@ def measure(kind):
         viewer.wait_for(Frame)
         watch(viewer, 2)
         delay = statistics.median(echo_delay(viewer) for _ in range(9))
-        watch(viewer, 1)
-        still = cpu_share(daemon.process.pid, SECONDS)
         session.spawn(["foot", "--window-size-pixels=1600x900", sys.executable, "-c", SCROLL])
         watch(viewer, 2)
         before = ticks(session.pid)
         frames = len(watch(viewer, SECONDS))
-        print(f"  a key shows after {delay:.0f} ms; still, punktd takes {still:.2%} of a core\n"
+        print(f"  a key shows after {delay:.0f} ms\n"
               f"  scrolling: {frames / SECONDS:.0f} frames a second, and for each "
               f"{(ticks(session.pid) - before) * 10 / frames:.1f} ms of the compositor's CPU time")
 
