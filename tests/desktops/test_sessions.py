@@ -91,6 +91,14 @@ def test_sway_is_used_with_the_mouse_alone():
             screen.click(*button)
             sway.wait_for(*windows)
 
+        # Many windows do not push the buttons away.
+        for count in range(1, 6):
+            session.spawn(["foot", "--title", "a title that is rather long", "sleep", "infinity"])
+            sway.wait_for(*["foot"] * count, "foot*")
+        for count in reversed(range(5)):
+            screen.click(*CLOSE)
+            sway.wait_for(*["foot"] * count, "foot*")
+
         def in_sight():
             place = sway.windows()[0]["rect"]
             return place["x"] + place["width"] <= 400 and place["y"] + place["height"] <= 300
