@@ -7,15 +7,22 @@ Usage: PYTHONPATH=tests:tests/e2e /usr/bin/python3 tests/desktops/still.py [SOUR
 import contextlib
 import sys
 import time
+from pathlib import Path
 
 from desktops.kwin import KWinSession
 from desktops.sessions import Session
-from harness.processes import cpu_share
+from harness.processes import descendants
 from harness.producer import Producer
 from harness.viewer import Frame
 
 SOURCES = ["gnome", "mutter", "sway", "x11", "kwin", "portal", "pipewire"]
 SETTLING, SECONDS = 5, 15
+
+
+def cpu_seconds(pid):
+    """Of a process and its descendants. Clock ticks would be too coarse."""
+    return sum(int(thread.read_text().split()[0]) for each in [pid, *descendants(pid)]
+               for thread in Path(f"/proc/{each}/task").glob("*/schedstat")) / 1e9
 
 
 def measure(kind, stack):
@@ -40,7 +47,9 @@ def measure(kind, stack):
     for _ in range(10 * SETTLING):
         viewer.sync()
         time.sleep(0.1)
-    share = cpu_share(daemon.process.pid, SECONDS)
+    before = cpu_seconds(daemon.process.pid)
+    time.sleep(SECONDS)
+    share = (cpu_seconds(daemon.process.pid) - before) / SECONDS
     assert daemon.status()["viewers"], "the viewer has been dropped"
     return share
 
