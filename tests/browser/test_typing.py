@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from harness import wait_until
+from harness.processes import freeze
 from private_desktop import JOIN
 from remote_desktop import TEXT, Application, Mistyped, private_bus, types_keys
 
@@ -213,7 +214,7 @@ def test_a_stall_changes_nothing_that_is_typed(chromium, start_distant):
 
     # Nor does a compositor that is held up for longer than a paste is waited for.
     compositor = page.private.find("mutter")
-    os.kill(compositor, signal.SIGSTOP)
+    freeze(compositor)
     try:
         page.compose("üb")
         time.sleep(2)

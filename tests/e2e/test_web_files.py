@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import wait_until
+from harness import PUNKTD, wait_until
+from harness.processes import is_sanitized, memory
 from harness.viewer import Closed, fetch
 from web_fixtures import sections
 
@@ -66,6 +67,19 @@ def test_there_is_no_way_out_of_the_folder(server, join, folder):
     listing = viewer.wait_for("files")
     assert listing["folder"] == str(folder)
     assert [each["size"] for each in listing["files"]] == 6 * [3]
+
+
+@pytest.mark.skipif(PUNKTD.exists() and is_sanitized(PUNKTD), reason="it keeps what is freed")
+def test_a_large_upload_is_never_in_memory_whole(server, join, folder):
+    viewer, content = join(server.link()), random.Random(1).randbytes(1 << 20) * 48
+    viewer.sync()
+    before, sent = memory(server.process.pid), 0
+    viewer.send("upload", id=1, name="large", size=len(content))
+    while (report := next_report(viewer))["state"] == "running":
+        assert memory(server.process.pid) - before < 16 << 20
+        viewer.socket.send_binary(FILE + content[sent:report["allowed"]])
+        sent = report["allowed"]
+    assert (folder / "large").read_bytes() == content
 
 
 def test_a_download_works_once_and_ends_with_its_viewer(server, join, folder):
