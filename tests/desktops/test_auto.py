@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from desktops.kwin import KWinSession, kwin_casts
 from desktops.sessions import Session
 from harness import TIMEOUT, wait_until
 from standin.portal import Service
@@ -94,3 +95,14 @@ def test_a_compositor_behind_waypipe_is_not_taken(bare_desktop, sway):
     server.read_line(TIMEOUT)
     assert "through waypipe" in str(found(bare_desktop, WAYLAND_DISPLAY="forwarded"))
     assert found(bare_desktop, WAYLAND_DISPLAY="forwarded", PUNKTD_CAPTURE_SOURCE="wayland") == SWAY
+
+
+def test_a_kwin_beside_the_logins_gets_no_input_by_way_of_the_logins_bus():
+    """The name on that bus may be the KWin's at the desk."""
+    if not kwin_casts():
+        pytest.skip("needs KWin 6, which has libei")
+    with KWinSession(monitors=1) as session:
+        Service(session.desktop, "login", environment={"DISPLAY": ":65000"})
+        daemon = session.start_daemon(env={"PUNKTD_DEBUG": 1})
+        wait_until(lambda: "through libei" in daemon.log, "a word on libei")
+        assert "input does not go through libei" in daemon.log

@@ -130,7 +130,9 @@ static void give_input(struct kwin_seat *seat, const struct session_setup *setup
     }
     seat->fallback = (struct injector){
         .type = &type, .lacks = ~seat->fake_input->type->kinds | seat->fake_input->lacks};
-    connect_bus(seat, setup);
+    // The KWin on the login's bus is the one at the desk.
+    if (!(setup->address.has_login && setup->address.wayland_is_own))
+        connect_bus(seat, setup);
     controls_take_injector(
         seat->controls, ei_injector_create(&(struct ei_setup){.loop = setup->loop,
                                                               .data = seat,
