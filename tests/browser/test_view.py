@@ -1,11 +1,12 @@
 """How a real desktop looks in Chromium: its size, its pointer, the gestures and the settings."""
 
 import contextlib
+import os
 
 import numpy as np
 import pytest
 
-from harness import sound, wait_until
+from harness import containers, sound, wait_until
 from harness.viewer import Viewer
 from private_desktop import FOOT, JOIN, PrivateDesktop
 from remote_desktop import LISTEN, Terminal, keep_devices, private_bus, scales
@@ -149,6 +150,14 @@ def test_the_browser_draws_the_pointer_unless_it_has_none(chromium, open_view):
         other.sync()
     wait_until(lambda: (box := page.box("#cursor")) and 0 < 600 - box[0] < box[2]
                and 0 < 250 - box[1] < box[3], "the pointer where another has put it")
+
+    path = page.host.command("record", "start", "take.h264").stdout.strip()
+    wait_until(lambda: os.path.exists(path) and os.path.getsize(path)
+               and any(np.ptp(picture.y[:, 32:]) > 100
+                       for picture in containers.decode(path, strict=False)),
+               "the pointer in a recording")
+    assert page.host.command("record", "stop").returncode == 0
+    page.wait_for_pointer_in_picture(False)
 
     page.touch([(100, 400)])
     page.wait_for_pointer_in_picture()
