@@ -20,10 +20,8 @@ static const struct file {
 static const char *media_type(const char *path)
 {
     static const char *const types[][2] = {
-        {".html", "text/html; charset=utf-8"},
-        {".css", "text/css; charset=utf-8"},
-        {".js", "text/javascript; charset=utf-8"},
-        {".svg", "image/svg+xml"},
+        {".html", "text/html; charset=utf-8"},         {".css", "text/css; charset=utf-8"},
+        {".js", "text/javascript; charset=utf-8"},     {".svg", "image/svg+xml"},
         {".webmanifest", "application/manifest+json"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
