@@ -35,7 +35,7 @@ class Scene:
         self.window = session.open_window()
         self.wait_for_window(*SIZE)
 
-    def wait_for_window(self, width, height, scale=1):
+    def wait_for_window(self, width, height, scale=1, hidden_rows=0):
         """Until it has come to rest: while it opens, it is drawn and hit elsewhere."""
         def is_hit():
             self.screen.click(*place)
@@ -44,7 +44,7 @@ class Scene:
             return clicks and distance((clicks[-1]["x"], clicks[-1]["y"]), place) == 0
 
         place = (width // 8, height // 8)
-        self.window.wait_for("size", width=width, height=height, scale=scale)
+        self.window.wait_for("size", width=width, height=height + hidden_rows, scale=scale)
         self.screen.point(*place)
         self.screen.wait_for(lambda picture: picture.size == (width, height)
                              and distance(corners(picture), [QUARTERS] * 2) <= 24, corners)
@@ -65,13 +65,14 @@ class Scene:
         self.viewer.send("resize", width=width * more, height=height * more, scale=scale)
         scale //= more
         self.viewer.wait_for("format", width=width, height=height)
+        hidden_rows = scale < self._scale and self.session.kind in ["mutter", "gnome"]
         if scale != self._scale:
             # Mutter 43 does not fit a window that is already full-screen to the new scale.
             self.window.wait_for("size", scale=scale)
             self.session.desktop.end(self.window.process)
             self.window = self.session.open_window()
             self._scale = scale
-        self.wait_for_window(width, height, scale)
+        self.wait_for_window(width, height, scale, hidden_rows)
 
 
 def start(kind, *arguments):

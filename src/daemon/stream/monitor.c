@@ -63,6 +63,10 @@ static bool differ_in_scale_alone(struct window a, struct window b)
 
 // If the scale changes and the size in its own units does not, Mutter 43 leaves windows at twice or
 // half their size. Two rows avoid that, also on the way back to the monitor's own size.
+//
+// When the scale falls, it first offers windows the new size at the old scale, and corrects that
+// only for those that have yet to take it. None can take an odd height, whose last row the
+// picture leaves out.
 static struct window fit_for_mutter(struct monitor *monitor, struct window window)
 {
     if (size_equal(window.size, monitor->wished.size) && window.scale == monitor->wished.scale)
@@ -70,8 +74,10 @@ static struct window fit_for_mutter(struct monitor *monitor, struct window windo
     monitor->wished = window;
     bool must_grow = window.scale > 1 && window.size.width * (window.size.height - 2) <
                                              MUTTER_LEAST_AREA * window.scale * window.scale;
-    if (differ_in_scale_alone(window, monitor->granted) ||
-        differ_in_scale_alone(window, (struct window){monitor->own_size}))
+    if (monitor->granted.scale > 1 && window.scale == 1)
+        window.size.height++;
+    else if (differ_in_scale_alone(window, monitor->granted) ||
+             differ_in_scale_alone(window, (struct window){monitor->own_size}))
         window.size.height += must_grow ? 2 : -2;
     return monitor->granted = window;
 }
