@@ -222,7 +222,8 @@ struct video_settings config_video_with(const struct config *config,
 void config_defaults(struct config *config)
 {
     memset(config, 0, sizeof *config);
-    TEXT_COPY(config->pushes[config->push_count++].section, "push");
+    config->push_count = 1;
+    TEXT_COPY(config->pushes[0].section, "push");
     struct error error;
     for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
         if (!key->type->parse(key, key->default_value, (char *)config + key->offset, &error))

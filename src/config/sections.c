@@ -67,7 +67,8 @@ static bool open_push(struct section *section, struct config *config, const char
     }
     if (config->push_count == ARRAY_SIZE(config->pushes))
         return fail(error, "expected at most %d pushes", PUSHES_MAX);
-    TEXT_COPY(config->pushes[config->push_count++].section, title);
+    TEXT_COPY(config->pushes[section->push].section, title);
+    config->push_count++;
     return true;
 }
 
