@@ -24,7 +24,7 @@ FIRST_GUESS = 66  # of a peer's quantiser and its PSNR together
 
 # Both recorders get x264's quickest settings, BT.709 4:2:0, one keyframe and no buffering.
 WF_RECORDER = ("wf-recorder --muxer=h264 --codec=libx264 "
-               "--filter=scale=out_color_matrix=bt709:out_range=tv:flags=fast_bilinear,"
+               "--filter=scale=out_color_matrix=bt709:out_range=tv:flags=neighbor,"
                "format=yuv420p "
                "-p preset=ultrafast -p tune=zerolatency -p g=1000000 -p crf=-1 -p qp={qp} "
                "--file=pipe:{fd}")
