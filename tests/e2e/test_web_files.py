@@ -71,7 +71,8 @@ def test_there_is_no_way_out_of_the_folder(server, join, folder):
 
 @pytest.mark.skipif(PUNKTD.exists() and is_sanitized(PUNKTD), reason="it keeps what is freed")
 def test_a_large_upload_is_never_in_memory_whole(server, join, folder):
-    viewer, content = join(server.link()), random.Random(1).randbytes(1 << 20) * 48
+    mebibytes = int(os.environ.get("PUNKTD_TEST_UPLOAD", 48))
+    viewer, content = join(server.link()), random.Random(1).randbytes(1 << 20) * mebibytes
     viewer.sync()
     before, sent = memory(server.process.pid), 0
     viewer.send("upload", id=1, name="large", size=len(content))
