@@ -7,7 +7,7 @@ _punktd() {
 	[[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
 	COMPREPLY=()
 	case $previous in
-	-c | --config | --record | start | replay) compopt -o default && return ;;
+	-c | --config | --record | start | replay | screenshot) compopt -o default && return ;;
 	record) mapfile -t COMPREPLY < <(compgen -W 'start stop' -- "$current") && return ;;
 	--name | --set) return ;;
 	esac

@@ -14,7 +14,7 @@ struct invocation {
     const char *device;         // its name, or a link's
     const char *device_address; // of one that pairs
     const char *expires;
-    bool json, view_only, rotate;
+    bool json, view_only, rotate, report;
     const char **settings; // of --set, up to a NULL
     const char *operand, *path;
     struct config config; // for the commands that read one
@@ -27,6 +27,7 @@ int command_clients(const struct invocation *invocation);
 int command_revoke(const struct invocation *invocation);
 int command_record(const struct invocation *invocation);
 int command_replay(const struct invocation *invocation);
+int command_screenshot(const struct invocation *invocation);
 int command_list(const struct invocation *invocation);
 int command_keyframe(const struct invocation *invocation);
 int command_bitrate(const struct invocation *invocation);
