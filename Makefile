@@ -14,8 +14,9 @@ CFLAGS ?= -O2 -g -fPIE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-s
 LDFLAGS ?= -pie -Wl,-z,relro,-z,now,-z,noexecstack
 
 PACKAGES := libpipewire-0.3 libsystemd vulkan egl glesv2 gbm libdrm ffnvcodec inih jansson \
-	opus libwebsockets openssl xkbcommon libevdev libenet libisal wayland-client wayland-protocols \
-	xcb xcb-shm xcb-damage xcb-xfixes xcb-xtest xcb-randr xcb-xinput xcb-xkb xkbcommon-x11 xau
+	opus libwebsockets openssl xkbcommon libevdev libenet libisal libpng wayland-client \
+	wayland-protocols xcb xcb-shm xcb-damage xcb-xfixes xcb-xtest xcb-randr xcb-xinput xcb-xkb \
+	xkbcommon-x11 xau
 SOURCES := $(wildcard src/*.c src/*/*.c src/*/*/*.c src/*/*/*/*.c)
 
 ifeq ($(X264),1)

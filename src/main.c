@@ -90,6 +90,7 @@ static const struct command {
     {"revoke", "NAME", 0, command_revoke, "end a device's or a link's access"},
     {"record", "start|stop", TAKES_PATH, command_record, "start a recording, or end it"},
     {"replay", NULL, TAKES_PATH, command_replay, "save the last seconds, as [record] replay says"},
+    {"screenshot", NULL, TAKES_PATH, command_screenshot, "save the screen as a PNG; - prints it"},
     {"keyframe", NULL, 0, command_keyframe, "have it send a keyframe"},
     {"bitrate", "RATE", 0, command_bitrate, "change its bitrate, for example to 8M"},
     {"reload", NULL, 0, command_reload, "have it read its settings again, as SIGHUP does"},

@@ -1,7 +1,10 @@
-// The commands that start and stop a recording, and save a replay.
+// The commands that start and stop a recording, and save a replay or a screenshot.
 #include <errno.h>
+#include <fcntl.h>
+#include <strings.h>
 #include <sys/stat.h>
 
+#include "base/io.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -12,17 +15,31 @@
 
 #define POLL_INTERVAL (10 * MILLISECOND)
 
+typedef bool name_check(const char *typed, struct error *error);
+
+static bool names_recording(const char *typed, struct error *error)
+{
+    struct config scratch;
+    return config_set(&scratch, "record", "path", typed, error);
+}
+
+static bool names_png(const char *typed, struct error *error)
+{
+    const char *ending = strrchr(typed, '.');
+    return (ending && strcasecmp(ending, ".png") == 0) ||
+           fail(error, "expected a name that ends in .png, a folder, or -");
+}
+
 // The daemon has a working folder of its own. A folder's path ends in a slash.
-static bool locate(char path[PATH_MAX], const char *typed, struct error *error)
+static bool locate(char path[PATH_MAX], const char *typed, name_check *check, struct error *error)
 {
     struct stat found;
-    struct config scratch;
     char here[PATH_MAX];
     bool is_folder = stat(typed, &found) == 0 && S_ISDIR(found.st_mode);
     is_folder |= *typed && typed[strlen(typed) - 1] == '/';
     if (strcmp(typed, "-") == 0 || is_one_of("none", typed) || !*typed)
         return fail(error, "expected a file or a folder");
-    if (!is_folder && !config_set(&scratch, "record", "path", typed, error))
+    if (!is_folder && !check(typed, error))
         return false;
     path[0] = '\0';
     if (typed[0] != '/' && strncmp(typed, "~/", 2) != 0) {
@@ -39,39 +56,79 @@ static bool locate(char path[PATH_MAX], const char *typed, struct error *error)
     return as_json || fail(error, "expected a path in UTF-8");
 }
 
-static int record(const struct invocation *invocation, const char *action, const char *typed)
+// Waits for the outcome, and puts the file's path in the place of the one that was asked for.
+static bool ask_recorder(const char *instance, const char *action, char path[PATH_MAX],
+                         struct error *error)
 {
     const struct timespec pause = clock_timespec(POLL_INTERVAL);
-    char path[PATH_MAX] = "";
-    struct error error;
-    if (typed && !locate(path, typed, &error)) {
-        log_error("%s", error.text);
-        return EXIT_USAGE;
-    }
     json_t *request = json_pack("{ss ss ss}", "command", "record", "action", action, "path", path);
     for (;; nanosleep(&pause, NULL)) {
-        json_auto_t *reply = control_ask(invocation->instance, request, &error);
+        json_auto_t *reply = control_ask(instance, request, error);
         const char *file = json_string_value(json_object_get(reply, "path"));
-        if (!reply)
-            log_error("%s", error.text);
-        else if (file)
-            puts(file);
+        if (file)
+            text_copy(path, PATH_MAX, file);
         if (!reply || file)
-            return reply ? EXIT_SUCCESS : EXIT_FAILURE;
+            return reply != NULL;
         request = json_pack("{ss sO}", "command", "record", "job", json_object_get(reply, "job"));
     }
+}
+
+static int complain(const struct error *error, int exit_code)
+{
+    log_error("%s", error->text);
+    return exit_code;
+}
+
+static int save(const struct invocation *invocation, const char *action, name_check *check)
+{
+    char path[PATH_MAX] = "";
+    struct error error;
+    if (invocation->path && !locate(path, invocation->path, check, &error))
+        return complain(&error, EXIT_USAGE);
+    if (!ask_recorder(invocation->instance, action, path, &error))
+        return complain(&error, EXIT_FAILURE);
+    puts(path);
+    return EXIT_SUCCESS;
 }
 
 int command_record(const struct invocation *invocation)
 {
     const char *action = invocation->operand;
     if (strcmp(action, "start") == 0 || (strcmp(action, "stop") == 0 && !invocation->path))
-        return record(invocation, action, invocation->path);
+        return save(invocation, action, names_recording);
     log_error("expected punktd record start [PATH], or punktd record stop");
     return EXIT_USAGE;
 }
 
 int command_replay(const struct invocation *invocation)
 {
-    return record(invocation, "replay", invocation->path);
+    return save(invocation, "replay", names_recording);
+}
+
+static bool print_and_remove(const char *path, struct error *error)
+{
+    char bytes[64 << 10];
+    CLEANUP(close_fd) int file = open(path, O_RDONLY | O_CLOEXEC);
+    unlink(path);
+    if (file < 0)
+        return fail(error, "cannot read %.600s: %s", path, strerror(errno));
+    for (ssize_t size; (size = read(file, bytes, sizeof bytes)) != 0;) {
+        if (size < 0 || !write_all(STDOUT_FILENO, bytes, size))
+            return fail(error, "cannot write to standard output: %s", strerror(errno));
+    }
+    return true;
+}
+
+int command_screenshot(const struct invocation *invocation)
+{
+    char path[PATH_MAX] = "-";
+    struct error error = {"that would write a PNG to a terminal: pipe it to a program or a file"};
+    if (!invocation->path || strcmp(invocation->path, path) != 0)
+        return save(invocation, "screenshot", names_png);
+    if (isatty(STDOUT_FILENO))
+        return complain(&error, EXIT_USAGE);
+    return ask_recorder(invocation->instance, "screenshot", path, &error) &&
+                   print_and_remove(path, &error)
+               ? EXIT_SUCCESS
+               : complain(&error, EXIT_FAILURE);
 }

@@ -159,6 +159,8 @@ static void obey(struct engine *engine, const struct command *command, int *fd)
     } else if (command->type == COMMAND_CONNECTION && capture) {
         capture_connect(capture, *fd);
         *fd = -1;
+    } else if (command->type == COMMAND_SCREENSHOT) {
+        fanout_take_screenshot(engine->fanout, (uint32_t)command->first);
     } else if (command->type == COMMAND_READER) {
         sharer_add_reader(&engine->sharer, *fd);
         *fd = -1;

@@ -7,6 +7,7 @@
 #include "encode/levels.h"
 #include "engine/encode_loop.h"
 #include "engine/report.h"
+#include "engine/screenshot.h"
 #include "engine/selector.h"
 
 struct branch {
@@ -40,6 +41,7 @@ struct fanout {
 
     struct frame_times times; // of what is being painted
     bool has_painted;
+    uint32_t screenshot; // the number of one that is still to be taken, or 0
 };
 
 #define FOR_EACH(branch, fanout) \
@@ -105,6 +107,21 @@ static void schedule_recheck(struct fanout *fanout)
     pw_loop_update_timer(fanout->loop, fanout->recheck, &time, NULL, true);
 }
 
+static void try_screenshot(struct fanout *fanout)
+{
+    struct snapshot snapshot;
+    struct error error;
+    if (!fanout->screenshot || !fanout->has_picture || screenshot_is_busy() ||
+        !converter_prepare_snapshot(converter_of(fanout)))
+        return;
+    crash_page_enter(route_name(fanout));
+    if (!converter_take_snapshot(converter_of(fanout), &snapshot, &error) ||
+        !screenshot_send(&snapshot, fanout->screenshot, &error))
+        report_and_exit(REPORT_FAILED, "", &error);
+    crash_page_enter("");
+    fanout->screenshot = 0;
+}
+
 // With no update, it paints the retained picture for a canvas that is new.
 static void paint(struct fanout *fanout, const struct capture_update *update)
 {
@@ -117,6 +134,7 @@ static void paint(struct fanout *fanout, const struct capture_update *update)
     crash_page_enter("");
     fanout->has_picture = true;
     schedule_recheck(fanout);
+    try_screenshot(fanout);
 }
 
 static void on_recheck(void *data, UNUSED uint64_t expirations)
@@ -131,6 +149,7 @@ static void on_recheck(void *data, UNUSED uint64_t expirations)
         report_and_exit(REPORT_FAILED, route_name(fanout), &error);
     crash_page_enter("");
     schedule_recheck(fanout);
+    try_screenshot(fanout);
 }
 
 static void wake_capture_thread(void *data)
@@ -431,9 +450,16 @@ void fanout_obey(struct fanout *fanout, const struct command *command)
     }
 }
 
+void fanout_take_screenshot(struct fanout *fanout, uint32_t number)
+{
+    fanout->screenshot = number;
+    try_screenshot(fanout);
+}
+
 void fanout_check(struct fanout *fanout, int64_t awake_since)
 {
     struct error error;
+    try_screenshot(fanout); // one that has had to wait for another, on a still screen
     FOR_EACH (branch, fanout) {
         if (branch->loop && !encode_loop_check(branch->loop, awake_since, &error))
             report_and_exit(REPORT_FAILED, branch->chain.encoder_type->name, &error);

@@ -28,6 +28,9 @@ void fanout_pause(struct fanout *fanout);
 // One of the commands that name a stream.
 void fanout_obey(struct fanout *fanout, const struct command *command);
 
+// As soon as there is a picture, which takes a stream.
+void fanout_take_screenshot(struct fanout *fanout, uint32_t number);
+
 // Ends the process if an encoder has hung. The time before `awake_since` is not counted.
 void fanout_check(struct fanout *fanout, int64_t awake_since);
 

@@ -78,6 +78,7 @@ struct command {
         COMMAND_RATE,       // at which the desktop is asked to draw: `params.fps`
         COMMAND_CONNECTION, // to PipeWire; comes with its descriptor
         COMMAND_READER,     // of shared frames; comes with its socket
+        COMMAND_SCREENSHOT, // with its number in `first`; one report answers all so far
         // These name a stream.
         COMMAND_OPEN, // with `params` and `pace`; its frames are numbered from `first`
         COMMAND_CLOSE,
@@ -99,21 +100,22 @@ bool command_receive(int socket, struct command *command, int *fd);
 
 // The engine sends a header, and then `size` bytes of what the type's comment names.
 enum report_type {
-    REPORT_ALIVE,   // nothing; at least every HEARTBEAT
-    REPORT_BUSY,    // nothing; drivers are being set up, so expect no heartbeat for a while
-    REPORT_CHOICE,  // struct choice_report: of a stream that starts, or of the configured format
-    REPORT_NODE,    // uint64_t: the serial number of the node
-    REPORT_PICK,    // struct pick_report
-    REPORT_CONNECT, // nothing; it needs a COMMAND_CONNECTION
-    REPORT_WAITING, // struct text_report: why no pictures come
-    REPORT_LOST,    // uint32_t: the target with this id has gone for good
-    REPORT_FAILED,  // struct text_report: its last words; another engine may do better
-    REPORT_FATAL,   // struct text_report: its last words; the settings cannot work here
-    REPORT_SHARING, // struct text_report: why readers cannot be served; empty: they can
-    REPORT_REFUSED, // struct text_report: why a stream cannot be made. It is closed
-    REPORT_PACKET,  // struct packet_report, and the packet
-    REPORT_CURSOR,  // struct cursor_report, and its bitmap if that is new
-    REPORT_LINKED,  // nothing; pictures come over a new link to PipeWire
+    REPORT_ALIVE,      // nothing; at least every HEARTBEAT
+    REPORT_BUSY,       // nothing; drivers are being set up, so expect no heartbeat for a while
+    REPORT_CHOICE,     // struct choice_report: of a stream that starts, or of the configured format
+    REPORT_NODE,       // uint64_t: the serial number of the node
+    REPORT_PICK,       // struct pick_report
+    REPORT_CONNECT,    // nothing; it needs a COMMAND_CONNECTION
+    REPORT_WAITING,    // struct text_report: why no pictures come
+    REPORT_LOST,       // uint32_t: the target with this id has gone for good
+    REPORT_FAILED,     // struct text_report: its last words; another engine may do better
+    REPORT_FATAL,      // struct text_report: its last words; the settings cannot work here
+    REPORT_SHARING,    // struct text_report: why readers cannot be served; empty: they can
+    REPORT_REFUSED,    // struct text_report: why a stream cannot be made. It is closed
+    REPORT_PACKET,     // struct packet_report, and the packet
+    REPORT_CURSOR,     // struct cursor_report, and its bitmap if that is new
+    REPORT_LINKED,     // nothing; pictures come over a new link to PipeWire
+    REPORT_SCREENSHOT, // uint32_t: the number of the last command before it was taken; and a PNG
 };
 
 #define HEARTBEAT (200 * MILLISECOND)

@@ -1,6 +1,6 @@
 #include "picture/view.h"
 
-static struct axes upright_axes(struct rect crop, int transform)
+struct axes upright_axes(struct rect crop, int transform)
 {
     int right = crop.x + crop.width - 1, bottom = crop.y + crop.height - 1;
     const struct axes by_turns[] = {

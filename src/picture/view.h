@@ -11,6 +11,8 @@ struct view {
     int width, height; // of the stream
 };
 
+struct axes upright_axes(struct rect crop, int transform);
+
 // A width of 0 asks for the source's own size. Odd sizes lose their last column or row.
 struct view view_of(const struct frame *frame, int width, int height);
 

@@ -34,6 +34,7 @@ struct converter {
 
     struct frame newest; // its buffer is NULL once that has been forgotten
     enum pixel_format format;
+    enum colour_matrix matrix;
     enum {
         MIRROR_EMPTY,
         MIRROR_BEHIND, // the canvases were painted from the buffer
@@ -257,6 +258,7 @@ static bool take_geometry(struct converter *converter, const struct frame *frame
     }
     converter->newest = *frame;
     converter->format = frame->buffer->format;
+    converter->matrix = frame->buffer->matrix;
     if (fits)
         return true;
     free(converter->changed_tiles);
@@ -404,6 +406,31 @@ bool converter_update(struct converter *converter, const struct frame *frame,
         return false;
     // Cursor moves take buffers from the pool too, so the desktop will soon be back at this one.
     return converter->unfenced || !recheck_is_pending(converter) || reread(converter, error);
+}
+
+bool converter_prepare_snapshot(struct converter *converter)
+{
+    converter->direct_frames = 0;
+    return (converter->mirror == MIRROR_EXACT || converter->mirror == MIRROR_REREAD) &&
+           !converter->unchecked && converter->found.count == 0;
+}
+
+bool converter_take_snapshot(struct converter *converter, struct snapshot *snapshot,
+                             struct error *error)
+{
+    struct rect crop = converter->newest.crop;
+    int pitch = align_up(crop.width, TILE);
+    size_t size = (size_t)pitch * align_up(crop.height, TILE) * PIXEL_BYTES;
+    *snapshot = (struct snapshot){.pixels = malloc(size),
+                                  .width = crop.width,
+                                  .height = crop.height,
+                                  .pitch = pitch,
+                                  .format = converter->format,
+                                  .matrix = converter->matrix,
+                                  .transform = converter->newest.transform};
+    if (!snapshot->pixels)
+        return fail(error, "out of memory for a screenshot");
+    return converter->route->type->read_mirror(converter->route, snapshot->pixels, size, error);
 }
 
 void converter_clear(struct converter *converter)

@@ -31,6 +31,22 @@ void converter_forget(struct converter *converter, struct buffer *buffer);
 bool converter_update(struct converter *converter, const struct frame *frame,
                       const struct cursor *cursor, struct error *error);
 
+// The retained picture in host memory, as the desktop sent it: cropped, but not turned upright.
+struct snapshot {
+    uint32_t *pixels; // the caller frees them, after a failure too
+    int width, height, pitch;
+    enum pixel_format format;
+    enum colour_matrix matrix;
+    int transform;
+};
+
+// Whether the route's copy is known to be the whole of one frame. If not, it will be within 100 ms
+// of updates and rechecks.
+bool converter_prepare_snapshot(struct converter *converter);
+// After that has said yes.
+bool converter_take_snapshot(struct converter *converter, struct snapshot *snapshot,
+                             struct error *error);
+
 // Drops the retained picture, which must not be on any canvas, and what is known of its source.
 void converter_clear(struct converter *converter);
 

@@ -64,6 +64,8 @@ struct route_type {
 
     // Replaces the mirror. Both are multiples of TILE.
     bool (*resize_mirror)(struct route *route, int width, int height, struct error *error);
+    // Copies all of it to the host, between passes, and waits.
+    bool (*read_mirror)(struct route *route, void *pixels, size_t size, struct error *error);
 
     // A set starts as that many zeroes, and is freed after a failure too. The route may widen the
     // layout's pitch.

@@ -1,6 +1,6 @@
-"""The owner's buttons for recordings and replays."""
+"""The owner's buttons for recordings, replays and screenshots."""
 
-from harness import containers, wait_until
+from harness import containers, video, wait_until
 from harness.viewer import Viewer
 
 from .page import Page
@@ -39,6 +39,8 @@ def test_only_the_owner_records_and_is_told_the_path_or_the_cause(chromium, view
 
     page.click_on("#replay")
     assert containers.frame_times(outcome("Saved the replay as "))
+    page.click_on("#screenshot")
+    assert video.number(video.expected(video.read_png(outcome("Saved the screenshot as "))))
     page.click_on("#record")
     assert outcome("Saved the recording as ") == path and containers.frame_times(path)
     assert not is_running() and not page.host.status()["recording"]

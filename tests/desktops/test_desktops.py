@@ -111,6 +111,13 @@ def test_colours(scene):
     scene.screen.wait_for(lambda picture: distance(middles(picture), QUARTERS) <= 3, middles)
 
 
+def test_a_screenshot_has_the_windows_own_colours(scene):
+    picture = scene.daemon.screenshot()
+    assert picture.shape == (SIZE[1], SIZE[0], 3)
+    assert [list(picture[y * SIZE[1] // 4, x * SIZE[0] // 4]) for y in (1, 3) for x in (1, 3)] == [
+        [255, 0, 0], [0, 255, 0], [0, 0, 255], [255, 255, 255]]
+
+
 def test_the_cursor_follows_the_pointer(scene):
     def tip(picture):
         """Of the arrow, as the top left corner of all that is not green in that quarter."""

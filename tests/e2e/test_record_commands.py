@@ -3,7 +3,6 @@
 import os
 import resource
 import time
-from pathlib import Path
 
 import pytest
 
@@ -12,18 +11,6 @@ from harness.processes import open_files, threads
 from harness.viewer import Frame, Viewer
 
 CYCLES = int(os.environ.get("PUNKTD_TEST_CYCLES", 8))
-
-
-def file_from(daemon, *words):
-    result = daemon.command(*words)
-    assert (result.returncode, result.stderr, result.stdout.count("\n")) == (0, "", 1)
-    return Path(result.stdout.rstrip("\n"))
-
-
-def refusal(daemon, *words, code=1):
-    result = daemon.command(*words)
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (code, "", 1)
-    return result.stderr
 
 
 def numbers_in(path):
@@ -48,24 +35,24 @@ def test_a_recording_goes_to_the_videos_folder_and_has_sound(desktop, start):
     sound.add_sink(desktop, "speakers")
     sound.play(desktop, sound.tone(1000), target="speakers")
     daemon = start(env={"PUNKTD_AUDIO_SOURCE": "speakers"})
-    path = file_from(daemon, "record", "start")
+    path = daemon.file_from("record", "start")
     assert path.parent == desktop.folder / "100%d Filme"
-    assert f"already recording to {path}" in refusal(daemon, "record", "start")
+    assert f"already recording to {path}" in daemon.refusal("record", "start")
     assert daemon.command("reload").returncode == 0
     assert daemon.status()["recording"] == str(path)
     sound.wait_for_pitches(path, [1000])
-    assert file_from(daemon, "record", "stop") == path
+    assert daemon.file_from("record", "stop") == path
     assert float(containers.probe(path)["format"]["duration"]) > 0 and None not in numbers_in(path)
-    assert "nothing is being recorded" in refusal(daemon, "record", "stop")
+    assert "nothing is being recorded" in daemon.refusal("record", "stop")
 
 
 def test_cycles_leave_whole_files_and_cost_a_viewer_nothing(desktop, start, join):
     def cycle(number):
         name = f"take.{('mkv', 'mp4')[number % 2]}"
-        path = file_from(daemon, "record", "start", name)
+        path = daemon.file_from("record", "start", name)
         viewer.sync()
         viewer.wait_for(Frame)
-        assert file_from(daemon, "record", "stop") == path
+        assert daemon.file_from("record", "stop") == path
         return path
 
     def usage():
@@ -89,26 +76,26 @@ def test_stop_also_ends_the_configs_recording(producer, start_cpu_daemon):
     daemon = start_cpu_daemon(record={"path": "all.mkv"})
     producer.send(7)
     containers.wait_for_number(daemon.desktop.folder / "all.mkv", 7)
-    assert set(numbers_in(daemon.desktop.folder / file_from(daemon, "record", "stop"))) == {7}
+    assert set(numbers_in(daemon.desktop.folder / daemon.file_from("record", "stop"))) == {7}
     daemon.wait_for(lambda status: status["state"] == "idle" and not status["recording"])
 
 
 def test_what_cannot_be_recorded_is_refused_with_its_cause(desktop, start):
     daemon = start()
     (desktop.folder / "file").touch()
-    assert "Not a directory" in refusal(daemon, "record", "start", "file/take.mkv")
-    assert "cannot hold codec = h264" in refusal(daemon, "record", "start", "take.hevc")
-    assert ".mkv .mp4" in refusal(daemon, "record", "start", "take.avi", code=2)
-    assert "a file or a folder" in refusal(daemon, "record", "start", "-", code=2)
-    assert "record stop" in refusal(daemon, "record", "pause", code=2)
-    assert "[record] replay" in refusal(daemon, "replay")
-    assert file_from(daemon, "record", "start", ".").parent == desktop.folder
+    assert "Not a directory" in daemon.refusal("record", "start", "file/take.mkv")
+    assert "cannot hold codec = h264" in daemon.refusal("record", "start", "take.hevc")
+    assert ".mkv .mp4" in daemon.refusal("record", "start", "take.avi", code=2)
+    assert "a file or a folder" in daemon.refusal("record", "start", "-", code=2)
+    assert "record stop" in daemon.refusal("record", "pause", code=2)
+    assert "[record] replay" in daemon.refusal("replay")
+    assert daemon.file_from("record", "start", ".").parent == desktop.folder
 
 
 def test_with_no_desktop_nothing_is_started(start_daemon):
     daemon = start_daemon(config="")
     daemon.wait_for_detail("waiting for a desktop")
-    assert "waiting for a desktop" in refusal(daemon, "record", "start")
+    assert "waiting for a desktop" in daemon.refusal("record", "start")
 
 
 @pytest.mark.parametrize("ending", ["mkv", "mp4"])
@@ -120,10 +107,10 @@ def test_a_replay_has_the_last_seconds_from_a_keyframe_with_sound(desktop, start
 
     def is_past_the_start():
         time.sleep(0.5)
-        path = file_from(daemon, "replay", f"kept.{ending}")
+        path = daemon.file_from("replay", f"kept.{ending}")
         return numbers_in(path)[0] > first and sound.pitches(sound.decode(path)) == [1000] and path
 
-    first = numbers_in(file_from(daemon, "replay"))[0]
+    first = numbers_in(daemon.file_from("replay"))[0]
     path = wait_until(is_past_the_start, "the oldest packets to go")
     keyframes, last = containers.frame_times(path, True), containers.frame_times(path)[-1]
     assert keyframes[0] == 0 and last >= 0.95 and all(last - each < 1.05 for each in keyframes[1:])
@@ -136,9 +123,9 @@ def test_a_replay_that_did_not_fit_the_disk_can_be_saved_again(start):
     daemon.wait_for(lambda status: status["replay"]["bytes"] > 8000)
     limit = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (2000, limit[1]))
-    assert "File too large" in refusal(daemon, "replay", "a.mkv")
+    assert "File too large" in daemon.refusal("replay", "a.mkv")
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, limit)
-    assert None not in numbers_in(file_from(daemon, "replay", "a.mkv"))
+    assert None not in numbers_in(daemon.file_from("replay", "a.mkv"))
 
 
 @pytest.mark.parametrize("ending", ["mkv", "mp4"])
@@ -151,13 +138,13 @@ def test_a_full_disk_refuses_a_start_and_is_named_at_a_stop(desktop, start, endi
     viewer = Viewer(daemon.link())  # so that no engine has to start under the limit
     viewer.wait_for(Frame)
     limit_files_to(0)
-    assert "File too large" in refusal(daemon, "record", "start", f"a.{ending}")
+    assert "File too large" in daemon.refusal("record", "start", f"a.{ending}")
     limit_files_to(limit[0])
-    path = file_from(daemon, "record", "start", f"a.{ending}")
+    path = daemon.file_from("record", "start", f"a.{ending}")
     assert path.name == f"a.{ending}"
     wait_until(lambda: containers.packets(path), "a frame in the file")
     limit_files_to(0)
-    assert "File too large" in refusal(daemon, "record", "stop")
+    assert "File too large" in daemon.refusal("record", "stop")
     limit_files_to(limit[0])
     assert numbers_in(path)
     viewer.close()

@@ -56,7 +56,9 @@ def in_use(producer, daemon):
 def test_tiled_4k_goes_to_nvenc_with_one_import_a_buffer(nvenc, start_tiled, start_daemon, route):
     producer = start_tiled(UHD)
     daemon = start_daemon(env={**nvenc.env, **LAYERS[route]}, video=SHARP)
-    move_over_the_corner(producer, daemon, show(producer, daemon, 1))
+    picture = show(producer, daemon, 1)
+    move_over_the_corner(producer, daemon, picture)
+    assert (daemon.screenshot() == picture).all()
     assert in_use(producer, daemon) == ("tiled", route, "nvenc")
     assert producer.state()["modifier"] != 0
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+from pathlib import Path
 
 from . import TIMEOUT, video, wait_until
 
@@ -51,6 +52,22 @@ class Daemon:
     def command(self, *words):
         """Runs `punktd WORDS` against this daemon and returns the CompletedProcess."""
         return self.desktop.run([self.desktop.punktd, *words, *self._instance], self.env)
+
+    def file_from(self, *words):
+        """The path that such a command prints, and nothing else."""
+        result = self.command(*words)
+        assert (result.returncode, result.stderr, result.stdout.count("\n")) == (0, "", 1)
+        return Path(result.stdout.rstrip("\n"))
+
+    def refusal(self, *words, code=1):
+        """The one line with which such a command fails."""
+        result = self.command(*words)
+        assert (result.returncode, result.stdout, result.stderr.count("\n")) == (code, "", 1)
+        return result.stderr
+
+    def screenshot(self):
+        """As an RGB array."""
+        return video.read_png(self.file_from("screenshot", "screenshot.png"))
 
     def link(self, *flags):
         """The URL that `punktd link FLAGS` prints."""

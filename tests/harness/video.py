@@ -7,6 +7,7 @@ from collections import namedtuple
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 START_CODE = b"\0\0\1"
 SLICE, KEY_SLICE, SPS = 1, 5, 7
@@ -113,6 +114,11 @@ def pictures(stream, strict=True):
 
 def decode(stream, strict=True):
     return list(pictures(stream, strict))
+
+
+def read_png(path):
+    with Image.open(path, formats=["PNG"]) as image:
+        return np.asarray(image)
 
 
 def _stripe(row):

@@ -263,6 +263,28 @@ static void assert_all_shown(const struct scene *scene)
     }
 }
 
+// As the engine's timer would, it rechecks until the route's copy can be trusted.
+static void assert_snapshot_is_exact(struct scene *scene)
+{
+    for (int rechecks = 0; !converter_prepare_snapshot(scene->converter); rechecks++) {
+        assert_in_range(rechecks, 0, 1);
+        assert_works(converter_recheck(scene->converter, &error));
+    }
+    struct snapshot snapshot;
+    assert_works(converter_take_snapshot(scene->converter, &snapshot, &error));
+    const struct frame *frame = &scene->frame;
+    uint32_t colours = (1u << 3 * pixel_formats[snapshot.format].bits) - 1;
+    for (int y = 0; y < frame->crop.height; y++) {
+        const uint8_t *row = scene->source.pixels + (frame->crop.y + y) * scene->source.stride;
+        for (int x = 0; x < frame->crop.width; x++) {
+            uint32_t pixel;
+            memcpy(&pixel, row + (frame->crop.x + x) * PIXEL_BYTES, sizeof pixel);
+            assert_int_equal(snapshot.pixels[y * snapshot.pitch + x] & colours, pixel & colours);
+        }
+    }
+    free(snapshot.pixels);
+}
+
 // Returns the frame, or NULL when only the cursor changes.
 static const struct frame *change_something(struct scene *scene)
 {
@@ -302,6 +324,7 @@ static void play_round(struct scene *scene)
     update(scene, NULL);
     assert_close(scene, first->shown, second->shown, 0);
     assert_int_equal(first->published, published);
+    assert_snapshot_is_exact(scene);
 }
 
 static void open_plain_scene(struct scene *scene, const char *doing)
@@ -434,6 +457,20 @@ static void a_film_that_ends(struct scene *scene)
     assert_all_shown(scene);
 }
 
+static void snapshots_of_what_the_mirror_lacks(struct scene *scene)
+{
+    open_plain_scene(scene, "snapshots of what the mirror lacks");
+    for (int frame = 0; frame < 12; frame++) {
+        scribble(scene, scene->frame.crop);
+        update(scene, &scene->frame);
+    }
+    assert_snapshot_is_exact(scene);
+    update(scene, &scene->frame);
+    send_with_wrong_damage(scene);
+    assert_snapshot_is_exact(scene);
+    assert_all_shown(scene);
+}
+
 static void frames_that_nobody_watched(struct scene *scene)
 {
     open_plain_scene(scene, "frames that nobody watched");
@@ -500,6 +537,7 @@ static void matches_the_reference(void **state)
         scene.kind == SOURCE_TILED && scene.cuda && getenv("STANDIN_SYNC_FILES") ? late_fences
                                                                                  : NULL,
         a_film_that_ends,
+        snapshots_of_what_the_mirror_lacks,
         frames_that_nobody_watched,
         unfenced ? late_drawing : NULL,
         unfenced ? late_drawing_after_a_film : NULL,

@@ -104,7 +104,7 @@ static bool open_and_serve(struct output *output, struct error *error)
     sink->fault = sink->type->is_push ? FAULT_PASSING : FAULT_FINAL;
     bool opened = sink->type->open(sink, error);
     if (opened && !sink->type->is_push)
-        log_info("recording to %s", sink_title(sink->name));
+        log_info("%s to %s", output->excerpt ? "saving" : "recording", sink_title(sink->name));
     if (opened && backlog_flow(&output->backlog) == FLOW_SHUT)
         backlog_open(&output->backlog);
     if (opened) // a trouble is over only once a keyframe has gone out
@@ -173,8 +173,10 @@ static void *run(void *data)
     }
 }
 
-static const struct sink_type *sink_type_for(UNUSED const struct sink_settings *settings)
+static const struct sink_type *sink_type_for(const struct sink_settings *settings)
 {
+    if (!settings->container)
+        return &screenshot_sink;
 #if HAVE_FFMPEG
     if (settings->container->muxer)
         return is_url(settings->destination) ? &push_sink : &file_sink;

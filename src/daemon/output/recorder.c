@@ -2,9 +2,11 @@
 
 #include "base/home.h"
 #include "base/json.h"
+#include "base/local_socket.h"
 #include "base/text.h"
 #include "daemon/output/recording_file.h"
 #include "daemon/output/retired.h"
+#include "daemon/stream/streams.h"
 #include "daemon/stream/supervisor.h"
 
 #define START_PATIENCE (15 * SECOND)
@@ -20,6 +22,7 @@ void recorder_finish(struct recorder *recorder)
 {
     feed_finish(&recorder->feed);
     replay_finish(&recorder->replay);
+    streams_request_screenshot(recorder->feed.host->streams, (struct screenshot_request){0});
     for (int i = 0; i < JOBS_KEPT; i++)
         retire_output(recorder->jobs[i].output);
 }
@@ -68,10 +71,45 @@ static void tend_finish(struct job *job)
         error_set(&job->error, "%.600s lacks frames, as its disk was full or too slow", job->path);
 }
 
+static void on_screenshot(void *data, uint32_t number, const uint8_t *png, size_t size)
+{
+    struct recorder *recorder = data;
+    struct stored_packet *packet =
+        store_video(&(struct video_packet){.data = png, .size = size, .keyframe = true});
+    struct queue picture = {0};
+    queue_push(&picture, &packet->item, size);
+    for (struct job *job = recorder->jobs; job < recorder->jobs + JOBS_KEPT; job++) {
+        if (job->state != JOB_CAPTURING || (uint32_t)job->id > number)
+            continue;
+        struct sink_settings settings = {0};
+        TEXT_COPY(settings.destination, job->path);
+        job->output = output_create(&settings, excerpt_create(&picture, 0));
+        job->state = JOB_FINISHING;
+    }
+    stored_packet_release(packet);
+}
+
+static void tend_screenshots(struct recorder *recorder)
+{
+    struct host *host = recorder->feed.host;
+    int newest = 0;
+    for (struct job *job = recorder->jobs; job < recorder->jobs + JOBS_KEPT; job++) {
+        if (job->state == JOB_CAPTURING && clock_now() > job->deadline) {
+            error_set(&job->error, "no picture comes: %s", host->state.detail);
+            job->state = JOB_FAILED;
+        } else if (job->state == JOB_CAPTURING) {
+            newest = max_int(newest, job->id);
+        }
+    }
+    streams_request_screenshot(host->streams,
+                               (struct screenshot_request){newest, on_screenshot, recorder});
+}
+
 bool recorder_tend(struct recorder *recorder)
 {
     if (feed_is_alive(&recorder->feed))
         feed_tend(&recorder->feed);
+    tend_screenshots(recorder);
     bool is_busy = false;
     for (struct job *job = recorder->jobs; job < recorder->jobs + JOBS_KEPT; job++) {
         if (job->state == JOB_STARTING)
@@ -83,22 +121,33 @@ bool recorder_tend(struct recorder *recorder)
     return is_busy || feed_is_alive(&recorder->feed);
 }
 
-// With no path, a file in the user's videos folder; with a folder's, one in that.
-static bool choose_path(char path[PATH_MAX], const char *asked, const char *stem,
+// Where files go that are given no path, or only a folder.
+struct naming {
+    const char *kind, *usual; // of the folder, as for home_find_folder
+    const char *stem, *ending;
+};
+
+static const struct naming recordings = {"VIDEOS", "~/Videos", "recording", "mkv"},
+                           replays = {"VIDEOS", "~/Videos", "replay", "mkv"},
+                           screenshots = {"PICTURES", "~/Pictures", "screenshot", "png"};
+
+static bool choose_path(char path[PATH_MAX], const char *asked, const struct naming *naming,
                         struct error *error)
 {
     char folder[PATH_MAX];
     text_copy(path, PATH_MAX, asked);
-    if (!*asked && !home_find_folder(folder, "VIDEOS", "~/Videos"))
-        return fail(error, "there is no videos folder, since the user has no home: give a path");
+    if (!*asked && !home_find_folder(folder, naming->kind, naming->usual))
+        return fail(error, "there is no %s, since the user has no home: give a path",
+                    naming->usual);
     if (!*asked) {
         recording_path_quote(path, folder);
         text_append(path, PATH_MAX, "/");
     }
     if (path[strlen(path) - 1] == '/')
-        text_append(path, PATH_MAX, "%s-%%F-%%H%%M%%S.mkv", stem);
-    return (path[0] == '/' && container_of(path) && strlen(path) < PATH_MAX - 1) ||
-           fail(error, "that is no path for a recording");
+        text_append(path, PATH_MAX, "%s-%%F-%%H%%M%%S.%s", naming->stem, naming->ending);
+    return (path[0] == '/' && (naming == &screenshots || container_of(path)) &&
+            strlen(path) < PATH_MAX - 1) ||
+           fail(error, "that is no path for a %s", naming->stem);
 }
 
 static bool start(struct recorder *recorder, struct job *job, const char *asked,
@@ -113,7 +162,7 @@ static bool start(struct recorder *recorder, struct job *job, const char *asked,
     }
     if (!supervisor_source(feed->host->supervisor))
         return fail(error, "there is nothing to record: %s", feed->host->state.detail);
-    if (!choose_path(path, asked, "recording", error) ||
+    if (!choose_path(path, asked, &recordings, error) ||
         !destination_check(path, config_video_with(config, &config->record_video).codec, error))
         return false;
     feed_configure(feed, config, path, &config->record_video);
@@ -144,7 +193,8 @@ json_t *recorder_describe(struct recorder *recorder)
                      json_object_get(output, "error"), "replay", recorder->replay.length > 0);
 }
 
-static bool stop(struct recorder *recorder, struct job *job, struct error *error)
+static bool stop(struct recorder *recorder, struct job *job, UNUSED const char *asked,
+                 struct error *error)
 {
     struct feed *feed = feed_to_stop(recorder);
     if (is_starting(recorder))
@@ -161,11 +211,37 @@ static bool save_replay(struct recorder *recorder, struct job *job, const char *
                         struct error *error)
 {
     char path[PATH_MAX];
-    if (choose_path(path, asked, "replay", error))
+    if (choose_path(path, asked, &replays, error))
         job->output = replay_save(&recorder->replay, path, error);
     job->state = job->output ? JOB_FINISHING : JOB_FAILED;
     return job->output;
 }
+
+static bool take_screenshot(struct recorder *recorder, struct job *job, const char *asked,
+                            struct error *error)
+{
+    const struct host *host = recorder->feed.host;
+    struct sockaddr_un scratch;
+    if (!supervisor_source(host->supervisor))
+        return fail(error, "there is no picture: %s", host->state.detail);
+    if (strcmp(asked, "-") == 0) {
+        if (!local_address_create(host->instance, "png", &scratch, error))
+            return false;
+        recording_path_quote(job->path, scratch.sun_path);
+    } else if (!choose_path(job->path, asked, &screenshots, error)) {
+        return false;
+    }
+    job->state = JOB_CAPTURING;
+    job->deadline = clock_now() + START_PATIENCE;
+    return true;
+}
+
+static const struct {
+    const char *name;
+    bool (*begin)(struct recorder *recorder, struct job *job, const char *asked,
+                  struct error *error);
+} actions[] = {
+    {"start", start}, {"stop", stop}, {"replay", save_replay}, {"screenshot", take_screenshot}};
 
 static struct job *begin_job(struct recorder *recorder, const char *action, const char *path,
                              struct error *error)
@@ -176,11 +252,12 @@ static struct job *begin_job(struct recorder *recorder, const char *action, cons
         return NULL;
     }
     *job = (struct job){.id = ++recorder->last_id};
-    bool has_begun = strcmp(action, "start") == 0    ? start(recorder, job, path, error)
-                     : strcmp(action, "stop") == 0   ? stop(recorder, job, error)
-                     : strcmp(action, "replay") == 0 ? save_replay(recorder, job, path, error)
-                                                     : fail(error, "there is no such action");
-    return has_begun ? job : NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
+        if (strcmp(action, actions[i].name) == 0)
+            return actions[i].begin(recorder, job, path, error) ? job : NULL;
+    }
+    error_set(error, "there is no such action");
+    return NULL;
 }
 
 json_t *recorder_obey(struct recorder *recorder, const json_t *request, struct error *error)

@@ -15,8 +15,8 @@
 #define CONTAINER_MIN_FPS 5.0
 
 struct sink_settings {
-    char destination[PATH_MAX]; // as in the config
-    const struct container *container;
+    char destination[PATH_MAX];        // as in the config
+    const struct container *container; // NULL: it is for a screenshot
     bool sound, aac;
     int channels; // of the sound; 0: output_set_channels will tell, before the first packet
     struct fraction fps;
@@ -67,7 +67,7 @@ struct sink_type {
     void (*close)(struct sink *sink);
 };
 
-extern const struct sink_type raw_sink, file_sink, push_sink;
+extern const struct sink_type raw_sink, screenshot_sink, file_sink, push_sink;
 
 // A sink's name as it reads in a sentence.
 static inline const char *sink_title(const char *name)

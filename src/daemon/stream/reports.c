@@ -24,6 +24,7 @@ static const size_t body_sizes[] = {
     [REPORT_PACKET] = sizeof(struct packet_report),
     [REPORT_CURSOR] = sizeof(struct cursor_report),
     [REPORT_LINKED] = 0,
+    [REPORT_SCREENSHOT] = sizeof(uint32_t),
 };
 
 void report_reader_finish(struct report_reader *reader)
@@ -95,9 +96,9 @@ static bool cursor_is_valid(const struct cursor_report *cursor, size_t size)
 static bool has_valid_size(const struct report_header *header)
 {
     size_t fixed = body_sizes[header->type];
-    if (header->type == REPORT_PACKET || header->type == REPORT_CURSOR)
-        return header->size >= fixed + (header->type == REPORT_PACKET) &&
-               header->size <= PACKET_MAX;
+    bool needs_data = header->type == REPORT_PACKET || header->type == REPORT_SCREENSHOT;
+    if (needs_data || header->type == REPORT_CURSOR)
+        return header->size >= fixed + needs_data && header->size <= PACKET_MAX;
     return header->size == fixed;
 }
 

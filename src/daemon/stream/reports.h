@@ -15,9 +15,9 @@ struct report {
         struct packet_report packet;
         struct cursor_report cursor;
         uint64_t serial;
-        uint32_t node;
+        uint32_t node, screenshot;
     };
-    const uint8_t *data; // a packet or a bitmap: valid until the reader is used again
+    const uint8_t *data; // a packet, a bitmap or a PNG: valid until the reader is used again
     size_t size;
 };
 

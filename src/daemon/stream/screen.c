@@ -240,7 +240,9 @@ static void follow_check(struct screen *screen)
     if (screen->monitor.return_frames)
         check->params.size = (struct size){0};
     check->min_fps = screen->monitor.return_frames ? RETURN_FPS : 0;
-    if (has_others || !(screen->needs_check || screen->monitor.return_frames))
+    bool needs_packets = screen->needs_check || screen->monitor.return_frames;
+    check->flow = needs_packets ? FLOW_READY : FLOW_PAUSED;
+    if (has_others || !(needs_packets || screen->screenshot.number))
         screen_dismiss(check);
     else
         screen_serve(screen, check);
@@ -400,6 +402,9 @@ static void on_report(void *data, const struct report *report)
         seat_repeat_pointer(controls_seat(desktop_controls(screen->host->desktop)));
     if (report->type == REPORT_CURSOR && supervisor_source(screen->supervisor))
         note_cursor(screen, report);
+    if (report->type == REPORT_SCREENSHOT && screen->screenshot.number)
+        screen->screenshot.taken(screen->screenshot.data, report->screenshot, report->data,
+                                 report->size);
     if (report->type == REPORT_WAITING)
         expect_restart(screen);
     EACH_STREAM (stream, screen) {
@@ -410,6 +415,13 @@ static void on_report(void *data, const struct report *report)
     }
 }
 
+static void ask_for_screenshot(struct screen *screen)
+{
+    struct command command = {COMMAND_SCREENSHOT, .first = screen->screenshot.number};
+    if (command.first)
+        supervisor_send(screen->supervisor, &command, -1);
+}
+
 static void on_engine_started(void *data)
 {
     struct screen *screen = data;
@@ -417,6 +429,7 @@ static void on_engine_started(void *data)
         stream->state = STREAM_NEW;
     retry_refused(screen);
     settle(screen);
+    ask_for_screenshot(screen);
     EACH_STREAM (stream, screen) {
         EACH_SUBSCRIBER (each, stream) {
             if (each->engine_started)
@@ -445,7 +458,7 @@ struct screen *screen_create(struct streams *streams)
         .host = host,
         .streams = streams,
         .index = streams->count,
-        .check = {.name = "check", .flow = FLOW_READY, .packet = on_check_passed, .data = screen},
+        .check = {.name = "check", .packet = on_check_passed, .data = screen},
         .needs_check = streams->count == 0,
     };
     timer_init(&screen->open, host->loop, on_open_due, screen);
@@ -489,6 +502,15 @@ void screen_reconfigure(struct screen *screen, unsigned effects)
         stream_update_pace(stream);
     settle(screen);
     timer_start(&screen->settle, 0); // the monitor may need an engine for its new rate
+}
+
+void screen_request_screenshot(struct screen *screen, struct screenshot_request request)
+{
+    if (request.number == screen->screenshot.number)
+        return;
+    screen->screenshot = request;
+    ask_for_screenshot(screen);
+    timer_start(&screen->settle, 0);
 }
 
 void screen_serve(struct screen *screen, struct subscriber *subscriber)

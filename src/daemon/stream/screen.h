@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "daemon/stream/monitor.h"
+#include "daemon/stream/screenshot_request.h"
 
 // The first is for the monitor that the config chooses. The others are made when a client wants a
 // further one, and are used again. Each has an engine of its own, so none can disturb another.
@@ -30,9 +31,11 @@ struct screen {
     struct timer settle;
 
     // Until a desktop's first packet, a stream runs even for nobody. That makes the virtual
-    // monitor, and an encoder that cannot work is heard of at once.
+    // monitor, and an encoder that cannot work is heard of at once. For a screenshot it runs too,
+    // but on hold.
     struct subscriber check;
     bool needs_check;
+    struct screenshot_request screenshot;
 
     bool stands_by;
     struct monitor monitor;
@@ -56,6 +59,7 @@ void screen_destroy(struct screen *screen);
 void screen_set_target(struct screen *screen, const char *source,
                        const struct capture_target *target);
 void screen_reconfigure(struct screen *screen, unsigned effects);
+void screen_request_screenshot(struct screen *screen, struct screenshot_request request);
 
 // Gives a newcomer a stream, or one that is here the stream that it wants by now.
 void screen_serve(struct screen *screen, struct subscriber *subscriber);

@@ -108,6 +108,11 @@ void streams_force_keyframes(struct streams *streams)
     }
 }
 
+void streams_request_screenshot(struct streams *streams, struct screenshot_request request)
+{
+    screen_request_screenshot(streams->screens[0], request);
+}
+
 static const char *name_of(const struct screen *screen)
 {
     const struct capture_target *target = supervisor_target(screen->supervisor);

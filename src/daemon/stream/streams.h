@@ -4,6 +4,7 @@
 
 #include "capture/target.h"
 #include "daemon/stream/host.h"
+#include "daemon/stream/screenshot_request.h"
 
 // Also sets the host's supervisor.
 struct streams *streams_create(struct host *host);
@@ -26,6 +27,9 @@ void streams_reconfigure(struct streams *streams, unsigned effects);
 void streams_update_paces(struct streams *streams);
 
 void streams_force_keyframes(struct streams *streams);
+
+// Of the configured monitor. It holds until another replaces it, and may be repeated.
+void streams_request_screenshot(struct streams *streams, struct screenshot_request request);
 
 // Adds `streams` to the status object, and the fields that describe the main one.
 void streams_describe(struct streams *streams, json_t *status);

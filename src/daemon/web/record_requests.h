@@ -14,7 +14,7 @@ struct record_requests {
 
 void record_requests_finish(struct record_requests *requests);
 
-// `action` is start, stop or replay. Files go where they do for a command with no path.
+// `action` is one of the recorder's. Files go where they do for a command with no path.
 bool record_requests_begin(struct record_requests *requests, struct host *host, const char *action,
                            struct error *error);
 

@@ -44,6 +44,12 @@ static bool resize_mirror(struct route *route, int width, int height, struct err
     return cpu->mirror || fail(error, "out of memory for the pictures");
 }
 
+static bool read_mirror(struct route *route, void *pixels, size_t size, UNUSED struct error *error)
+{
+    memcpy(pixels, ((struct cpu *)route)->mirror, size);
+    return true;
+}
+
 static void free_set(UNUSED struct route *route, struct slot_set *set)
 {
     for (int i = 0; i < SLOT_COUNT; i++)
@@ -184,6 +190,7 @@ const struct route_type cpu_route = {
     .create = create,
     .destroy = destroy,
     .resize_mirror = resize_mirror,
+    .read_mirror = read_mirror,
     .set_size = sizeof(struct cpu_set),
     .allocate_set = allocate_set,
     .free_set = free_set,

@@ -33,6 +33,12 @@ bool cuda_route_resize_mirror(struct route *base, int width, int height, struct 
            cuda_allocate_zeroes(&route->changed_tiles, route->flags_size, stream, error);
 }
 
+bool cuda_route_read_mirror(struct route *base, void *pixels, size_t size, struct error *error)
+{
+    const struct cuda_route *route = (const struct cuda_route *)base;
+    return cuda_read(route->check_stream, pixels, route->painter.mirror, (int)size, error);
+}
+
 bool cuda_route_allocate_set(UNUSED struct route *route, struct slot_set *set,
                              const struct slot_layout *layout, size_t patch_size,
                              struct error *error)

@@ -9,7 +9,7 @@ struct cuda_route {
     struct route base;
     const struct cuda *cuda;
     struct cuda_painter painter;
-    CUstream check_stream;     // for comparisons, so that no encoder waits behind them
+    CUstream check_stream;     // for comparisons and readbacks, so that no encoder waits for them
     CUdeviceptr changed_tiles; // all zero between passes
     int flags_size;
 };
@@ -32,6 +32,7 @@ bool cuda_route_paint(const struct cuda_route *route, const struct pass *pass, u
 
 // For struct route_type.
 bool cuda_route_resize_mirror(struct route *route, int width, int height, struct error *error);
+bool cuda_route_read_mirror(struct route *route, void *pixels, size_t size, struct error *error);
 bool cuda_route_allocate_set(struct route *route, struct slot_set *set,
                              const struct slot_layout *layout, size_t patch_size,
                              struct error *error);

@@ -153,6 +153,7 @@ const struct route_type direct_route = {
     .create = create,
     .destroy = destroy,
     .resize_mirror = cuda_route_resize_mirror,
+    .read_mirror = cuda_route_read_mirror,
     .set_size = sizeof(struct cuda_set),
     .allocate_set = cuda_route_allocate_set,
     .free_set = cuda_route_free_set,

@@ -116,6 +116,7 @@ const struct route_type upload_route = {
     .create = create,
     .destroy = destroy,
     .resize_mirror = resize_mirror,
+    .read_mirror = cuda_route_read_mirror,
     .set_size = sizeof(struct cuda_set),
     .allocate_set = cuda_route_allocate_set,
     .free_set = cuda_route_free_set,

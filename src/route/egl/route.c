@@ -231,16 +231,28 @@ static bool start(struct route *base, const struct pass *pass, struct error *err
     return true;
 }
 
-static bool read_changed_tiles(const struct egl_route *route, uint32_t *flags, struct error *error)
+static bool read_buffer(GLenum target, void *to, size_t size, struct error *error)
 {
-    GLenum target = bind_buffer(BUFFER_PATCH, route->changed_tiles);
-    const void *mapped =
-        glMapBufferRange(target, 0, (GLsizeiptr)route->flags_size, GL_MAP_READ_BIT);
+    const void *mapped = glMapBufferRange(target, 0, (GLsizeiptr)size, GL_MAP_READ_BIT);
     if (mapped) {
-        memcpy(flags, mapped, route->flags_size);
+        memcpy(to, mapped, size);
         glUnmapBuffer(target);
     }
     return gl_check("glMapBufferRange", error);
+}
+
+// Through a copy, since a driver may move a buffer that is mapped out of the GPU's memory for good.
+static bool read_mirror(struct route *base, void *pixels, size_t size, struct error *error)
+{
+    GLuint copy;
+    glGenBuffers(1, &copy);
+    glBindBuffer(GL_COPY_READ_BUFFER, ((struct egl_route *)base)->mirror);
+    glBindBuffer(GL_COPY_WRITE_BUFFER, copy);
+    glBufferData(GL_COPY_WRITE_BUFFER, (GLsizeiptr)size, NULL, GL_STREAM_READ);
+    glCopyBufferSubData(GL_COPY_READ_BUFFER, GL_COPY_WRITE_BUFFER, 0, 0, (GLsizeiptr)size);
+    bool is_read = read_buffer(GL_COPY_WRITE_BUFFER, pixels, size, error);
+    glDeleteBuffers(1, &copy);
+    return is_read;
 }
 
 static bool finish(struct route *base, const struct pass *pass, int64_t timeout,
@@ -257,7 +269,8 @@ static bool finish(struct route *base, const struct pass *pass, int64_t timeout,
                                 &job->set->slots[job->target], &job->params, error))
             return false;
     }
-    return !pass->changed_tiles || read_changed_tiles(route, pass->changed_tiles, error);
+    return !pass->changed_tiles || read_buffer(bind_buffer(BUFFER_PATCH, route->changed_tiles),
+                                               pass->changed_tiles, route->flags_size, error);
 }
 
 const struct route_type egl_route = {
@@ -267,6 +280,7 @@ const struct route_type egl_route = {
     .create = create,
     .destroy = destroy,
     .resize_mirror = resize_mirror,
+    .read_mirror = read_mirror,
     .set_size = sizeof(struct egl_set),
     .allocate_set = allocate_set,
     .free_set = free_set,

@@ -2,11 +2,13 @@
 // the cursor, on the stream that the encoder reads from; otherwise the same pass does.
 #include "route/route.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cuda/painter.h"
 #include "route/vulkan/pipeline.h"
 #include "route/vulkan/timeline.h"
 
+#define READBACK_TIMEOUT (2 * SECOND)
 #define SHADER_ACCESS (VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT)
 
 struct vulkan_route {
@@ -355,6 +357,31 @@ static bool finish(struct route *base, const struct pass *pass, int64_t timeout,
     return true;
 }
 
+static bool copy_mirror_to(struct vulkan_route *route, VkBuffer copy, size_t size,
+                           struct error *error)
+{
+    VkCommandBuffer commands = route->vulkan.commands;
+    if (!vulkan_begin(&route->vulkan, error))
+        return false;
+    vkCmdCopyBuffer(commands, route->mirror.buffer, copy, 1, &(VkBufferCopy){.size = size});
+    record_memory_barrier(route);
+    return VK_CALL(error, vkEndCommandBuffer, commands) &&
+           timeline_submit(&route->timeline, commands, -1, error) &&
+           timeline_wait(&route->timeline, READBACK_TIMEOUT, error);
+}
+
+static bool read_mirror(struct route *base, void *pixels, size_t size, struct error *error)
+{
+    struct vulkan_route *route = (struct vulkan_route *)base;
+    struct vulkan_buffer copy;
+    bool is_read = vulkan_buffer_init(&copy, &route->vulkan, BUFFER_READBACK, size, error) &&
+                   copy_mirror_to(route, copy.buffer, size, error);
+    if (is_read)
+        memcpy(pixels, copy.mapped, size);
+    vulkan_buffer_finish(&copy, &route->vulkan);
+    return is_read;
+}
+
 const struct route_type vulkan_route = {
     .name = "vulkan",
     .takes_dmabufs = true,
@@ -362,6 +389,7 @@ const struct route_type vulkan_route = {
     .create = create,
     .destroy = destroy,
     .resize_mirror = resize_mirror,
+    .read_mirror = read_mirror,
     .set_size = sizeof(struct vulkan_set),
     .allocate_set = allocate_set,
     .free_set = free_set,

@@ -1,4 +1,5 @@
-// The owner's panel that starts and stops a recording on the host, and saves a replay there.
+// The owner's panel that starts and stops a recording on the host, and saves a replay or a
+// screenshot there.
 
 import {element, toast} from "./dom.js";
 import {on, onDisconnected, send} from "./messages.js";
@@ -6,10 +7,14 @@ import {offerPanel} from "./panels.js";
 
 /**
  * @typedef {{recording: string | null, trouble: string | null, replay: boolean}} Recorder
- * @typedef {"start" | "stop" | "replay"} Action
+ * @typedef {"start" | "stop" | "replay" | "screenshot"} Action
  */
 
-const SAVED = {stop: "Saved the recording as", replay: "Saved the replay as"};
+const SAVED = {
+    stop: "Saved the recording as",
+    replay: "Saved the replay as",
+    screenshot: "Saved the screenshot as",
+};
 
 let isRecording = false;
 let isAsking = false;
@@ -43,6 +48,7 @@ function showOutcome(text) {
 export function startRecording() {
     element("record").addEventListener("click", () => ask(isRecording ? "stop" : "start"));
     element("replay").addEventListener("click", () => ask("replay"));
+    element("screenshot").addEventListener("click", () => ask("screenshot"));
     on("recorder", showRecorder);
     on("recorded", (/** @type {{action: Action, path: string}} */ {action, path}) => {
         const text = action === "start" ? "" : `${SAVED[action]} ${path}`;
