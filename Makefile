@@ -33,7 +33,7 @@ endif
 ifeq ($(LIBEI),1)
 PACKAGES += libei-1.0
 else
-SOURCES := $(filter-out src/daemon/desktop/ei_%,$(SOURCES))
+SOURCES := $(filter-out src/daemon/desktop/libei/%,$(SOURCES))
 endif
 
 # $(call includes,PACKAGES): their headers as system headers, so that the warnings are ours alone.

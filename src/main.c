@@ -8,7 +8,7 @@
 #include "cli/cli.h"
 #include "daemon/control.h"
 #include "daemon/daemon.h"
-#include "daemon/moonlight/launcher.h"
+#include "daemon/moonlight/apps/launcher.h"
 #include "engine/engine.h"
 
 static struct config_origin origin_of(const struct invocation *invocation)

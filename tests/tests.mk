@@ -69,7 +69,7 @@ $(NODE_TOOLS)/.package-lock.json: tests/lint/package-lock.json
 # Without a bound, a few functions with many paths take most of the analyser's time.
 TIDY_EFFORT := -Xclang -analyzer-config -Xclang max-nodes=40000
 tidy:
-	@printf '%s\n' $(filter-out $(if $(filter 1,$(LIBEI)),,src/daemon/desktop/ei_%), \
+	@printf '%s\n' $(filter-out $(if $(filter 1,$(LIBEI)),,src/daemon/desktop/libei/%), \
 		$(filter %.c,$(C_FILES))) | \
 		xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(SOURCE_FLAGS) $(LINT_FLAGS) $(TIDY_EFFORT)
 

@@ -14,8 +14,8 @@ from standin.portal import Portal, Service, node_id
 
 MONITOR, VIRTUAL = 1, 4
 HIDDEN, EMBEDDED, METADATA = 1, 2, 4
-# Seconds: after which a step may be a dialog, as in portal.c, and that a new link is given for its
-# first picture.
+# Seconds: after which a step may be a dialog, as in portal/session.c, and that a new link is given
+# for its first picture.
 DIALOG_AFTER, FIRST_PICTURE_LIMIT = 1, 0.5
 LISTEN = {"listen": "127.0.0.1:0"}
 

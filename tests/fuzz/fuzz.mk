@@ -10,10 +10,11 @@ fuzz-short/pairing: FUZZ_RUNS := 2000
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_SOURCES := $(wildcard src/base/*.c src/config/*.c src/picture/*.c) \
 	$(addprefix src/,capture/pipewire/memory.c capture/pipewire/metadata.c daemon/stream/reports.c \
-	daemon/stream/stream.c engine/protocol.c engine/share/protocol.c daemon/web/message.c daemon/web/origin.c \
-	daemon/client/devices.c daemon/client/tokens.c daemon/web/downloads.c daemon/web/request.c) \
-	$(patsubst %,src/daemon/moonlight/%.c,budget cipher control_channel input keycodes \
-	pairing player reply request rtsp)
+	daemon/stream/stream.c engine/protocol.c engine/share/protocol.c daemon/client/devices.c \
+	daemon/client/tokens.c) \
+	$(patsubst %,src/daemon/web/%.c,files/downloads http/origin viewer/message viewer/request) \
+	$(patsubst %,src/daemon/moonlight/%.c,cipher control/channel control/input control/keycodes \
+	http/pairing http/reply media/budget player request rtsp)
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
 .PHONY: fuzz fuzz-short

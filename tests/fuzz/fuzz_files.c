@@ -3,7 +3,7 @@
 
 #include "base/home.h"
 #include "daemon/client/tokens.h"
-#include "daemon/web/downloads.h"
+#include "daemon/web/files/downloads.h"
 #include "fuzz.h"
 
 static bool is_utf8(const char *text)

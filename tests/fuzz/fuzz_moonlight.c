@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "daemon/moonlight/bytes.h"
-#include "daemon/moonlight/control_channel.h"
-#include "daemon/moonlight/input.h"
+#include "daemon/moonlight/control/channel.h"
+#include "daemon/moonlight/control/input.h"
 #include "daemon/moonlight/rtsp.h"
 #include "fuzz.h"
 

@@ -1,5 +1,5 @@
 // The Host and Origin headers, a line each. Anyone who reaches the port can send them.
-#include "daemon/web/origin.h"
+#include "daemon/web/http/origin.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -2,7 +2,7 @@
 // answer, and none of them is trusted: they cannot sign with the key of the certificate.
 #include <openssl/pem.h>
 
-#include "daemon/moonlight/pairing.h"
+#include "daemon/moonlight/http/pairing.h"
 #include "fuzz.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include <linux/input-event-codes.h>
 #include <math.h>
 
-#include "daemon/web/message.h"
+#include "daemon/web/viewer/message.h"
 #include "fuzz.h"
 
 static void check_window(struct window window)

@@ -7,8 +7,8 @@
 
 #include "daemon/desktop/desktop.h"
 #include "daemon/loop.h"
+#include "daemon/moonlight/apps/launcher.h"
 #include "daemon/moonlight/discovery.h"
-#include "daemon/moonlight/launcher.h"
 
 static sd_event *loop;
 static struct controls *controls;

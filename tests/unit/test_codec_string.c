@@ -1,7 +1,7 @@
 // Headers that the encoders at hand do not make. Theirs are checked against FFmpeg, end to end.
 #include <string.h>
 
-#include "daemon/web/codec_string.h"
+#include "daemon/web/viewer/codec_string.h"
 #include "unit.h"
 
 #define CHECK(codec, bytes, wanted) check(codec, bytes, sizeof(bytes) - 1, wanted)

@@ -1,5 +1,5 @@
 // Input through libei, to a real libeis that replaces and pauses its devices at the worst moments.
-#include "daemon/desktop/ei_injector.h"
+#include "daemon/desktop/libei/injector.h"
 #include "unit.h"
 
 #if HAVE_LIBEI && __has_include(<libeis.h>)

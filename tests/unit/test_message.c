@@ -1,8 +1,8 @@
 // What viewers send, and which requests are let in.
 #include <linux/input-event-codes.h>
 
-#include "daemon/web/message.h"
-#include "daemon/web/origin.h"
+#include "daemon/web/http/origin.h"
+#include "daemon/web/viewer/message.h"
 #include "unit.h"
 
 #define TOKEN "0123456789ABCDEF0123456789ABCDEF0123456789ABCDEF"

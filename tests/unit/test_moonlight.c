@@ -2,10 +2,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/moonlight/budget.h"
 #include "daemon/moonlight/bytes.h"
-#include "daemon/moonlight/input.h"
-#include "daemon/moonlight/packetizer.h"
+#include "daemon/moonlight/control/input.h"
+#include "daemon/moonlight/media/budget.h"
+#include "daemon/moonlight/media/packetizer.h"
 #include "unit.h"
 
 static struct input_event events[8];

@@ -1,6 +1,6 @@
 // A viewer's gamepad, from its message to the seat's pad and back. The kernel's side of a pad is
 // tested in the guest.
-#include "daemon/web/peripherals.h"
+#include "daemon/web/viewer/peripherals.h"
 #include "unit.h"
 
 // In place of gamepad.c, and of the library.

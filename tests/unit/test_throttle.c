@@ -1,7 +1,7 @@
 // A file on a simulated link, whose router queues whatever is too much.
 #include <math.h>
 
-#include "daemon/web/throttle.h"
+#include "daemon/web/files/throttle.h"
 #include "unit.h"
 
 struct path {

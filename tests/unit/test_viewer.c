@@ -5,7 +5,7 @@
 
 #include "daemon/stream/stream.h"
 #include "daemon/stream/streams.h"
-#include "daemon/web/viewer.h"
+#include "daemon/web/viewer/viewer.h"
 #include "unit.h"
 
 enum {

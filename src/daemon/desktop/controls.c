@@ -6,10 +6,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "daemon/desktop/clipboard.h"
-#include "daemon/desktop/dbus_clipboard.h"
-#include "daemon/desktop/dbus_injector.h"
-#include "daemon/desktop/typist.h"
+#include "daemon/desktop/clipboard/clipboard.h"
+#include "daemon/desktop/remote/clipboard.h"
+#include "daemon/desktop/remote/injector.h"
+#include "daemon/desktop/typing/typist.h"
 #include "daemon/input/uinput_injector.h"
 
 struct controls {

@@ -5,7 +5,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "daemon/desktop/clip.h"
+#include "daemon/desktop/clipboard/clip.h"
 #include "daemon/input/seat.h"
 
 struct desktop_abilities {

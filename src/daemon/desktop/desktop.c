@@ -6,7 +6,7 @@
 #include "base/timer.h"
 #include "daemon/desktop/bus.h"
 #include "daemon/desktop/headless.h"
-#include "daemon/desktop/portal_messages.h"
+#include "daemon/desktop/portal/messages.h"
 #include "daemon/desktop/watcher.h"
 
 #define RETRY_DELAY (500 * MILLISECOND)

@@ -4,7 +4,7 @@
 
 #include "capture/target.h"
 #include "daemon/desktop/controls.h"
-#include "daemon/desktop/remote.h"
+#include "daemon/desktop/remote/remote.h"
 
 enum {
     MONITORS_MAX = 32

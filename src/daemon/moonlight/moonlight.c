@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "config/address.h"
 #include "daemon/client/client.h"
-#include "daemon/moonlight/api.h"
 #include "daemon/moonlight/discovery.h"
+#include "daemon/moonlight/http/api.h"
 #include "daemon/stream/probe.h"
 
 #define PLAINEST codec_format_bit((struct codec_format){CODEC_H264, 8})

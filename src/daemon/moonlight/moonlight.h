@@ -1,7 +1,7 @@
 // The host for Moonlight's clients, as a service.
 #pragma once
 
-#include "daemon/moonlight/pairing.h"
+#include "daemon/moonlight/http/pairing.h"
 #include "daemon/stream/host.h"
 
 extern const struct service_type moonlight_service;

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "daemon/client/client.h"
-#include "daemon/moonlight/control_channel.h"
-#include "daemon/moonlight/input.h"
-#include "daemon/moonlight/sound.h"
-#include "daemon/moonlight/video.h"
+#include "daemon/moonlight/control/channel.h"
+#include "daemon/moonlight/control/input.h"
+#include "daemon/moonlight/media/sound.h"
+#include "daemon/moonlight/media/video.h"
 
 // All is lent, and outlives the player.
 struct player_options {

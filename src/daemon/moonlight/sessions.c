@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/moonlight/bytes.h"
-#include "daemon/moonlight/exchange.h"
 #include "daemon/moonlight/player.h"
+#include "daemon/moonlight/ports/exchange.h"
 #include "daemon/moonlight/rtsp.h"
 
 #define TICK (100 * MILLISECOND)

@@ -2,8 +2,8 @@
 // the key of a browser that came with one of those.
 #pragma once
 
-#include "daemon/web/request.h"
 #include "daemon/web/site.h"
+#include "daemon/web/viewer/request.h"
 
 // It holds until the next change to the links and devices.
 struct grant {

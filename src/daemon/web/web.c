@@ -7,8 +7,8 @@
 #include "config/address.h"
 #include "daemon/client/client.h"
 #include "daemon/web/access.h"
-#include "daemon/web/file_job.h"
-#include "daemon/web/server.h"
+#include "daemon/web/files/file_job.h"
+#include "daemon/web/http/server.h"
 
 struct web {
     struct site site;

@@ -16,7 +16,7 @@ $(PAGE_FILES): FORCE
 	@printf '%s\n' $(foreach name,$(notdir $(PAGE_SOURCES)),$(call page_line,$(name))) >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
-$(BUILD)/src/daemon/web/assets.o: $(PAGE_FILES) $(PAGE_COPIES)
-$(BUILD)/src/daemon/web/assets.o: private SOURCE_FLAGS += $(PAGE_FLAGS)
+$(BUILD)/src/daemon/web/http/assets.o: $(PAGE_FILES) $(PAGE_COPIES)
+$(BUILD)/src/daemon/web/http/assets.o: private SOURCE_FLAGS += $(PAGE_FLAGS)
 LINT_FLAGS += $(PAGE_FLAGS)
 tidy: $(PAGE_FILES)

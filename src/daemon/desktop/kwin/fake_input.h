@@ -1,7 +1,7 @@
 // Input through KWin's org_kde_kwin_fake_input, which every Plasma has.
 #pragma once
 
-#include "daemon/desktop/ei_injector.h"
+#include "daemon/desktop/libei/injector.h"
 #include "wayland/display.h"
 
 // What the pointers lead to outlives it, and may change. `layout` is the active one, from 0.

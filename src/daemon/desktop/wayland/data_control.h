@@ -1,7 +1,7 @@
 // A Wayland compositor's clipboard, through ext-data-control or else wlr-data-control.
 #pragma once
 
-#include "daemon/desktop/clipboard_backend.h"
+#include "daemon/desktop/clipboard/backend.h"
 #include "wayland/display.h"
 
 // The name of the protocol that would be used, or NULL.

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "daemon/desktop/clipboard_backend.h"
+#include "daemon/desktop/clipboard/backend.h"
 #include "daemon/desktop/x11/agent.h"
 
 #define ANSWER_PATIENCE (3 * SECOND)

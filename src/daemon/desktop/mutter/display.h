@@ -1,0 +1,51 @@
+// Follows the monitors that a session of Mutter's captures: where the pointer can go, and the scale
+// of a virtual one. Free it only together with its bus.
+#pragma once
+
+#include "base/timer.h"
+#include "daemon/desktop/mutter/monitors.h"
+#include "daemon/desktop/session.h"
+
+// What the session's own virtual monitor is called. Its connector is not known until it is there.
+#define OWN_MONITOR "virtual"
+
+extern const struct bus_object display_config;
+
+// Starts zeroed.
+struct display {
+    const struct session_setup *setup;
+    char connector[64]; // empty: a virtual monitor
+    // A headless desktop's only monitor may have one mode. It is captured for as long as that will
+    // do. From then on a virtual one takes its place, and it is off until the session ends.
+    enum {
+        FIXED_NONE,
+        FIXED_CAPTURED,
+        FIXED_REPLACED
+    } fixed;
+    struct timer replace;
+    monitor_name pointed_at;
+    struct ei_monitor *origin; // is told where that one is; may be NULL
+    struct monitors monitors;
+    struct mode_request request; // of a scale, for whenever the virtual monitor has that size
+    unsigned earlier_casts, cast_number; // the highest before the session, and its own
+    int64_t reapply_until;               // the requested scale; 0 until it has the requested size
+};
+
+// With `monitors` as they were before the session. It picks the `connector`.
+void display_start(struct display *display, const struct session_setup *setup);
+void display_finish(struct display *display); // also one that has not started
+
+// What there is to capture, short of the node. Call it right after display_start.
+struct capture_target display_target(const struct display *display);
+
+// Whether the captured monitor has to be replaced for this mode.
+bool display_is_outgrown(const struct display *display, const struct mode_request *mode);
+
+// Call when `monitors` has been read again. Returns whether the captured one is on.
+bool display_update(struct display *display);
+
+// Tells the session's owner of the monitors.
+void display_tell(const struct display *display);
+
+void display_point_at(struct display *display, const char *monitor);
+void display_request_scale(struct display *display, const struct mode_request *mode);

@@ -1,0 +1,204 @@
+#include "daemon/desktop/typing/layout.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <xkbcommon/xkbcommon.h>
+
+#include "base/log.h"
+#include "daemon/desktop/wayland/connection.h"
+#include "daemon/input/event.h"
+
+enum {
+    XKB_OFFSET = 8 // of its key codes from the kernel's
+};
+
+// The levels of a key, as bits.
+enum {
+    WITH_SHIFT = 1,
+    WITH_ALT_GR = 2,
+    LEVELS = 4
+};
+
+struct layout {
+    struct wayland_connection *connection;
+    struct wl_seat *seat;
+    struct wl_keyboard *keyboard;
+    struct wl_callback *ping;
+    bool is_lost;
+    struct xkb_state *state; // NULL until the keymap has come
+    xkb_layout_index_t groups;
+};
+
+static uint32_t character_of(const struct layout *layout, xkb_layout_index_t group, unsigned level,
+                             uint32_t key)
+{
+    struct xkb_keymap *keymap = xkb_state_get_keymap(layout->state);
+    xkb_mod_mask_t shift = 1U << xkb_keymap_mod_get_index(keymap, XKB_MOD_NAME_SHIFT),
+                   alt_gr = 1U << xkb_keymap_mod_get_index(keymap, "Mod5");
+    xkb_state_update_mask(layout->state,
+                          (level & WITH_SHIFT ? shift : 0) | (level & WITH_ALT_GR ? alt_gr : 0), 0,
+                          0, 0, 0, group);
+    return xkb_state_key_get_utf32(layout->state, key + XKB_OFFSET);
+}
+
+// The keypad's depend on Num Lock, and applications ignore some of the keys beyond it.
+static bool is_typing_key(uint32_t key)
+{
+    return key < KEY_CAPSLOCK ? key != KEY_KPASTERISK
+                              : key == KEY_102ND || key == KEY_RO || key == KEY_YEN;
+}
+
+static struct stroke find_in(const struct layout *layout, xkb_layout_index_t group,
+                             uint32_t character)
+{
+    for (unsigned level = 0; level < LEVELS; level++) {
+        for (uint32_t key = KEY_ESC; key <= KEY_YEN; key++) {
+            if (is_typing_key(key) && character_of(layout, group, level, key) == character)
+                return (struct stroke){
+                    layout->groups > 1 ? STROKE_KEYSYM : STROKE_KEYS,
+                    key,
+                    {level & WITH_SHIFT ? KEY_LEFTSHIFT : 0, level & WITH_ALT_GR ? KEY_LEVEL3 : 0}};
+        }
+    }
+    return (struct stroke){STROKE_NONE};
+}
+
+struct stroke layout_find(const struct layout *layout, uint32_t character)
+{
+    return layout->state ? find_in(layout, 0, character == '\n' ? '\r' : character)
+                         : (struct stroke){STROKE_KEYSYM};
+}
+
+// Only a window with the focus is told which of several layouts is on. If they all have the
+// character, its keysym is safe. If not, the first is taken to be on, as it is at login: a viewer
+// that switches its own layout does not switch the desktop's.
+bool layout_key_types(const struct layout *layout, uint32_t key, bool shift, uint32_t character)
+{
+    xkb_layout_index_t on_key = 0, anywhere = 0;
+    for (xkb_layout_index_t group = 0; group < layout->groups; group++) {
+        on_key += character_of(layout, group, shift ? WITH_SHIFT : 0, key) == character;
+        anywhere += find_in(layout, group, character).kind != STROKE_NONE;
+    }
+    return layout->groups && character_of(layout, 0, shift ? WITH_SHIFT : 0, key) == character &&
+           (on_key == layout->groups || anywhere < layout->groups);
+}
+
+bool layout_is_mutters(const struct layout *layout)
+{
+    return layout->connection && wayland_version(layout->connection->display, "gtk_shell1");
+}
+
+static void forget_ping(struct layout *layout)
+{
+    wayland_forget(layout->ping);
+    layout->ping = NULL;
+}
+
+static void on_pong(void *layout, UNUSED struct wl_callback *ping, UNUSED uint32_t serial)
+{
+    forget_ping(layout);
+}
+
+void layout_ping(struct layout *layout)
+{
+    static const struct wl_callback_listener listener = {on_pong};
+    if (!layout->connection || layout->is_lost || layout->ping)
+        return;
+    layout->ping = wl_display_sync(layout->connection->display->proxy);
+    wl_callback_add_listener(layout->ping, &listener, layout);
+}
+
+bool layout_is_busy(const struct layout *layout)
+{
+    return layout->ping && !layout->is_lost;
+}
+
+static void take_keymap(struct layout *layout, int fd, size_t size)
+{
+    char *text = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (text == MAP_FAILED)
+        return;
+    struct xkb_context *context = xkb_context_new(XKB_CONTEXT_NO_DEFAULT_INCLUDES);
+    struct xkb_keymap *keymap =
+        context ? xkb_keymap_new_from_buffer(context, text, strnlen(text, size),
+                                             XKB_KEYMAP_FORMAT_TEXT_V1, XKB_KEYMAP_COMPILE_NO_FLAGS)
+                : NULL;
+    xkb_state_unref(layout->state);
+    layout->state = keymap ? xkb_state_new(keymap) : NULL;
+    layout->groups = layout->state ? xkb_keymap_num_layouts(keymap) : 0;
+    // GNOME adds its language's layout after the user's, for shortcuts alone.
+    if (layout->groups > 1 && layout_is_mutters(layout))
+        layout->groups--;
+    xkb_keymap_unref(keymap);
+    xkb_context_unref(context);
+    munmap(text, size);
+}
+
+// With no window, the keymap is the only event of a keyboard that matters.
+static int on_keyboard(const void *layout, UNUSED void *keyboard, UNUSED uint32_t opcode,
+                       const struct wl_message *event, union wl_argument *arguments)
+{
+    if (strcmp(event->name, "keymap") != 0)
+        return 0;
+    if (arguments[0].u == WL_KEYBOARD_KEYMAP_FORMAT_XKB_V1)
+        take_keymap((struct layout *)layout, arguments[1].h, arguments[2].u);
+    close(arguments[1].h);
+    return 0;
+}
+
+static void on_capabilities(void *data, struct wl_seat *seat, uint32_t capabilities)
+{
+    struct layout *layout = data;
+    if (!(capabilities & WL_SEAT_CAPABILITY_KEYBOARD)) {
+        wayland_forget(layout->keyboard);
+        layout->keyboard = NULL;
+    } else if (!layout->keyboard) {
+        layout->keyboard = wl_seat_get_keyboard(seat);
+        wl_proxy_add_dispatcher((struct wl_proxy *)layout->keyboard, on_keyboard, layout, NULL);
+    }
+}
+
+static void on_ready(void *data)
+{
+    static const struct wl_seat_listener listener = {.capabilities = on_capabilities};
+    struct layout *layout = data;
+    layout->seat = wayland_bind(layout->connection->display, &wl_seat_interface, 1);
+    if (layout->seat)
+        wl_seat_add_listener(layout->seat, &listener, layout);
+}
+
+static void on_outputs_changed(UNUSED void *data)
+{
+}
+
+static void on_lost(void *data, const char *reason)
+{
+    ((struct layout *)data)->is_lost = true;
+    log_debug("the keyboard's layout is not followed: %s", reason);
+}
+
+struct layout *layout_create(sd_event *loop, const char *socket_path)
+{
+    static const struct wayland_connection_events events = {{on_ready, on_outputs_changed},
+                                                            on_lost};
+    struct layout *layout = NEW(struct layout);
+    struct error error;
+    if (*socket_path)
+        layout->connection = wayland_connect(loop, socket_path, &events, layout, &error);
+    if (*socket_path && !layout->connection)
+        on_lost(layout, error.text);
+    return layout;
+}
+
+void layout_destroy(struct layout *layout)
+{
+    if (!layout)
+        return;
+    forget_ping(layout);
+    wayland_forget(layout->keyboard);
+    wayland_forget(layout->seat);
+    wayland_disconnect(layout->connection);
+    xkb_state_unref(layout->state);
+    free(layout);
+}
