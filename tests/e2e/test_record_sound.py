@@ -10,7 +10,6 @@ from harness import TIMEOUT, containers, sound, wait_until
 from harness.sound import RATE, add_sink, play, tone
 from harness.stalls import retried, spoilable
 from harness.viewer import Frame, Sound, free_port
-from test_record_commands import file_from
 from test_sound import add_microphone, flash_times, hear_beeps
 
 # One for each channel. Codecs keep only low ones in the LFE.
@@ -63,7 +62,7 @@ def test_the_microphone_goes_to_files_alone_with_or_without_a_sink(desktop, prod
     producer.start_run(rate=10)
     viewer = join(daemon.link(), sound=True)
     viewer.wait_for(Frame)
-    path = file_from(daemon, "record", "start")
+    path = daemon.file_from("record", "start")
     sound.wait_for_pitches(path, [3000])
     assert 'microphone: capturing the source "microphone"' in daemon.status()["sound"]
 
@@ -73,7 +72,7 @@ def test_the_microphone_goes_to_files_alone_with_or_without_a_sink(desktop, prod
     assert max(len(packet.data) for packet in heard) <= 3, "anything but silence"
     play(desktop, tone(1000) * 3, "speakers")
     sound.wait_for_pitches(path, [(1000, 3000)])
-    replay = file_from(daemon, "replay")
+    replay = daemon.file_from("replay")
     assert sound.pitches(sound.decode(replay)) == [(1000, 3000)]
 
     set_microphone("Default", "off")
@@ -81,7 +80,7 @@ def test_the_microphone_goes_to_files_alone_with_or_without_a_sink(desktop, prod
     assert "microphone" not in daemon.status()["sound"]
     set_microphone("off", "headset")
     daemon.wait_for_log(r'there is no microphone. \[audio\] microphone can now be .*"microphone"')
-    file_from(daemon, "record", "stop")
+    daemon.file_from("record", "stop")
     assert 0.85 < np.abs(channels_of(path)).max() < 1
 
 
@@ -90,13 +89,13 @@ def test_the_microphone_and_the_desktop_are_in_step_with_the_picture(desktop, pr
     @retried
     def flash_and_compare():
         with ThreadPoolExecutor() as pool:
-            started = pool.submit(file_from, daemon, "record", "start")
+            started = pool.submit(daemon.file_from, "record", "start")
             wait_until(lambda: producer.send(np.zeros((192, 320, 3))) and started.done(), "a start")
         path = started.result()
         daemon.wait_for(lambda status: status["sound"].count("capturing") == 2)
         for number, heard in enumerate(hear_beeps(desktop, 6), 1):
             producer.send(np.full((192, 320, 3), 255 * (number % 2)), pts=heard)
-        file_from(daemon, "record", "stop")
+        daemon.file_from("record", "stop")
         left, right = channels_of(path).T
         for samples in left, right - left:
             loud = np.flatnonzero(np.abs(samples) > 0.15) / RATE
@@ -136,12 +135,12 @@ def test_surround_keeps_its_channels_but_for_rtmp(desktop, producer, start, spea
                    record={"path": "all.ts", "replay": "30s"})
     producer.start_run(rate=10)
     daemon.wait_for(lambda status: status["replay"]["seconds"] > 1)
-    aac = file_from(daemon, "record", "start", "take.mp4")
+    aac = daemon.file_from("record", "start", "take.mp4")
     apart = [[pitch] for pitch in pitches]
     for path in aac, desktop.folder / "all.ts":
         holds(path, apart)
-    for path in (file_from(daemon, "record", "stop"), file_from(daemon, "replay", "a.mkv"),
-                 file_from(daemon, "replay", "a.mp4")):
+    for path in (daemon.file_from("record", "stop"), daemon.file_from("replay", "a.mkv"),
+                 daemon.file_from("replay", "a.mp4")):
         assert tones_by_channel(path) == apart, path
     wait_until(lambda: pushed.exists() and pushed.stat().st_size > 50000, "the push")
     holds(pushed, [[500, 1500, 100, *pitches[4::2]], [1000, 1500, 100, *pitches[5::2]]])
