@@ -9,7 +9,7 @@ import pytest
 from harness import PUNKTD, ROOT
 
 SRC = ROOT / "src"
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def read(name):
@@ -123,11 +123,9 @@ def keys_of_config(text):
 
 def keys_of_page():
     """{(section, key): (default, the rest that is said of it)}"""
-    keys, name = {}, None
-    for heading, key, default, values in rows(section("docs/configuration.md", "Keys"))[1:]:
-        name = heading.strip("`[]") or name
-        keys[name, key.strip("`")] = default.strip("`"), values
-    return keys
+    parts = re.findall(r"(?ms)^### `\[(\w+)\]`(.*?)(?=^#)", read("docs/configuration.md"))
+    return {(name, key): (default.strip("`"), meaning) for name, body in parts
+            for keys, default, meaning in rows(body)[1:] for key in quoted(keys)}
 
 
 def keys_of_man_page():
