@@ -22,8 +22,11 @@ INSTALLED_TEXTS = $(foreach unit,$(wildcard systemd/*.service),$(unit):$(UNITDIR
 	packaging/completion/punktd.fish:$(DATADIR)/fish/vendor_completions.d/punktd.fish \
 	packaging/completion/punktd.zsh:$(ZSHDIR)/_punktd \
 	packaging/60-punktd.rules:$(UDEVDIR)/60-punktd.rules \
-	packaging/modules-load.conf:$(PREFIX)/lib/modules-load.d/punktd.conf \
-	host.conf:$(DATADIR)/doc/punktd/host.conf
+	packaging/modules-load.conf:$(PREFIX)/lib/modules-load.d/punktd.conf
+# The manual and what it links to keep their places, so that the links still work.
+MANUAL = README.md CHANGELOG.md $(wildcard docs/*.md docs/images/*) host.conf \
+	examples/screen_tensor.py packaging/container/desktop.yaml
+INSTALLED_MANUAL = $(foreach file,$(MANUAL),$(file):$(DATADIR)/doc/punktd/$(file))
 
 .PHONY: install uninstall deb
 install: all
@@ -32,9 +35,12 @@ install: all
 	@set -e; for pair in $(INSTALLED_TEXTS); do \
 		install -vD -m 644 "$${pair%%:*}" "$(DESTDIR)$${pair#*:}"; \
 		sed -i 's|@BINDIR@|$(BINDIR)|g' "$(DESTDIR)$${pair#*:}"; done
+	@set -e; for pair in $(INSTALLED_MANUAL); do \
+		install -vD -m 644 "$${pair%%:*}" "$(DESTDIR)$${pair#*:}"; done
 
 uninstall:
-	@for pair in $(INSTALLED_PROGRAMS) $(INSTALLED_TEXTS); do rm -vf "$(DESTDIR)$${pair#*:}"; done
+	@for pair in $(INSTALLED_PROGRAMS) $(INSTALLED_TEXTS) $(INSTALLED_MANUAL); do \
+		rm -vf "$(DESTDIR)$${pair#*:}"; done
 
 # The libraries that punktd loads while it runs, apart from NVIDIA's driver, which is optional.
 LOADED_LIBRARIES = $(if $(filter libav%,$(PACKAGES)),$(call libraries,$(filter libav%,$(PACKAGES))))

@@ -101,6 +101,15 @@ def test_the_package_belongs_to_root_and_is_for_everyone(package, unpacked):
         unpacked / "bin/punktd", "--version")
 
 
+def test_the_package_has_the_manual_and_all_that_it_links_to(unpacked):
+    manual = unpacked / "share/doc/punktd"
+    pages = [manual / "README.md",
+             *(manual / "docs" / page.name for page in ROOT.glob("docs/*.md"))]
+    targets = [page.parent / name for page in pages
+               for name in re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text())]
+    assert targets and not [target for target in targets if not target.is_file()]
+
+
 def test_the_program_is_hardened():
     elf = output("readelf", "--wide", "--dynamic", "--segments", "--dyn-syms", PUNKTD)
     if "__asan" in elf:
