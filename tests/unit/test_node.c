@@ -63,10 +63,27 @@ TEST(the_largest_offer_fits_and_each_uncapped_format_has_a_capped_one_behind_it)
     }
 }
 
+// The consumer's wish may prevail over the node's, and would then resize the output.
+TEST(a_virtual_output_of_kwin_is_asked_for_the_size_that_it_has)
+{
+    static const struct dmabuf_kinds none;
+    struct node node = {.compositor = COMPOSITOR_KWIN};
+    struct capture_options options = {0};
+    build_offer(&(struct format_offer){.mode = {1366, 768}, .dmabufs = &none});
+    node_read_format(&node, params[0]);
+    struct link_plan plan = node_plan_link(&node, &options, &(struct monitor_mode){0});
+    assert_true(plan.kind == LINK_PLAIN && plan.mode.width == 1366 && plan.mode.height == 768);
+
+    options.target = (struct capture_target){.width = 800, .height = 600}; // as through a portal
+    plan = node_plan_link(&node, &options, &(struct monitor_mode){0});
+    assert_true(plan.mode.width == 800 && plan.mode.height == 600);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hyprland_is_asked_for_no_modifier_with_several_planes),
+        cmocka_unit_test(a_virtual_output_of_kwin_is_asked_for_the_size_that_it_has),
         cmocka_unit_test(
             the_largest_offer_fits_and_each_uncapped_format_has_a_capped_one_behind_it),
     };

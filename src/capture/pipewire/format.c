@@ -249,12 +249,12 @@ void format_collect_dmabufs(const struct spa_pod *param, struct dmabuf_kinds *ki
     }
 }
 
-bool format_has_size_range(const struct spa_pod *param)
+const struct spa_rectangle *format_size_in_range(const struct spa_pod *param)
 {
     uint32_t count = 0;
     const struct spa_rectangle *sizes =
         values_of(param, SPA_FORMAT_VIDEO_size, SPA_TYPE_Rectangle, sizeof *sizes, &count);
-    return count >= 3 && sizes[1].width < sizes[2].width; // after the default
+    return count >= 3 && sizes[1].width < sizes[2].width ? sizes : NULL; // the default comes first
 }
 
 bool format_parse(const struct spa_pod *param, struct stream_format *format)

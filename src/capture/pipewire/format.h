@@ -34,6 +34,7 @@ int format_build_buffers(struct spa_pod_builder *builder, const struct spa_pod *
 
 // Adds the dmabufs in one of a node's EnumFormat params.
 void format_collect_dmabufs(const struct spa_pod *param, struct dmabuf_kinds *kinds);
-bool format_has_size_range(const struct spa_pod *param);
+// If it offers a range of sizes, returns the one that it prefers; else NULL.
+const struct spa_rectangle *format_size_in_range(const struct spa_pod *param);
 
 bool format_parse(const struct spa_pod *param, struct stream_format *format);

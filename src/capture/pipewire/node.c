@@ -40,7 +40,9 @@ static bool may_have_more_planes(uint64_t modifier)
 
 void node_read_format(struct node *node, const struct spa_pod *param)
 {
-    node->resizable |= format_has_size_range(param);
+    const struct spa_rectangle *size = format_size_in_range(param);
+    if (size && !node->size.width)
+        node->size = *size;
     struct dmabuf_kinds offered = {0};
     format_collect_dmabufs(param, &offered);
     for (int format = 0; format < PIXEL_FORMAT_COUNT; format++) {
@@ -84,9 +86,11 @@ struct link_plan node_plan_link(const struct node *node, const struct capture_op
                                 const struct monitor_mode *current)
 {
     struct monitor_mode mode = {options->target.width, options->target.height, options->fps};
+    // After KWin 6.7 a virtual output takes the size that is agreed, and should keep its own.
+    struct monitor_mode own = {(int)node->size.width, (int)node->size.height, options->fps};
     if (node->compositor != COMPOSITOR_MUTTER)
-        return (struct link_plan){LINK_PLAIN, mode};
-    if (!mode.width || !node->resizable)
+        return (struct link_plan){LINK_PLAIN, mode.width ? mode : own};
+    if (!mode.width || !own.width)
         return (struct link_plan){LINK_UNCAPPED, mode};
     if (!same_size(current, &mode))
         return (struct link_plan){LINK_SET_MODE, mode};

@@ -17,8 +17,8 @@ enum compositor {
 struct node {
     uint64_t serial;
     enum compositor compositor;
-    bool drives;    // it starts the graph's cycles itself
-    bool resizable; // it offers a range of sizes
+    bool drives;               // it starts the graph's cycles itself
+    struct spa_rectangle size; // that it prefers, if it offers a range; else 0
     struct dmabuf_kinds dmabufs;
 };
 
