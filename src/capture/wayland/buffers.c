@@ -62,7 +62,8 @@ struct shared_buffer *shared_buffer_in_memory(struct wl_shm *shm, const struct b
     shared->buffer.mapping = mapping;
     shared->buffer.mapping_size = size;
 
-    struct wl_shm_pool *pool = wl_shm_create_pool(shm, fd, size);
+    // niri ends the connection unless the pool is just as large as the picture.
+    struct wl_shm_pool *pool = wl_shm_create_pool(shm, fd, stride * offer->height);
     shared->proxy = wl_shm_pool_create_buffer(pool, 0, offer->width, offer->height, stride,
                                               shm_format_of(format));
     wl_shm_pool_destroy(pool);

@@ -11,6 +11,7 @@
 
 #define AT_ONCE 1 // to a timer, 0 means never
 #define RETRY_DELAY (250 * MILLISECOND)
+#define CATCH_UP_DELAY (100 * MILLISECOND)
 
 enum {
     // A copy or two fail when the monitor changes.
@@ -26,12 +27,14 @@ struct source {
     } state;
     struct wayland_display *display;
     struct wl_shm *shm;
-    struct spa_source *io, *timer; // the timer connects, makes a copier, or asks it
+    struct spa_source *io, *timer; // the timer connects, makes a copier, asks it, or gives it up
 
     const struct copier_type *type;
     void *copier;
     struct wayland_output shown; // as it was when the copier was made
     bool is_copying;             // into `next`
+    bool has_copied;             // with this copier, whose first picture needs no change
+    int64_t changed;             // when its last was drawn, if that is a later one; else 0
     int failures;                // in a row
     int64_t due;                 // when the next frame would be on time, at the rate that is wanted
 
@@ -64,7 +67,8 @@ static void restart_after(struct source *source, int64_t delay)
     source->copier = NULL;
     if (source->next && !source->next->proxy)
         drop_buffer(source, &source->next);
-    source->is_copying = false;
+    source->is_copying = source->has_copied = false;
+    source->changed = 0;
     if (source->state == STATE_CONNECTED)
         set_timer(source, delay);
 }
@@ -109,9 +113,19 @@ static void refuse_next(struct source *source, const char *reason)
     refuse_dmabufs(source, buffer->format, &(struct modifiers){1, {buffer->modifier}}, reason);
 }
 
+// Hyprland forgets what it draws while no copy is asked for, which may be the last of a burst.
+static bool may_have_missed_a_change(const struct source *source)
+{
+    int64_t refresh = 1000 * SECOND / max_int(source->shown.millihertz, 1);
+    return source->changed && clock_now() > source->changed + refresh / 2 &&
+           wayland_version(source->display, "hyprland_toplevel_export_manager_v1");
+}
+
 static void start_copy(struct source *source)
 {
     source->is_copying = true;
+    if (may_have_missed_a_change(source))
+        set_timer(source, CATCH_UP_DELAY);
     source->type->copy(source->copier, source->next->proxy);
 }
 
@@ -265,6 +279,8 @@ static void on_copied(void *data, const struct copy *copy)
         .frame = &frame, .cursor = &setup->history->cursor.cursor, .arrived = clock_now()};
     bool plausible = copy->drawn <= update.arrived && copy->drawn > update.arrived - SECOND;
     update.drawn = plausible ? copy->drawn : update.arrived;
+    source->changed = source->has_copied ? copy->drawn : 0;
+    source->has_copied = true;
     filled->has_picture = true;
     source->next = source->newest;
     source->newest = filled;
@@ -279,10 +295,9 @@ static void on_copied(void *data, const struct copy *copy)
     close_fd(&frame.fence);
     if (!source->copier) // the engine wants another kind of buffer
         return;
-    int64_t pause = pause_after(source, update.drawn);
-    if (pause > 0)
-        set_timer(source, pause);
-    else
+    int64_t pause = later(pause_after(source, update.drawn), 0);
+    set_timer(source, pause);
+    if (!pause)
         source->type->ask(source->copier);
 }
 
@@ -369,6 +384,8 @@ static void on_timer(void *data, UNUSED uint64_t expirations)
     struct source *source = data;
     if (source->state == STATE_CONNECTING)
         connect_display(source);
+    else if (source->is_copying)
+        restart_after(source, AT_ONCE);
     else if (source->copier)
         source->type->ask(source->copier);
     else

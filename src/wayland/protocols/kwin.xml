@@ -61,7 +61,13 @@
     <event name="done"/>
   </interface>
 
-  <interface name="kde_output_device_v2" version="2">
+  <interface name="kde_output_device_registry_v2" version="21">
+    <event name="finished" since="21"/>
+    <event name="output" since="21">
+      <arg name="id" type="new_id" interface="kde_output_device_v2"/>
+    </event>
+  </interface>
+  <interface name="kde_output_device_v2" version="21">
     <event name="geometry">
       <arg name="x" type="int"/><arg name="y" type="int"/><arg name="width_mm" type="int"/>
       <arg name="height_mm" type="int"/><arg name="subpixel" type="int"/>
@@ -84,12 +90,44 @@
     <event name="vrr_policy"><arg name="policy" type="uint"/></event>
     <event name="rgb_range"><arg name="range" type="uint"/></event>
     <event name="name" since="2"><arg name="name" type="string"/></event>
+    <event name="high_dynamic_range" since="3"><arg name="enabled" type="uint"/></event>
+    <event name="sdr_brightness" since="3"><arg name="nits" type="uint"/></event>
+    <event name="wide_color_gamut" since="3"><arg name="enabled" type="uint"/></event>
+    <event name="auto_rotate_policy" since="4"><arg name="policy" type="uint"/></event>
+    <event name="icc_profile_path" since="5"><arg name="path" type="string"/></event>
+    <event name="brightness_metadata" since="6">
+      <arg name="peak" type="uint"/><arg name="average" type="uint"/><arg name="least" type="uint"/>
+    </event>
+    <event name="brightness_overrides" since="6">
+      <arg name="peak" type="int"/><arg name="average" type="int"/><arg name="least" type="int"/>
+    </event>
+    <event name="sdr_gamut_wideness" since="6"><arg name="wideness" type="uint"/></event>
+    <event name="color_profile_source" since="7"><arg name="source" type="uint"/></event>
+    <event name="brightness" since="8"><arg name="level" type="uint"/></event>
+    <event name="color_power_tradeoff" since="10"><arg name="preference" type="uint"/></event>
+    <event name="dimming" since="11"><arg name="factor" type="uint"/></event>
+    <event name="replication_source" since="13"><arg name="uuid" type="string"/></event>
+    <event name="ddc_ci_allowed" since="14"><arg name="allowed" type="uint"/></event>
+    <event name="max_bits_per_color" since="15"><arg name="bits" type="uint"/></event>
+    <event name="max_bits_per_color_range" since="15">
+      <arg name="least" type="uint"/><arg name="most" type="uint"/>
+    </event>
+    <event name="automatic_max_bits_per_color_limit" since="15">
+      <arg name="bits" type="uint"/>
+    </event>
+    <event name="edr_policy" since="16"><arg name="policy" type="uint"/></event>
+    <event name="sharpness" since="17"><arg name="level" type="uint"/></event>
+    <event name="priority" since="18"><arg name="rank" type="uint"/></event>
+    <event name="auto_brightness" since="20"><arg name="enabled" type="uint"/></event>
+    <request name="release" type="destructor" since="21"/>
+    <event name="removed" since="21"/>
   </interface>
-  <interface name="kde_output_device_mode_v2" version="2">
+  <interface name="kde_output_device_mode_v2" version="21">
     <event name="size"><arg name="width" type="int"/><arg name="height" type="int"/></event>
     <event name="refresh"><arg name="millihertz" type="int"/></event>
     <event name="preferred"/>
     <event name="removed"/>
+    <event name="flags" since="19"><arg name="flags" type="uint"/></event>
   </interface>
 
   <interface name="kde_output_management_v2" version="1">
