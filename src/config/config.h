@@ -57,8 +57,7 @@ struct config {
     keyword source;
     char node[256];
     char monitor[64];
-    struct size monitor_size;
-    bool monitor_size_is_auto; // a virtual monitor that is there already keeps its own
+    struct size monitor_size; // 0: auto, so a virtual monitor that is there already keeps its own
     bool cursor;
 
     keyword encoder;
@@ -135,6 +134,12 @@ static inline double fraction_value(struct fraction fraction)
 static inline bool choice_allows(const char *choice, const char *name)
 {
     return strcmp(choice, "auto") == 0 || strcmp(choice, name) == 0;
+}
+
+// The size of a virtual monitor that punktd makes.
+static inline struct size config_monitor_size(const struct config *config)
+{
+    return config->monitor_size.width ? config->monitor_size : (struct size){1920, 1080};
 }
 
 struct codec_format config_codec_format(const struct config *config);

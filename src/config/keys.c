@@ -29,32 +29,6 @@ static bool parse_override(const struct key *key, const char *text, void *field,
 }
 static const struct value_type override_value = {parse_override, format_text};
 
-static struct config *config_around(const void *monitor_size)
-{
-    return (struct config *)((char *)monitor_size - offsetof(struct config, monitor_size));
-}
-
-static bool parse_monitor_size(const struct key *key, const char *text, void *field,
-                               struct error *error)
-{
-    struct config *config = config_around(field);
-    if (!size_value.parse(key, text, field, error))
-        return false;
-    config->monitor_size_is_auto = !config->monitor_size.width;
-    if (config->monitor_size_is_auto)
-        config->monitor_size = (struct size){1920, 1080};
-    return true;
-}
-
-static void format_monitor_size(const void *field, char *text, size_t size)
-{
-    if (config_around(field)->monitor_size_is_auto)
-        text_copy(text, size, "auto");
-    else
-        size_value.format(field, text, size);
-}
-static const struct value_type monitor_size_value = {parse_monitor_size, format_monitor_size};
-
 const struct key config_keys[] = {
     {"capture", "source", "auto", &keyword_value, "auto mutter wayland x11 portal pipewire",
      FIELD(source), EFFECT_SESSION},

@@ -189,6 +189,15 @@ static void format_size(const void *field, char *text, size_t size)
 }
 const struct value_type size_value = {parse_size, format_size};
 
+static void format_monitor_size(const void *field, char *text, size_t size)
+{
+    if (((const struct size *)field)->width)
+        format_size(field, text, size);
+    else
+        text_copy(text, size, "auto");
+}
+const struct value_type monitor_size_value = {parse_size, format_monitor_size};
+
 static bool parse_bitrate(UNUSED const struct key *key, const char *text, void *field,
                           struct error *error)
 {

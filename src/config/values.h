@@ -21,16 +21,17 @@ struct key {
     unsigned effects;    // enum config_effect
 };
 
-extern const struct value_type keyword_value;    // keyword: one of the key's words
-extern const struct value_type text_value;       // char[]: one of the key's words, or any text
-extern const struct value_type boolean_value;    // bool
-extern const struct value_type audio_value;      // char[]: auto, none, or a PipeWire node's name
-extern const struct value_type microphone_value; // likewise
-extern const struct value_type size_value;       // struct size; the key's word stands for 0x0
-extern const struct value_type bitrate_value;    // int, in bits a second
-extern const struct value_type fps_value;        // struct fraction
-extern const struct value_type gpu_value;        // struct gpu_choice
-extern const struct value_type replay_value;     // int, in seconds; 0: none
+extern const struct value_type keyword_value;      // keyword: one of the key's words
+extern const struct value_type text_value;         // char[]: one of the key's words, or any text
+extern const struct value_type boolean_value;      // bool
+extern const struct value_type audio_value;        // char[]: auto, none, or a PipeWire node's name
+extern const struct value_type microphone_value;   // likewise
+extern const struct value_type size_value;         // struct size; the key's word stands for 0x0
+extern const struct value_type monitor_size_value; // the same, but 0x0 is written as auto
+extern const struct value_type bitrate_value;      // int, in bits a second
+extern const struct value_type fps_value;          // struct fraction
+extern const struct value_type gpu_value;          // struct gpu_choice
+extern const struct value_type replay_value;       // int, in seconds; 0: none
 
 // In seconds, as people write it: "2h", "1h 30min", "7 days". 0 for anything else.
 double duration_of(const char *text);

@@ -30,7 +30,8 @@ static void try_file(const void *text, size_t size)
     struct config config, again;
     if (!load(&config, text, size))
         return;
-    REQUIRE(is_picture(config.monitor_size) && (!config.size.width || is_picture(config.size)));
+    REQUIRE(is_picture(config_monitor_size(&config)));
+    REQUIRE(!config.size.width || is_picture(config.size));
     REQUIRE(config.bitrate >= BITRATE_MIN && config.bitrate <= BITRATE_MAX);
     REQUIRE(fraction_value(config.fps) >= FPS_MIN && fraction_value(config.fps) <= FPS_MAX);
 

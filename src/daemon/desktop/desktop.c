@@ -152,8 +152,9 @@ static struct capture_target complete(const struct desktop *desktop, struct capt
     const struct monitor_info *monitor = monitor_named(desktop, target.monitor);
     struct size own = {target.width, target.height};
     if (target.resizable)
-        own = monitor && desktop->config->monitor_size_is_auto ? monitor->size
-                                                               : desktop->config->monitor_size;
+        own = monitor && !desktop->config->monitor_size.width
+                  ? monitor->size
+                  : config_monitor_size(desktop->config);
     if (!target.own_width) {
         target.own_width = own.width;
         target.own_height = own.height;

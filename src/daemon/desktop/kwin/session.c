@@ -320,7 +320,8 @@ static void begin(struct kwin *kwin)
     point_at(kwin, kwin->first);
     if (is_virtual) {
         kwin->arranger = kwin_arranger_create(kwin->connection->display);
-        kwin->mode = (struct mode_request){.size = kwin->setup.config->monitor_size, .scale = 1};
+        kwin->mode =
+            (struct mode_request){.size = config_monitor_size(kwin->setup.config), .scale = 1};
         add_virtual(kwin);
     } else {
         open_monitor(kwin, kwin->first);

@@ -19,7 +19,7 @@ const struct bus_object display_config = {MUTTER_DISPLAY_CONFIG, "/org/gnome/Mut
 struct capture_target display_target(const struct display *display)
 {
     struct size size =
-        display->fixed ? display->monitors.list->size : display->setup->config->monitor_size;
+        display->fixed ? display->monitors.list->size : config_monitor_size(display->setup->config);
     struct capture_target target = {.resizable = display->fixed == FIXED_CAPTURED};
     TEXT_COPY(target.monitor, display->connector[0] ? display->connector : OWN_MONITOR);
     if (!display->connector[0]) {

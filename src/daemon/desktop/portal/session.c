@@ -170,8 +170,8 @@ static void take_stream(struct portal *portal, sd_bus_message *response)
     hand_over_controls(portal, &grant);
     struct capture_target target = {.id = grant.node, .restricted = true};
     if (grant.is_virtual) {
-        target.width = portal->setup.config->monitor_size.width;
-        target.height = portal->setup.config->monitor_size.height;
+        target.width = config_monitor_size(portal->setup.config).width;
+        target.height = config_monitor_size(portal->setup.config).height;
     }
     portal->setup.events->ready(portal->setup.data, &target);
 }
