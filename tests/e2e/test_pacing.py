@@ -98,8 +98,9 @@ def test_overload_drops_frames_and_counts_them(start_producer, start_cpu_daemon)
     daemon = start_cpu_daemon(video={"fps": 1000})
     start_producer(size=(2560, 1440)).run(60, rate=1000, scene="desktop", patience=30)
     numbers = recorded_numbers(daemon, 60, "desktop")
-    assert numbers == sorted(numbers) and len(numbers) < 60
-    daemon.wait_for(lambda status: status["frames"]["dropped"] == 60 - len(numbers))
+    shown = set(numbers)  # the last is encoded again, to sharpen it
+    assert numbers == sorted(numbers) and len(shown) < 60
+    daemon.wait_for(lambda status: status["frames"]["dropped"] == 60 - len(shown))
 
 
 def bits_a_second(producer, daemon):
