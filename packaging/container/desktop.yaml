@@ -38,6 +38,7 @@ spec:
             # Where the ingress controller and Prometheus call from: the cluster's pod network.
             - {name: PUNKTD_WEB_PROXY, value: 10.244.0.0/16}
             - {name: PUNKTD_WEB_TOKEN_FILE, value: /etc/punktd-secret/token}
+            - {name: PUNKTD_WEB_METRICS_TOKEN_FILE, value: /etc/punktd-secret/metrics-token}
           ports:
             - {name: web, containerPort: 8420}
           resources:
@@ -96,7 +97,8 @@ spec:
         paths:
           - {path: /, pathType: Prefix, backend: {service: {name: desktop, port: {name: web}}}}
 ---
-# /metrics needs a token, which the prometheus.io annotations cannot carry.
+# /metrics needs a token, which the prometheus.io annotations cannot carry. This one opens
+# nothing else.
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
@@ -108,4 +110,4 @@ spec:
     - port: web
       path: /metrics
       authorization:
-        credentials: {name: desktop, key: token}
+        credentials: {name: desktop, key: metrics-token}

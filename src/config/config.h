@@ -85,6 +85,7 @@ struct config {
     char proxy[256];                                   // networks, from which plain HTTP may come
     char public_url[256];                              // empty: made from `listen`
     char token_file[PATH_MAX];                         // as typed; empty: a generated token
+    char metrics_token_file[PATH_MAX];                 // as typed; empty: none
 
     struct address moonlight_listen;
     char moonlight_name[64]; // empty: the machine's

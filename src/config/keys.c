@@ -71,6 +71,7 @@ const struct key config_keys[] = {
     {"web", "proxy", "", &networks_value, "", FIELD(proxy), 0},
     {"web", "url", "", &page_url_value, "", FIELD(public_url), 0},
     {"web", "token_file", "", &text_value, "", FIELD(token_file), 0},
+    {"web", "metrics_token_file", "", &text_value, "", FIELD(metrics_token_file), 0},
     {"moonlight", "listen", "", &moonlight_address_value, "", FIELD(moonlight_listen), 0},
     {"moonlight", "name", "", &text_value, "", FIELD(moonlight_name), 0},
     {"moonlight", "input", "yes", &boolean_value, "", FIELD(moonlight_input), 0},

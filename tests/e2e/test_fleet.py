@@ -1,10 +1,12 @@
-"""`/healthz`, `[web] token_file` and `[web] proxy`."""
+"""`/healthz`, the files with tokens, and `[web] proxy`."""
 
+import re
 import sys
 
 import pytest
 
 from harness import PUNKTD, wait_until
+from harness.containers import Server
 from harness.viewer import Closed, fetch, token_of
 
 UNSHARE = ["unshare", "--map-root-user", "--net"]
@@ -50,6 +52,36 @@ def test_the_token_comes_from_a_secrets_file_and_is_never_stored(bare_desktop, s
     assert server.command("reload").returncode == 0
     viewer.wait_for(Closed)
     assert token_of(server.link()) == "cd" * 24 and join(server.link())
+
+
+def test_a_scrapers_token_opens_the_metrics_and_nothing_else(bare_desktop, start_server, join):
+    secret, token = bare_desktop.folder / "secret", "ef" * 24
+    secret.write_text(token)
+    server = start_server(metrics_token_file=secret)
+    link = server.link()
+    assert b"\npunktd_viewers 0\n" in fetch(link, "/metrics", token).body
+    for path, tried in [("/api/status", token), ("/metrics", "ab" * 24), ("/metrics", "short"),
+                        ("/metrics", None)]:
+        assert fetch(link, path, tried).status == 401
+    assert join(link, admitted=False, token=token).wait_for(Closed).code == 4001
+
+    for text, words in [(token_of(link), "not a link's"), ("", "48 hexadecimal digits")]:
+        secret.write_text(text)
+        assert words in server.command("reload").stderr
+        assert fetch(link, "/metrics", token).status == 200
+    server.config.write_text(server.config.read_text().replace(str(secret), ""))
+    assert server.command("reload").returncode == 0
+    assert fetch(link, "/metrics", token).status == fetch(link, "/metrics").status == 401
+
+
+def test_a_guests_metrics_tell_the_pushes_apart(desktop, start_server):
+    """Prometheus drops a series that comes twice."""
+    server = start_server(arguments=[f"--set=push.{name}.url={Server(desktop, 'udp').url}"
+                                     for name in "ab"])
+    link = server.link("--view-only")
+    metrics = fetch(link, "/metrics", token_of(link)).body.decode()
+    assert re.findall(r"(?m)^punktd_output_written_total({.*})", metrics) == [
+        '{kind="push",id="push a"}', '{kind="push",id="push b"}']
 
 
 def test_plain_http_is_for_the_named_proxy_alone(bare_desktop, start_daemon):

@@ -12,6 +12,7 @@ struct site {
     struct host *host;
     struct tokens tokens;            // in effect
     struct tokens stored;            // `[web] token_file` takes the place of the one with control
+    struct token metrics_token;      // opens /metrics and nothing else; empty: there is none
     char url[400];                   // of the page
     int64_t listening_since;         // at that address
     LIST_HEAD(, transfer) transfers; // of all viewers

@@ -97,6 +97,21 @@ static bool load_tokens(struct site *site, const struct config *config, struct t
            fail(error, "[web] token_file: %s", error->text);
 }
 
+static bool load_metrics_token(struct token *token, const struct config *config,
+                               const struct tokens *links, struct error *error)
+{
+    *token = (struct token){0};
+    if (!config->metrics_token_file[0])
+        return true;
+    if (!token_read(token, config->metrics_token_file, error))
+        return fail(error, "[web] metrics_token_file: %s", error->text);
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        if (strcmp(token->text, links->of[role].text) == 0)
+            return fail(error, "[web] metrics_token_file: expected a token that is not a link's");
+    }
+    return true;
+}
+
 // The links that have no name work even if the others cannot be read.
 static void use_tokens(struct site *site, const struct tokens *tokens)
 {
@@ -114,7 +129,9 @@ static bool listen_as(struct web *web, const struct config *config, struct error
     struct server *old = web->server, *server = old;
     struct certificate certificate;
     struct tokens tokens;
+    struct token metrics_token;
     if (!load_tokens(site, config, &tokens, error) ||
+        !load_metrics_token(&metrics_token, config, &tokens, error) ||
         !certificate_prepare(&certificate, config, site->host->instance, error))
         return false;
     if (!old || strcmp(old->address.host, config->listen.host) != 0 ||
@@ -124,6 +141,7 @@ static bool listen_as(struct web *web, const struct config *config, struct error
     if (!server)
         return false;
     use_tokens(site, &tokens);
+    site->metrics_token = metrics_token;
     web->server = server;
     TEXT_COPY(web->public_url, config->public_url);
     TEXT_COPY(site->url, url_of(web, NULL).text);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <libwebsockets.h>
+#include <openssl/crypto.h>
 
 #include "base/text.h"
 #include "config/address.h"
@@ -111,14 +112,18 @@ static void respond_with_health(struct http *http)
     respond(http, is_well ? HTTP_STATUS_OK : HTTP_STATUS_SERVICE_UNAVAILABLE, PLAIN_TEXT, "", 0);
 }
 
-static struct grant grant_of(struct http *http)
+static struct token bearer_of(struct http *http)
 {
     static const char scheme[] = "Bearer ";
     struct header_value value = header(http->socket, WSI_TOKEN_HTTP_AUTHORIZATION);
     if (strncasecmp(value.text, scheme, strlen(scheme)) != 0)
-        return (struct grant){ROLE_NONE};
-    struct token token = token_from_text(value.text + strlen(scheme));
-    return access_find_token(http->site, &token);
+        return (struct token){0};
+    return token_from_text(value.text + strlen(scheme));
+}
+
+static bool is_metrics_token(const struct site *site, const struct token *token)
+{
+    return token->text[0] && CRYPTO_memcmp(token, &site->metrics_token, sizeof *token) == 0;
 }
 
 static void ask_for_token(struct http *http)
@@ -151,17 +156,24 @@ static void hide_private_text(json_t *value)
     }
 }
 
-static void respond_with_status(struct http *http, bool is_owner, bool as_metrics)
+static void respond_with_status(struct http *http, bool is_owner)
 {
     struct host *host = http->site->host;
     json_auto_t *status = host->status(host);
     if (!is_owner)
         hide_private_text(status);
-    char *text = as_metrics ? metrics_from_status(status)
-                            : json_dumps(status, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    respond(http, HTTP_STATUS_OK,
-            as_metrics ? "text/plain; version=0.0.4; charset=utf-8" : "application/json", text,
-            text ? strlen(text) : 0);
+    char *text = json_dumps(status, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    respond(http, HTTP_STATUS_OK, "application/json", text, text ? strlen(text) : 0);
+    free(text);
+}
+
+// They hold no address, path or person's name, so every token gets the same.
+static void respond_with_metrics(struct http *http)
+{
+    struct host *host = http->site->host;
+    json_auto_t *status = host->status(host);
+    char *text = metrics_from_status(status);
+    respond(http, HTTP_STATUS_OK, "text/plain; version=0.0.4; charset=utf-8", text, strlen(text));
     free(text);
 }
 
@@ -215,7 +227,8 @@ void http_begin(struct http *http, const char *path)
         return; // a second request, sent without waiting
     // Some programs escape a link's #, and the page then finds the token in its path.
     struct asset asset = asset_find(strncmp(path, "/#", 2) == 0 ? "/" : path);
-    struct grant grant = grant_of(http);
+    struct token bearer = bearer_of(http);
+    struct grant grant = access_find_token(http->site, &bearer);
     struct error error;
     http->is_head = lws_hdr_total_length(http->socket, WSI_TOKEN_HEAD_URI) > 0;
     if (strcmp(path, "/healthz") == 0) // for probes, which come from anywhere and by any name
@@ -230,10 +243,13 @@ void http_begin(struct http *http, const char *path)
         respond_with_asset(http, asset);
     else if (strncmp(path, DOWNLOADS, strlen(DOWNLOADS)) == 0)
         respond_with_download(http, token_from_text(path + strlen(DOWNLOADS)));
+    else if (strcmp(path, "/metrics") == 0 &&
+             (grant.role != ROLE_NONE || is_metrics_token(http->site, &bearer)))
+        respond_with_metrics(http);
     else if (grant.role == ROLE_NONE)
         ask_for_token(http);
-    else if (strcmp(path, "/api/status") == 0 || strcmp(path, "/metrics") == 0)
-        respond_with_status(http, grant.is_owner, strcmp(path, "/metrics") == 0);
+    else if (strcmp(path, "/api/status") == 0)
+        respond_with_status(http, grant.is_owner);
     else
         respond_in_words(http, HTTP_STATUS_NOT_FOUND, "there is nothing here");
 }
