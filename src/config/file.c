@@ -1,6 +1,7 @@
 // Reads host.conf and what overrides it, and writes it.
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <ini.h>
 #include <string.h>
 #include <strings.h>
@@ -234,14 +235,20 @@ static const char *split_setting(const char *setting, char name[static 160])
     return equals ? equals + 1 : NULL;
 }
 
-// Other programs' variables start alike. So do those that Kubernetes makes for a service called
-// punktd-web, say: PUNKTD_WEB_PORT and PUNKTD_WEB_SERVICE_HOST.
-static bool is_for_a_key(const char *name)
+// Kubernetes makes these for a service called punktd-web, say.
+static bool describes_a_service(const char *name, const char *value)
+{
+    static const char forms[] = "*_@(service_host|service_port?(_*)|port_+([0-9])_*)";
+    return fnmatch(forms, name, FNM_EXTMATCH) == 0 ||
+           (fnmatch("*_port", name, 0) == 0 && value && strstr(value, "://"));
+}
+
+// Other programs' variables start alike.
+static bool names_a_section(const char *name)
 {
     char section[80];
     return sscanf(name, "%79[^_]", section) == 1 && strchr(name, '_') &&
-           section_exists(section, &(struct error){0}) && !strstr(name, "_port") &&
-           !strstr(name, "_service_host");
+           (strcmp(section, "app") == 0 || section_exists(section, &(struct error){0}));
 }
 
 static bool load_environment(struct parser *parser)
@@ -254,7 +261,8 @@ static bool load_environment(struct parser *parser)
         for (char *c = name; *c; c++)
             *c = (char)tolower((unsigned char)*c);
         parser->place = (struct place){*variable, (int)strcspn(*variable, "=")};
-        if (is_for_a_key(name) && !override(parser, name, '_', value))
+        if (names_a_section(name) && !describes_a_service(name, value) &&
+            !override(parser, name, '_', value))
             return false;
     }
     return true;

@@ -39,8 +39,18 @@ def test_named_sections_and_keys_that_need_each_other(check):
 
 
 def test_variables_that_are_not_settings_are_left_alone(check):
-    read(check(PUNKTD_DEBUG=1, PUNKTD_PORT="tcp://10.0.0.1:80", PUNKTD_WEB_PORT_80_TCP="x",
-               PUNKTD_WEB_SERVICE_HOST="10.0.0.1"))
+    """All that Kubernetes makes for a service with a named port."""
+    url, host = "tcp://192.0.2.1:80", "192.0.2.1"
+    service = {"SERVICE_HOST": host, "SERVICE_PORT": 80, "SERVICE_PORT_WEB": 80, "PORT": url,
+               "PORT_80_TCP": url, "PORT_80_TCP_PROTO": "tcp", "PORT_80_TCP_PORT": 80,
+               "PORT_80_TCP_ADDR": host}
+    read(check(PUNKTD_DEBUG=1, **{f"PUNKTD_{name}{ending}": value for name in ["", "WEB_", "APP_"]
+                                  for ending, value in service.items()}))
+
+
+def test_a_variable_sets_a_key_of_any_push_or_app(check):
+    found = read(check(PUNKTD_PUSH_PORTRAIT_SIZE="720x1280", PUNKTD_APP_PORTAL_COMMAND="play"))
+    assert (found["push portrait"]["size"], found["app portal"]["command"]) == ("720x1280", "play")
 
 
 @pytest.mark.parametrize("settings, env, words", [
@@ -50,6 +60,7 @@ def test_variables_that_are_not_settings_are_left_alone(check):
     (["record.path=a.ts", "video.codec=av1"], {}, "--set: path: .ts cannot hold codec = av1"),
     (["record.replay=601s"], {}, "from 1s to 10min"),
     ([], {"PUNKTD_VIDEO_BITRAET": "8M"}, "PUNKTD_VIDEO_BITRAET: bitraet: unknown key"),
+    ([], {"PUNKTD_WEB_PORT": "9000"}, "PUNKTD_WEB_PORT: port: unknown key"),
     ([], {"PUNKTD_PUSH_URL": "rtmps://a:secret@b/c/d"}, "PUNKTD_PUSH_URL: url: expected no NAME"),
     ([f"push.{n}.url=udp://a:1" for n in range(8)], {"PUNKTD_PUSH_URL": "udp://a:1"}, "at most 8"),
 ])
