@@ -30,29 +30,44 @@ static bool names_png(const char *typed, struct error *error)
            fail(error, "expected a name that ends in .png, a folder, or -");
 }
 
-// The daemon has a working folder of its own. A folder's path ends in a slash.
-static bool locate(char path[PATH_MAX], const char *typed, name_check *check, struct error *error)
+static bool folder_exists(const char *path)
 {
     struct stat found;
-    char here[PATH_MAX];
-    bool is_folder = stat(typed, &found) == 0 && S_ISDIR(found.st_mode);
-    is_folder |= *typed && typed[strlen(typed) - 1] == '/';
+    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
+}
+
+// A % in the name of a folder that exists is none of strftime's fields.
+static void quote_existing_folders(char pattern[PATH_MAX], const char *path)
+{
+    char folder[PATH_MAX];
+    TEXT_COPY(folder, path);
+    for (char *slash; !folder_exists(folder) && (slash = strrchr(folder, '/'));)
+        *slash = '\0';
+    recording_path_quote(pattern, folder);
+    text_append(pattern, PATH_MAX, "%s", path + strlen(folder));
+}
+
+// The daemon has a working folder of its own. A folder's path ends in a slash.
+static bool locate(char pattern[PATH_MAX], const char *typed, name_check *check,
+                   struct error *error)
+{
+    char path[PATH_MAX] = "";
+    bool is_folder = folder_exists(typed) || (*typed && typed[strlen(typed) - 1] == '/');
     if (strcmp(typed, "-") == 0 || is_one_of("none", typed) || !*typed)
         return fail(error, "expected a file or a folder");
     if (!is_folder && !check(typed, error))
         return false;
-    path[0] = '\0';
     if (typed[0] != '/' && strncmp(typed, "~/", 2) != 0) {
-        if (!getcwd(here, sizeof here))
+        if (!getcwd(path, sizeof path))
             return fail(error, "cannot tell the working folder: %s", strerror(errno));
-        recording_path_quote(path, here);
         text_append(path, PATH_MAX, "/");
     }
     if (strcmp(typed, ".") != 0)
         text_append(path, PATH_MAX, "%s", typed);
     if (is_folder && path[strlen(path) - 1] != '/')
         text_append(path, PATH_MAX, "/");
-    json_auto_t *as_json = json_string(path);
+    quote_existing_folders(pattern, path);
+    json_auto_t *as_json = json_string(pattern);
     return as_json || fail(error, "expected a path in UTF-8");
 }
 

@@ -34,6 +34,14 @@ def test_it_is_the_screens_own_pixels_in_the_pictures_folder(desktop, server, wa
     assert sum(frame.keyframe for frame in watched.frames) == 1
 
 
+def test_fields_expand_but_not_in_the_name_of_a_folder_that_exists(desktop, server, watched):
+    folder = desktop.folder / "my%20best"
+    folder.mkdir()
+    assert server.file_from("screenshot", folder.name).parent == folder
+    path = server.file_from("screenshot", folder / "%Y/a.png")
+    assert path.parent.parent == folder and path.parent.name.isdigit()
+
+
 def test_an_idle_daemon_takes_one_and_is_idle_again(producer, server):
     still = producer.dump(0, "still")
     producer.start_run(rate=10, scene="still")
