@@ -20,8 +20,8 @@ static const struct container containers[] = {
     {".hevc", NULL, HEVC},
     {"-", NULL, H264 | HEVC | AV1},
     {"srt://", "mpegts", H264 | HEVC, .aac = true},
-    {"rtmp://", "flv", H264, .aac = true, .stereo = true, .padded = true},
-    {"rtmps://", "flv", H264, .aac = true, .stereo = true, .padded = true},
+    {"rtmp://", "flv", H264, .aac = true, .is_ingest = true},
+    {"rtmps://", "flv", H264, .aac = true, .is_ingest = true},
     {"udp://", "mpegts", H264 | HEVC},
 };
 

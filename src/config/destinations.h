@@ -12,8 +12,7 @@ struct container {
     unsigned codecs;    // a bit for each enum codec
     bool aac;           // few of its servers or players take Opus
     bool constant_rate; // its header names no frame rate, so editors count the frames
-    bool stereo;        // it takes no surround
-    bool padded;        // streaming services ask for a constant bitrate
+    bool is_ingest;     // as streaming services ask: a constant bitrate, 8-bit 4:2:0 and stereo
 };
 
 // That of a path or URL; NULL if it names none.

@@ -214,6 +214,15 @@ def test_a_still_screen_has_the_whole_bitrate_over_rtmp(desktop, producer, push)
     assert set(video.numbers(containers.decode(server.recording))) == {1}
 
 
+def test_rtmp_has_the_format_that_services_take_whatever_is_recorded(desktop, producer, push):
+    server, path = Server(desktop, "rtmp").start(), desktop.new_path("take", ".mkv")
+    daemon = push(server.url, path, video={"chroma": 444, "depth": 10, "bitrate": "500k"})
+    daemon.send_over_new_link(producer, 1)
+    for each, expected in [(server.recording, "yuv420p"), (path, "yuv444p10le")]:
+        containers.wait_for_number(each, 1)
+        assert containers.probe(each)["video"]["pix_fmt"] == expected
+
+
 @pytest.mark.parametrize("name, is_trusted", [("localhost", True), ("localhost", False),
                                               ("other.example", True)])
 def test_rtmps_sends_only_to_a_server_with_the_right_certificate(desktop, producer, push, name,

@@ -9,6 +9,7 @@
 // Streaming servers cut their segments at keyframes, and ask for one every two seconds.
 #define STEADY_KEYFRAMES (2 * SECOND)
 #define SEEKABLE_KEYFRAMES (3 * SECOND)
+#define INGEST_FORMAT ((struct codec_format){CODEC_H264, .depth = 8})
 // How long frames may wait for PipeWire to tell whether the sound is surround.
 #define CHANNELS_PATIENCE (2 * SECOND)
 
@@ -144,7 +145,7 @@ struct sink_settings feed_sink_settings(const struct config *config, const char 
     settings.sound = settings.container && settings.container->muxer &&
                      (strcmp(config->audio_source, "none") != 0 ||
                       strcmp(config->audio_microphone, "none") != 0);
-    settings.channels = !settings.sound || settings.container->stereo ? SOUND_CHANNELS : 0;
+    settings.channels = !settings.sound || settings.container->is_ingest ? SOUND_CHANNELS : 0;
     settings.aac = settings.container && settings.container->aac;
     return settings;
 }
@@ -161,6 +162,8 @@ void feed_configure(struct feed *feed, const struct config *config, const char *
         feed->state = is_url(settings.destination) ? OUTPUT_CONNECTING : OUTPUT_STARTING;
     }
     feed_ask_for_video(&feed->video, config, overrides);
+    if (settings.container && settings.container->is_ingest)
+        feed->video.params.codec_format = feed->video.decodes.list[0] = INGEST_FORMAT;
     follow_state(feed);
 }
 

@@ -131,7 +131,7 @@ static bool video(struct sink *sink, const struct video_packet *packet, struct e
     if (!push->muxer)
         push->muxer = muxer_create(push->io, &sink->settings, packet, error);
     struct video_packet padded = *packet;
-    uint8_t *bytes = sink->settings.container->padded ? pad(push, &padded) : NULL;
+    uint8_t *bytes = sink->settings.container->is_ingest ? pad(push, &padded) : NULL;
     bool is_sent = push->muxer && muxer_video(push->muxer, &padded, error);
     free(bytes);
     return is_sent || explain(push, error);
