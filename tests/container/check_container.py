@@ -160,6 +160,15 @@ def test_a_confined_container_streams_and_ends_with_a_whole_recording():
     assert inside(container, "punktd link") == link
 
 
+def test_x11_programs_run_where_tmp_is_a_groups():
+    """The kubelet leaves an emptyDir so for `fsGroup`, which podman ignores."""
+    options = [word.replace("=/tmp", "=/tmp:mode=2777") for word in RUN]
+    container = podman(*options, "localhost/punktd", "--monitor", "640x480")
+    wait_for_terminal(container)
+    assert inside(container, "stat -c %a /tmp") == "2777"
+    assert inside(container, "punktd-desktop --join printenv DISPLAY") == ":0"
+
+
 @pytest.mark.parametrize("arguments, code, words", [
     (["--env=PUNKTD_VIDEO_FPS=fast", "localhost/punktd"], 2, "fps"),
     (["localhost/punktd", "--monitor", "big"], 2, "--monitor takes"),
@@ -184,7 +193,7 @@ def start_prometheus(desktop, secret):
     """With what the operator makes of the PodMonitor. Returns a function that asks for a value."""
     endpoint = OBJECTS["PodMonitor"]["spec"]["podMetricsEndpoints"][0]
     credentials = endpoint["authorization"]["credentials"]
-    assert credentials["name"] == secret["metadata"]["name"]
+    assert credentials["name"] == secret["metadata"]["name"] and credentials["key"] != "token"
     (desktop.folder / "prometheus.yml").write_text(yaml.safe_dump({"scrape_configs": [{
         "job_name": "desktop", "scrape_interval": "2s", "metrics_path": endpoint["path"],
         "authorization": {"credentials": secret["stringData"][credentials["key"]]},
@@ -223,10 +232,11 @@ def type_command(page, command, output):
 
 
 def test_the_pod_keeps_its_link_and_files_behind_nginx_and_is_scraped(bare_desktop):
-    token = secrets.token_hex(24)
+    token, scrapers = secrets.token_hex(24), secrets.token_hex(24)
+    keys = {"token": token, "metrics-token": scrapers}
     # Where `stringData` is known it wins. podman 4.3 mounts `data`, without decoding it.
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "desktop"},
-              "stringData": {"token": token}, "data": {"token": token}}
+              "stringData": keys, "data": dict(keys)}
     played = bare_desktop.folder / "pod.yaml"
     played.write_text(f"{yaml.safe_dump(secret)}---\n{MANIFEST.read_text()}")
     start_nginx(bare_desktop)

@@ -10,8 +10,9 @@ import pytest
 from desktops.screen import Screen, colour, distance
 from desktops.sessions import Session
 from harness import TIMEOUT, wait_until
+from harness.containers import probe
 from harness.processes import is_alive
-from private_desktop import SCRIPT
+from private_desktop import JOIN, SCRIPT
 
 # The buttons of sway's panel on a monitor of 1024x600.
 APPS, TERMINAL, FIRST_WINDOW = (45, 581), (135, 581), (310, 581)
@@ -126,6 +127,18 @@ def test_sway_takes_monitors_and_the_users_settings(tmp_path):
                                 each["scale"]) for each in Sway(session).ask("get_outputs")}
     assert found["HEADLESS-1"] == (640, 120000, 1)
     assert found["HEADLESS-2"][::2] == (800, 2)
+
+
+@pytest.mark.parametrize("wrapper, options, size", [
+    ([], ["--monitor", "400x300"], (400, 300)), (JOIN, ["--monitor", "400x300"], (400, 300)),
+    ([], [], (480, 270))], ids=["found", "joined", "no monitor"])
+def test_the_size_of_sways_monitor_comes_before_the_configs(wrapper, options, size):
+    with Session("sway", ["--no-x11", *options]) as session:
+        daemon = session.start_daemon(capture={"size": "480x270"}, wrapper=wrapper)
+        shown = session.join(daemon)
+        shown.wait_for("format", width=size[0], height=size[1])
+        daemon.file_from("record", "start", "take.mkv")
+        assert probe(daemon.file_from("record", "stop"))["video"]["width"] == size[0]
 
 
 def test_gnome_opens_ready_for_use_never_locks_and_keeps_settings():

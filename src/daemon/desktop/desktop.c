@@ -151,10 +151,9 @@ static struct capture_target complete(const struct desktop *desktop, struct capt
 {
     const struct monitor_info *monitor = monitor_named(desktop, target.monitor);
     struct size own = {target.width, target.height};
+    bool keeps_size = !desktop->config->monitor_size.width || headless_is_sized(desktop->folder);
     if (target.resizable)
-        own = monitor && !desktop->config->monitor_size.width
-                  ? monitor->size
-                  : config_monitor_size(desktop->config);
+        own = monitor && keeps_size ? monitor->size : config_monitor_size(desktop->config);
     if (!target.own_width) {
         target.own_width = own.width;
         target.own_height = own.height;

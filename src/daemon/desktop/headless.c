@@ -17,6 +17,16 @@ bool headless_is_joined(void)
     return address && strstr(address, DESKTOP_FOLDER_PREFIX);
 }
 
+bool headless_is_sized(const desktop_folder folder)
+{
+    const char *joined = headless_is_joined() ? getenv("PIPEWIRE_RUNTIME_DIR") : NULL;
+    char path[PATH_MAX];
+    if (!folder[0] && !joined)
+        return false;
+    snprintf(path, sizeof path, "%s/sized", folder[0] ? folder : joined);
+    return access(path, F_OK) == 0;
+}
+
 // punktd-desktop locks its folder before it starts anything, and for as long as it runs.
 static bool is_running(const desktop_folder folder)
 {
