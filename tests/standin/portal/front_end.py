@@ -2,7 +2,8 @@
 session that persists, tokens that work once, and the clipboard (see clipboard.py). It refuses calls
 that are out of order.
 
-The setting `node` is the id to share. It notes each call, each `dialog` and each `violation`.
+The setting `node` is the id to share, and `granted` a token from before it started. It notes each
+call, each `dialog` and each `violation`.
 """
 
 import os
@@ -78,6 +79,8 @@ class FrontEnd(clipboard_class(PREFIX + "Clipboard")):
     def SelectDevices(self, session, options, sender):
         take("SelectDevices", sender, **options)
         self.devices = options.get("types", dbus.UInt32(7))
+        if "granted" in settings:
+            tokens.add(settings.pop("granted"))
         if options.get("restore_token") not in tokens:
             note("dialog")
         tokens.discard(options.get("restore_token"))
