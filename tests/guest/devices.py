@@ -30,6 +30,10 @@ def paths(name):
                   if (each / "device/name").read_text().startswith(name))
 
 
+def is_joystick(path):
+    return any(Path(f"/sys/class/input/{Path(path).name}/device").glob("js*"))
+
+
 def read(device):
     """The next report, as {name of the code: value}."""
     report = {}
@@ -102,6 +106,7 @@ def rumble(driver):
     driver.send("gamepad", 0, 1)
     first = paths(PAD)
     driver.send("gamepad", 0, 1, holder=1)
+    assert is_joystick(*first)
     pad = evdev.InputDevice(*set(paths(PAD)) - set(first))
     driver.send("gamepad", 0, 1, 1 << 13)
     driver.send("gamepad", 0, 1, 1 << 12 | 1 << 2, 7, 0, 0, 100, holder=1)
@@ -146,6 +151,7 @@ def open_device(name, kind):
     found = subprocess.check_output(["udevadm", "test-builtin", "input_id",
                                      f"/sys/class/input/{Path(path).name}"], text=True)
     assert f"ID_INPUT_{kind}=1" in found, found
+    assert not is_joystick(path), f"games would take the {name} for a joystick"
     return evdev.InputDevice(path)
 
 

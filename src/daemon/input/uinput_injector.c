@@ -95,8 +95,8 @@ static struct libevdev *describe(enum device device)
             libevdev_enable_event_code(description, EV_REL, motions[i], NULL);
         add_keys(description, BTN_LEFT, BTN_TASK);
         break;
-    case POINTER:
-        add_keys(description, BTN_LEFT, BTN_LEFT);
+    case POINTER: // with any other buttons than these, the kernel makes a joystick of it too
+        add_keys(description, BTN_LEFT, BTN_MIDDLE);
         break;
     case TOUCHSCREEN:
         add_places(description, ABS_MT_POSITION_X, ABS_MT_POSITION_Y);
