@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 
 import numpy as np
 import pytest
@@ -14,9 +15,9 @@ from remote_desktop import LISTEN, Terminal, keep_devices, private_bus, scales
 from .page import WATCH_MESSAGES, Page
 
 SIZE = (800, 500)
-# It scrolls by a line for each 10 pixels.
+# It scrolls by a line for each 10 pixels, and its cells have as many at any scale.
 TERMINAL = [*FOOT, "--maximized", "--override=csd.preferred=none",
-            "--override=scrollback.multiplier=1", "sh", "-c", LISTEN]
+            "--override=scrollback.multiplier=1", "--override=dpi-aware=yes", "sh", "-c", LISTEN]
 PRESSED = "it => document.querySelector(it).ariaPressed === 'true'"
 CURSOR = "() => document.getElementById('stage').style.cursor"
 CHOOSE = """(name, value) => {
@@ -136,14 +137,22 @@ def test_the_browser_draws_the_pointer_unless_it_has_none(chromium, open_view):
             assert page.terminal.take_click() == (0, pytest.approx((x, 200), abs=2))
         return page.host.status()["frames"]["encoded"] == before
 
+    def hotspot_y():
+        shape = re.search(r"data:.* \d+ (\d+), default$", chromium.evaluate(CURSOR))
+        return int(shape[1]) if shape else -1
+
     page = open_view(*SIZE)
+    # Before any click: after one, foot 1.21 names a serial for which Mutter ignores a new shape.
+    page.mouse("Moved", 100, 200)
+    page.terminal.show("\x1b[?1000l")
+    wait_until(lambda: hotspot_y() > 8, "an I-beam")
+    page.terminal.show("\x1b[?1000h")
+    wait_until(lambda: 0 <= hotspot_y() < 8, "an arrow")
+
     wait_until(costs_nothing, "moves that cost no frame")
-    arrow = wait_until(lambda: "data:" in (it := chromium.evaluate(CURSOR)) and it, "a shape")
     page.wait_for_pointer_in_picture(False)
     assert not page.box("#cursor")
     assert not chromium.evaluate("() => document.getElementById('cursor-field').hidden")
-    page.terminal.show("\x1b[?1000l")
-    wait_until(lambda: "data:" in (it := chromium.evaluate(CURSOR)) and it != arrow, "an I-beam")
 
     with contextlib.closing(Viewer(page.host.link())) as other:
         other.send("pointer", x=0.75, y=0.5)
