@@ -8,11 +8,14 @@
 #include <sys/un.h>
 #include <xdg-output-unstable-v1-protocol.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 
 // The tables of every protocol.
 #include <interfaces.inc>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 
 struct global {
     uint32_t name, version;
@@ -21,7 +24,7 @@ struct global {
 
 static void tell_of_outputs(struct wayland_display *display)
 {
-    if (display->round_trips_left == 0)
+    if (display->round_trips_left == 0 && display->events->outputs_changed)
         display->events->outputs_changed(display->data);
 }
 
@@ -135,9 +138,7 @@ static void on_global(void *data, UNUSED struct wl_registry *registry, uint32_t 
     if (strcmp(interface, wl_output_interface.name) == 0) {
         add_output(display, name, version);
     } else {
-        struct global *global = wl_array_add(&display->globals, sizeof *global);
-        if (!global)
-            abort();
+        struct global *global = or_abort(wl_array_add(&display->globals, sizeof *global));
         *global = (struct global){name, version};
         TEXT_COPY(global->interface, interface);
     }
@@ -266,6 +267,24 @@ bool wayland_display_read(struct wayland_display *display, struct error *error)
 bool wayland_display_flush(struct wayland_display *display)
 {
     return wl_display_flush(display->proxy) >= 0 || errno != EAGAIN;
+}
+
+void wayland_display_drain(struct wayland_display *display, int64_t timeout)
+{
+    int64_t deadline = clock_now() + timeout;
+    int unread = 0;
+    wayland_display_flush(display);
+    while (ioctl(wl_display_get_fd(display->proxy), SIOCOUTQ, &unread) == 0 && unread > 0 &&
+           clock_now() < deadline)
+        usleep(MILLISECOND / MICROSECOND);
+}
+
+pid_t wayland_peer(const struct wayland_display *display)
+{
+    struct ucred peer = {0};
+    getsockopt(wl_display_get_fd(display->proxy), SOL_SOCKET, SO_PEERCRED, &peer,
+               &(socklen_t){sizeof peer});
+    return peer.pid;
 }
 
 static const struct global *find_global(const struct wayland_display *display,

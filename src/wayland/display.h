@@ -1,7 +1,8 @@
 // A connection to a Wayland compositor, with its globals and outputs. It belongs to one thread,
-// whose loop watches its descriptor. No call blocks.
+// whose loop watches its descriptor. Only wayland_display_drain blocks.
 #pragma once
 
+#include <sys/types.h>
 #include <wayland-client.h>
 
 #include "base/error.h"
@@ -28,7 +29,7 @@ struct wayland_output {
 struct wayland_events {
     // Globals and outputs are known. The other events come only after this one.
     void (*ready)(void *data);
-    // An output has come, changed or gone. A pointer to one is good only until then.
+    // Optional. An output has come, changed or gone. A pointer to one is good only until then.
     void (*outputs_changed)(void *data);
 };
 
@@ -56,6 +57,13 @@ bool wayland_display_read(struct wayland_display *display, struct error *error);
 // Sends the requests that were made. Returns false if some must wait until the socket is writable:
 // libwayland then has room for 4 KiB in all, and breaks the connection beyond that.
 bool wayland_display_flush(struct wayland_display *display);
+
+// Waits, for `timeout` at most, until the compositor has read all requests. It drops those that it
+// has not read when their client hangs up, such as the last releases of keys and buttons.
+void wayland_display_drain(struct wayland_display *display, int64_t timeout);
+
+// The compositor's process, or 0.
+pid_t wayland_peer(const struct wayland_display *display);
 
 // The version in which the compositor offers an interface, or 0.
 uint32_t wayland_version(const struct wayland_display *display, const char *interface);

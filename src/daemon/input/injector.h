@@ -6,7 +6,11 @@
 
 enum {
     // Keys, buttons, fingers and pens that are down at once. So many releases can come in a row.
-    INJECTOR_HELD_MAX = 64
+    INJECTOR_HELD_MAX = 64,
+    // The `kinds` of a keyboard and a mouse.
+    USUAL_KINDS = 1 << INPUT_KEY | 1 << INPUT_KEYSYM | 1 << INPUT_LOCK | 1 << INPUT_BUTTON |
+                  1 << INPUT_POINTER_TO | 1 << INPUT_POINTER_BY | 1 << INPUT_WHEEL_STEPS |
+                  1 << INPUT_WHEEL_SMOOTH,
 };
 
 // The first member of each injector's own struct.
@@ -34,4 +38,11 @@ static inline bool injector_takes(const struct injector *injector, enum input_ki
     if (injector && injector->type->takes)
         return injector->type->takes(injector, kind);
     return injector && injector->type->kinds & ~injector->lacks & 1U << kind;
+}
+
+static inline bool input_is_release(const struct input_event *event)
+{
+    unsigned held_kinds =
+        1 << INPUT_KEY | 1 << INPUT_KEYSYM | 1 << INPUT_BUTTON | 1 << INPUT_TOUCH | 1 << INPUT_PEN;
+    return held_kinds & 1U << event->kind && !event->pressed;
 }

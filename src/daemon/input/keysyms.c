@@ -1,11 +1,6 @@
 #include "daemon/input/keysyms.h"
 
-#include <sys/mman.h>
-#include <xkbcommon/xkbcommon.h>
-
-enum {
-    XKB_OFFSET = 8, // from evdev's codes to XKB's
-};
+#include "daemon/input/keys.h"
 
 // The keys that select a level.
 enum {
@@ -23,24 +18,13 @@ struct keysyms {
 
 struct keysyms *keysyms_create(int fd, size_t size)
 {
-    char *text = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (text == MAP_FAILED)
-        return NULL;
-    struct xkb_context *context = xkb_context_new(XKB_CONTEXT_NO_DEFAULT_INCLUDES);
-    struct xkb_keymap *keymap =
-        context ? xkb_keymap_new_from_buffer(context, text, size - !text[size - 1],
-                                             XKB_KEYMAP_FORMAT_TEXT_V1, XKB_KEYMAP_COMPILE_NO_FLAGS)
-                : NULL;
-    xkb_context_unref(context);
-    munmap(text, size);
+    struct xkb_keymap *keymap = keymap_from_file(fd, size);
     if (!keymap)
         return NULL;
     struct keysyms *keysyms = NEW(struct keysyms);
     keysyms->keymap = keymap;
-    keysyms->state = xkb_state_new(keymap);
-    keysyms->trial = xkb_state_new(keymap);
-    if (!keysyms->state || !keysyms->trial)
-        abort();
+    keysyms->state = or_abort(xkb_state_new(keymap));
+    keysyms->trial = or_abort(xkb_state_new(keymap));
     return keysyms;
 }
 
@@ -56,7 +40,7 @@ void keysyms_destroy(struct keysyms *keysyms)
 
 static void set_key(struct xkb_state *state, uint32_t code, bool pressed)
 {
-    xkb_state_update_key(state, code + XKB_OFFSET, pressed ? XKB_KEY_DOWN : XKB_KEY_UP);
+    xkb_state_update_key(state, code + XKB_EVDEV_OFFSET, pressed ? XKB_KEY_DOWN : XKB_KEY_UP);
 }
 
 void keysyms_follow(struct keysyms *keysyms, const struct input_event *event)
@@ -93,7 +77,7 @@ static uint32_t find_key(const struct keysyms *keysyms, uint32_t keysym, xkb_mod
     reset_trial(keysyms, modifiers);
     for (uint32_t code = KEY_ESC; code < KEY_CNT && !found; code++) {
         if (input_code_is_valid(INPUT_KEY, code) &&
-            xkb_state_key_get_one_sym(keysyms->trial, code + XKB_OFFSET) == keysym)
+            xkb_state_key_get_one_sym(keysyms->trial, code + XKB_EVDEV_OFFSET) == keysym)
             found = code;
     }
     return found;

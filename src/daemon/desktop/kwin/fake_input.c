@@ -1,11 +1,10 @@
 #include "daemon/desktop/kwin/fake_input.h"
 
 #include <kwin-protocol.h>
-#include <linux/sockios.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "base/clock.h"
+#include "daemon/desktop/wayland/seat.h"
 #include "daemon/input/keysyms.h"
 
 #define DRAIN_LIMIT (500 * MILLISECOND)
@@ -13,8 +12,7 @@
 enum {
     VERSION_WITH_KEYS = 4,
     VERSION_THAT_RELEASES = 5, // of Plasma 6, which lets go of what a client has held
-    HELD_KINDS = 1 << INPUT_KEY | 1 << INPUT_KEYSYM | 1 << INPUT_BUTTON | 1 << INPUT_TOUCH,
-    NOTCH = 15, // as a mouse's
+    NOTCH = 15,                // as a mouse's
 };
 
 struct fake_input {
@@ -25,8 +23,7 @@ struct fake_input {
     struct org_kde_kwin_fake_input *proxy;
     uint64_t fingers; // a bit for each that is down
 
-    struct wl_seat *seat;
-    struct wl_keyboard *keyboard;
+    struct wayland_seat seat;
     struct keysyms *keysyms;
     struct chord chord;
     struct org_kde_kwin_keystate *locks;
@@ -92,8 +89,7 @@ static void send_place(struct fake_input *input, const struct input_event *event
 static bool send_event(struct injector *base, const struct input_event *event)
 {
     struct fake_input *input = (struct fake_input *)base;
-    bool is_release = HELD_KINDS & 1U << event->kind && !event->pressed;
-    if (!is_release && !wayland_display_flush(input->display))
+    if (!input_is_release(event) && !wayland_display_flush(input->display))
         return false;
     if (event->kind == INPUT_KEY)
         send_key(input, event);
@@ -125,37 +121,11 @@ static void on_lock(void *data, UNUSED struct org_kde_kwin_keystate *locks, uint
         input->num_lock = state == ORG_KDE_KWIN_KEYSTATE_STATE_LOCKED;
 }
 
-// With no window, only the keymap comes.
-static int on_keyboard(UNUSED const void *unused, void *keyboard, UNUSED uint32_t opcode,
-                       const struct wl_message *event, union wl_argument *arguments)
-{
-    struct fake_input *input = wl_proxy_get_user_data(keyboard);
-    if (strcmp(event->name, "keymap") == 0) {
-        keysyms_destroy(input->keysyms);
-        input->keysyms = keysyms_create(arguments[1].h, arguments[2].u);
-        close(arguments[1].h);
-    }
-    return 0;
-}
-
-static void on_capabilities(void *data, struct wl_seat *seat, uint32_t capabilities)
+static void on_keymap(void *data, int fd, size_t size)
 {
     struct fake_input *input = data;
-    if (capabilities & WL_SEAT_CAPABILITY_KEYBOARD && !input->keyboard) {
-        input->keyboard = wl_seat_get_keyboard(seat);
-        wl_proxy_add_dispatcher((struct wl_proxy *)input->keyboard, on_keyboard, NULL, input);
-    }
-}
-
-// A compositor drops what it has not read from a client that has gone, such as the last releases.
-static void drain(struct wayland_display *display)
-{
-    int unread = 0;
-    wayland_display_flush(display);
-    for (int64_t until = clock_now() + DRAIN_LIMIT;
-         ioctl(wl_display_get_fd(display->proxy), SIOCOUTQ, &unread) == 0 && unread > 0 &&
-         clock_now() < until;)
-        usleep(1000);
+    keysyms_destroy(input->keysyms);
+    input->keysyms = keysyms_create(fd, size);
 }
 
 static void destroy(struct injector *base)
@@ -163,19 +133,16 @@ static void destroy(struct injector *base)
     struct fake_input *input = (struct fake_input *)base;
     if (wayland_version(input->display, org_kde_kwin_fake_input_interface.name) <
         VERSION_THAT_RELEASES)
-        drain(input->display);
+        wayland_display_drain(input->display, DRAIN_LIMIT);
     wayland_forget(input->proxy);
-    wayland_forget(input->keyboard);
-    wayland_forget(input->seat);
+    wayland_seat_finish(&input->seat);
     wayland_forget(input->locks);
     keysyms_destroy(input->keysyms);
     free(input);
 }
 
 static const struct injector_type type = {
-    .kinds = 1 << INPUT_KEY | 1 << INPUT_KEYSYM | 1 << INPUT_LOCK | 1 << INPUT_BUTTON |
-             1 << INPUT_POINTER_TO | 1 << INPUT_POINTER_BY | 1 << INPUT_WHEEL_STEPS |
-             1 << INPUT_WHEEL_SMOOTH | 1 << INPUT_WHEEL_FINE | 1 << INPUT_TOUCH,
+    .kinds = USUAL_KINDS | 1 << INPUT_WHEEL_FINE | 1 << INPUT_TOUCH,
     .send = send_event,
     .destroy = destroy,
 };
@@ -183,7 +150,6 @@ static const struct injector_type type = {
 struct injector *fake_input_create(struct wayland_display *display,
                                    const struct ei_monitor *monitor, const uint32_t *layout)
 {
-    static const struct wl_seat_listener seat_listener = {.capabilities = on_capabilities};
     static const struct org_kde_kwin_keystate_listener locks_listener = {on_lock};
     if (wayland_version(display, org_kde_kwin_fake_input_interface.name) < VERSION_WITH_KEYS)
         return NULL;
@@ -192,9 +158,8 @@ struct injector *fake_input_create(struct wayland_display *display,
         .base.type = &type, .display = display, .monitor = monitor, .layout = layout};
     input->proxy = wayland_bind(display, &org_kde_kwin_fake_input_interface, VERSION_WITH_KEYS);
     org_kde_kwin_fake_input_authenticate(input->proxy, "punktd", "Remote control");
-    input->seat = wayland_bind(display, &wl_seat_interface, 1);
-    if (input->seat)
-        wl_seat_add_listener(input->seat, &seat_listener, input);
+    input->seat = (struct wayland_seat){on_keymap, .data = input};
+    wayland_seat_init(&input->seat, display);
     input->locks = wayland_bind(display, &org_kde_kwin_keystate_interface, 1);
     if (input->locks) {
         org_kde_kwin_keystate_add_listener(input->locks, &locks_listener, input);

@@ -90,9 +90,8 @@ static struct wayland_output *find_output(const struct kwin *kwin, const char *m
 
 static struct monitor_info describe(const struct kwin *kwin, const struct wayland_output *output)
 {
-    bool is_turned = output->transform & WL_OUTPUT_TRANSFORM_90;
-    struct monitor_info info = {.size = {is_turned ? output->height : output->width,
-                                         is_turned ? output->width : output->height},
+    struct rect upright = wayland_output_upright(output);
+    struct monitor_info info = {.size = {upright.width, upright.height},
                                 .rate = output->millihertz / 1000.0,
                                 .is_primary = strcmp(output->name, kwin->primary) == 0};
     TEXT_COPY(info.name, name_of(kwin, output));
@@ -174,8 +173,7 @@ static void on_failed(void *data, UNUSED struct zkde_screencast_stream_unstable_
 
 static bool has_requested_size(const struct kwin *kwin)
 {
-    return kwin->shown->size.width == kwin->mode.size.width &&
-           kwin->shown->size.height == kwin->mode.size.height;
+    return size_equal(kwin->shown->size, kwin->mode.size);
 }
 
 static void fit_virtual(struct kwin *kwin);

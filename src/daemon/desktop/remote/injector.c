@@ -224,9 +224,7 @@ static void destroy(struct injector *base)
 }
 
 static const struct injector_type type = {
-    .kinds = 1 << INPUT_KEY | 1 << INPUT_KEYSYM | 1 << INPUT_LOCK | 1 << INPUT_BUTTON |
-             1 << INPUT_POINTER_TO | 1 << INPUT_POINTER_BY | 1 << INPUT_WHEEL_STEPS |
-             1 << INPUT_WHEEL_SMOOTH | 1 << INPUT_WHEEL_FINE | 1 << INPUT_TOUCH,
+    .kinds = USUAL_KINDS | 1 << INPUT_WHEEL_FINE | 1 << INPUT_TOUCH,
     .send = send_event,
     .destroy = destroy,
 };

@@ -1,17 +1,13 @@
 #include "daemon/desktop/typing/layout.h"
 
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
-#include <xkbcommon/xkbcommon.h>
 
 #include "base/log.h"
 #include "daemon/desktop/wayland/connection.h"
+#include "daemon/desktop/wayland/seat.h"
 #include "daemon/input/event.h"
-
-enum {
-    XKB_OFFSET = 8 // of its key codes from the kernel's
-};
+#include "daemon/input/keys.h"
 
 // The levels of a key, as bits.
 enum {
@@ -22,8 +18,7 @@ enum {
 
 struct layout {
     struct wayland_connection *connection;
-    struct wl_seat *seat;
-    struct wl_keyboard *keyboard;
+    struct wayland_seat seat;
     struct wl_callback *ping;
     bool is_lost;
     struct xkb_state *state; // NULL until the keymap has come
@@ -39,7 +34,7 @@ static uint32_t character_of(const struct layout *layout, xkb_layout_index_t gro
     xkb_state_update_mask(layout->state,
                           (level & WITH_SHIFT ? shift : 0) | (level & WITH_ALT_GR ? alt_gr : 0), 0,
                           0, 0, 0, group);
-    return xkb_state_key_get_utf32(layout->state, key + XKB_OFFSET);
+    return xkb_state_key_get_utf32(layout->state, key + XKB_EVDEV_OFFSET);
 }
 
 // The keypad's depend on Num Lock, and applications ignore some of the keys beyond it.
@@ -114,16 +109,10 @@ bool layout_is_busy(const struct layout *layout)
     return layout->ping && !layout->is_lost;
 }
 
-static void take_keymap(struct layout *layout, int fd, size_t size)
+static void on_keymap(void *data, int fd, size_t size)
 {
-    char *text = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (text == MAP_FAILED)
-        return;
-    struct xkb_context *context = xkb_context_new(XKB_CONTEXT_NO_DEFAULT_INCLUDES);
-    struct xkb_keymap *keymap =
-        context ? xkb_keymap_new_from_buffer(context, text, strnlen(text, size),
-                                             XKB_KEYMAP_FORMAT_TEXT_V1, XKB_KEYMAP_COMPILE_NO_FLAGS)
-                : NULL;
+    struct layout *layout = data;
+    struct xkb_keymap *keymap = keymap_from_file(fd, size);
     xkb_state_unref(layout->state);
     layout->state = keymap ? xkb_state_new(keymap) : NULL;
     layout->groups = layout->state ? xkb_keymap_num_layouts(keymap) : 0;
@@ -131,45 +120,13 @@ static void take_keymap(struct layout *layout, int fd, size_t size)
     if (layout->groups > 1 && layout_is_mutters(layout))
         layout->groups--;
     xkb_keymap_unref(keymap);
-    xkb_context_unref(context);
-    munmap(text, size);
-}
-
-// With no window, the keymap is the only event of a keyboard that matters.
-static int on_keyboard(const void *layout, UNUSED void *keyboard, UNUSED uint32_t opcode,
-                       const struct wl_message *event, union wl_argument *arguments)
-{
-    if (strcmp(event->name, "keymap") != 0)
-        return 0;
-    if (arguments[0].u == WL_KEYBOARD_KEYMAP_FORMAT_XKB_V1)
-        take_keymap((struct layout *)layout, arguments[1].h, arguments[2].u);
-    close(arguments[1].h);
-    return 0;
-}
-
-static void on_capabilities(void *data, struct wl_seat *seat, uint32_t capabilities)
-{
-    struct layout *layout = data;
-    if (!(capabilities & WL_SEAT_CAPABILITY_KEYBOARD)) {
-        wayland_forget(layout->keyboard);
-        layout->keyboard = NULL;
-    } else if (!layout->keyboard) {
-        layout->keyboard = wl_seat_get_keyboard(seat);
-        wl_proxy_add_dispatcher((struct wl_proxy *)layout->keyboard, on_keyboard, layout, NULL);
-    }
 }
 
 static void on_ready(void *data)
 {
-    static const struct wl_seat_listener listener = {.capabilities = on_capabilities};
     struct layout *layout = data;
-    layout->seat = wayland_bind(layout->connection->display, &wl_seat_interface, 1);
-    if (layout->seat)
-        wl_seat_add_listener(layout->seat, &listener, layout);
-}
-
-static void on_outputs_changed(UNUSED void *data)
-{
+    layout->seat = (struct wayland_seat){on_keymap, .data = layout};
+    wayland_seat_init(&layout->seat, layout->connection->display);
 }
 
 static void on_lost(void *data, const char *reason)
@@ -180,8 +137,7 @@ static void on_lost(void *data, const char *reason)
 
 struct layout *layout_create(sd_event *loop, const char *socket_path)
 {
-    static const struct wayland_connection_events events = {{on_ready, on_outputs_changed},
-                                                            on_lost};
+    static const struct wayland_connection_events events = {{on_ready}, on_lost};
     struct layout *layout = NEW(struct layout);
     struct error error;
     if (*socket_path)
@@ -196,8 +152,7 @@ void layout_destroy(struct layout *layout)
     if (!layout)
         return;
     forget_ping(layout);
-    wayland_forget(layout->keyboard);
-    wayland_forget(layout->seat);
+    wayland_seat_finish(&layout->seat);
     wayland_disconnect(layout->connection);
     xkb_state_unref(layout->state);
     free(layout);

@@ -5,12 +5,12 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <xkbcommon/xkbcommon.h>
 
 #include "base/limits.h"
 #include "base/timer.h"
+#include "daemon/desktop/typing/key_pacer.h"
 #include "daemon/desktop/typing/layout.h"
-#include "daemon/input/key_pacer.h"
+#include "daemon/input/keys.h"
 
 // For an application to act on a key or a click.
 #define SETTLE_TIME (300 * MILLISECOND)
@@ -112,9 +112,8 @@ static void strike(struct typist *typist, struct stroke stroke, uint32_t charact
 {
     if (stroke.kind == STROKE_KEYSYM) {
         for (int pressed = 1; pressed >= 0; pressed--)
-            inject(typist, (struct input_event){
-                               INPUT_KEYSYM,
-                               xkb_utf32_to_keysym(character == '\n' ? '\r' : character), pressed});
+            inject(typist,
+                   (struct input_event){INPUT_KEYSYM, keysym_of_character(character), pressed});
         return;
     }
     const uint32_t keys[] = {stroke.modifiers[0], stroke.modifiers[1], stroke.key};
@@ -162,11 +161,10 @@ static void note_press(struct typist *typist, const struct input_event *event)
     if (may_move_focus(typist, event))
         typist->way = WAY_PASTE_KEY;
     bool is_key = event->kind == INPUT_KEY, is_command = !is_key && event->kind != INPUT_TEXT;
-    for (size_t i = 0; i < ARRAY_SIZE(modifier_keys); i++) {
-        if (is_key && event->code == modifier_keys[i])
-            return;
-        is_command |= i >= LEVEL_MODIFIERS && typist->is_down[modifier_keys[i]];
-    }
+    if (is_key && key_is_modifier(event->code))
+        return;
+    for (size_t i = LEVEL_MODIFIERS; i < ARRAY_SIZE(modifier_keys); i++)
+        is_command |= typist->is_down[modifier_keys[i]];
     is_command |= is_key && (event->code == KEY_COPY || event->code == KEY_DELETE ||
                              event->code == KEY_INSERT);
     typist->last_key = is_key ? event->code : 0;

@@ -3,17 +3,16 @@
 #include "daemon/desktop/wayland/injector.h"
 
 #include <input-protocol.h>
-#include <linux/sockios.h>
 #include <math.h>
-#include <sys/ioctl.h>
 
 #include "base/timer.h"
 #include "daemon/desktop/wayland/keyboard.h"
+#include "daemon/input/keys.h"
 
 // A compositor throws out an application that falls too far behind its events, so text goes in
 // bursts.
 #define PAUSE (8 * MILLISECOND)
-#define FAREWELL_TIMEOUT (100 * MILLISECOND)
+#define DRAIN_LIMIT (100 * MILLISECOND)
 
 enum {
     BURST = 16, // characters
@@ -104,7 +103,7 @@ static void deliver_to_pointer(struct zwlr_virtual_pointer_v1 *pointer,
 static xkb_keysym_t keysym_of(const struct input_event *event)
 {
     if (event->kind == INPUT_TEXT)
-        return event->code == '\n' ? XKB_KEY_Return : xkb_utf32_to_keysym(event->code);
+        return keysym_of_character(event->code);
     return event->kind == INPUT_KEYSYM && event->pressed ? event->code : XKB_KEY_NoSymbol;
 }
 
@@ -164,17 +163,12 @@ static void send_burst(void *data)
         timer_start(&injector->pause, PAUSE);
 }
 
-static bool is_release(const struct input_event *event)
-{
-    return !event->pressed &&
-           (event->kind == INPUT_KEY || event->kind == INPUT_KEYSYM || event->kind == INPUT_BUTTON);
-}
-
 static bool send_event(struct injector *base, const struct input_event *sent)
 {
     struct wayland_injector *injector = (struct wayland_injector *)base;
     struct input_event event = *sent;
-    if (injector->count >= (is_release(&event) ? (int)ARRAY_SIZE(injector->queue) : QUEUE_MAX) ||
+    if (injector->count >=
+            (input_is_release(&event) ? (int)ARRAY_SIZE(injector->queue) : QUEUE_MAX) ||
         (event.kind == INPUT_POINTER_TO && !locate(injector, &event)))
         return false;
     if (!injector->count && keysym_of(&event) == XKB_KEY_NoSymbol &&
@@ -194,30 +188,17 @@ static bool key_types(struct injector *base, uint32_t key, bool shift, uint32_t 
     return keyboard_key_types(((struct wayland_injector *)base)->keyboard, key, shift, character);
 }
 
-// A compositor drops the requests that it has not read when their client hangs up, and sway would
-// then keep a button down.
-static void wait_until_read(struct wayland_display *display)
-{
-    int64_t deadline = clock_now() + FAREWELL_TIMEOUT;
-    struct timespec moment = clock_timespec(MILLISECOND);
-    int unread = 0;
-    wayland_display_flush(display);
-    while (ioctl(wl_display_get_fd(display->proxy), SIOCOUTQ, &unread) == 0 && unread > 0 &&
-           clock_now() < deadline)
-        nanosleep(&moment, NULL);
-}
-
 static void destroy(struct injector *base)
 {
     struct wayland_injector *injector = (struct wayland_injector *)base;
     for (int i = 0; i < injector->count && wayland_display_flush(injector->display); i++) {
-        if (is_release(queued(injector, i)))
+        if (input_is_release(queued(injector, i)))
             deliver(injector, queued(injector, i));
     }
     timer_finish(&injector->pause);
     keyboard_destroy(injector->keyboard);
     zwlr_virtual_pointer_v1_destroy(injector->pointer);
-    wait_until_read(injector->display);
+    wayland_display_drain(injector->display, DRAIN_LIMIT);
     free(injector);
 }
 
@@ -231,13 +212,10 @@ bool wayland_injector_is_offered(const struct wayland_display *display)
 struct injector *wayland_injector_create(struct wayland_connection *connection, const char *monitor,
                                          struct error *error)
 {
-    static const struct injector_type type = {
-        .kinds = 1 << INPUT_KEY | 1 << INPUT_KEYSYM | 1 << INPUT_LOCK | 1 << INPUT_TEXT |
-                 1 << INPUT_BUTTON | 1 << INPUT_POINTER_TO | 1 << INPUT_POINTER_BY |
-                 1 << INPUT_WHEEL_STEPS | 1 << INPUT_WHEEL_SMOOTH,
-        .send = send_event,
-        .key_types = key_types,
-        .destroy = destroy};
+    static const struct injector_type type = {.kinds = USUAL_KINDS | 1 << INPUT_TEXT,
+                                              .send = send_event,
+                                              .key_types = key_types,
+                                              .destroy = destroy};
     struct wayland_display *display = connection->display;
     if (!wayland_injector_is_offered(display)) {
         error_set(error, "the compositor offers no virtual keyboard and pointer");

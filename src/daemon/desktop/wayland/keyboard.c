@@ -3,10 +3,10 @@
 #include <input-protocol.h>
 #include <linux/input-event-codes.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #include "base/log.h"
 #include "daemon/desktop/wayland/keymap.h"
+#include "daemon/desktop/wayland/seat.h"
 
 struct modifier_state {
     xkb_mod_mask_t depressed, latched, locked;
@@ -14,9 +14,7 @@ struct modifier_state {
 };
 
 struct keyboard {
-    struct wl_seat *seat;
-    struct wl_keyboard *listener; // which is told the keymap of the keyboard that was used last
-    bool had_no_keyboard;
+    struct wayland_seat seat;
     struct zwp_virtual_keyboard_manager_v1 *manager;
     struct zwp_virtual_keyboard_v1 *device;
 
@@ -165,9 +163,7 @@ static void renew_state(struct keyboard *keyboard)
     struct modifier_state old =
         keyboard->state ? own_modifiers(keyboard) : (struct modifier_state){0};
     xkb_state_unref(keyboard->state);
-    keyboard->state = xkb_state_new(keyboard->keymap.desktop);
-    if (!keyboard->state)
-        abort();
+    keyboard->state = or_abort(xkb_state_new(keyboard->keymap.desktop));
     xkb_state_update_mask(keyboard->state, 0, 0, old.locked, 0, 0, old.layout);
     for (uint32_t key = 0; key < KEY_CNT; key++) {
         if (keyboard->is_down[key])
@@ -175,27 +171,21 @@ static void renew_state(struct keyboard *keyboard)
     }
 }
 
-// The keymap is the only event that a client without a window needs.
-static int on_keyboard_event(UNUSED const void *listener, void *proxy, UNUSED uint32_t number,
-                             const struct wl_message *event, union wl_argument *arguments)
+static void on_keymap(void *data, int fd, size_t size)
 {
-    struct keyboard *keyboard = wl_proxy_get_user_data(proxy);
-    if (strcmp(event->name, "keymap") != 0)
-        return 0;
-    if (keymap_adopt(&keyboard->keymap, arguments[1].h, arguments[2].u)) {
+    struct keyboard *keyboard = data;
+    if (keymap_adopt(&keyboard->keymap, fd, size)) {
         renew_state(keyboard);
         keyboard->keymap_is_sent = false;
     }
-    close(arguments[1].h);
-    return 0;
 }
 
 // With its keymap at once: applications may be told of the keyboard before it is used.
 static bool plug_in(struct keyboard *keyboard)
 {
     struct zwp_virtual_keyboard_v1 *old = keyboard->device;
-    keyboard->device =
-        zwp_virtual_keyboard_manager_v1_create_virtual_keyboard(keyboard->manager, keyboard->seat);
+    keyboard->device = zwp_virtual_keyboard_manager_v1_create_virtual_keyboard(
+        keyboard->manager, keyboard->seat.proxy);
     if (!send_keymap(keyboard)) {
         zwp_virtual_keyboard_v1_destroy(keyboard->device);
         keyboard->device = old;
@@ -206,37 +196,22 @@ static bool plug_in(struct keyboard *keyboard)
     return true;
 }
 
-static void on_capabilities(void *data, struct wl_seat *seat, uint32_t capabilities)
+// Where ours is the only keyboard, sway 1.7 shows its own keymap only as one is plugged in.
+static void on_keyboard_added(void *keyboard)
 {
-    struct keyboard *keyboard = data;
-    if (keyboard->listener)
-        return;
-    if (!(capabilities & WL_SEAT_CAPABILITY_KEYBOARD)) {
-        keyboard->had_no_keyboard = true;
-        return;
-    }
-    keyboard->listener = wl_seat_get_keyboard(seat);
-    wl_proxy_add_dispatcher((struct wl_proxy *)keyboard->listener, on_keyboard_event, NULL,
-                            keyboard);
-    // Where ours is the only keyboard, sway 1.7 shows its own keymap only as one is plugged in.
-    if (keyboard->had_no_keyboard)
-        plug_in(keyboard);
+    plug_in(keyboard);
 }
 
 struct keyboard *keyboard_create(struct wayland_display *display, struct error *error)
 {
-    static const struct wl_seat_listener listener = {.capabilities = on_capabilities};
     struct keyboard *keyboard = NEW(struct keyboard);
-    struct ucred compositor = {0};
-    socklen_t size = sizeof compositor;
-    getsockopt(wl_display_get_fd(display->proxy), SOL_SOCKET, SO_PEERCRED, &compositor, &size);
-    if (!keymap_init(&keyboard->keymap, compositor.pid, error)) {
+    if (!keymap_init(&keyboard->keymap, wayland_peer(display), error)) {
         free(keyboard);
         return NULL;
     }
     renew_state(keyboard);
-    keyboard->seat = wayland_bind(display, &wl_seat_interface, 1);
-    wl_seat_add_listener(keyboard->seat, &listener, keyboard);
+    keyboard->seat = (struct wayland_seat){on_keymap, on_keyboard_added, keyboard};
+    wayland_seat_init(&keyboard->seat, display);
     keyboard->manager = wayland_bind(display, &zwp_virtual_keyboard_manager_v1_interface, 1);
     if (plug_in(keyboard))
         return keyboard;
@@ -250,8 +225,7 @@ void keyboard_destroy(struct keyboard *keyboard)
     if (keyboard->device)
         zwp_virtual_keyboard_v1_destroy(keyboard->device);
     wayland_forget(keyboard->manager);
-    wayland_forget(keyboard->listener);
-    wayland_forget(keyboard->seat);
+    wayland_seat_finish(&keyboard->seat);
     xkb_state_unref(keyboard->state);
     keymap_finish(&keyboard->keymap);
     free(keyboard);

@@ -42,15 +42,6 @@ static xkb_layout_index_t added_layout(const struct keymap *keymap)
     return min_int((int)xkb_keymap_num_layouts(keymap->desktop), LAYOUTS_MAX - 1);
 }
 
-static struct xkb_keymap *compile_text(const char *text)
-{
-    struct xkb_context *context = xkb_context_new(XKB_CONTEXT_NO_DEFAULT_INCLUDES);
-    struct xkb_keymap *compiled =
-        context ? xkb_keymap_new_from_string(context, text, XKB_KEYMAP_FORMAT_TEXT_V1, 0) : NULL;
-    xkb_context_unref(context);
-    return compiled;
-}
-
 // Leaves `value` alone unless the process has the variable, and lets us look.
 static void read_variable(pid_t process, const char *prefix, char value[NAME_SIZE])
 {
@@ -112,7 +103,7 @@ bool keymap_adopt(struct keymap *keymap, int fd, size_t size)
 {
     char *text = size <= KEYMAP_SIZE_MAX ? allocate(size + 1) : NULL;
     bool is_foreign = text && pread(fd, text, size, 0) > 0 && !strstr(text, MARK);
-    struct xkb_keymap *compiled = is_foreign ? compile_text(text) : NULL;
+    struct xkb_keymap *compiled = is_foreign ? keymap_from_text(text, size) : NULL;
     free(text);
     // sway 1.7 puts its own keymap in the place of ours at a reload, and the spare keys are gone.
     if (!compiled || !is_keyboard(compiled) ||
@@ -167,14 +158,6 @@ int keymap_export(const struct keymap *keymap, uint32_t *size)
     return fd;
 }
 
-// A character may have two keysyms.
-static bool gives(xkb_keysym_t found, xkb_keysym_t wanted)
-{
-    bool are_functions = keysym_is_function(found) || keysym_is_function(wanted);
-    uint32_t character = are_functions ? 0 : xkb_keysym_to_utf32(wanted);
-    return found == wanted || (character && xkb_keysym_to_utf32(found) == character);
-}
-
 static bool find_on_key(struct xkb_keymap *compiled, xkb_keycode_t code, xkb_keysym_t keysym,
                         struct stroke *stroke)
 {
@@ -185,7 +168,7 @@ static bool find_on_key(struct xkb_keymap *compiled, xkb_keycode_t code, xkb_key
          level++) {
         const xkb_keysym_t *keysyms = NULL;
         if (xkb_keymap_key_get_syms_by_level(compiled, code, layout, level, &keysyms) != 1 ||
-            !gives(*keysyms, keysym))
+            !keysyms_type_the_same(*keysyms, keysym))
             continue;
         xkb_mod_mask_t masks[8];
         size_t ways = xkb_keymap_key_get_mods_for_level(compiled, code, layout, level, masks,

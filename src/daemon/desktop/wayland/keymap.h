@@ -2,12 +2,10 @@
 // whatever characters have to be typed.
 #pragma once
 
-#include <xkbcommon/xkbcommon.h>
-
 #include "base/error.h"
+#include "daemon/input/keys.h"
 
 enum {
-    XKB_EVDEV_OFFSET = 8,
     SPARE_KEYS = 47 // those of a keyboard that give characters
 };
 
@@ -24,12 +22,6 @@ struct stroke {
     xkb_mod_mask_t modifiers;
     xkb_layout_index_t layout;
 };
-
-// Such as Return, the modifiers, dead keys and those of the keypad.
-static inline bool keysym_is_function(xkb_keysym_t keysym)
-{
-    return keysym >= XKB_KEY_ISO_Lock && keysym <= XKB_KEY_Delete;
-}
 
 // A compositor with no keyboard sends no keymap, so it starts with the one that XKB_DEFAULT_LAYOUT
 // and its kin name in the compositor's environment.

@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <math.h>
-#include <sys/socket.h>
 
 #include "base/text.h"
 #include "daemon/desktop/wayland/data_control.h"
@@ -143,11 +142,8 @@ static void take_controls(struct wayland_session *session)
 // waypipe passes on the compositor of another machine, as `ssh -X` does an X server.
 static bool is_forwarded(const struct wayland_display *display)
 {
-    struct ucred peer = {0};
     char path[32], name[16] = "";
-    getsockopt(wl_display_get_fd(display->proxy), SOL_SOCKET, SO_PEERCRED, &peer,
-               &(socklen_t){sizeof peer});
-    snprintf(path, sizeof path, "/proc/%d/comm", peer.pid);
+    snprintf(path, sizeof path, "/proc/%d/comm", wayland_peer(display));
     CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
     return read(fd, name, sizeof name - 1) > 0 && strcmp(name, "waypipe\n") == 0;
 }

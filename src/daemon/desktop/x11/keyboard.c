@@ -10,14 +10,14 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "capture/x11/server.h"
+#include "daemon/input/keys.h"
 
 // Programs ask for the layout only when they get round to a key's event, so a spare key keeps its
 // symbol for this long after it was typed.
 #define SPARE_KEPT SECOND
 
 enum {
-    EVDEV_OFFSET = 8,
-    KEYCODE_FIRST = EVDEV_OFFSET + KEY_ESC,
+    KEYCODE_FIRST = XKB_EVDEV_OFFSET + KEY_ESC,
     KEYCODE_COUNT = 256,
     SPARE_LEVELS = 2,
     // Every server makes it fourth, from 2. Programs get its layout along with its keys.
@@ -147,14 +147,6 @@ static bool put_on_spare(struct x11_keyboard *keyboard, xkb_keysym_t keysym)
     return read_keymap(keyboard);
 }
 
-// A character can have several keysyms, but those of the keypad are other keys to programs.
-static bool is_same(xkb_keysym_t found, xkb_keysym_t wanted)
-{
-    bool is_function = (found | 0xff) == 0xffff || (wanted | 0xff) == 0xffff;
-    uint32_t character = is_function ? 0 : xkb_keysym_to_utf32(wanted);
-    return found == wanted || (character && character == xkb_keysym_to_utf32(found));
-}
-
 struct stroke {
     int key; // 0: no key has the keysym
     uint8_t choosers;
@@ -179,7 +171,7 @@ static struct stroke find_stroke(struct x11_keyboard *keyboard, xkb_keysym_t key
         xkb_state_update_mask(keyboard->trial, 0, 0, trials[i] | (state->mods & NUM_LOCK), 0, 0,
                               state->group);
         for (int key = KEYCODE_FIRST; key < (best.key ? best.key : KEYCODE_COUNT); key++) {
-            if (is_same(xkb_state_key_get_one_sym(keyboard->trial, key), keysym) &&
+            if (keysyms_type_the_same(xkb_state_key_get_one_sym(keyboard->trial, key), keysym) &&
                 will_stay(keyboard, key, trials[i]))
                 best = (struct stroke){key, trials[i]};
         }
@@ -236,10 +228,9 @@ static void type_keysym(struct x11_keyboard *keyboard, xkb_keysym_t keysym)
 
 void x11_keyboard_send(struct x11_keyboard *keyboard, const struct input_event *event)
 {
-    int key = (int)event->code + EVDEV_OFFSET;
+    int key = (int)event->code + XKB_EVDEV_OFFSET;
     if (event->kind == INPUT_TEXT) {
-        type_keysym(keyboard,
-                    event->code == '\n' ? XKB_KEY_Return : xkb_utf32_to_keysym(event->code));
+        type_keysym(keyboard, keysym_of_character(event->code));
     } else if (event->kind == INPUT_KEYSYM && event->pressed) {
         type_keysym(keyboard, event->code);
     } else if (event->kind == INPUT_LOCK) {
@@ -269,7 +260,7 @@ void x11_keyboard_describe(struct x11_keyboard *keyboard, struct x11_layout *lay
                               0, 0, state->group);
         for (int key = KEYCODE_FIRST; key < KEYCODE_COUNT; key++) {
             if (!keyboard->spares[key][0])
-                layout->characters[key - EVDEV_OFFSET][shift] =
+                layout->characters[key - XKB_EVDEV_OFFSET][shift] =
                     xkb_state_key_get_utf32(keyboard->trial, key);
         }
     }

@@ -56,8 +56,7 @@ static bool inject(struct injector *injector, const struct input_event *sent)
 {
     struct x11_session *session = SESSION_OF(injector, injector);
     struct input_event event = *sent;
-    bool is_release = (event.kind == INPUT_KEY || event.kind == INPUT_BUTTON) && !event.pressed;
-    if (!is_release && x11_worker_is_full(session->worker))
+    if (!input_is_release(&event) && x11_worker_is_full(session->worker))
         return false;
     const struct agent_monitor *monitor = find_monitor(session, session->pointed_at);
     if (event.kind == INPUT_POINTER_TO && monitor) {
@@ -79,9 +78,7 @@ static void keep_injector(UNUSED struct injector *injector)
 }
 
 static const struct injector_type injector_type = {
-    .kinds = 1 << INPUT_KEY | 1 << INPUT_KEYSYM | 1 << INPUT_TEXT | 1 << INPUT_LOCK |
-             1 << INPUT_BUTTON | 1 << INPUT_POINTER_TO | 1 << INPUT_POINTER_BY |
-             1 << INPUT_WHEEL_STEPS | 1 << INPUT_WHEEL_SMOOTH,
+    .kinds = USUAL_KINDS | 1 << INPUT_TEXT,
     .send = inject,
     .key_types = key_types,
     .destroy = keep_injector,

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/input/key_pacer.h"
+#include "daemon/input/keys.h"
 
 // Desktops begin to repeat after 400 to 660 ms. From then on, each 30 ms cost a character.
 #define PATIENCE (250 * MILLISECOND)

@@ -1,4 +1,6 @@
-#include "daemon/input/key_pacer.h"
+#include "daemon/desktop/typing/key_pacer.h"
+
+#include "daemon/input/keys.h"
 
 #define ARRIVAL_TIME (30 * MILLISECOND)
 
@@ -6,18 +8,6 @@ struct waiting_event {
     struct queue_item item;
     struct input_event event;
 };
-
-const uint32_t modifier_keys[] = {KEY_LEFTSHIFT, KEY_RIGHTSHIFT, KEY_RIGHTALT,
-                                  KEY_LEVEL3,    KEY_LEFTALT,    KEY_LEFTCTRL,
-                                  KEY_RIGHTCTRL, KEY_LEFTMETA,   KEY_RIGHTMETA};
-
-bool key_is_modifier(uint32_t key)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(modifier_keys); i++)
-        if (key == modifier_keys[i])
-            return true;
-    return false;
-}
 
 // The desktop presses modifiers along with a keysym.
 static int64_t delay_for(const struct key_pacer *pacer, const struct input_event *event)

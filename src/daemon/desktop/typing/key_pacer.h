@@ -18,12 +18,6 @@ struct key_pacer {
     int64_t last_press;
 };
 
-enum {
-    LEVEL_MODIFIERS = 4 // the first of these, which choose a key's character
-};
-extern const uint32_t modifier_keys[9];
-bool key_is_modifier(uint32_t key);
-
 // It must not move afterwards.
 void key_pacer_init(struct key_pacer *pacer, sd_event *loop, void (*drained)(void *data),
                     void *data);
