@@ -3,9 +3,9 @@
 #include "daemon/audio/audio.h"
 
 #include "base/log.h"
+#include "base/pipewire.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "daemon/audio/context.h"
 #include "daemon/audio/encoder.h"
 #include "daemon/audio/graph.h"
 
@@ -46,7 +46,7 @@ struct audio {
     struct spa_list streams;
     bool has_desktop;
     char socket[108];
-    struct audio_context pipewire;
+    struct pipewire_client pipewire;
     struct capture desktop, microphone;
     char detail[1100];
 };
@@ -156,7 +156,7 @@ static void update_capture(struct capture *capture)
     if (why_idle(capture) || capture->graph)
         return;
     struct error error;
-    if (audio_context_open(&audio->pipewire, audio->loop, &error))
+    if (pipewire_client_open(&audio->pipewire, audio->loop, &error))
         capture->graph = graph_create(audio->pipewire.context, audio->socket, capture->name,
                                       &graph_events, capture, &error);
     if (!capture->graph)
@@ -200,7 +200,7 @@ static void update(void *data)
     update_capture(&audio->desktop);
     update_capture(&audio->microphone);
     if (why_idle(&audio->desktop) && why_idle(&audio->microphone))
-        audio_context_close(&audio->pipewire);
+        pipewire_client_close(&audio->pipewire);
     if (audio->desktop.graph)
         graph_set_channels(audio->desktop.graph, most_channels(audio));
 }
@@ -225,7 +225,7 @@ void audio_destroy(struct audio *audio)
         return;
     graph_destroy(audio->desktop.graph);
     graph_destroy(audio->microphone.graph);
-    audio_context_close(&audio->pipewire);
+    pipewire_client_close(&audio->pipewire);
     struct audio_stream *stream, *next;
     spa_list_for_each_safe (stream, next, &audio->streams, link)
         prune(stream, true);

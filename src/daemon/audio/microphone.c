@@ -6,8 +6,8 @@
 #include <spa/utils/result.h>
 
 #include "base/log.h"
+#include "base/pipewire.h"
 #include "base/text.h"
-#include "daemon/audio/context.h"
 #include "daemon/audio/jitter_buffer.h"
 
 #define RETRY_DELAY (500 * MILLISECOND)
@@ -26,7 +26,7 @@ struct microphone {
     struct jitter_buffer buffer;
     int64_t decoded_until;
 
-    struct audio_context pipewire;
+    struct pipewire_client pipewire;
     struct pw_core *core;
     struct pw_stream *stream;
     struct spa_hook listener;
@@ -112,7 +112,7 @@ static bool connect_source(struct microphone *microphone, const char *socket, st
 {
     if (!socket)
         return fail(error, "there is no desktop");
-    if (!audio_context_open(&microphone->pipewire, microphone->loop, error))
+    if (!pipewire_client_open(&microphone->pipewire, microphone->loop, error))
         return false;
     TEXT_COPY(microphone->socket, socket);
     microphone->core = pw_context_connect(
@@ -175,7 +175,7 @@ void microphone_destroy(struct microphone *microphone)
     if (!microphone)
         return;
     disconnect(microphone);
-    audio_context_close(&microphone->pipewire);
+    pipewire_client_close(&microphone->pipewire);
     free(microphone->decoder);
     free(microphone);
 }

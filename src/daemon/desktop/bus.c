@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+const struct bus_object bus_itself = {"org.freedesktop.DBus", "/org/freedesktop/DBus",
+                                      "org.freedesktop.DBus"};
+
 static int open_private(sd_bus **bus, const char *folder)
 {
     char address[PATH_MAX];

@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 
+#define BUS_PROPERTIES "org.freedesktop.DBus.Properties"
 #define MUTTER_NAME "org.gnome.Mutter.ScreenCast"
 #define MUTTER_PATH "/org/gnome/Mutter/ScreenCast"
 #define MUTTER_REMOTE_DESKTOP "org.gnome.Mutter.RemoteDesktop"
@@ -21,6 +22,8 @@
 struct bus_object {
     const char *name, *path, *interface;
 };
+
+extern const struct bus_object bus_itself;
 
 // Connects to the bus in a private desktop's folder or, if that is empty, to the session's.
 // Close it outside its own callbacks; that also ends whatever was made through it.

@@ -1,9 +1,9 @@
 #include "daemon/desktop/cast_watch.h"
 
 #include <errno.h>
-#include <pipewire/pipewire.h>
 
 #include "base/clock.h"
+#include "base/pipewire.h"
 #include "base/properties.h"
 #include "base/util.h"
 
@@ -20,9 +20,7 @@ struct link {
 
 struct cast_watch {
     uint32_t node;
-    struct pw_loop *loop;
-    sd_event_source *source;
-    struct pw_context *context;
+    struct pipewire_client pipewire;
     struct pw_core *core;
     struct pw_registry *registry;
     struct spa_hook core_listener, registry_listener;
@@ -84,37 +82,23 @@ static void on_core_error(void *data, uint32_t id, UNUSED int sequence, int resu
 
 static const struct pw_core_events core_events = {PW_VERSION_CORE_EVENTS, .error = on_core_error};
 
-static int on_readable(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
-                       void *data)
-{
-    pw_loop_iterate(((struct cast_watch *)data)->loop, 0);
-    return 0;
-}
-
 static bool start(struct cast_watch *watch, sd_event *loop)
 {
-    watch->loop = pw_loop_new(NULL);
-    if (!watch->loop)
-        return false;
-    pw_loop_enter(watch->loop);
-    watch->context = pw_context_new(watch->loop, NULL, 0);
-    if (watch->context)
-        watch->core = pw_context_connect(watch->context, NULL, 0);
+    if (pipewire_client_open(&watch->pipewire, loop, &(struct error){0}))
+        watch->core = pw_context_connect(watch->pipewire.context, NULL, 0);
     if (watch->core)
         watch->registry = pw_core_get_registry(watch->core, PW_VERSION_REGISTRY, 0);
     if (!watch->registry)
         return false;
     pw_core_add_listener(watch->core, &watch->core_listener, &core_events, watch);
     pw_registry_add_listener(watch->registry, &watch->registry_listener, &registry_events, watch);
-    return sd_event_add_io(loop, &watch->source, pw_loop_get_fd(watch->loop), EPOLLIN, on_readable,
-                           watch) >= 0;
+    return true;
 }
 
 struct cast_watch *cast_watch_create(sd_event *loop, uint32_t node)
 {
     struct cast_watch *watch = NEW(struct cast_watch);
     watch->node = node;
-    pw_init(NULL, NULL);
     if (start(watch, loop))
         return watch;
     cast_watch_destroy(watch);
@@ -125,20 +109,13 @@ void cast_watch_destroy(struct cast_watch *watch)
 {
     if (!watch)
         return;
-    sd_event_source_disable_unref(watch->source);
     for (struct link *link = watch->links; link < watch->links + LINKS_MAX; link++) {
         if (link->proxy)
             pw_proxy_destroy(link->proxy);
     }
     if (watch->registry)
         pw_proxy_destroy((struct pw_proxy *)watch->registry);
-    if (watch->context) // it disconnects the core
-        pw_context_destroy(watch->context);
-    if (watch->loop) {
-        pw_loop_leave(watch->loop);
-        pw_loop_destroy(watch->loop);
-    }
-    pw_deinit();
+    pipewire_client_close(&watch->pipewire); // which disconnects the core
     free(watch);
 }
 

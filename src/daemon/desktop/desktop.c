@@ -47,7 +47,7 @@ struct desktop {
     bool watcher_is_stale, locked, replaces_monitor;
     bool had_monitor, monitor_missing; // of the machine's own, when the last session began and now
 
-    struct desktop_signs services;   // as last found
+    struct desktop_signs signs;      // as last found
     struct error absence;            // why the last type that was tried is not for this desktop
     const struct session_type *type; // of the last session
     struct desktop_facts facts;
@@ -137,19 +137,10 @@ static void on_facts(void *data, const struct desktop_facts *facts)
         desktop->events->monitors_changed(desktop->data);
 }
 
-static const struct monitor_info *monitor_named(const struct desktop *desktop, const char *name)
-{
-    for (int i = 0; i < desktop->facts.monitor_count; i++) {
-        if (strcmp(desktop->facts.monitors[i].name, name) == 0)
-            return &desktop->facts.monitors[i];
-    }
-    return NULL;
-}
-
 // Adds what sessions need not know.
 static struct capture_target complete(const struct desktop *desktop, struct capture_target target)
 {
-    const struct monitor_info *monitor = monitor_named(desktop, target.monitor);
+    const struct monitor_info *monitor = desktop_facts_named(&desktop->facts, target.monitor);
     struct size own = {target.width, target.height};
     bool keeps_size = !desktop->config->monitor_size.width || headless_is_sized(desktop->folder);
     if (target.resizable)
@@ -274,7 +265,7 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
     struct desktop_abilities wanted = desktop->wanted;
     wanted.clipboard |= wanted.input && type->types_by_pasting;
     controls_begin_session(desktop->controls, wanted, is_headless(desktop));
-    controls_set_wayland(desktop->controls, desktop->services.address.wayland);
+    controls_set_wayland(desktop->controls, desktop->signs.address.wayland);
     if (type->bus_name && bus_connect(&desktop->bus, desktop->loop, desktop->folder) < 0) {
         on_ended(desktop, SESSION_FAILED, "the session bus takes no connection");
         return;
@@ -282,7 +273,7 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
     desktop->session =
         type->create(&(struct session_setup){.loop = desktop->loop,
                                              .bus = desktop->bus,
-                                             .address = desktop->services.address,
+                                             .address = desktop->signs.address,
                                              .is_headless = is_headless(desktop),
                                              .replaces_monitor = desktop->replaces_monitor,
                                              .only_looks = desktop->events->found != NULL,
@@ -296,7 +287,7 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
 
 // The portal takes its permission back when a start fails, or else opens a dialog that nobody is
 // there to answer. So it is not asked while that is sure to happen.
-static void try_portal(struct desktop *desktop, const struct desktop_signs *services)
+static void try_portal(struct desktop *desktop)
 {
     static const struct desktop_facts unasked = {
         .picture = "ScreenCast, through PipeWire; a dialog asks for the monitor once",
@@ -309,7 +300,7 @@ static void try_portal(struct desktop *desktop, const struct desktop_signs *serv
     }
     bool was_missing = desktop->monitor_missing;
     desktop->monitor_missing = desktop->had_monitor && !watcher_check_connectors(desktop->watcher);
-    if (desktop->locked && services->mutter)
+    if (desktop->locked && desktop->signs.mutter)
         wait_for(desktop, LOCKED);
     else if (desktop->monitor_missing)
         wait_for(desktop, "waiting for a monitor: the one that was shared is off or unplugged");
@@ -323,25 +314,25 @@ static void try_next(struct desktop *desktop)
 {
     const char *source = desktop->config->source;
     const struct session_type *type =
-        finder_next(desktop->type, source, &desktop->services, is_headless(desktop));
+        finder_next(desktop->type, source, &desktop->signs, is_headless(desktop));
     struct error reason;
     error_set(&reason, "waiting for a desktop: %s",
               desktop->type ? desktop->absence.text : finder_missing(source, is_headless(desktop)));
     desktop->type = NULL;
     if (type == &portal_session)
-        try_portal(desktop, &desktop->services);
+        try_portal(desktop);
     else if (type)
         start_session(desktop, type);
     else
         wait_for(desktop, reason.text);
 }
 
-static void on_found(void *data, const struct desktop_signs *services)
+static void on_found(void *data, const struct desktop_signs *signs)
 {
     struct desktop *desktop = data;
     if (desktop->phase != PHASE_LOOKING)
         return;
-    desktop->services = *services;
+    desktop->signs = *signs;
     try_next(desktop);
 }
 
@@ -565,7 +556,7 @@ const struct desktop_facts *desktop_monitors(const struct desktop *desktop)
 bool desktop_has_further_monitor(const struct desktop *desktop, const char *monitor)
 {
     return desktop_monitors(desktop) && strcmp(monitor, desktop->captured) != 0 &&
-           monitor_named(desktop, monitor);
+           desktop_facts_named(&desktop->facts, monitor);
 }
 
 void desktop_open_monitor(struct desktop *desktop, const char *monitor)

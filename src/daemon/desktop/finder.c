@@ -96,20 +96,20 @@ struct display_address finder_address(const char *folder)
     return address;
 }
 
-static bool is_there(const struct session_type *type, const struct desktop_signs *services,
+static bool is_there(const struct session_type *type, const struct desktop_signs *signs,
                      bool is_chosen, bool is_headless)
 {
-    const struct display_address *address = &services->address;
+    const struct display_address *address = &signs->address;
     switch (type->needs) {
     case NEEDS_MUTTER:
-        return services->mutter;
+        return signs->mutter;
     case NEEDS_WAYLAND:
         return address->wayland[0];
     case NEEDS_X11: // a compositor's is Xwayland, or the screen that it was started from
         return address->x11[0] &&
                (is_chosen || !(address->wayland[0] || address->wayland_is_own || is_headless));
     case NEEDS_PORTAL: // nobody could answer its dialog on a headless desktop
-        return services->portal && (is_chosen || !is_headless);
+        return signs->portal && (is_chosen || !is_headless);
     }
     return false;
 }
@@ -124,15 +124,15 @@ static const char *narrow_auto(const struct display_address *address)
 }
 
 const struct session_type *finder_next(const struct session_type *last, const char *source,
-                                       const struct desktop_signs *services, bool is_headless)
+                                       const struct desktop_signs *signs, bool is_headless)
 {
     bool is_chosen = strcmp(source, "auto") != 0;
-    const char *allowed = is_chosen ? source : narrow_auto(&services->address);
-    for (const struct session_type *const *type = services->mutter_takes_input ? session_types
-                                                                               : wayland_first;
+    const char *allowed = is_chosen ? source : narrow_auto(&signs->address);
+    for (const struct session_type *const *type = signs->mutter_takes_input ? session_types
+                                                                            : wayland_first;
          *type; type++) {
         if (!last && choice_allows(allowed, (*type)->name) &&
-            is_there(*type, services, is_chosen, is_headless))
+            is_there(*type, signs, is_chosen, is_headless))
             return *type;
         last = *type == last ? NULL : last;
     }
@@ -152,28 +152,4 @@ const char *finder_missing(const char *source, bool is_headless)
     return is_headless ? "the headless one has no compositor yet"
                        : "neither Mutter nor a portal is on the session bus, and neither "
                          "WAYLAND_DISPLAY nor DISPLAY names one that can be captured" HEADLESS_HINT;
-}
-
-const struct monitor_info *desktop_facts_find(const struct desktop_facts *facts, const char *name,
-                                              struct error *error)
-{
-    bool is_auto = strcmp(name, "auto") == 0, is_virtual = strcmp(name, "virtual") == 0;
-    const struct monitor_info *first = NULL;
-    char names[256] = "";
-    for (int i = 0; i < facts->monitor_count; i++) {
-        const struct monitor_info *monitor = &facts->monitors[i];
-        if (strcmp(name, monitor->name) == 0 || (is_auto && monitor->is_primary) ||
-            (is_virtual && monitor->is_virtual))
-            return monitor;
-        first = first && strverscmp(first->name, monitor->name) <= 0 ? first : monitor;
-        text_append(names, sizeof names, "%s%s", i ? ", " : "", monitor->name);
-    }
-    if (is_auto && first)
-        return first;
-    if (is_auto)
-        error_set(error, "waiting for a monitor: none is on");
-    else
-        error_set(error, "waiting for monitor %s (those that are on: %s)", name,
-                  names[0] ? names : "none");
-    return NULL;
 }

@@ -28,7 +28,7 @@ struct display_address finder_address_beside(struct login_desktop *login);
 
 // The next to try after `last`, which is NULL at first. NULL: there is no other.
 const struct session_type *finder_next(const struct session_type *last, const char *source,
-                                       const struct desktop_signs *services, bool is_headless);
+                                       const struct desktop_signs *signs, bool is_headless);
 
 // What is waited for when there is none to try.
 const char *finder_missing(const char *source, bool is_headless);

@@ -1,7 +1,5 @@
 #include "daemon/desktop/watcher.h"
 
-#include <fcntl.h>
-#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,14 +7,13 @@
 #include "base/clock.h"
 #include "daemon/desktop/bus.h"
 #include "daemon/desktop/cast_watch.h"
+#include "daemon/input/console.h"
 
 // How long before the news of a session's end its cause may show.
 #define CAUSE_LEAD (2 * SECOND)
 
-static const struct bus_object bus_itself = {"org.freedesktop.DBus", "/org/freedesktop/DBus",
-                                             "org.freedesktop.DBus"};
 static const struct bus_object systemd = {"org.freedesktop.systemd1", "/org/freedesktop/systemd1",
-                                          "org.freedesktop.DBus.Properties"};
+                                          BUS_PROPERTIES};
 static const struct bus_object screen_savers[] = {
     {"org.gnome.Shell.ScreenShield", "/org/gnome/ScreenSaver", "org.gnome.ScreenSaver"},
     {"org.freedesktop.ScreenSaver", "/org/freedesktop/ScreenSaver", "org.freedesktop.ScreenSaver"},
@@ -27,7 +24,7 @@ struct watcher {
     void *data;
     const char *folder;
     sd_bus *bus;
-    struct desktop_signs services;
+    struct desktop_signs signs;
     struct login_desktop login;
     int unanswered; // questions about the lock, which a look waits for
     bool look_waits;
@@ -52,30 +49,30 @@ static int on_environment(sd_bus_message *reply, void *data, UNUSED sd_bus_error
         while (sd_bus_message_read(reply, "s", &variable) > 0)
             finder_note_variable(&watcher->login.address, variable);
     }
-    watcher->services.address = finder_address_beside(&watcher->login);
-    watcher->services.portal |= watcher->services.address.wayland[0] != '\0';
-    watcher->events->found(watcher->data, &watcher->services);
+    watcher->signs.address = finder_address_beside(&watcher->login);
+    watcher->signs.portal |= watcher->signs.address.wayland[0] != '\0';
+    watcher->events->found(watcher->data, &watcher->signs);
     return 0;
 }
 
 static int on_names(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     struct watcher *watcher = data;
-    struct desktop_signs *services = &watcher->services;
-    *services = (struct desktop_signs){.address = finder_address(watcher->folder)};
-    services->portal = services->address.wayland[0];
+    struct desktop_signs *signs = &watcher->signs;
+    *signs = (struct desktop_signs){.address = finder_address(watcher->folder)};
+    signs->portal = signs->address.wayland[0];
     const char *name = NULL;
     if (sd_bus_message_enter_container(reply, 'a', "s") > 0) {
         while (sd_bus_message_read(reply, "s", &name) > 0) {
-            services->mutter |= strcmp(name, MUTTER_NAME) == 0;
-            services->mutter_takes_input |= strcmp(name, MUTTER_REMOTE_DESKTOP) == 0;
-            services->portal |= strcmp(name, PORTAL_NAME) == 0;
+            signs->mutter |= strcmp(name, MUTTER_NAME) == 0;
+            signs->mutter_takes_input |= strcmp(name, MUTTER_REMOTE_DESKTOP) == 0;
+            signs->portal |= strcmp(name, PORTAL_NAME) == 0;
         }
     }
     // A service that started before the desktop has none of its variables.
     if (watcher->folder[0] || bus_call(watcher->bus, &systemd, "Get", on_environment, watcher, "ss",
                                        "org.freedesktop.systemd1.Manager", "Environment") < 0)
-        watcher->events->found(watcher->data, services);
+        watcher->events->found(watcher->data, signs);
     return 0;
 }
 
@@ -139,26 +136,11 @@ static int on_monitors_changed(UNUSED sd_bus_message *signal, void *data,
     return 0;
 }
 
-// Counts the connectors' files that start with this letter.
-static int count_connectors(const char *pattern, char wanted)
-{
-    glob_t paths = {0};
-    int count = 0;
-    glob(pattern, GLOB_NOSORT, NULL, &paths);
-    for (size_t i = 0; i < paths.gl_pathc; i++) {
-        char first = 0;
-        CLEANUP(close_fd) int fd = open(paths.gl_pathv[i], O_RDONLY | O_CLOEXEC);
-        count += fd >= 0 && read(fd, &first, 1) == 1 && first == wanted;
-    }
-    globfree(&paths);
-    return count;
-}
-
 // An output that the compositor has turned off is still connected, but no longer enabled.
 bool watcher_check_connectors(struct watcher *watcher)
 {
-    int connected = count_connectors("/sys/class/drm/card*-*/status", 'c');
-    int enabled = count_connectors("/sys/class/drm/card*-*/enabled", 'e');
+    int connected = console_connected_monitors();
+    int enabled = console_monitors();
     if (connected != watcher->connected_monitors || enabled != watcher->enabled_monitors)
         watcher->last_disruption = clock_now();
     watcher->connected_monitors = connected;

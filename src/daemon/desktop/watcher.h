@@ -8,7 +8,7 @@
 #include "daemon/desktop/finder.h"
 
 struct watcher_events {
-    void (*found)(void *data, const struct desktop_signs *services);
+    void (*found)(void *data, const struct desktop_signs *signs);
     // Of Mutter, the portal, or one of its back ends.
     void (*name_new)(void *data, const char *name);
     void (*name_gone)(void *data, const char *name);

@@ -1,5 +1,6 @@
 #include "daemon/input/console.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
@@ -36,18 +37,27 @@ bool console_shows_our_desktop(struct error *error)
     return true;
 }
 
-int console_monitors(void)
+// Counts the connectors' files that start with this letter.
+static int count_connectors(const char *pattern, char wanted)
 {
     glob_t paths = {0};
     int count = 0;
-    glob("/sys/class/drm/card*-*/enabled", GLOB_NOSORT, NULL, &paths);
+    glob(pattern, GLOB_NOSORT, NULL, &paths);
     for (size_t i = 0; i < paths.gl_pathc; i++) {
-        FILE *file = fopen(paths.gl_pathv[i], "re");
-        if (file) {
-            count += getc(file) == 'e'; // "enabled" or "disabled"
-            fclose(file);
-        }
+        char first = 0;
+        CLEANUP(close_fd) int fd = open(paths.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+        count += fd >= 0 && read(fd, &first, 1) == 1 && first == wanted;
     }
     globfree(&paths);
     return count;
+}
+
+int console_monitors(void)
+{
+    return count_connectors("/sys/class/drm/card*-*/enabled", 'e'); // or "disabled"
+}
+
+int console_connected_monitors(void)
+{
+    return count_connectors("/sys/class/drm/card*-*/status", 'c'); // or "disconnected"
 }

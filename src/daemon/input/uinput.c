@@ -24,9 +24,7 @@ bool uinput_is_usable(struct error *error)
 
 struct libevdev *uinput_describe(const char *name)
 {
-    struct libevdev *description = libevdev_new();
-    if (!description)
-        abort();
+    struct libevdev *description = or_abort(libevdev_new());
     libevdev_set_name(description, name);
     libevdev_set_id_bustype(description, BUS_VIRTUAL);
     return description;

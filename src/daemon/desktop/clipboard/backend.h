@@ -23,7 +23,7 @@ struct clipboard_type {
     // Optional: a clipboard_send_to has ended.
     void (*sent)(struct clipboard_backend *backend, uint32_t serial, bool success);
     void (*destroy)(struct clipboard_backend *backend);
-    // Whether it uses clipboard_send_type_to, and `offer` takes any types, or NULL for none.
+    // Whether it uses clipboard_send_to, and `offer` takes any types, or NULL for none.
     bool can_lend;
 };
 
@@ -38,8 +38,7 @@ void clipboard_received(struct clipboard_backend *backend, const char *failure, 
                         size_t size);
 
 // An application pastes: what was offered goes into a pipe, which is lent. `serial` is for `sent`.
-void clipboard_send_to(struct clipboard_backend *backend, int fd, uint32_t serial);
-void clipboard_send_type_to(struct clipboard_backend *backend, const char *type, int fd,
-                            uint32_t serial);
+void clipboard_send_to(struct clipboard_backend *backend, const char *type, int fd,
+                       uint32_t serial);
 // For a back end that sends it by itself. Lent, and the same for each type; NULL if there is none.
 struct clip *clipboard_offered(const struct clipboard_backend *backend);

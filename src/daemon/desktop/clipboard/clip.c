@@ -30,9 +30,7 @@ struct clip *clip_create(enum clip_kind kind, const char *bytes, size_t size, st
 {
     if (!check(kind, bytes, size, error))
         return NULL;
-    struct clip *clip = malloc(sizeof *clip + size + 1);
-    if (!clip)
-        abort();
+    struct clip *clip = or_abort(malloc(sizeof *clip + size + 1));
     *clip = (struct clip){.references = 1, .kind = kind, .size = size};
     memcpy(clip->bytes, bytes, size);
     clip->bytes[size] = '\0';

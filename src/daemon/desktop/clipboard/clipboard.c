@@ -308,13 +308,7 @@ static struct clip *clip_for(const struct clipboard *clipboard, const char *type
     return clipboard->offered;
 }
 
-void clipboard_send_to(struct clipboard_backend *backend, int fd, uint32_t serial)
-{
-    clipboard_send_type_to(backend, "", fd, serial);
-}
-
-void clipboard_send_type_to(struct clipboard_backend *backend, const char *type, int fd,
-                            uint32_t serial)
+void clipboard_send_to(struct clipboard_backend *backend, const char *type, int fd, uint32_t serial)
 {
     struct clipboard *clipboard = backend->clipboard;
     if (!clipboard)

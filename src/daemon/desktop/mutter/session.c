@@ -220,8 +220,7 @@ static int on_session(sd_bus_message *reply, void *data, UNUSED sd_bus_error *er
 // `remote_id` may be NULL.
 static void create_cast(struct mutter *mutter, const char *remote_id)
 {
-    static const struct bus_object service = {SCREEN_CAST, "/org/gnome/Mutter/ScreenCast",
-                                              SCREEN_CAST};
+    static const struct bus_object service = {SCREEN_CAST, MUTTER_PATH, SCREEN_CAST};
     went_well(mutter, "CreateSession",
               bus_call(mutter->setup.bus, &service, "CreateSession", on_session, mutter, "a{sv}",
                        remote_id ? 1 : 0, "remote-desktop-session-id", "s", remote_id));
@@ -239,8 +238,7 @@ static int on_remote_id(sd_bus_message *reply, void *data, UNUSED sd_bus_error *
 static int on_remote_session(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     struct mutter *mutter = data;
-    if (sd_bus_message_is_method_error(reply, SD_BUS_ERROR_NAME_HAS_NO_OWNER) ||
-        sd_bus_message_is_method_error(reply, SD_BUS_ERROR_SERVICE_UNKNOWN)) {
+    if (bus_name_is_missing(reply)) {
         controls_lack_input(mutter->setup.controls,
                             "this desktop has Mutter's ScreenCast, but not its RemoteDesktop");
         create_cast(mutter, NULL);
@@ -251,7 +249,7 @@ static int on_remote_session(sd_bus_message *reply, void *data, UNUSED sd_bus_er
         !went_well(mutter, "CreateSession", sd_bus_message_read(reply, "o", &session)))
         return 0;
     TEXT_COPY(mutter->remote.session, session);
-    struct bus_object properties = {REMOTE_DESKTOP, session, "org.freedesktop.DBus.Properties"};
+    struct bus_object properties = {REMOTE_DESKTOP, session, BUS_PROPERTIES};
     went_well(mutter, "SessionId",
               bus_call(mutter->setup.bus, &properties, "Get", on_remote_id, mutter, "ss",
                        REMOTE_DESKTOP ".Session", "SessionId"));

@@ -249,8 +249,7 @@ static void get_properties(struct portal *portal, const char *interface,
 {
     went_well(portal, "GetAll",
               sd_bus_call_method_async(portal->setup.bus, NULL, PORTAL_NAME, PORTAL_PATH,
-                                       "org.freedesktop.DBus.Properties", "GetAll", on_reply,
-                                       portal, "s", interface));
+                                       BUS_PROPERTIES, "GetAll", on_reply, portal, "s", interface));
 }
 
 static int on_remote_desktop(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
@@ -317,12 +316,10 @@ static int on_kwin(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error
 
 static void *create(const struct session_setup *setup)
 {
-    static const struct bus_object broker = {"org.freedesktop.DBus", "/org/freedesktop/DBus",
-                                             "org.freedesktop.DBus"};
     struct portal *portal = NEW(struct portal);
     portal->setup = *setup;
     timer_init(&portal->timeout, sd_bus_get_event(setup->bus), on_timeout, portal);
-    bus_call(setup->bus, &broker, "NameHasOwner", on_kwin, portal, "s", "org.kde.KWin");
+    bus_call(setup->bus, &bus_itself, "NameHasOwner", on_kwin, portal, "s", "org.kde.KWin");
     went_well(portal, "Register",
               sd_bus_call_method_async(setup->bus, NULL, PORTAL_NAME, PORTAL_PATH,
                                        "org.freedesktop.host.portal.Registry", "Register",

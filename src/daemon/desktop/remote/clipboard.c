@@ -129,7 +129,7 @@ static int on_writable(sd_bus_message *reply, void *data, UNUSED sd_bus_error *e
     request->call = sd_bus_slot_unref(request->call);
     if (!sd_bus_message_get_error(reply))
         sd_bus_message_read(reply, "h", &fd);
-    clipboard_send_type_to(&request->clipboard->base, request->type, fd, request->serial);
+    clipboard_send_to(&request->clipboard->base, request->type, fd, request->serial);
     return 0;
 }
 

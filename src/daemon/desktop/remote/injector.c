@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 
-#define PROPERTIES "org.freedesktop.DBus.Properties"
 #define NEW_DEVICE_DELAY (250 * MILLISECOND)
 #define OFF_SCREEN (-1e5)
 
@@ -208,10 +207,10 @@ static void watch_locks(struct dbus_injector *injector)
 {
     const struct remote *remote = injector->remote;
     if (sd_bus_match_signal_async(remote->bus, &injector->locks_match, MUTTER_REMOTE_DESKTOP,
-                                  remote->session, PROPERTIES, "PropertiesChanged",
+                                  remote->session, BUS_PROPERTIES, "PropertiesChanged",
                                   on_locks_changed, NULL, injector) >= 0)
         sd_bus_call_method_async(remote->bus, &injector->locks_call, MUTTER_REMOTE_DESKTOP,
-                                 remote->session, PROPERTIES, "GetAll", on_locks, injector, "s",
+                                 remote->session, BUS_PROPERTIES, "GetAll", on_locks, injector, "s",
                                  MUTTER_REMOTE_DESKTOP ".Session");
 }
 

@@ -101,7 +101,7 @@ static void start_reading(struct clipboard_backend *base, const char *type)
 static void on_send(void *data, UNUSED struct ext_data_control_source_v1 *source, const char *type,
                     int32_t fd)
 {
-    clipboard_send_type_to(data, type, fd, 0);
+    clipboard_send_to(data, type, fd, 0);
     close(fd);
 }
 

@@ -80,16 +80,10 @@ static bool describe(struct desktop_facts *facts, const struct wayland_display *
     return wayland_has_image_copy(display) || wayland_has_screencopy(display);
 }
 
-static const struct monitor_info *find_monitor(struct wayland_session *session, const char *name)
-{
-    struct error unused;
-    return desktop_facts_find(&session->facts, name, &unused);
-}
-
 static void open_monitor(void *data, const char *name)
 {
     struct wayland_session *session = data;
-    const struct monitor_info *monitor = find_monitor(session, name);
+    const struct monitor_info *monitor = desktop_facts_named(&session->facts, name);
     if (!monitor)
         return;
     struct capture_target target = {.kind = SOURCE_KIND_WAYLAND,
@@ -103,7 +97,7 @@ static void open_monitor(void *data, const char *name)
 
 static void tell_area(struct wayland_session *session)
 {
-    const struct monitor_info *monitor = find_monitor(session, session->pointed_at);
+    const struct monitor_info *monitor = desktop_facts_named(&session->facts, session->pointed_at);
     controls_set_area(session->setup.controls, monitor ? monitor->size : (struct size){0});
 }
 

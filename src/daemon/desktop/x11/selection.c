@@ -138,9 +138,7 @@ static void append(struct reading *reading, const void *bytes, size_t size)
     size = size < READ_MAX - reading->size ? size : READ_MAX - reading->size;
     if (!size)
         return;
-    reading->bytes = realloc(reading->bytes, reading->size + size);
-    if (!reading->bytes)
-        abort();
+    reading->bytes = or_abort(realloc(reading->bytes, reading->size + size));
     memcpy(reading->bytes + reading->size, bytes, size);
     reading->size += size;
 }

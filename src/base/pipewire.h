@@ -7,12 +7,12 @@
 #include "base/error.h"
 
 // All zero while it is closed.
-struct audio_context {
+struct pipewire_client {
     struct pw_loop *loop;
     sd_event_source *source;
     struct pw_context *context;
 };
 
 // Each does nothing if it is so already.
-bool audio_context_open(struct audio_context *pipewire, sd_event *loop, struct error *error);
-void audio_context_close(struct audio_context *pipewire);
+bool pipewire_client_open(struct pipewire_client *pipewire, sd_event *loop, struct error *error);
+void pipewire_client_close(struct pipewire_client *pipewire);

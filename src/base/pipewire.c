@@ -1,4 +1,4 @@
-#include "daemon/audio/context.h"
+#include "base/pipewire.h"
 
 #include <errno.h>
 
@@ -9,7 +9,7 @@ static int on_pipewire(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uin
     return 0;
 }
 
-void audio_context_close(struct audio_context *pipewire)
+void pipewire_client_close(struct pipewire_client *pipewire)
 {
     sd_event_source_disable_unref(pipewire->source);
     if (pipewire->context)
@@ -19,10 +19,10 @@ void audio_context_close(struct audio_context *pipewire)
         pw_loop_destroy(pipewire->loop);
         pw_deinit();
     }
-    *pipewire = (struct audio_context){0};
+    *pipewire = (struct pipewire_client){0};
 }
 
-bool audio_context_open(struct audio_context *pipewire, sd_event *loop, struct error *error)
+bool pipewire_client_open(struct pipewire_client *pipewire, sd_event *loop, struct error *error)
 {
     if (pipewire->context)
         return true;
@@ -38,7 +38,7 @@ bool audio_context_open(struct audio_context *pipewire, sd_event *loop, struct e
                      : -errno;
     if (result >= 0)
         return true;
-    audio_context_close(pipewire);
+    pipewire_client_close(pipewire);
     return fail(error, "cannot set up PipeWire's client: %s; is PipeWire installed?",
                 strerror(-result));
 }
