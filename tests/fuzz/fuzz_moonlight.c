@@ -2,7 +2,7 @@
 #include <enet/enet.h>
 #include <math.h>
 
-#include "daemon/moonlight/bytes.h"
+#include "base/bytes.h"
 #include "daemon/moonlight/control/channel.h"
 #include "daemon/moonlight/control/input.h"
 #include "daemon/moonlight/rtsp.h"

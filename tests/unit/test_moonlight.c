@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/moonlight/bytes.h"
+#include "base/bytes.h"
 #include "daemon/moonlight/control/input.h"
 #include "daemon/moonlight/media/budget.h"
 #include "daemon/moonlight/media/packetizer.h"

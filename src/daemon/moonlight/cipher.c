@@ -2,7 +2,7 @@
 
 #include <openssl/rand.h>
 
-#include "daemon/moonlight/bytes.h"
+#include "base/bytes.h"
 
 // With sound arguments, OpenSSL fails here only for lack of memory: see allocate().
 static void insist(bool succeeded)

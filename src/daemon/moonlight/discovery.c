@@ -3,16 +3,15 @@
 // announced when that closes.
 #include "daemon/moonlight/discovery.h"
 
-#include <arpa/inet.h>
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "config/address.h"
 #include "daemon/desktop/bus.h"
+#include "daemon/net/socket.h"
 
 #define AVAHI "org.freedesktop.Avahi"
 #define ENTRY_GROUP AVAHI ".EntryGroup"
@@ -130,26 +129,6 @@ static int on_added(sd_bus_message *reply, void *data, UNUSED sd_bus_error *erro
     return 0;
 }
 
-// The index of the interface that has this address. None has 0.0.0.0 or ::.
-static int interface_with(const char *host)
-{
-    struct ifaddrs *all = NULL;
-    int index = AVAHI_ANY;
-    getifaddrs(&all);
-    for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
-        int family = each->ifa_addr ? each->ifa_addr->sa_family : AF_UNSPEC;
-        struct in6_addr wanted;
-        if (!each->ifa_addr || inet_pton(family, host, &wanted) != 1)
-            continue;
-        if (family == AF_INET
-                ? !memcmp(&((struct sockaddr_in *)each->ifa_addr)->sin_addr, &wanted, 4)
-                : !memcmp(&((struct sockaddr_in6 *)each->ifa_addr)->sin6_addr, &wanted, 16))
-            index = (int)if_nametoindex(each->ifa_name);
-    }
-    freeifaddrs(all);
-    return index;
-}
-
 static int on_group(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     struct discovery *discovery = data;
@@ -158,13 +137,14 @@ static int on_group(sd_bus_message *reply, void *data, UNUSED sd_bus_error *erro
         return 0;
     TEXT_COPY(discovery->group, path);
     struct bus_object group = {AVAHI, discovery->group, ENTRY_GROUP};
+    int interface = interface_with_address(host);
     int protocol = !strchr(host, ':') ? AVAHI_IPV4 : strcmp(host, "::") ? AVAHI_IPV6 : AVAHI_ANY;
     int result = sd_bus_match_signal_async(discovery->bus, NULL, AVAHI, path, ENTRY_GROUP,
                                            "StateChanged", on_group_state, NULL, discovery);
     if (result >= 0)
         result = bus_call(discovery->bus, &group, "AddService", on_added, discovery, "iiussssqaay",
-                          interface_with(host), protocol, 0, discovery->name, "_nvstream._tcp", "",
-                          "", discovery->listen.port, 0);
+                          interface ? interface : AVAHI_ANY, protocol, 0, discovery->name,
+                          "_nvstream._tcp", "", "", discovery->listen.port, 0);
     check(discovery, result);
     return 0;
 }
@@ -218,7 +198,7 @@ struct discovery *discovery_create(sd_event *loop, const char *name, const struc
     choose_name(discovery, name);
     TEXT_COPY(discovery->wanted, discovery->name);
     timer_init(&discovery->attempt, loop, attempt, discovery);
-    if (strncmp(listen->host, "127.", 4) == 0 || strcmp(listen->host, "::1") == 0)
+    if (address_is_loopback(listen))
         TEXT_COPY(discovery->detail.text, "not announced: it listens on this machine alone");
     else
         timer_start(&discovery->attempt, 0);

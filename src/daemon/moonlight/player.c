@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "base/bytes.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "daemon/moonlight/bytes.h"
 
 // After this long a silence its keys are let go of, and no more frames are made for it.
 #define STALLED_AFTER (2 * SECOND)

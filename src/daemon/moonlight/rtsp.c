@@ -1,7 +1,7 @@
 #include "daemon/moonlight/rtsp.h"
 
+#include "base/bytes.h"
 #include "base/text.h"
-#include "daemon/moonlight/bytes.h"
 
 #define ENCRYPTED 0x80000000U
 

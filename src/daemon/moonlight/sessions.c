@@ -1,9 +1,9 @@
 #include "daemon/moonlight/sessions.h"
 
+#include "base/bytes.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/moonlight/bytes.h"
 #include "daemon/moonlight/player.h"
 #include "daemon/moonlight/ports/exchange.h"
 #include "daemon/moonlight/rtsp.h"

@@ -91,3 +91,16 @@ struct address listener_public_address(const struct listener *listener)
     freeifaddrs(interfaces);
     return address;
 }
+
+int choose_stranger_to_drop(const char *const *hosts, int count)
+{
+    int chosen = 0, most = 0;
+    for (int i = 0; i + most < count; i++) {
+        int same = 0;
+        for (int j = i; j < count; j++)
+            same += strcmp(hosts[i], hosts[j]) == 0;
+        chosen = same > most ? i : chosen;
+        most = max_int(most, same);
+    }
+    return chosen;
+}

@@ -23,3 +23,8 @@ void listener_destroy(struct listener *listener);
 // An address of this machine at which it can be reached. That is the bound one, unless it is bound
 // to them all.
 struct address listener_public_address(const struct listener *listener);
+
+// When too many strangers are connected, the oldest from the host that has the most makes way. So a
+// crowd pushes out its own, and even from the same host a newcomer has its turn. Takes each one's
+// host, oldest first, and returns its index.
+int choose_stranger_to_drop(const char *const *hosts, int count);

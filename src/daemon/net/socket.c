@@ -2,7 +2,10 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <netdb.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "config/address.h"
@@ -84,4 +87,23 @@ struct address socket_own_address(int fd)
 struct address socket_peer_address(int fd)
 {
     return address_of(fd, true);
+}
+
+int interface_with_address(const char *host)
+{
+    struct ifaddrs *all = NULL;
+    int index = 0;
+    getifaddrs(&all);
+    for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
+        int family = each->ifa_addr ? each->ifa_addr->sa_family : AF_UNSPEC;
+        struct in6_addr wanted;
+        if (!each->ifa_addr || inet_pton(family, host, &wanted) != 1)
+            continue;
+        if (family == AF_INET
+                ? !memcmp(&((struct sockaddr_in *)each->ifa_addr)->sin_addr, &wanted, 4)
+                : !memcmp(&((struct sockaddr_in6 *)each->ifa_addr)->sin6_addr, &wanted, 16))
+            index = (int)if_nametoindex(each->ifa_name);
+    }
+    freeifaddrs(all);
+    return index;
 }

@@ -17,3 +17,6 @@ void socket_set(int fd, int level, int name, int value);
 // IPv4 is spelt as such, also on a socket for both.
 struct address socket_own_address(int fd);
 struct address socket_peer_address(int fd);
+
+// The index of the network interface that has this address, or 0. None has 0.0.0.0 or ::.
+int interface_with_address(const char *host);

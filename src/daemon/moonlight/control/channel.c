@@ -3,8 +3,8 @@
 #include <enet/enet.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/clock.h"
-#include "daemon/moonlight/bytes.h"
 
 enum {
     CHANNELS = 48,

@@ -3,7 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/moonlight/bytes.h"
+#include "base/bytes.h"
+#include "base/utf8.h"
 #include "daemon/moonlight/control/keycodes.h"
 
 #define NOTCH 120.0
@@ -158,15 +159,9 @@ static bool read_wheel(struct input_reader *reader, const struct message *messag
 // What is not UTF-8 is left out, as some phones send their emoji so.
 static bool read_text(struct input_reader *reader, const struct message *message)
 {
-    static const uint32_t least[] = {1, 0x80, 0x800, 0x10000};
     for (const uint8_t *at = message->fields, *end = at + message->size; at < end;) {
-        int more = (*at >= 0xc0) + (*at >= 0xe0) + (*at >= 0xf0), lacking = more;
-        bool starts = *at < 0x80 || (more && *at < 0xf8);
-        uint32_t code = *at++ & (more ? 0x3f >> more : 0x7f);
-        for (; lacking && at < end && (*at & 0xc0) == 0x80; lacking--)
-            code = code << 6 | (*at++ & 0x3f);
-        if (starts && !lacking && code >= least[more] && code <= UNICODE_MAX &&
-            (code < 0xd800 || code > 0xdfff))
+        uint32_t code = utf8_next(&at, end);
+        if (code)
             emit(reader, (struct input_event){INPUT_TEXT, code});
     }
     return true;

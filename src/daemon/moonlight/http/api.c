@@ -2,11 +2,11 @@
 
 #include <ifaddrs.h>
 #include <linux/if_packet.h>
-#include <netdb.h>
 
 #include "base/text.h"
 #include "config/address.h"
 #include "daemon/moonlight/http/reply.h"
+#include "daemon/net/socket.h"
 
 enum {
     BAD_REQUEST = 400,
@@ -34,29 +34,17 @@ static int codec_mask(uint32_t formats)
     return mask;
 }
 
-static bool has_address(const struct ifaddrs *interface, const struct address *address)
-{
-    char host[NI_MAXHOST];
-    if (!interface->ifa_addr || getnameinfo(interface->ifa_addr, sizeof(struct sockaddr_in6), host,
-                                            sizeof host, NULL, 0, NI_NUMERICHOST) != 0)
-        return false;
-    host[strcspn(host, "%")] = '\0';
-    return strcmp(host, address->host) == 0;
-}
-
 // That of the interface which the client has reached, so that it can wake the machine.
 static void find_mac(const struct address *address, uint8_t mac[6])
 {
     struct ifaddrs *all = NULL;
     if (getifaddrs(&all) < 0)
         return;
-    const struct ifaddrs *reached = all;
-    while (reached && !has_address(reached, address))
-        reached = reached->ifa_next;
-    for (const struct ifaddrs *each = all; reached && each; each = each->ifa_next) {
-        if (each->ifa_addr && each->ifa_addr->sa_family == AF_PACKET &&
-            strcmp(each->ifa_name, reached->ifa_name) == 0)
-            memcpy(mac, ((const struct sockaddr_ll *)each->ifa_addr)->sll_addr, 6);
+    int reached = interface_with_address(address->host);
+    for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
+        const struct sockaddr_ll *link = (const void *)each->ifa_addr;
+        if (link && link->sll_family == AF_PACKET && link->sll_ifindex == reached)
+            memcpy(mac, link->sll_addr, 6);
     }
     freeifaddrs(all);
 }

@@ -15,9 +15,7 @@ static void put_escaped(FILE *file, const char *text)
 
 static void begin(struct reply *reply, int code, const char *message)
 {
-    reply->file = open_memstream(&reply->text, &reply->size);
-    if (!reply->file)
-        abort(); // out of memory, as in allocate()
+    reply->file = or_abort(open_memstream(&reply->text, &reply->size));
     fprintf(reply->file, "<?xml version=\"1.0\" encoding=\"utf-8\"?><root status_code=\"%d\"",
             code);
     if (message) {

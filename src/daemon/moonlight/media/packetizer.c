@@ -3,7 +3,7 @@
 #include <isa-l/erasure_code.h>
 #include <string.h>
 
-#include "daemon/moonlight/bytes.h"
+#include "base/bytes.h"
 #include "daemon/moonlight/media/budget.h"
 
 enum {

@@ -2,7 +2,7 @@
 
 #include <isa-l/erasure_code.h>
 
-#include "daemon/moonlight/bytes.h"
+#include "base/bytes.h"
 
 enum {
     PARITY = 2,

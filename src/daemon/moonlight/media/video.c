@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "daemon/moonlight/bytes.h"
+#include "base/bytes.h"
 
 // Frames leave at this many times their bitrate, so that one takes a small part of its interval.
 #define HASTE 8.0
@@ -18,7 +18,7 @@ enum {
 };
 
 struct queued_frame {
-    STAILQ_ENTRY(queued_frame) link;
+    struct queue_item item;
     struct outgoing_frame frame;
     int64_t encoded; // 0: it repeats a picture, or has begun to leave
     bool has_begun;
@@ -34,14 +34,6 @@ static double bytes_a_second(const struct video_sender *sender)
 {
     double total = sender->budget->total;
     return fmax(fmin(fmax(HASTE * total, RATE_MIN), RATE_MAX), 1.5 * total) / 8;
-}
-
-static void drop_first(struct video_sender *sender)
-{
-    struct queued_frame *first = STAILQ_FIRST(&sender->queue);
-    STAILQ_REMOVE_HEAD(&sender->queue, link);
-    sender->queued--;
-    free(first);
 }
 
 // With packets of the first frame. It stays empty when that has no more.
@@ -84,11 +76,11 @@ static void send_what_is_due(void *data)
 {
     struct video_sender *sender = data;
     int64_t now = clock_now();
-    for (struct queued_frame *first; (first = STAILQ_FIRST(&sender->queue));) {
+    for (struct queued_frame *first; (first = (struct queued_frame *)sender->frames.first);) {
         if (sender->batch_sent == sender->batch_count)
             fill_batch(sender, first);
         if (!sender->batch_count) {
-            drop_first(sender);
+            free(queue_pop(&sender->frames));
             sender->frame_sent(sender->data);
             continue;
         }
@@ -144,29 +136,27 @@ bool video_sender_add(struct video_sender *sender, const struct video_packet *pa
         .data = queued->data,
         .size = copy_frame(queued->data, packet),
     };
-    STAILQ_INSERT_TAIL(&sender->queue, queued, link);
-    sender->queued++;
+    queue_push(&sender->frames, &queued->item, 0);
     send_what_is_due(sender);
     return true;
 }
 
 bool video_sender_is_behind(const struct video_sender *sender)
 {
-    return sender->queued > 2;
+    return sender->frames.count > 2;
 }
 
 void video_sender_init(struct video_sender *sender, sd_event *loop)
 {
     packetizer_init(&sender->packetizer, sender->budget->asked->packet_size);
-    STAILQ_INIT(&sender->queue);
     sender->batch = allocate(BATCH_BYTES);
     timer_init(&sender->timer, loop, send_what_is_due, sender);
 }
 
 void video_sender_finish(struct video_sender *sender)
 {
-    while (sender->queued)
-        drop_first(sender);
+    while (sender->frames.count)
+        free(queue_pop(&sender->frames));
     timer_finish(&sender->timer);
     packetizer_finish(&sender->packetizer);
     free(sender->batch);

@@ -2,8 +2,7 @@
 // overflow a queue on the way.
 #pragma once
 
-#include <sys/queue.h>
-
+#include "base/queue.h"
 #include "base/samples.h"
 #include "base/timer.h"
 #include "daemon/moonlight/cipher.h"
@@ -21,8 +20,7 @@ struct video_sender {
     void *data;
 
     struct packetizer packetizer;
-    STAILQ_HEAD(, queued_frame) queue;
-    int queued;
+    struct queue frames;
     uint8_t *batch;
     int batch_count, batch_sent; // datagrams
     int64_t next_batch, start;

@@ -88,21 +88,17 @@ static int on_ready(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32
     return 0;
 }
 
-// The oldest from the address that has the most makes way, so a crowd pushes out its own.
 static void make_room(struct tcp_port *port)
 {
-    struct exchange *chosen = NULL, *each = NULL, *other = NULL;
-    int count = 0, most = 0;
+    struct exchange *all[EXCHANGES_MAX], *each = NULL;
+    const char *hosts[EXCHANGES_MAX];
+    int count = 0;
     TAILQ_FOREACH (each, &port->exchanges, link) {
-        int same = 0;
-        TAILQ_FOREACH (other, &port->exchanges, link)
-            same += strcmp(each->peer.host, other->peer.host) == 0;
-        chosen = same > most ? each : chosen;
-        most = max_int(most, same);
-        count++;
+        all[count] = each;
+        hosts[count++] = each->peer.host;
     }
-    if (count >= EXCHANGES_MAX)
-        destroy(chosen);
+    if (count == EXCHANGES_MAX)
+        destroy(all[choose_stranger_to_drop(hosts, count)]);
 }
 
 static void on_accepted(void *data, int fd)

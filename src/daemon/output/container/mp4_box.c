@@ -1,7 +1,9 @@
 #include "daemon/output/container/mp4_box.h"
 
-#include <endian.h>
 #include <string.h>
+
+#include "base/bytes.h"
+#include "base/util.h"
 
 struct span span_take(struct span *span, size_t size)
 {
@@ -14,10 +16,7 @@ struct span span_take(struct span *span, size_t size)
 uint64_t span_number(struct span *span, size_t size)
 {
     struct span digits = span_take(span, size);
-    uint64_t number = 0;
-    for (size_t i = 0; i < digits.size; i++)
-        number = number << 8 | digits.bytes[i];
-    return number;
+    return get_be(digits.bytes, (int)digits.size);
 }
 
 bool box_next(struct span *span, struct box *box)
@@ -42,10 +41,7 @@ void buffer_put(struct buffer *buffer, const void *bytes, size_t size)
         return;
     if (buffer->size + size > buffer->capacity) {
         buffer->capacity = 2 * (buffer->size + size);
-        uint8_t *larger = realloc(buffer->bytes, buffer->capacity);
-        if (!larger)
-            abort();
-        buffer->bytes = larger;
+        buffer->bytes = or_abort(realloc(buffer->bytes, buffer->capacity));
     }
     memcpy(buffer->bytes + buffer->size, bytes, size);
     buffer->size += size;
@@ -53,8 +49,9 @@ void buffer_put(struct buffer *buffer, const void *bytes, size_t size)
 
 void buffer_put_number(struct buffer *buffer, uint64_t number, size_t size)
 {
-    uint64_t digits = htobe64(number);
-    buffer_put(buffer, (uint8_t *)&digits + sizeof digits - size, size);
+    uint8_t digits[8];
+    put_be(digits, (int)size, number);
+    buffer_put(buffer, digits, size);
 }
 
 size_t box_begin(struct buffer *buffer, const char *type)
@@ -67,6 +64,5 @@ size_t box_begin(struct buffer *buffer, const char *type)
 
 void box_end(struct buffer *buffer, size_t start)
 {
-    uint32_t size = htobe32((uint32_t)(buffer->size - start));
-    memcpy(buffer->bytes + start, &size, sizeof size);
+    put_be(buffer->bytes + start, 4, buffer->size - start);
 }

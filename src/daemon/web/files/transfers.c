@@ -55,7 +55,7 @@ static int64_t least(int64_t a, int64_t b)
 static void send_json(struct transfers *all, const char *type, json_t *fields)
 {
     json_object_set_new(fields, "type", json_string(type));
-    channel_send(all->channel, outgoing_from_json(OUTGOING_TEXT, fields));
+    channel_send_json(all->channel, fields);
 }
 
 static void tell(const struct transfer *transfer, const char *state, json_t *fields)

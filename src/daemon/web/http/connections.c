@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/text.h"
+#include "daemon/net/listener.h"
 #include "daemon/net/socket.h"
 #include "daemon/web/http/http.h"
 #include "daemon/web/viewer/viewer.h"
@@ -80,34 +81,19 @@ static void cut_off(struct connection *connection)
     lws_set_timeout(socket, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_SYNC);
 }
 
-static int strangers_at(const struct connections *all, const char *address)
-{
-    int count = 0;
-    for (int i = 0; i < all->count; i++)
-        count += is_stranger(all->list[i]) && strcmp(all->list[i]->address, address) == 0;
-    return count;
-}
-
-// The oldest from the address that has the most makes way. So a crowd pushes out its own, and even
-// from the same address a newcomer has its turn.
 static void make_room(struct connections *all)
 {
-    int strangers = 0;
-    for (int i = 0; i < all->count; i++)
-        strangers += is_stranger(all->list[i]);
-    if (strangers < STRANGERS_MAX)
-        return;
-    struct connection *chosen = NULL;
-    int most = 0;
-    for (int i = 0; i < all->count && most < all->count - i; i++) {
-        int count = is_stranger(all->list[i]) ? strangers_at(all, all->list[i]->address) : 0;
-        if (count > most) {
-            most = count;
-            chosen = all->list[i];
+    struct connection *strangers[CONNECTIONS_MAX];
+    const char *hosts[CONNECTIONS_MAX];
+    int count = 0;
+    for (int i = 0; i < all->count; i++) {
+        if (is_stranger(all->list[i])) {
+            strangers[count] = all->list[i];
+            hosts[count++] = all->list[i]->address;
         }
     }
-    if (chosen)
-        cut_off(chosen);
+    if (count >= STRANGERS_MAX)
+        cut_off(strangers[choose_stranger_to_drop(hosts, count)]);
 }
 
 void connections_adopt(struct connections *all, struct lws_vhost *vhost, int fd)

@@ -146,9 +146,7 @@ char *metrics_from_status(json_t *status)
 {
     char *text = NULL;
     size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
-    if (!out)
-        abort();
+    FILE *out = or_abort(open_memstream(&text, &size));
     write_state(out, status);
     for (const struct metric *metric = totals; metric < totals + ARRAY_SIZE(totals); metric++) {
         announce(out, metric->name, metric->type, metric->help);

@@ -26,9 +26,8 @@ struct outgoing *outgoing_create(enum outgoing_kind kind, size_t header_size, co
                                  size_t body_size)
 {
     // Not zeroed: that would write each packet twice.
-    struct outgoing *message = malloc(sizeof *message + LWS_PRE + header_size + body_size);
-    if (!message)
-        abort();
+    struct outgoing *message =
+        or_abort(malloc(sizeof *message + LWS_PRE + header_size + body_size));
     *message = (struct outgoing){
         .kind = kind, .bytes = (uint8_t *)(message + 1) + LWS_PRE, .size = header_size + body_size};
     memset(message->bytes, 0, header_size);
@@ -102,9 +101,7 @@ static void reserve(struct channel *channel, size_t size)
     if (channel->inbox && size <= channel->inbox_capacity)
         return;
     channel->inbox_capacity = size <= TEXT_MESSAGE_MAX ? TEXT_MESSAGE_MAX : 2 * size;
-    channel->inbox = realloc(channel->inbox, channel->inbox_capacity);
-    if (!channel->inbox)
-        abort();
+    channel->inbox = or_abort(realloc(channel->inbox, channel->inbox_capacity));
 }
 
 static void allow_for_bulk(struct channel *channel, size_t size)
@@ -178,10 +175,15 @@ void channel_send(struct channel *channel, struct outgoing *message)
     lws_callback_on_writable(channel->socket);
 }
 
+void channel_send_json(struct channel *channel, json_t *message)
+{
+    channel_send(channel, outgoing_from_json(OUTGOING_TEXT, message));
+}
+
 void channel_send_if_news(struct channel *channel, json_t **told, json_t *message)
 {
     if (!json_equal(message, *told))
-        channel_send(channel, outgoing_from_json(OUTGOING_TEXT, json_incref(message)));
+        channel_send_json(channel, json_incref(message));
     json_decref(*told);
     *told = message;
 }

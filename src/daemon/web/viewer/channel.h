@@ -79,6 +79,9 @@ void channel_check_patience(struct channel *channel, int64_t now);
 // Takes the message. One that does not fit closes the channel.
 void channel_send(struct channel *channel, struct outgoing *message);
 
+// As text. Takes the reference.
+void channel_send_json(struct channel *channel, json_t *message);
+
 // Sends it unless it equals `*told`, which it then replaces. Takes the reference.
 void channel_send_if_news(struct channel *channel, json_t **told, json_t *message);
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 #define NOTCH 120.0
 #define PIXELS_A_NOTCH 10.0
@@ -147,19 +148,13 @@ static bool read_key(struct message *message, json_t *object)
     return read_press(message, object, INPUT_KEY);
 }
 
-// jansson has checked that it is UTF-8. Returns false if there are too many.
+// Returns false if there are too many.
 static bool read_characters(struct message *message, const char *text)
 {
-    for (const uint8_t *at = (const uint8_t *)text; *at; message->typed_count++) {
-        int more = *at >= 0xf0 ? 3 : *at >= 0xe0 ? 2 : *at >= 0xc0;
-        uint32_t character = *at++ & (more ? 0x3f >> more : 0x7f);
-        for (; more > 0; more--)
-            character = character << 6 | (*at++ & 0x3f);
-        if (message->typed_count == TYPED_MAX)
-            return false;
-        message->typed[message->typed_count] = character;
-    }
-    return true;
+    const uint8_t *at = (const uint8_t *)text, *end = at + strlen(text);
+    while (at < end && message->typed_count < TYPED_MAX)
+        message->typed[message->typed_count++] = utf8_next(&at, end);
+    return at == end;
 }
 
 static bool read_text(struct message *message, json_t *object)

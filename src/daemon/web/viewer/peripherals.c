@@ -7,12 +7,6 @@ enum {
     RUMBLE_BACKLOG_MAX = 32
 };
 
-// Takes the reference.
-static void send_json(struct peripherals *peripherals, json_t *message)
-{
-    channel_send(peripherals->channel, outgoing_from_json(OUTGOING_TEXT, message));
-}
-
 static void send_rumbles(struct peripherals *peripherals)
 {
     if (peripherals->channel->outbox.count >= RUMBLE_BACKLOG_MAX)
@@ -20,8 +14,9 @@ static void send_rumbles(struct peripherals *peripherals)
     for (int index = 0; index < GAMEPADS_MAX; index++) {
         const struct rumble *rumble = &peripherals->rumbles[index];
         if (peripherals->untold_rumbles & 1U << index)
-            send_json(peripherals, json_pack("{ss si si si}", "type", "rumble", "code", index,
-                                             "low", rumble->low, "high", rumble->high));
+            channel_send_json(peripherals->channel,
+                              json_pack("{ss si si si}", "type", "rumble", "code", index, "low",
+                                        rumble->low, "high", rumble->high));
     }
     peripherals->untold_rumbles = 0;
 }
@@ -71,8 +66,8 @@ void peripherals_hear(struct peripherals *peripherals, const void *packet, size_
     microphone_play(peripherals->microphone, packet, size);
     const char *trouble = microphone_trouble(peripherals->microphone);
     if (*trouble && !peripherals->told_trouble)
-        send_json(peripherals,
-                  json_pack("{ss so}", "type", "microphone", "trouble", json_from_text(trouble)));
+        channel_send_json(peripherals->channel, json_pack("{ss so}", "type", "microphone",
+                                                          "trouble", json_from_text(trouble)));
     peripherals->told_trouble = *trouble;
 }
 

@@ -1,7 +1,6 @@
 #include "daemon/web/viewer/picture.h"
 
-#include <endian.h>
-
+#include "base/bytes.h"
 #include "base/json.h"
 
 enum {
@@ -38,11 +37,11 @@ static void send_shape(struct viewer_picture *picture, const struct desktop_curs
     if (cursor->shape == picture->shape || !size || now < picture->next_shape ||
         link_is_behind(&picture->client->link, now))
         return;
-    const uint16_t fields[] = {htole16(report->width), htole16(report->height),
-                               htole16(report->hotspot_x), htole16(report->hotspot_y)};
+    const int fields[] = {report->width, report->height, report->hotspot_x, report->hotspot_y};
     struct outgoing *message = outgoing_create(OUTGOING_CURSOR, SHAPE_HEADER, cursor->pixels, size);
     message->bytes[0] = BINARY_CURSOR;
-    memcpy(message->bytes + SHAPE_FIELDS, fields, sizeof fields);
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+        put_le(message->bytes + SHAPE_FIELDS + 2 * i, 2, fields[i]);
     channel_send(picture->channel, message);
     int bitrate = max_int(subscriber_bitrate(&picture->client->video), BITRATE_MIN);
     picture->shape = cursor->shape;

@@ -4,12 +4,6 @@
 #include "base/text.h"
 #include "daemon/web/viewer/channel.h"
 
-// Takes the reference.
-static void send_json(struct channel *channel, json_t *message)
-{
-    channel_send(channel, outgoing_from_json(OUTGOING_TEXT, message));
-}
-
 void record_requests_finish(struct record_requests *requests)
 {
     json_decref(requests->told);
@@ -48,10 +42,7 @@ void record_requests_tend(struct record_requests *requests, struct host *host,
     json_t *outcome = requests->job ? take_outcome(requests, host) : NULL;
     json_t *state = host->recorder_state(host);
     json_object_set_new(state, "type", json_string("recorder"));
-    if (!json_equal(state, requests->told))
-        send_json(channel, json_incref(state));
-    json_decref(requests->told);
-    requests->told = state;
+    channel_send_if_news(channel, &requests->told, state);
     if (outcome)
-        send_json(channel, outcome);
+        channel_send_json(channel, outcome);
 }

@@ -1,7 +1,6 @@
 #include "daemon/web/viewer/viewer.h"
 
-#include <endian.h>
-
+#include "base/bytes.h"
 #include "base/json.h"
 #include "daemon/web/files/transfers.h"
 
@@ -29,14 +28,7 @@ static void put_time(uint8_t *at, int64_t time)
         double number;
         uint64_t bits;
     } value = {milliseconds(time)};
-    value.bits = htole64(value.bits);
-    memcpy(at, &value, sizeof value);
-}
-
-// Takes the reference.
-static void send_json(struct viewer *viewer, json_t *message)
-{
-    channel_send(&viewer->channel, outgoing_from_json(OUTGOING_TEXT, message));
+    put_le(at, 8, value.bits);
 }
 
 static void send_state(void *data)
@@ -130,7 +122,8 @@ static void give_pin(struct viewer *viewer, const char *pin)
     struct error error;
     json_auto_t *pairing = pairing_for(viewer);
     if (pairing && !host->give_pin(host, pin, &error))
-        send_json(viewer, json_pack("{ss sO ss so}", "type", "pairing", "waiting",
+        channel_send_json(&viewer->channel,
+                          json_pack("{ss sO ss so}", "type", "pairing", "waiting",
                                     json_object_get(pairing, "waiting"), "state", "failed",
                                     "detail", json_from_text(error.text)));
 }
@@ -237,7 +230,8 @@ static void obey(struct viewer *viewer, const struct message *message)
     case MESSAGE_ACK: // of nothing that is in flight
         break;
     case MESSAGE_PING:
-        send_json(viewer, json_pack("{ss sf sf}", "type", "pong", "time", message->time, "host",
+        channel_send_json(&viewer->channel,
+                          json_pack("{ss sf sf}", "type", "pong", "time", message->time, "host",
                                     milliseconds(clock_now())));
         break;
     case MESSAGE_KEYFRAME:
@@ -332,8 +326,7 @@ bool viewer_write(struct viewer *viewer)
 {
     struct outgoing *message = channel_next(&viewer->channel);
     if (message && message->kind == OUTGOING_VIDEO) {
-        uint32_t sequence = htole32(++viewer->frames_written);
-        memcpy(message->bytes + VIDEO_SEQUENCE, &sequence, sizeof sequence);
+        put_le(message->bytes + VIDEO_SEQUENCE, 4, ++viewer->frames_written);
         put_time(message->bytes + VIDEO_SENT, clock_now());
     }
     bool goes_on = channel_write(&viewer->channel, message);
@@ -369,7 +362,8 @@ void viewer_tend(struct viewer *viewer, int64_t now)
         return;
     viewer->last_stats = now;
     send_state(viewer);
-    send_json(viewer, json_pack("{ss si si sf sI}", "type", "stats", "bitrate",
+    channel_send_json(&viewer->channel,
+                      json_pack("{ss si si sf sI}", "type", "stats", "bitrate",
                                 subscriber_bitrate(&client->video), "estimate",
                                 link_estimate(&client->link, client->host->config.bitrate), "rtt",
                                 milliseconds(client->link.round_trip), "skipped",

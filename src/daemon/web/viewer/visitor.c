@@ -4,20 +4,6 @@
 #include "daemon/web/files/transfers.h"
 #include "daemon/web/viewer/channel.h"
 
-// These two take the reference.
-static void send_json(struct visitor *visitor, json_t *message)
-{
-    channel_send(visitor->channel, outgoing_from_json(OUTGOING_TEXT, message));
-}
-
-static void send_if_news(struct visitor *visitor, json_t **told, json_t *message)
-{
-    if (!json_equal(message, *told))
-        send_json(visitor, json_incref(message));
-    json_decref(*told);
-    *told = message;
-}
-
 static void turn_away(struct visitor *visitor, enum close_code code, const char *reason)
 {
     site_note_refusal(visitor->site, visitor->address, reason);
@@ -29,8 +15,8 @@ static void challenge(struct visitor *visitor)
     struct error error;
     visitor->challenged = clock_now();
     if (token_generate(&visitor->challenge, &error))
-        send_json(visitor,
-                  json_pack("{ss ss}", "type", "challenge", "nonce", visitor->challenge.text));
+        channel_send_json(visitor->channel, json_pack("{ss ss}", "type", "challenge", "nonce",
+                                                      visitor->challenge.text));
     else
         channel_close(visitor->channel, CLOSE_GOING_AWAY, error.text);
 }
@@ -76,11 +62,12 @@ static const char *reason_against_files(const struct visitor *visitor)
 static void send_access(struct visitor *visitor)
 {
     const struct grant *grant = &visitor->grant;
-    send_if_news(visitor, &visitor->access,
-                 json_pack("{ss so sb sb sb so}", "type", "access", "name",
-                           json_text_or_null(grant->name), "owner", grant->is_owner, "remembered",
-                           grant->is_browser, "files", !reason_against_files(visitor), "expires",
-                           grant->expires ? json_integer(grant->expires) : json_null()));
+    channel_send_if_news(visitor->channel, &visitor->access,
+                         json_pack("{ss so sb sb sb so}", "type", "access", "name",
+                                   json_text_or_null(grant->name), "owner", grant->is_owner,
+                                   "remembered", grant->is_browser, "files",
+                                   !reason_against_files(visitor), "expires",
+                                   grant->expires ? json_integer(grant->expires) : json_null()));
 }
 
 static json_t *watcher_to_json(const struct visitor *visitor, const struct client *client)
@@ -106,9 +93,9 @@ static void send_people(struct visitor *visitor)
         if (json_is_true(json_object_get(each, "connected"))) // or it would be news each second
             json_object_set_new(each, "last_seen", json_null());
     }
-    send_if_news(visitor, &visitor->people,
-                 json_pack("{ss so so}", "type", "people", "watching", watching, "known",
-                           known ? known : json_array()));
+    channel_send_if_news(visitor->channel, &visitor->people,
+                         json_pack("{ss so so}", "type", "people", "watching", watching, "known",
+                                   known ? known : json_array()));
 }
 
 void visitor_enter(struct visitor *visitor, struct client *client)
@@ -176,8 +163,9 @@ static bool invite(struct visitor *visitor, const struct request *request, struc
                                     request->seconds};
     const struct device *link = access_invite(visitor->site, &invitation, error);
     if (link)
-        send_json(visitor, json_pack("{ss ss ss++}", "type", "invited", "name", link->name, "url",
-                                     visitor->site->url, "#", link->token.text));
+        channel_send_json(visitor->channel,
+                          json_pack("{ss ss ss++}", "type", "invited", "name", link->name, "url",
+                                    visitor->site->url, "#", link->token.text));
     return link != NULL;
 }
 
@@ -215,8 +203,8 @@ void visitor_obey(struct visitor *visitor, const struct request *request)
     else if (request->type >= REQUEST_LIST)
         transfers_obey(visitor->transfers, request);
     else if (check_access(visitor) && !change_access(visitor, request, &error))
-        send_json(visitor,
-                  json_pack("{ss so}", "type", "refused", "detail", json_from_text(error.text)));
+        channel_send_json(visitor->channel, json_pack("{ss so}", "type", "refused", "detail",
+                                                      json_from_text(error.text)));
 }
 
 void visitor_receive_file(struct visitor *visitor, const void *bytes, size_t size)

@@ -1,4 +1,4 @@
-// Numbers of 1 to 8 bytes on the wire, where the protocol uses both orders.
+// Numbers of 1 to 8 bytes in a message or a file, little-endian or big-endian.
 #pragma once
 
 #include <stdint.h>
