@@ -1,6 +1,8 @@
 // The commands. Each returns the exit code.
 #pragma once
 
+#include <jansson.h>
+
 #include "config/config.h"
 
 enum {
@@ -19,6 +21,9 @@ struct invocation {
     const char *operand, *path;
     struct config config; // for the commands that read one
 };
+
+// Takes the request. Returns the reply as a new reference, or logs why there is none.
+json_t *ask_daemon(const struct invocation *invocation, json_t *request);
 
 int command_status(const struct invocation *invocation);
 int command_link(const struct invocation *invocation);

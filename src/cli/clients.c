@@ -21,9 +21,8 @@ static bool is_in_state(const json_t *status, const char *state)
 
 static void renew_status(const struct invocation *invocation, json_t **status, struct error *error)
 {
-    const struct timespec pause = clock_timespec(20 * MILLISECOND);
     if (*status)
-        nanosleep(&pause, NULL);
+        usleep(20 * MILLISECOND / MICROSECOND);
     json_decref(*status);
     *status = control_ask(invocation->instance, json_pack("{ss}", "command", "status"), error);
 }
@@ -95,13 +94,9 @@ static void print_client(json_t *client)
 
 int command_clients(const struct invocation *invocation)
 {
-    struct error error;
-    json_auto_t *clients =
-        control_ask(invocation->instance, json_pack("{ss}", "command", "clients"), &error);
-    if (!clients) {
-        log_error("%s", error.text);
+    json_auto_t *clients = ask_daemon(invocation, json_pack("{ss}", "command", "clients"));
+    if (!clients)
         return EXIT_FAILURE;
-    }
     if (invocation->json) {
         json_dumpf(clients, stdout, JSON_INDENT(2));
         putchar('\n');
@@ -117,12 +112,7 @@ int command_clients(const struct invocation *invocation)
 
 int command_revoke(const struct invocation *invocation)
 {
-    struct error error;
-    json_auto_t *reply = control_ask(
-        invocation->instance,
-        json_pack("{ss so}", "command", "revoke", "name", json_from_text(invocation->operand)),
-        &error);
-    if (!reply)
-        log_error("%s", error.text);
+    json_auto_t *reply = ask_daemon(invocation, json_pack("{ss so}", "command", "revoke", "name",
+                                                          json_from_text(invocation->operand)));
     return reply ? EXIT_SUCCESS : EXIT_FAILURE;
 }

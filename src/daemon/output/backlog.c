@@ -24,34 +24,34 @@ void backlog_finish(struct backlog *backlog)
     pthread_mutex_destroy(&backlog->lock);
 }
 
-static void set_flow(struct backlog *backlog, enum flow flow)
+static void set_intake(struct backlog *backlog, enum intake intake)
 {
     pthread_mutex_lock(&backlog->lock);
-    backlog->flow = flow;
+    backlog->intake = intake;
     backlog->keyframe_asked = false;
     pthread_mutex_unlock(&backlog->lock);
 }
 
 void backlog_open(struct backlog *backlog)
 {
-    set_flow(backlog, FLOW_STARTING);
+    set_intake(backlog, INTAKE_STARTING);
 }
 
 void backlog_shut(struct backlog *backlog)
 {
-    set_flow(backlog, FLOW_SHUT);
+    set_intake(backlog, INTAKE_SHUT);
     pthread_mutex_lock(&backlog->lock);
     for (struct stored_packet *entry; (entry = queue_pop(&backlog->queue));)
         stored_packet_release(entry);
     pthread_mutex_unlock(&backlog->lock);
 }
 
-enum flow backlog_flow(struct backlog *backlog)
+enum intake backlog_intake(struct backlog *backlog)
 {
     pthread_mutex_lock(&backlog->lock);
-    enum flow flow = backlog->flow;
+    enum intake intake = backlog->intake;
     pthread_mutex_unlock(&backlog->lock);
-    return flow;
+    return intake;
 }
 
 static void append(struct backlog *backlog, struct stored_packet *packet)
@@ -62,15 +62,15 @@ static void append(struct backlog *backlog, struct stored_packet *packet)
 bool backlog_put_video(struct backlog *backlog, const struct video_packet *packet)
 {
     pthread_mutex_lock(&backlog->lock);
-    if (backlog->flow == FLOW_OPEN || (backlog->flow != FLOW_SHUT && packet->keyframe)) {
-        backlog->flow = queue_is_full(&backlog->queue) ? FLOW_SKIPPING : FLOW_OPEN;
-        if (backlog->flow == FLOW_OPEN)
+    if (backlog->intake == INTAKE_OPEN || (backlog->intake != INTAKE_SHUT && packet->keyframe)) {
+        backlog->intake = queue_is_full(&backlog->queue) ? INTAKE_SKIPPING : INTAKE_OPEN;
+        if (backlog->intake == INTAKE_OPEN)
             append(backlog, store_video(packet));
     }
-    bool dropped = backlog->flow == FLOW_SKIPPING;
+    bool dropped = backlog->intake == INTAKE_SKIPPING;
     bool can_wait = backlog->batches && packet->time - backlog->last_time < BATCH_TIME &&
                     backlog->queue.bytes < BYTE_LIMIT / 8;
-    bool wakes = backlog->flow == FLOW_OPEN && !can_wait;
+    bool wakes = backlog->intake == INTAKE_OPEN && !can_wait;
     backlog->last_time = packet->time;
     pthread_mutex_unlock(&backlog->lock);
     if (wakes)
@@ -81,7 +81,7 @@ bool backlog_put_video(struct backlog *backlog, const struct video_packet *packe
 void backlog_put_sound(struct backlog *backlog, const struct sound_packet *packet)
 {
     pthread_mutex_lock(&backlog->lock);
-    if (backlog->flow == FLOW_OPEN && !queue_is_full(&backlog->queue))
+    if (backlog->intake == INTAKE_OPEN && !queue_is_full(&backlog->queue))
         append(backlog, store_sound(packet, true));
     pthread_mutex_unlock(&backlog->lock);
 }
@@ -89,9 +89,9 @@ void backlog_put_sound(struct backlog *backlog, const struct sound_packet *packe
 bool backlog_wants_keyframe(struct backlog *backlog)
 {
     pthread_mutex_lock(&backlog->lock);
-    bool wants = backlog->flow == FLOW_STARTING
+    bool wants = backlog->intake == INTAKE_STARTING
                      ? !backlog->keyframe_asked
-                     : backlog->flow == FLOW_SKIPPING && !backlog->queue.first;
+                     : backlog->intake == INTAKE_SKIPPING && !backlog->queue.first;
     backlog->keyframe_asked = true;
     pthread_mutex_unlock(&backlog->lock);
     return wants;

@@ -6,11 +6,11 @@
 
 #include "daemon/output/stored_packet.h"
 
-enum flow {
-    FLOW_SHUT,     // it takes nothing
-    FLOW_STARTING, // it waits for its first keyframe
-    FLOW_OPEN,
-    FLOW_SKIPPING
+enum intake {
+    INTAKE_SHUT,     // it takes nothing
+    INTAKE_STARTING, // it waits for its first keyframe
+    INTAKE_OPEN,
+    INTAKE_SKIPPING
 };
 
 struct backlog {
@@ -20,7 +20,7 @@ struct backlog {
     pthread_cond_t wake;
     struct queue queue;
     int64_t last_time; // of a frame
-    enum flow flow;
+    enum intake intake;
     bool keyframe_asked, ended;
     bool is_held; // the thread gets nothing yet
 };
@@ -32,7 +32,7 @@ void backlog_finish(struct backlog *backlog);
 void backlog_open(struct backlog *backlog);
 // Throws away what it holds.
 void backlog_shut(struct backlog *backlog);
-enum flow backlog_flow(struct backlog *backlog);
+enum intake backlog_intake(struct backlog *backlog);
 
 // The daemon's side. `put_video` returns false for a frame that was dropped for want of room.
 bool backlog_put_video(struct backlog *backlog, const struct video_packet *packet);

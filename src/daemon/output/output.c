@@ -105,7 +105,7 @@ static bool open_and_serve(struct output *output, struct error *error)
     bool opened = sink->type->open(sink, error);
     if (opened && !sink->type->is_push)
         log_info("%s to %s", output->excerpt ? "saving" : "recording", sink_title(sink->name));
-    if (opened && backlog_flow(&output->backlog) == FLOW_SHUT)
+    if (opened && backlog_intake(&output->backlog) == INTAKE_SHUT)
         backlog_open(&output->backlog);
     if (opened) // a trouble is over only once a keyframe has gone out
         publish(output, OUTPUT_WRITING, &output->trouble);
@@ -285,15 +285,15 @@ bool output_fits(const struct output *output, const struct sink_settings *wanted
 
 enum output_state output_state(struct output *output)
 {
-    enum flow flow = backlog_flow(&output->backlog);
+    enum intake intake = backlog_intake(&output->backlog);
     pthread_mutex_lock(&output->lock);
     enum output_state state = output->state;
     pthread_mutex_unlock(&output->lock);
     if (state != OUTPUT_WRITING)
         return state;
-    return flow == FLOW_STARTING ? OUTPUT_STARTING
-           : flow == FLOW_OPEN   ? OUTPUT_WRITING
-                                 : OUTPUT_SKIPPING;
+    return intake == INTAKE_STARTING ? OUTPUT_STARTING
+           : intake == INTAKE_OPEN   ? OUTPUT_WRITING
+                                     : OUTPUT_SKIPPING;
 }
 
 json_t *output_describe(struct output *output)

@@ -185,7 +185,6 @@ size_t file_job_take(struct file_job *job, uint8_t *bytes, size_t most)
 
 void file_jobs_finish(void)
 {
-    const struct timespec pause = clock_timespec(MILLISECOND);
     for (int pauses = 0; job_count && pauses < 2000; pauses++)
-        nanosleep(&pause, NULL);
+        usleep(MILLISECOND / MICROSECOND);
 }

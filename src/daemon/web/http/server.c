@@ -114,11 +114,10 @@ void server_destroy(struct server *server)
     if (!server)
         return;
     listener_destroy(server->listener);
-    const struct timespec pause = clock_timespec(MILLISECOND);
     for (int64_t end = clock_now() + GOODBYE;
          connections_say_goodbye(&server->connections) && clock_now() < end;) {
         lws_service(server->context, DO_NOT_SLEEP);
-        nanosleep(&pause, NULL);
+        usleep(MILLISECOND / MICROSECOND);
     }
     if (server->context)
         lws_context_destroy(server->context);
