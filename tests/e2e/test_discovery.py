@@ -3,6 +3,7 @@ system bus of its own, and the two are joined by a cable that leads nowhere else
 
 import os
 import re
+import socket
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from harness import wait_until
 from harness.parts import Driver
 from harness.processes import name
-from harness.services import BUS_CONFIG, accepts
+from harness.services import BUS_CONFIG, TIMEOUT, accepts
 
 AVAHI = Path("/usr/sbin/avahi-daemon")
 
@@ -58,12 +59,16 @@ class Machine:
                  .decode(), each[7], int(each[8])) for each in lines}
 
 
+def need_namespaces(desktop):
+    if os.getuid() != 0 or desktop.run(["unshare", "--net", "--mount", "true"]).returncode:
+        pytest.skip("needs root, for network namespaces")
+
+
 @pytest.fixture
 def machines(bare_desktop):
     if not AVAHI.exists() or not Path("/usr/bin/avahi-browse").exists():
         pytest.skip("needs avahi-daemon and avahi-utils")
-    if os.getuid() != 0 or bare_desktop.run(["unshare", "--net", "--mount", "true"]).returncode:
-        pytest.skip("needs root, for network namespaces")
+    need_namespaces(bare_desktop)
     host, peer = Machine(bare_desktop, "host"), Machine(bare_desktop, "peer")
     host.run("ip", "link", "add", "name", "cable", "type", "veth", "peer", "name", "cable",
              "netns", peer.pid)
@@ -120,3 +125,17 @@ def test_a_name_that_is_taken_gets_a_number_and_only_what_can_be_reached_is_anno
         driver = machine.announce("x" * 58 + "ééé", address, port)
         wait_for_detail(driver, f'announced as "{title}"')
     wait_to_see(peer, *services)
+
+
+def test_a_system_bus_that_hangs_does_not_hold_up_the_exit(bare_desktop, start_daemon):
+    need_namespaces(bare_desktop)
+    path = bare_desktop.folder / "hung.bus"
+    with socket.socket(socket.AF_UNIX) as bus:
+        bus.bind(str(path))
+        bus.listen()
+        bus.settimeout(TIMEOUT)
+        daemon = start_daemon(wrapper=["unshare", "--net"], moonlight={"listen": "0.0.0.0"},
+                              env={"DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={path}"})
+        with bus.accept()[0]:
+            daemon.process.terminate()
+            assert daemon.wait_for_exit() == 0

@@ -20,16 +20,27 @@ static int open_private(sd_bus **bus, const char *folder)
     return result < 0 ? result : sd_bus_start(*bus);
 }
 
-int bus_connect(sd_bus **bus, sd_event *loop, const char *folder)
+// Closing on exit would flush, and so wait for a bus that does not answer. Keys are also still
+// released after the loop has ended.
+static int attach(sd_bus **bus, sd_event *loop, int result)
 {
-    int result = *folder ? open_private(bus, folder) : sd_bus_open_user(bus);
     if (result >= 0)
         result = sd_bus_attach_event(*bus, loop, SD_EVENT_PRIORITY_NORMAL);
-    if (result >= 0) // keys are released after the loop has ended
+    if (result >= 0)
         result = sd_bus_set_close_on_exit(*bus, false);
     if (result < 0)
         *bus = sd_bus_close_unref(*bus);
     return result;
+}
+
+int bus_connect(sd_bus **bus, sd_event *loop, const char *folder)
+{
+    return attach(bus, loop, *folder ? open_private(bus, folder) : sd_bus_open_user(bus));
+}
+
+int bus_connect_system(sd_bus **bus, sd_event *loop)
+{
+    return attach(bus, loop, sd_bus_open_system(bus));
 }
 
 int bus_new_call(sd_bus *bus, sd_bus_message **call, const struct bus_object *object,

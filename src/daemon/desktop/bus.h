@@ -28,6 +28,7 @@ extern const struct bus_object bus_itself;
 // Connects to the bus in a private desktop's folder or, if that is empty, to the session's.
 // Close it outside its own callbacks; that also ends whatever was made through it.
 int bus_connect(sd_bus **bus, sd_event *loop, const char *folder);
+int bus_connect_system(sd_bus **bus, sd_event *loop);
 
 // Unlike sd-bus's own, these start no service that is not running.
 int bus_new_call(sd_bus *bus, sd_bus_message **call, const struct bus_object *object,

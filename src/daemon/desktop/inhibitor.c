@@ -81,10 +81,7 @@ struct inhibitor *inhibitor_create(sd_event *loop, const char *folder)
     struct inhibitor *inhibitor = NEW(struct inhibitor);
     if (bus_connect(&inhibitor->session, loop, folder) >= 0)
         ask_session(inhibitor);
-    // Closing on exit flushes, and so would wait for a bus that does not answer.
-    if (sd_bus_open_system(&inhibitor->system) >= 0 &&
-        sd_bus_set_close_on_exit(inhibitor->system, false) >= 0 &&
-        sd_bus_attach_event(inhibitor->system, loop, SD_EVENT_PRIORITY_NORMAL) >= 0)
+    if (bus_connect_system(&inhibitor->system, loop) >= 0)
         ask_logind(inhibitor);
     return inhibitor;
 }

@@ -178,11 +178,11 @@ static void attempt(void *data)
     };
     struct discovery *discovery = data;
     discovery->bus = sd_bus_close_unref(discovery->bus);
-    if (sd_bus_open_system(&discovery->bus) < 0) {
+    if (bus_connect_system(&discovery->bus, discovery->loop) < 0) {
         retry(discovery, "there is no system bus to reach Avahi on");
         return;
     }
-    int result = sd_bus_attach_event(discovery->bus, discovery->loop, SD_EVENT_PRIORITY_NORMAL);
+    int result = 0;
     for (size_t i = 0; i < ARRAY_SIZE(changes) && result >= 0; i++)
         result =
             sd_bus_add_match_async(discovery->bus, NULL, changes[i], on_change, NULL, discovery);
