@@ -22,7 +22,6 @@ from remote_desktop import TEXT, Application, Mistyped, private_bus, types_keys
 from .slow_link import ROUND_TRIP, SlowLink
 from .test_desktop import LISTENER, RED, SIZE, Session
 
-PASTE = "ControlLeft+ShiftLeft+KeyV"
 SHIFT, ALT_GR = ("ShiftLeft", "Shift"), ("AltRight", "AltGraph")
 # Each stroke has the keys that are held, as their places and what they mean on that keyboard.
 GERMAN = {"z": [("KeyY", "z")], "y": [("KeyZ", "y")], "Z": [SHIFT, ("KeyY", "Z")],

@@ -178,10 +178,6 @@ TEST(an_unfinished_clipboard_closes_after_60_seconds)
     assert_closes_after(before, 60 * SECOND, "a message was not finished in time");
 }
 
-enum {
-    ALL_RELEASED = -1
-};
-
 TEST(a_held_key_is_released_after_2_seconds_of_silence)
 {
     int64_t before = clock_now();
