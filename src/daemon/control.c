@@ -79,7 +79,8 @@ static int on_client(sd_event_source *listener, UNUSED int socket, UNUSED uint32
     return 0;
 }
 
-// The lock goes when the daemon does, however it ends; a socket's file would stay.
+// A lock tells whether the name is taken: the kernel releases it after a crash, while a socket's
+// file would stay.
 static bool take_name(struct control *control, const char *instance, struct error *error)
 {
     char path[sizeof control->address.sun_path + 8];

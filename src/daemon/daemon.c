@@ -30,8 +30,8 @@ struct daemon {
     struct services services;
     char pipewire_socket[sizeof((struct capture_target){0}.socket)];
 
-    // A reload first tries a new path for the recording, and new video settings in a probe, so that
-    // whatever is wrong with them, the old ones go on running.
+    // A reload tries the new recording path and video settings before it applies them. If either
+    // fails, the old settings stay.
     struct config next_config;
     struct path_check *path_check;
     struct probe probe;
@@ -125,7 +125,7 @@ static void on_desktop_connection(void *data, int fd)
     supervisor_send(((struct host *)data)->supervisor, &(struct command){COMMAND_CONNECTION}, fd);
 }
 
-// Each protocol that takes input or the clipboard has its say here.
+// Asks the desktop for input and the clipboard only if some protocol is set to use them.
 static void want_controls(struct host *host)
 {
     const struct config *config = &host->config;
@@ -141,7 +141,7 @@ static void restart_session(struct daemon *daemon)
     desktop_restart(daemon->host.desktop);
 }
 
-// What the difference does not touch goes on undisturbed.
+// Only the parts whose settings have changed are restarted.
 static bool apply_config(struct daemon *daemon, const struct config *config, struct error *error)
 {
     struct host *host = &daemon->host;
@@ -199,7 +199,7 @@ static void cancel_reload(struct daemon *daemon)
     probe_cancel(&daemon->probe);
 }
 
-// Takes the place of one that is under way.
+// Cancels a reload that is still under way.
 static void reload(struct daemon *daemon)
 {
     struct host *host = &daemon->host;

@@ -8,7 +8,8 @@ static int watch_signal(sd_event *loop, int number, sd_event_signal_handler_t on
 {
     CLEANUP(sd_event_source_unrefp) sd_event_source *source = NULL;
     int result = sd_event_add_signal(loop, &source, number, on_signal, data);
-    // When the engine gets the same SIGTERM, ours comes first, and its end is no failure.
+    // The engine may get the same SIGTERM. Handling ours first keeps its exit from counting as a
+    // crash.
     if (result >= 0)
         result = sd_event_source_set_priority(source, SD_EVENT_PRIORITY_IMPORTANT);
     return result < 0 ? result : sd_event_source_set_floating(source, true);

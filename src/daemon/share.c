@@ -103,7 +103,8 @@ static bool start(struct share *share, struct error *error)
     return true;
 }
 
-// The engine sees no hang-up in this, and so leaves a leased frame alone until its reader has gone.
+// The engine keeps its copy of each socket, so it leaves a leased frame alone until its reader has
+// gone.
 static void stop(struct share *share, const char *reason)
 {
     while (share->count) {

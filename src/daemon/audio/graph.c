@@ -157,7 +157,8 @@ static void choose(struct graph *graph)
         report_missing(graph);
 }
 
-// News comes in bursts, and half of one can point at the wrong node.
+// Changes come in bursts, so the choice waits for a round trip: after half a burst it could be the
+// wrong node.
 static void choose_soon(struct graph *graph)
 {
     graph->awaited = pw_core_sync(graph->core, PW_ID_CORE, 0);

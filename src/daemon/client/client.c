@@ -30,7 +30,7 @@ struct desktop_abilities client_abilities(const struct client *client)
     return can;
 }
 
-// One that can only watch sees only what was meant to be shown.
+// A client without input sees only the configured monitor.
 static bool may_choose_monitor(const struct client *client)
 {
     return client->role == ROLE_CONTROL && client->allowed(&client->host->config).input;
@@ -112,7 +112,8 @@ static void on_video(void *data, const struct video_packet *packet)
     client_tend(client);
 }
 
-// With the configured stream it is at least told what it would have to decode.
+// If the client's own choice of stream cannot be made, it falls back to the configured one. Even if
+// it cannot decode that, it learns the format.
 static void on_refused(void *data, const char *reason)
 {
     struct client *client = data;
@@ -201,7 +202,7 @@ static bool make_room(struct clients *clients, enum role role)
     return clients->count < CLIENTS_MAX;
 }
 
-// NULL for one that has come with either of the links that have no name.
+// NULL for a client that has come with the owner's link or the view-only one.
 static const char *name_of(const struct client *client)
 {
     const struct device *device = devices_find(client->host->clients->devices, &client->credential);
@@ -437,7 +438,7 @@ static void on_copied(void *data, struct clip *clip, const char *failure)
     }
 }
 
-// What it has put there may be private to its device, so the others are told only that it has.
+// One client's clipboard may be private, so the others learn only that it has changed.
 static void on_pasted(void *data, unsigned author)
 {
     const struct clients *clients = data;

@@ -13,26 +13,27 @@
 
 typedef char peer_name[INET6_ADDRSTRLEN];
 
-// None of these but the last may make the client leave. Those of the clipboard and `changed` are
-// optional.
+// Only `evicted` may call client_leave. `copied`, `pasted`, `cursor` and `changed` are optional.
 struct client_events {
     // Comes before each keyframe, also one that is then not sent.
     void (*format)(void *data, const struct video_packet *keyframe, bool decodable);
-    // Can be decoded from those before. The frames' sequence numbers count from 1.
+    // A frame that the client can decode from those that it was sent. Sequence numbers count from
+    // 1.
     void (*video)(void *data, const struct video_packet *packet);
     void (*sound)(void *data, const struct sound_packet *packet);
     void (*copied)(void *data, struct clip *clip, const char *failure); // as for controls_listener
     void (*pasted)(void *data, bool is_own); // a client's clip is on the desktop's clipboard
-    // Optional, for one that draws the cursor. subscriber_cursor gives the present one.
+    // For a client that draws the cursor itself. subscriber_cursor gives the present one.
     void (*cursor)(void *data, const struct desktop_cursor *cursor);
     // The daemon's state, its abilities, the monitors or the number of clients may be another now.
     void (*changed)(void *data);
-    // Its place is needed, or there is no stream for it. This one has to make it leave.
+    // Another client needs its place, or no stream can be made for it. This has to call
+    // client_leave.
     void (*evicted)(void *data, const char *reason);
 };
 
-// A client may name its stream. It then has that to itself, and acknowledges no frames: its
-// protocol finds out what the link carries, and says so with client_set_pace.
+// A stream with the client's own parameters, as Moonlight asks for. It is not shared, and its
+// frames are not acknowledged: the protocol measures the link and calls client_set_pace.
 struct own_stream {
     struct stream_params params; // the cursor is as configured
     int bitrate;
@@ -86,7 +87,8 @@ struct client {
     struct link link;
     bool is_paused, is_behind, cannot_decode, needs_keyframe;
     uint64_t sent, skipped; // frames
-    // The last keyframe's sequence number and its number in the stream. None is left out after it.
+    // The last keyframe's number as the client counts, and as the stream does. No frame since has
+    // been skipped, so the difference converts one into the other.
     uint64_t keyframe_sequence, keyframe_number;
 };
 
@@ -98,13 +100,13 @@ void client_leave(struct client *client, const char *reason);
 // What the desktop, the config and its role all allow.
 struct desktop_abilities client_abilities(const struct client *client);
 
-// It has been given another way in, with the same rights.
+// For a browser that has just been remembered. Its rights stay the same.
 void client_set_credential(struct client *client, const struct fingerprint *credential);
 
-// Those among which it may choose, or NULL. subscriber_monitor names the one that it gets.
+// The monitors that it may choose from, or NULL. subscriber_monitor names the one that it gets.
 const struct desktop_facts *client_monitors(const struct client *client);
 
-// What it says. Whatever it may not do is left out.
+// What the client asks for. These ignore whatever client_abilities does not allow.
 void client_send_input(struct client *client, const struct input_event *event);
 void client_release_input(struct client *client);
 // As controls_mark_clipboard, controls_set_clipboard and controls_clipboard.
@@ -112,7 +114,7 @@ void client_mark_clipboard(struct client *client);
 void client_paste(struct client *client, struct clip *clip, enum replaces replaces);
 struct clip *client_clipboard(const struct client *client);
 void client_set_window(struct client *client, struct window window);
-// It gets the configured one while this is not among client_monitors.
+// The client gets the configured monitor while this one is not among client_monitors.
 void client_set_monitor(struct client *client, const char *monitor);
 void client_set_draws_cursor(struct client *client, bool draws); // its picture then has none
 void client_set_picture(struct client *client, const struct picture_choice *picture);

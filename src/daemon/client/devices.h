@@ -32,7 +32,7 @@ struct device {
     struct fingerprint link; // of the token that a browser came with: it lasts as long as that
 };
 
-// Starts zeroed. A device moves when another is removed.
+// Starts zeroed. Removing a device invalidates pointers to the others.
 struct devices {
     char path[PATH_MAX]; // empty: they have not been loaded
     struct device list[DEVICES_MAX];

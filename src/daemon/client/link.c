@@ -2,18 +2,18 @@
 // measured, and the bitrate falls below that in one step. Otherwise the bitrate creeps up, but
 // never far past what the link has been seen to carry.
 //
-// Queueing is told from distance by a probe, sent while nothing is in flight. Frames would not do
-// for that: on a slow link, the time that a large one takes would pass for distance.
+// A probe, sent while nothing is in flight, measures the round trip without a queue. Frames cannot:
+// on a slow link, a large one takes long even then.
 //
-// Loss is told from queueing by the quickest frame of a round. A queue delays every frame, and a
-// packet that is sent again only a few.
+// The quickest frame of a round tells a queue from packet loss. A queue delays every frame, and a
+// retransmission only a few.
 #include "daemon/client/link.h"
 
 #include <math.h>
 
 #include "base/limits.h"
 
-// Delays beyond the base. Skipping costs a keyframe, so it sits out a hiccup.
+// Delays beyond the idle round trip. Skipping costs a keyframe, so it starts only at FAR_BEHIND.
 #define QUEUEING (30 * MILLISECOND)
 #define BEHIND (60 * MILLISECOND)
 #define FAR_BEHIND (250 * MILLISECOND)
@@ -130,7 +130,7 @@ static void consider_cut(struct link *link, int ceiling, int64_t now)
     link->capacity = fmax(speed_of(*queued, queued->busy), lowest / SHARE_OF_LINK);
     link->is_measured = true;
     set_bitrate(link, fmin(SHARE_OF_LINK * link->capacity, link->bitrate));
-    // If the last cut has not helped, the way may have grown longer.
+    // If the last cut has not helped, the idle round trip may have grown: measure it again.
     link->must_drain = link->was_cut;
     link->was_cut = true;
     link->is_guess = false;
@@ -138,7 +138,7 @@ static void consider_cut(struct link *link, int ceiling, int64_t now)
     *queued = (struct delivery){0};
 }
 
-// A stream that uses little of its bitrate says little about the link, and earns less.
+// A stream that uses little of its bitrate says little about the link, so it grows more slowly.
 static void grow(struct link *link)
 {
     double seconds = fmin((double)link->round.span / SECOND, 1);
@@ -195,7 +195,7 @@ bool link_acknowledge(struct link *link, uint32_t sequence, int64_t held, int ce
     int64_t previous = is_first ? first_sent : link->last_arrival;
     int64_t arrival = later(now - held, later(last_sent, previous));
 
-    // The link took these up when they had been sent and it was done with the ones before.
+    // The link began on these frames once they were sent and the earlier ones were through.
     link->round.busy += later(arrival - later(first_sent + link->base, previous), 0);
     link->round.span += arrival - previous;
     link->round.crowd = fmax(link->round.crowd, (double)link->bits_in_flight);

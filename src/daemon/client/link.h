@@ -9,7 +9,7 @@ enum {
     IN_FLIGHT_MAX = 512
 };
 
-// Frames that were acknowledged one after another.
+// Totals of a run of frames that were acknowledged one after another.
 struct delivery {
     double bits;
     int64_t span;     // from the acknowledgement before them to their last
@@ -32,7 +32,8 @@ struct link {
     } flight[IN_FLIGHT_MAX];
     int64_t bits_in_flight;
     int overdraft; // frames in a row that were sent while it was behind
-    // The queue behind a keyframe is no reason to skip, which would only ask for another.
+    // A keyframe makes frames queue for a while. Skipping those would only call for another
+    // keyframe.
     uint32_t keyframe;     // the last one's sequence number
     int64_t keyframe_time; // that it takes on this link; 0 once that queue has gone
 

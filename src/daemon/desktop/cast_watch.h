@@ -13,6 +13,6 @@ struct cast_watch;
 struct cast_watch *cast_watch_create(sd_event *loop, uint32_t node);
 void cast_watch_destroy(struct cast_watch *watch);
 
-// Whether PipeWire has gone, or a link from the node has not come up: one that is there, or that
-// has gone since that time.
+// Whether PipeWire has gone, or a link from the node has failed to come up. That includes links
+// which were removed after `since`.
 bool cast_watch_saw_failure(const struct cast_watch *watch, int64_t since);

@@ -22,7 +22,8 @@ struct controls_listener {
     void (*pasted)(void *data, unsigned client);
 };
 
-// What a client's clip replaces. A client cannot know: a cut may be on its way to it.
+// What a client's clip may replace. The client cannot decide that alone, as a newer copy may still
+// be on its way to it.
 enum replaces {
     REPLACES_ALL,
     REPLACES_OLDER,   // not what an application has copied since its controls_mark_clipboard

@@ -137,7 +137,7 @@ static void on_facts(void *data, const struct desktop_facts *facts)
         desktop->events->monitors_changed(desktop->data);
 }
 
-// Adds what sessions need not know.
+// Fills in the monitor's own size and a private desktop's PipeWire socket.
 static struct capture_target complete(const struct desktop *desktop, struct capture_target target)
 {
     const struct monitor_info *monitor = desktop_facts_named(&desktop->facts, target.monitor);
@@ -199,9 +199,10 @@ static int on_probe_reply(sd_bus_message *reply, void *data, UNUSED sd_bus_error
     return 0;
 }
 
-// "Stop sharing" closes a session just as a lock, a monitor's change or a crash does. It is taken
-// for the user's doing unless one of those shows, in the next moment. GNOME tells of its lock only
-// after an animation, but refuses new sessions at once. One that is never started shows nothing.
+// "Stop sharing" closes a session just as a screen lock, a monitor change or a crash does. The user
+// is taken to have stopped it unless one of those shows within a moment. GNOME reports its lock
+// only after an animation, but refuses new sessions at once, so this asks for one. It is never
+// started, so the user sees nothing.
 static void probe_after_close(struct desktop *desktop)
 {
     static const struct bus_object mutter = {MUTTER_NAME, MUTTER_PATH, MUTTER_NAME};
@@ -285,8 +286,8 @@ static void start_session(struct desktop *desktop, const struct session_type *ty
                                              .wanted = wanted});
 }
 
-// The portal takes its permission back when a start fails, or else opens a dialog that nobody is
-// there to answer. So it is not asked while that is sure to happen.
+// When a start fails, the portal revokes its permission or opens a dialog that nobody is there to
+// answer. So it is not asked while the screen is locked or the monitor is off.
 static void try_portal(struct desktop *desktop)
 {
     static const struct desktop_facts unasked = {
@@ -336,7 +337,7 @@ static void on_found(void *data, const struct desktop_signs *signs)
     try_next(desktop);
 }
 
-// A service that crashes says nothing itself.
+// A service that crashes sends no Closed signal: only its name leaves the bus.
 static void on_name_gone(void *data, const char *name)
 {
     struct desktop *desktop = data;
@@ -430,7 +431,7 @@ static void look(struct desktop *desktop)
     }
 }
 
-// Returns whether it has found one just now.
+// Returns true only when a headless desktop is first found.
 static bool find_headless(struct desktop *desktop)
 {
     if (is_headless(desktop) || !headless_find(desktop->instance, desktop->folder))
@@ -441,7 +442,7 @@ static bool find_headless(struct desktop *desktop)
     return true;
 }
 
-// On the user's own desktop, for what no signal tells.
+// Looks for changes that send no signal: a monitor's cable, and a new headless desktop.
 static void on_poll(void *data)
 {
     struct desktop *desktop = data;

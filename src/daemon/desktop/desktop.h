@@ -16,8 +16,8 @@ struct desktop_events {
     // The answer to desktop_open_monitor. It holds until `waiting`.
     void (*opened)(void *data, const char *source, const struct capture_target *target);
     void (*monitors_changed)(void *data); // ask desktop_monitors
-    // Optional. With it, the desktop is only looked at: this or `waiting` comes, and nothing is
-    // captured, changed or asked of the user.
+    // Optional. If it is set, the desktop is only inspected: `found` or `waiting` is called, and
+    // nothing is captured, changed or asked of the user.
     void (*found)(void *data, const char *title, const struct desktop_facts *facts);
 };
 

@@ -114,8 +114,9 @@ static bool is_there(const struct session_type *type, const struct desktop_signs
     return false;
 }
 
-// Who starts punktd for a display beside the login's does not mean the screen at the desk, also not
-// while that display is down. As in any program, WAYLAND_DISPLAY goes before DISPLAY.
+// Whoever starts punktd on a display other than the login's never wants the login's screen
+// captured, even while that display is down. As in any program, WAYLAND_DISPLAY goes before
+// DISPLAY.
 static const char *narrow_auto(const struct display_address *address)
 {
     if (address->has_login && address->wayland_is_own)

@@ -13,17 +13,19 @@ struct desktop_signs {
 // The desktop at which the user has logged in, as systemd's environment tells of it.
 struct login_desktop {
     struct display_address address;
-    // punktd's variable has once been the same, so it came from there and may be out of date.
+    // punktd's own variable has matched the login's at some time. So it was inherited, and may be
+    // out of date.
     bool gave_wayland, gave_x11;
 };
 
 // Takes in a variable, as NAME=VALUE.
 void finder_note_variable(struct display_address *address, const char *variable);
 
-// That of the private desktop in `folder` or, if that is empty, of this process's environment.
+// The address of the private desktop in `folder` or, if that is empty, the one in this process's
+// environment.
 struct display_address finder_address(const char *folder);
 
-// That of this process's environment, and the login's where that names none of its own.
+// The address in this process's environment. The login's fills in what is missing or inherited.
 struct display_address finder_address_beside(struct login_desktop *login);
 
 // The next to try after `last`, which is NULL at first. NULL: there is no other.

@@ -26,7 +26,7 @@ struct session_events {
     // `open_monitor`. Another for the same monitor replaces the one before.
     void (*ready)(void *data, const struct capture_target *target);
     void (*connection)(void *data, int fd);
-    // From now on it is only good for destroying, and that not from within this call.
+    // The session is over. Destroy it later, not from within this call.
     void (*ended)(void *data, enum session_end how, const char *reason);
 };
 
@@ -41,7 +41,7 @@ struct mode_request {
 struct display_address {
     char wayland[108];                // the socket's path
     char x11[64], x11_authority[256]; // as in DISPLAY and XAUTHORITY
-    // punktd was started with that one, which is not the one of the user's login.
+    // punktd's own environment names this display, and it is not the one of the user's login.
     bool wayland_is_own, x11_is_own;
     bool has_login; // systemd knows of a desktop
 };

@@ -13,7 +13,7 @@ struct watcher_events {
     void (*name_new)(void *data, const char *name);
     void (*name_gone)(void *data, const char *name);
     void (*lock_changed)(void *data, bool locked);
-    // From now on it is only good for destroying, and that not from within this call.
+    // The bus has gone. Destroy the watcher later, not from within this call.
     void (*disconnected)(void *data);
 };
 
@@ -35,6 +35,6 @@ bool watcher_check_connectors(struct watcher *watcher);
 // the kernel lists.
 bool watcher_begin_session(struct watcher *watcher, const struct capture_target *target);
 
-// Whether something that closes sessions has happened to that one, from shortly before this time
-// on.
+// Whether a lock, a monitor change or a crash has happened since shortly before `time`. Any of
+// those closes a session.
 bool watcher_saw_disruption(struct watcher *watcher, int64_t time);

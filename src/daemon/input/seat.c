@@ -161,8 +161,8 @@ static double clamp(double value, double limit)
     return isnan(value) ? 0 : fmax(-limit, fmin(value, limit));
 }
 
-// Along one axis, on which the desktop takes `shown` of the stream's `whole`, from `start` on. The
-// far edge itself belongs to the next monitor.
+// Maps a fraction of the stream to the desktop's `area`, along one axis. The desktop covers `shown`
+// of the stream's `whole` pixels, from `start` on. The far edge itself belongs to the next monitor.
 static double locate(double fraction, int whole, int start, int shown, int area)
 {
     return fmin(fmax((fraction * whole - start) / shown * area, 0), area - 0.125);

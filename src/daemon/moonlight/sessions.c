@@ -151,7 +151,7 @@ static void answer(struct session *session, struct exchange *exchange, const cha
         end(session, ENDED_BADLY, error.text);
 }
 
-// A request that no key opens, or that has come before, is anyone's, and so ends no session.
+// Anyone could have sent a request that no key decrypts, or a replay, so those end no session.
 static void on_rtsp(void *data, struct exchange *exchange)
 {
     enum parse_outcome outcome = rtsp_measure(exchange->request, exchange->request_size);
@@ -232,7 +232,8 @@ static void send_control(void *data, const uint8_t *datagram, size_t size)
     udp_send(&((struct session *)data)->control_path, datagram, size, 1);
 }
 
-// A new connection comes first, as it may be from the port of one that has ended.
+// A request to connect is matched by its number, not its port: an ended session may have had the
+// same port.
 static struct session *session_on(struct sessions *sessions, const uint8_t *bytes, size_t size,
                                   const struct udp_path *path)
 {

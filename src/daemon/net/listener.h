@@ -13,8 +13,8 @@ struct listener {
     void *data;
 };
 
-// `old` may be NULL, or be in the way: this can have its port. It goes on after a failure.
-// `section` is the one in the config whose `listen` gave the address.
+// `old` may be NULL. If it has the same port, it stops listening for the new one, and listens again
+// if that fails. `section` is the config's section whose `listen` gave the address.
 struct listener *listener_create(sd_event *loop, const struct address *address, const char *section,
                                  struct listener *old, void (*accepted)(void *data, int fd),
                                  void *data, struct error *error);

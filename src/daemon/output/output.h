@@ -23,8 +23,7 @@ struct output;
 // takes, it starts stopped and writes only that.
 struct output *output_create(const struct sink_settings *settings, struct excerpt *excerpt);
 
-// A stopped output writes what it holds, and ends its file or
-// connection.
+// A stopped output writes what it holds, and ends its file or connection.
 void output_stop(struct output *output);
 // Waits until that time at most, and says whether its thread has ended.
 bool output_join(struct output *output, int64_t until);
@@ -57,5 +56,6 @@ void output_set_bitrate(struct output *output, int bitrate);
 // Each time that no encoder can make its stream counts as a failure.
 void output_note_stream(struct output *output, bool is_refused);
 
-// It is new, has caught up or needs a new file. Each yes is to be passed on.
+// True when the output is new, has caught up or needs a new file. The caller must then request a
+// keyframe, as it may not be true again.
 bool output_wants_keyframe(struct output *output);

@@ -48,7 +48,7 @@ void recording_file_create(struct sink *sink)
     TEXT_COPY(sink->name, file->wanted[0] ? file->wanted : sink->settings.destination);
 }
 
-// Where recording has once worked, or only room is lacking, it may work later.
+// The failure is temporary if the disk is only full, or recording has worked here before.
 static bool cannot_open(struct recording_file *file, int cause, struct error *error)
 {
     file->has_failed |= file->sink.progress_at || cause == ENOSPC || cause == EDQUOT;

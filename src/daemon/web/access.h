@@ -5,7 +5,7 @@
 #include "daemon/web/site.h"
 #include "daemon/web/viewer/request.h"
 
-// It holds until the next change to the links and devices.
+// A visitor's rights. They are valid until the next change to the links and devices.
 struct grant {
     enum role role; // ROLE_NONE: it does not get in, and the rest is zero
     bool is_owner;  // by the link that `punktd link` prints, and so may let others in
@@ -19,7 +19,7 @@ struct grant {
 struct grant access_find(struct site *site, const struct fingerprint *credential);
 struct grant access_find_token(struct site *site, const struct token *token);
 
-// What the request claims to have, if it has signed this challenge with it.
+// The grant of the link or key that the request names, if it has signed this challenge with that.
 struct grant access_prove(struct site *site, const struct request *request,
                           const struct token *challenge);
 

@@ -17,8 +17,8 @@ struct clipboard *clipboard_create(sd_event *loop, struct clipboard_backend *bac
                                    const struct clipboard_events *events, void *data);
 void clipboard_destroy(struct clipboard *clipboard);
 
-// What applications copy is read only while this is on. What is there as it comes on is read too,
-// but is no news.
+// What applications copy is read only while this is on. What the clipboard holds when it is turned
+// on is read too, but `copied` is not called for it.
 void clipboard_watch(struct clipboard *clipboard, bool watched);
 // What it holds, lent, if that is known and can be passed on.
 struct clip *clipboard_current(const struct clipboard *clipboard);
@@ -34,7 +34,8 @@ struct loan_events {
     void (*taken)(void *data);              // by an application
 };
 
-// Saves what it holds in all its types, and offers a text in its place, which is no news.
+// For typing by pasting: saves the content in all its types, and offers `text` in its place.
+// `copied` is not called for either.
 void clipboard_borrow(struct clipboard *clipboard, const char *text,
                       const struct loan_events *events, void *data);
 // Ends a loan, if there is one. What an application has copied meanwhile stays.

@@ -367,7 +367,7 @@ static void on_order_done(void *data, UNUSED struct kde_output_order_v1 *order)
     on_outputs_changed(data);
 }
 
-// The portal may well take over, and then this is the only word on why there is a dialog.
+// If the portal takes over, this log line is the only explanation of its dialog.
 static void end_absent(struct kwin *kwin)
 {
     static bool has_explained;

@@ -9,8 +9,8 @@
 // Mutter lays the monitors out once more soon after a resize, and forgets the scale then. A later
 // change is the user's.
 #define REAPPLY_FOR (10 * SECOND)
-// With each resize, Mutter turns a replaced monitor on again, and windows may move there. One that
-// is moved back before it has answered keeps that monitor's size.
+// Each resize makes Mutter turn a replaced monitor on again, and windows may move there. It is
+// turned off only after this delay: a window that moves back too soon keeps that monitor's size.
 #define REPLACE_AFTER (150 * MILLISECOND)
 
 const struct bus_object display_config = {MUTTER_DISPLAY_CONFIG, "/org/gnome/Mutter/DisplayConfig",
@@ -101,8 +101,9 @@ static bool is_replaced(const struct display *display, const struct monitor *mon
     return display->fixed == FIXED_REPLACED && monitor->is_fixed;
 }
 
-// Mutter's second layout is the one from before the last change. A window that follows the scale
-// there and back can be left at twice its size.
+// When Mutter lays the monitors out once more, it uses the configuration before the last. Applying
+// twice makes that the same one. Otherwise the scale goes back and forth, which can leave a window
+// at twice its size.
 static void apply_twice(const struct display *display, const struct monitor *monitor, double scale)
 {
     apply_scale(display, monitor, scale);

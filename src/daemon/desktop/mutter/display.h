@@ -15,8 +15,8 @@ extern const struct bus_object display_config;
 struct display {
     const struct session_setup *setup;
     char connector[64]; // empty: a virtual monitor
-    // A headless desktop's only monitor may have one mode. It is captured for as long as that will
-    // do. From then on a virtual one takes its place, and it is off until the session ends.
+    // A headless desktop's only monitor may have a fixed mode. It is captured until a client wants
+    // another mode. A virtual monitor then replaces it, and it is off until the session ends.
     enum {
         FIXED_NONE,
         FIXED_CAPTURED,

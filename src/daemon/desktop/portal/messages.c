@@ -112,8 +112,9 @@ static bool has_token(const struct portal_plan *plan, const char *instance, cons
     return token[0];
 }
 
-// Input is not worth the choice of a monitor: KDE's RemoteDesktop offers none, and shares all of
-// them as one picture. Nor is it worth a permission that lasts, on which a machine may depend.
+// Why no RemoteDesktop session is asked for, or NULL. KDE's offers no choice of monitor, and shares
+// all as one picture. An old portal's cannot be remembered, and an unattended machine may depend on
+// the permission that is.
 static const char *reason_against_remote(const struct portal_plan *plan, uint32_t devices,
                                          bool persists, const struct config *config,
                                          const char *instance)

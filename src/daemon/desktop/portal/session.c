@@ -192,10 +192,10 @@ static void request_clipboard(struct portal *portal)
                        portal, "oa{sv}", portal->plan.session, 0));
 }
 
-// The portal does not say whether a person has answered. Only Start's "cancelled" is surely one:
-// wlroots' back end says the same to SelectSources while its output is missing, and may be slow
-// about it. Otherwise it may have been one if there was time, and no stored permission to spare the
-// dialog.
+// The portal does not say whether a person has answered. "Cancelled" surely comes from one, except
+// at SelectSources: wlroots' back end also says that, at times slowly, while its output is missing.
+// Any other failure counts as a person's if it took as long as a dialog and no permission was
+// stored.
 static void end_unsuccessful(struct portal *portal, uint32_t code)
 {
     bool cancelled = code == RESPONSE_CANCELLED;

@@ -100,7 +100,7 @@ static bool send_steps(struct remote *remote, uint32_t axis, double notches)
                         axis, remote->is_kde ? steps * KDE_NOTCH : steps);
 }
 
-// And it negates this `y`.
+// KDE's portal negates `y`.
 static bool send_scroll(struct remote *remote, double x, double y)
 {
     bool finish = x == 0 && y == 0;
@@ -267,8 +267,8 @@ static void restart(void *data)
     remote->restart(remote->data);
 }
 
-// Beside libei the portal takes no calls. Mutter does, and they know what its libei does not: the
-// active layout, the locks, and a touchpad from a wheel.
+// Once libei is connected, the portal refuses input by D-Bus. Mutter takes both, and only its D-Bus
+// calls know the active layout, the locks, and a touchpad from a wheel.
 struct injector *dbus_injector_create(struct remote *remote)
 {
     unsigned mutters_own = 1 << INPUT_KEYSYM | 1 << INPUT_TEXT | 1 << INPUT_LOCK |

@@ -65,9 +65,9 @@ struct stroke layout_find(const struct layout *layout, uint32_t character)
                          : (struct stroke){STROKE_KEYSYM};
 }
 
-// Only a window with the focus is told which of several layouts is on. If they all have the
-// character, its keysym is safe. If not, the first is taken to be on, as it is at login: a viewer
-// that switches its own layout does not switch the desktop's.
+// Only the focused window is told which of several layouts is active. If they all have the
+// character, but on different keys, it is safer to send its keysym. Otherwise the first layout is
+// assumed, as at login: a viewer that switches its own layout does not switch the desktop's.
 bool layout_key_types(const struct layout *layout, uint32_t key, bool shift, uint32_t character)
 {
     xkb_layout_index_t on_key = 0, anywhere = 0;

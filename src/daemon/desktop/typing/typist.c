@@ -48,7 +48,8 @@ enum phase {
     PHASE_NUMBERING, // Ctrl+Shift+U has gone, and the number follows at the timer
 };
 
-// The one that does least harm where it fails comes first.
+// Ways to enter a character that no key types. The one that does least harm where it fails comes
+// first.
 enum way {
     WAY_PASTE_KEY, // terminals and browsers
     WAY_SHORTCUT,  // GTK and Qt
@@ -144,7 +145,7 @@ static void type_alone(struct typist *typist, const char *characters, const uint
     restore_modifiers(typist, lifted);
 }
 
-// Enter and Escape close dialogs and launchers. In a terminal, for which numbers are, they do not.
+// Enter and Escape close dialogs and launchers. WAY_NUMBER means a terminal, where they do not.
 static bool may_move_focus(const struct typist *typist, const struct input_event *event)
 {
     if (event->kind == INPUT_KEY && (event->code == KEY_LEFTMETA || event->code == KEY_RIGHTMETA))
@@ -237,8 +238,8 @@ static void wait_in(struct typist *typist, enum phase phase, int64_t delay)
         timer_start(&typist->timer, delay);
 }
 
-// A busy compositor has yet to act on what it was sent, and would paste late or after the clipboard
-// is given back. So the time passes in slices, each of which lasts until it has answered.
+// Waits for `delay`, and longer while the compositor is busy: it would otherwise paste after the
+// clipboard is given back. The time passes in slices, and each lasts until a ping is answered.
 static void wait_on_compositor(struct typist *typist, enum phase phase, int64_t delay)
 {
     typist->slice = delay / SLICES;

@@ -21,7 +21,7 @@ enum {
     KEYMAP_SIZE_MAX = 4 << 20
 };
 
-// Keys that no keyboard has would do too, but Chromium drops them.
+// Ordinary character keys are used, because Chromium drops keys that no keyboard has.
 static uint32_t spare_key(int index)
 {
     static const struct {

@@ -271,7 +271,7 @@ static int on_message(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint
     return 0;
 }
 
-// It is waited for all the same: another connection would only queue up behind this one.
+// The session keeps waiting, as another connection would only queue up behind this one.
 static void on_silence(void *data)
 {
     struct x11_session *session = data;

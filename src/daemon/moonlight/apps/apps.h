@@ -35,8 +35,8 @@ int app_id(const struct app *app);
 // NULL if it has none that can be read. The caller frees it.
 void *app_read_cover(const struct app *app, size_t *size);
 
-// Whether it may be launched while one runs. A monitor's entry starts nothing, so two clients can
-// have two.
+// Whether this app may be launched while another runs. A monitor's entry starts no program, so two
+// clients can each show one.
 bool apps_allow(const struct apps *apps, const struct app *app);
 
 // While none runs. Games choose their mode as they start, so its command waits for the desktop.

@@ -85,7 +85,8 @@ static void press_modifiers(const struct input_reader *reader, unsigned bits, bo
     }
 }
 
-// A PC marks only Yen and Ro as untranslated. Android may mark every key, and means the backslash.
+// Tells Yen from the backslash, which share a code. A PC marks only Yen and Ro as untranslated.
+// Android may mark every key, and then means the backslash.
 static unsigned find_key(struct input_reader *reader, const struct message *message)
 {
     bool is_marked = message->fields[0] & 1;

@@ -80,7 +80,7 @@ static void answer_serverinfo(struct call *call)
     reply_send(&reply, call->exchange);
 }
 
-// Over HTTPS it is the last step, and the certificate has been recognised by now.
+// Over HTTPS, /pair is the last step of pairing, by which time the certificate is known.
 static void answer_pair(struct call *call)
 {
     if (call->device)
@@ -134,7 +134,8 @@ static void answer_appasset(struct call *call)
     free(cover);
 }
 
-// The rest that a launch says, its ANNOUNCE says again. These two reply if they fail.
+// The launch's other parameters are ignored, as ANNOUNCE repeats them. On failure it replies
+// itself.
 static bool begin_session(struct call *call, const struct app *app)
 {
     struct session_options options = {call->device, call->exchange->peer, .monitor = app->monitor,

@@ -230,7 +230,7 @@ static bool is_waiting_at(const struct applicant *applicant, const char *address
     return applicant->exchange && (!*address || strcmp(applicant->address.host, address) == 0);
 }
 
-// A client that asks again takes its own place.
+// A client that asks again replaces its earlier request.
 static bool let_wait(struct pairing *pairing, struct exchange *exchange,
                      const struct http_request *request)
 {
@@ -296,7 +296,7 @@ void pairing_cancel(struct pairing *pairing, const struct address *peer)
         conclude(pairing, STEP_FAILED, WRONG_PIN);
 }
 
-// With several, the PIN might go to a stranger's.
+// Fails if several clients are waiting, as the PIN might then go to a stranger's.
 static struct applicant *only_applicant(struct pairing *pairing, const char *address,
                                         struct error *error)
 {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-// Before anything is known of the link, and at its best.
+// The share of lost packets that is assumed at first, and at least.
 #define FIRST_LOSS 0.05
 #define LEAST_LOSS 0.01
 // More than this comes from a queue that overflows.
@@ -27,7 +27,7 @@ int parity_needed(int packets, double loss)
     return (int)ceil(fmax(expected + 3.7 * sqrt(expected) + 1, packets / 10.0));
 }
 
-// The encoder hears only of changes that matter.
+// Works out the encoder's part of the total. Changes of a few percent are not passed on.
 static void divide(struct budget *budget)
 {
     const struct announcement *asked = budget->asked;

@@ -173,7 +173,8 @@ static int64_t next_pts(const struct muxer *muxer, int64_t time)
     return pts > muxer->last_pts ? pts : muxer->last_pts + 1;
 }
 
-// Editors take the count of frames over their length for the rate, to the last digit.
+// Editors compute the rate as frames divided by length, so the last frame is stretched to make that
+// exact.
 static int64_t final_pts(const struct muxer *muxer, int64_t time)
 {
     int64_t pts = next_pts(muxer, time), exact = muxer->frames * muxer->frame_ticks;

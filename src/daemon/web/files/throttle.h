@@ -1,6 +1,6 @@
-// How fast a viewer's files may go. They get what the picture leaves of the link: a probe goes to
-// and fro on the picture's own connection, and the rate falls as soon as that meets a queue. The
-// caller gives the time, so that tests can simulate it.
+// How fast a viewer's files may go. They get what the picture leaves of the link: a ping measures
+// the round trip on the picture's connection, and the rate falls as soon as that grows. The caller
+// gives the time, so that tests can simulate it.
 #pragma once
 
 #include "base/clock.h"

@@ -6,8 +6,8 @@
 #include "daemon/web/site.h"
 #include "daemon/web/viewer/request.h"
 
-// The link is probed with pings, known by their size. A browser answers those below the page, whose
-// own delays are no queue that a lower rate would drain.
+// The link is probed with WebSocket pings of this size. A browser answers those without the page's
+// help, so a busy page does not look like a full link.
 enum {
     TRANSFERS_PING_SIZE = 2
 };

@@ -24,7 +24,7 @@ struct connection {
     int kept;              // a copy of the descriptor, from the close frame on, or -1
 };
 
-// One that is being closed has left already, and is a stranger again while that takes its course.
+// A viewer that is being closed has no client any more, and so counts as a stranger again.
 static bool is_stranger(const struct connection *connection)
 {
     return connection->viewer ? !connection->viewer->client : !http_is_download(&connection->http);

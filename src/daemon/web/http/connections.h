@@ -1,5 +1,5 @@
-// Every socket that has been accepted, from its first byte to its end. Until it is a viewer's it is
-// a stranger's, and strangers are limited in number and in time.
+// Every accepted socket, from its first byte to its end. Until it has proved its access it counts
+// as a stranger, and strangers are limited in number and in time.
 #pragma once
 
 #include <libwebsockets.h>

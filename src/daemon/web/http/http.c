@@ -212,8 +212,8 @@ static bool asks_for_service_worker(struct lws *socket)
     return lws_hdr_custom_length(socket, name, sizeof name - 1) > 0;
 }
 
-// The page has none. So the browser is checking on one that it got from whoever had the port
-// before, which would stay in charge of the page and of a remembered key.
+// The page has no service worker. So this browser got one from another server that had the port
+// before, and that would control the page and could use a remembered key.
 static void evict_service_worker(struct http *http)
 {
     site_note_refusal(http->site, http->address, "its browser has another server's service worker");

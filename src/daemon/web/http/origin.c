@@ -38,8 +38,8 @@ static bool has_lost_port(const char *host, bool is_tls, int port)
 bool origin_is_allowed(const char *host, const char *origin, bool is_tls, int port,
                        struct error *error)
 {
-    // A site can make its own name lead to this machine, and is then its own origin. With TLS the
-    // certificate gives that away.
+    // With DNS rebinding, another site's name leads to this machine and matches its own origin.
+    // With TLS, the certificate's name stops that.
     if (!is_tls && !names_loopback(host))
         return fail(error, "without TLS, the address must be localhost, 127.0.0.1 or [::1]");
     const char *rest = after(origin, is_tls ? "https://" : "http://", host);

@@ -26,7 +26,7 @@ static int on_idle(UNUSED sd_event_source *source, void *data)
     return 0;
 }
 
-// What has come is read first: the daemon may have been stopped, and nobody else silent.
+// Reads before it checks for silence: if the daemon itself was suspended, messages are waiting.
 static void on_tick(void *data)
 {
     struct server *server = data;

@@ -19,8 +19,8 @@ struct server {
     struct timer tick;
 };
 
-// Without a certificate's files it speaks plain HTTP. `old` may be NULL. It goes on after a
-// failure, and is otherwise for the caller to destroy.
+// Without a certificate's files it speaks plain HTTP. `old` is the server to be replaced, or NULL.
+// That keeps running after a failure; otherwise the caller destroys it.
 struct server *server_create(struct site *site, const struct address *address,
                              const struct certificate *certificate, struct server *old,
                              struct error *error);

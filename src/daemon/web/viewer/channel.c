@@ -84,7 +84,7 @@ bool channel_count_message(struct channel *channel)
     return spend(channel, &channel->messages, 1, MESSAGES_A_SECOND);
 }
 
-// Or every viewer that has once pasted would keep the room for it.
+// Frees a large inbox, which every viewer that has once pasted would otherwise keep.
 static void empty_inbox(struct channel *channel)
 {
     channel->inbox_size = 0;

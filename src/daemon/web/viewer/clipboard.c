@@ -44,7 +44,8 @@ void viewer_clipboard_copied(struct viewer_clipboard *viewer, struct clip *clip,
         send_note(viewer, json_pack("{ss so}", "type", "kept", "reason", json_from_text(failure)));
 }
 
-// A page sends nothing that it believes the desktop to hold.
+// The page does not send what it believes the desktop to hold, so `stale` tells it that this has
+// changed.
 void viewer_clipboard_pasted(struct viewer_clipboard *viewer, bool is_own)
 {
     channel_withdraw_clipboard(viewer->channel);

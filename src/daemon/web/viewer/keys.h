@@ -1,5 +1,6 @@
-// A viewer's keyboard, made proof against a link that stalls. The desktop repeats a key for as long
-// as it is down, so one that the viewer has stopped vouching for is lifted before that begins.
+// A viewer's keyboard, protected against a link that stalls. The desktop repeats a key for as long
+// as it is down. So the viewer keeps sending `hold`, and if that stops, the key is released before
+// it would repeat.
 #pragma once
 
 #include "base/timer.h"

@@ -128,7 +128,7 @@ static void give_pin(struct viewer *viewer, const char *pin)
                                     "detail", json_from_text(error.text)));
 }
 
-// A viewer that is being closed has no place or key to keep while that takes its course.
+// Frees the viewer's place and releases its keys at once, as closing the socket may take seconds.
 static void leave(struct viewer *viewer)
 {
     visitor_leave(&viewer->visitor);
@@ -284,7 +284,8 @@ static void obey(struct viewer *viewer, const struct message *message)
     }
 }
 
-// One for a frame that has yet to be written would let a viewer that reads nothing pile frames up.
+// Only a frame that has been written can be acknowledged. Otherwise a viewer that reads nothing
+// could make frames pile up.
 static bool take_acknowledgement(struct viewer *viewer, const struct message *message)
 {
     if (message->type != MESSAGE_ACK ||

@@ -21,8 +21,9 @@ static void challenge(struct visitor *visitor)
         channel_close(visitor->channel, CLOSE_GOING_AWAY, error.text);
 }
 
-// Whoever had the port before could keep a page's connection, and pass the challenge on to it now.
-// So the proof says how long ago the page began to connect.
+// Another server that had the port before could keep a page connected, and relay our challenge to
+// it. So the proof says how long ago the page began to connect, which must be after we began to
+// listen.
 static void take_proof(struct visitor *visitor, const struct request *request)
 {
     visitor->grant = access_prove(visitor->site, request, &visitor->challenge);
