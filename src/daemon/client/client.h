@@ -17,8 +17,7 @@ typedef char peer_name[INET6_ADDRSTRLEN];
 struct client_events {
     // Comes before each keyframe, also one that is then not sent.
     void (*format)(void *data, const struct video_packet *keyframe, bool decodable);
-    // A frame that the client can decode from those that it was sent. Sequence numbers count from
-    // 1.
+    // The client can decode it from the frames that it was sent. Sequence numbers count from 1.
     void (*video)(void *data, const struct video_packet *packet);
     void (*sound)(void *data, const struct sound_packet *packet);
     void (*copied)(void *data, struct clip *clip, const char *failure); // as for controls_listener
@@ -27,8 +26,7 @@ struct client_events {
     void (*cursor)(void *data, const struct desktop_cursor *cursor);
     // The daemon's state, its abilities, the monitors or the number of clients may be another now.
     void (*changed)(void *data);
-    // Another client needs its place, or no stream can be made for it. This has to call
-    // client_leave.
+    // Another needs its place, or no stream can be made for it. This has to call client_leave.
     void (*evicted)(void *data, const char *reason);
 };
 

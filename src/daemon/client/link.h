@@ -32,8 +32,7 @@ struct link {
     } flight[IN_FLIGHT_MAX];
     int64_t bits_in_flight;
     int overdraft; // frames in a row that were sent while it was behind
-    // A keyframe makes frames queue for a while. Skipping those would only call for another
-    // keyframe.
+    // Frames queue behind a keyframe for a while. Skipping them would only call for another.
     uint32_t keyframe;     // the last one's sequence number
     int64_t keyframe_time; // that it takes on this link; 0 once that queue has gone
 

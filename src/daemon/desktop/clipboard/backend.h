@@ -23,7 +23,7 @@ struct clipboard_type {
     // Optional: a clipboard_send_to has ended.
     void (*sent)(struct clipboard_backend *backend, uint32_t serial, bool success);
     void (*destroy)(struct clipboard_backend *backend);
-    // Whether it uses clipboard_send_to, and `offer` takes any types, or NULL for none.
+    // Whether it answers pastes with clipboard_send_to, and can offer any types, or NULL for none.
     bool can_lend;
 };
 

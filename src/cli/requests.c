@@ -1,9 +1,8 @@
 // The commands that tell the running daemon to do one thing.
-
-#include "daemon/control.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/cli.h"
+#include "daemon/control.h"
 #include "daemon/desktop/desktop.h"
 
 json_t *ask_daemon(const struct invocation *invocation, json_t *request)
