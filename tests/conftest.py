@@ -13,6 +13,8 @@ from harness.daemon import Daemon  # noqa: E402
 from harness.producer import Producer  # noqa: E402
 from harness.services import Desktop  # noqa: E402
 
+pytest_plugins = ["standin.fixtures"]
+
 SLOW_FOLDERS = ["browser"]
 
 # A shell's background job ignores SIGINT, and so would every program that a test sends it to.

@@ -7,8 +7,6 @@ from harness import video
 
 from . import pictures
 
-pytest_plugins = ["standin.fixtures"]
-
 
 def test_the_viewer_shows_it(standins, check_picture):
     check_picture(video={"encoder": "cuda"}, env=standins(names=["cuda"]).env)

@@ -12,8 +12,6 @@ from harness import containers, sound, video, wait_until
 from harness.processes import freeze
 from harness.stalls import retried, spoilable
 
-pytest_plugins = ["standin.fixtures"]
-
 each_container = pytest.mark.parametrize("ending", [".mkv", ".mp4", ".ts"])
 
 

@@ -5,7 +5,6 @@ import pytest
 
 from harness import containers, formats, video, wait_until
 
-pytest_plugins = ["standin.fixtures"]
 pytestmark = pytest.mark.usefixtures("no_other_drivers")
 
 SIZE = (256, 128)

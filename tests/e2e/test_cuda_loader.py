@@ -7,7 +7,6 @@ import pytest
 
 from patterns import tiles
 
-pytest_plugins = ["standin.fixtures"]
 pytestmark = pytest.mark.usefixtures("no_other_drivers")
 
 

@@ -17,8 +17,6 @@ from harness.producer import arrow
 from harness.stalls import retried, spoilable
 from standin.vaapi import DRIVERS, with_gpus
 
-pytest_plugins = ["standin.fixtures"]
-
 DEPTH = int(os.environ.get("PUNKTD_FAULT_DEPTH", 1))
 FRAMES = DEPTH + 5
 

@@ -12,7 +12,6 @@ from harness.producer import arrow
 from patterns import noise, plain, tiles
 from standin.vaapi import with_gpus
 
-pytest_plugins = ["standin.fixtures"]
 pytestmark = pytest.mark.usefixtures("no_other_drivers")
 
 SIZE = (202, 106)  # not whole blocks

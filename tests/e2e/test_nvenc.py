@@ -11,7 +11,6 @@ from harness.daemon import STOP_LIMIT
 from harness.stalls import retried, spoilable
 from patterns import SIZE, plain, tiles
 
-pytest_plugins = ["standin.fixtures"]
 pytestmark = pytest.mark.usefixtures("no_other_drivers")
 
 ROUTES = pytest.mark.parametrize("route", ["upload", "cpu"])

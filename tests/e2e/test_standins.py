@@ -8,8 +8,6 @@ import pytest
 from harness import TOOLS, formats, video
 from harness.formats import Coding
 
-pytest_plugins = ["standin.fixtures"]
-
 WIDTH, HEIGHT, FRAMES = 322, 194, 10
 SCENE = f"-f lavfi -i testsrc2=size={WIDTH}x{HEIGHT} -frames:v {FRAMES}"
 NVENC = "-c:v h264_nvenc -preset p1 -tune ull -bf 0 -b:v 20M"

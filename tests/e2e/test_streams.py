@@ -14,8 +14,6 @@ from harness.viewer import Closed, Frame, fetch, token_of
 from patterns import plain
 from web_fixtures import sections
 
-pytest_plugins = ["standin.fixtures"]
-
 H264 = {"codec": "h264", "depth": 8, "chroma": 420}
 
 

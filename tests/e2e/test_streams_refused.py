@@ -9,8 +9,6 @@ from harness.viewer import Frame, free_port
 from test_streams import H264, read_until, stream_of, wait_for_stream
 from web_fixtures import sections
 
-pytest_plugins = ["standin.fixtures"]
-
 
 @pytest.fixture
 def start_with_one_session(producer, standins, no_other_drivers, start_server, desktop):

@@ -9,8 +9,6 @@ from harness import TOOLS, video, wait_until
 from harness.daemon import STOP_LIMIT
 from harness.stalls import retried, spoilable
 
-pytest_plugins = ["standin.fixtures"]
-
 FOLDER = TOOLS / "standin"
 
 

@@ -13,7 +13,6 @@ from harness.producer import arrow
 from patterns import SIZE, tiles
 from standin.vaapi import DRIVERS, with_gpus
 
-pytest_plugins = ["standin.fixtures"]
 pytestmark = pytest.mark.skipif(not DRIVERS.exists(), reason="needs a build with FFmpeg")
 
 OPERATION_FAILED = 1

@@ -5,7 +5,6 @@ import pytest
 from harness import video
 from harness.viewer import Frame
 
-pytest_plugins = ["standin.fixtures"]
 pytestmark = pytest.mark.usefixtures("no_other_drivers")
 
 

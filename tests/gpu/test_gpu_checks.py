@@ -8,8 +8,6 @@ import pytest
 
 from harness import BUILD, EGL_LAYER, LAYER
 
-pytest_plugins = ["standin.fixtures"]
-
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
 @pytest.mark.parametrize("route", ["upload", "direct", "vulkan", "egl"])

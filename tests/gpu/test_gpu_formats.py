@@ -9,8 +9,6 @@ from harness.formats import BT709, BT2020_PQ, Coding
 from . import decoder
 from .test_gpu_pipeline import LAYER, LAYERS
 
-pytest_plugins = ["standin.fixtures"]
-
 SIZE = (1280, 720)
 
 

@@ -9,8 +9,6 @@ import pytest
 from harness import EGL_LAYER, LAYER, video, wait_until
 from harness.producer import arrow
 
-pytest_plugins = ["standin.fixtures"]
-
 UHD, HD = (3840, 2160), (1280, 720)
 # Bits enough for text to come out within TOLERANCE levels. A misplaced tile is 40 and more off.
 SHARP = {"bitrate": "200M"}

@@ -18,8 +18,6 @@ from harness.reader import Reader
 
 from .test_gpu_pipeline import HD, LAYER, UHD
 
-pytest_plugins = ["standin.fixtures"]
-
 EXAMPLE = ROOT / "examples" / "screen_tensor.py"
 NEEDS_TORCH = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
 TORCH_START = 120

@@ -9,7 +9,6 @@ from harness import PUNKTD, video
 from harness.producer import arrow
 from standin.vaapi import DRIVERS
 
-pytest_plugins = ["standin.fixtures"]
 pytestmark = pytest.mark.skipif(not DRIVERS.exists(), reason="needs a build with FFmpeg")
 
 SIZE = (250, 120)  # not whole macroblocks

@@ -109,9 +109,9 @@ def random_shots(random, width, height, count, keyframes=0.1):
         yield Shot(to_nv12(screen), qp, keyframe, (x, y, w, h))
 
 
-def random_clip(seed, longest=200):
+def random_clip(seed):
     random = np.random.default_rng(seed)
-    width, height = 2 * random.integers(8, longest // 2, size=2)
+    width, height = 2 * random.integers(8, 100, size=2)
     return Clip(list(random_shots(random, width, height, 12)), *random.integers(5, size=2))
 
 

@@ -1,7 +1,4 @@
-"""Puts the stand-ins in a program's way, and reads what they saw.
-
-A test file asks for these fixtures with `pytest_plugins = ["standin.fixtures"]`.
-"""
+"""Puts the stand-ins in a program's way, and reads what they saw."""
 
 import re
 from collections import namedtuple

@@ -27,7 +27,7 @@ const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
  * @param {number} height
  * @param {number} ratio device pixels for each
  */
-export function monitorFor(width, height, ratio) {
+function monitorFor(width, height, ratio) {
     /** @type {(scale: number, growth?: number) => Room} */
     const sized = (scale, growth = 1) => {
         /** @param {number} length */
