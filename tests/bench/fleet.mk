@@ -7,3 +7,11 @@ bench-fleet:
 	@$(MAKE) --no-print-directory all
 	PUNKTD_BUILD=$(BUILD) PYTHONPATH=tests:tests/e2e /usr/bin/python3 tests/bench/fleet.py \
 		$(BENCH_FLAGS)
+
+# How many 1080p60 streams one machine or card carries.
+BENCHES += bench-capacity
+.PHONY: bench-capacity
+bench-capacity:
+	@scripts/packages install build run test
+	@$(MAKE) --no-print-directory all $(BUILD)/tests/producer
+	PUNKTD_BUILD=$(BUILD) PYTHONPATH=tests /usr/bin/python3 tests/bench/capacity.py $(BENCH_FLAGS)

@@ -72,15 +72,17 @@ def is_sanitized(program):
     return re.search(rb"__[at]san_init", program.read_bytes()) is not None
 
 
-def cpu_share(pid, seconds=1):
-    """The part of a core that a process and its descendants use over the next while."""
-    def ticks():
-        # Their own time, and that of the children they have reaped.
-        return sum(int(field) for each in [pid, *descendants(pid)] for field in _stat(each)[11:15])
+def cpu_seconds(pid):
+    """Of a process and its descendants, with the children that they have reaped."""
+    ticks = sum(int(field) for each in [pid, *descendants(pid)] for field in _stat(each)[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
 
-    before = ticks()
+
+def cpu_share(pid, seconds=1):
+    """The part of a core that they use over the next while."""
+    before = cpu_seconds(pid)
     time.sleep(seconds)
-    return (ticks() - before) / os.sysconf("SC_CLK_TCK") / seconds
+    return (cpu_seconds(pid) - before) / seconds
 
 
 @contextlib.contextmanager
