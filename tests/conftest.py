@@ -15,7 +15,7 @@ from harness.services import Desktop  # noqa: E402
 
 pytest_plugins = ["standin.fixtures"]
 
-SLOW_FOLDERS = ["browser"]
+SLOW_FOLDERS = ["browser", "unit"]
 
 # A shell's background job ignores SIGINT, and so would every program that a test sends it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -32,11 +32,13 @@ test-sanitized: test-ready
 		tests/run --not-alone $(SANITIZED) $(TEST_FLAGS)
 
 # As much of that as CI has time for: what reads outside input, or hands memory between threads.
+# Under ASan, Mesa takes three minutes to compile the shader for egl_to_host.
 SANITIZED_SHORT := tests/unit tests/soak $(wildcard tests/e2e/test_web_*.py) \
 	tests/moonlight/test_moonlight_sessions.py \
 	$(patsubst %,tests/e2e/test_%.py,config lies output push reload share sound portal_input)
 test-sanitized-short:
-	@$(MAKE) --no-print-directory test-sanitized SANITIZED="$(SANITIZED_SHORT) -k 'not test_muxer'"
+	@$(MAKE) --no-print-directory test-sanitized \
+		SANITIZED="$(SANITIZED_SHORT) -k 'not test_muxer and not egl_to_host'"
 
 # `make test` with a later Mutter, PipeWire and FFmpeg. It needs root. Only there is nginx
 # installed unasked: elsewhere its package would start a web server.
