@@ -84,10 +84,11 @@ static const struct pw_core_events core_events = {PW_VERSION_CORE_EVENTS, .error
 
 static bool start(struct cast_watch *watch, sd_event *loop)
 {
-    if (pipewire_client_open(&watch->pipewire, loop, &(struct error){0}))
-        watch->core = pw_context_connect(watch->pipewire.context, NULL, 0);
-    if (watch->core)
-        watch->registry = pw_core_get_registry(watch->core, PW_VERSION_REGISTRY, 0);
+    if (!pipewire_client_open(&watch->pipewire, loop, &(struct error){0}))
+        return false;
+    watch->core = pw_context_connect(watch->pipewire.context, NULL, 0);
+    watch->registry =
+        watch->core ? pw_core_get_registry(watch->core, PW_VERSION_REGISTRY, 0) : NULL;
     if (!watch->registry)
         return false;
     pw_core_add_listener(watch->core, &watch->core_listener, &core_events, watch);
