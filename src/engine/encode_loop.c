@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
+#include "base/watchdog.h"
 #include "engine/examine.h"
 #include "engine/pacer.h"
 #include "engine/report.h"
@@ -33,7 +34,6 @@ struct encode_loop {
     uint64_t number, keyframe_number; // the next frame's, and the last keyframe's
     int64_t keyframe_time;
     int newest, claimed, held;
-    int64_t busy_since;    // in the encoder; 0: it is not
     bool waiting;          // the newest has not been encoded
     struct region changed; // since the last encode
     struct frame_times times;
@@ -95,7 +95,6 @@ static struct encode_job take_job(struct encode_loop *loop, struct region *chang
     loop->waiting = loop->keyframe = false;
     loop->lost_from = NOTHING_LOST;
     loop->held = loop->newest;
-    loop->busy_since = now;
     return job;
 }
 
@@ -162,6 +161,11 @@ static bool repeat_last(struct encode_loop *loop)
     return true;
 }
 
+static int64_t frame_timeout(const struct encode_loop *loop)
+{
+    return ENCODE_TIMEOUT + SECOND * loop->choice.width * loop->choice.height / PIXELS_PER_SECOND;
+}
+
 // Lets go of the lock while it encodes.
 static bool encode_newest(struct encode_loop *loop)
 {
@@ -180,12 +184,15 @@ static bool encode_newest(struct encode_loop *loop)
     struct region changed;
     struct encode_job job = take_job(loop, &changed, taken);
     loop->dropped = 0;
+    if (loop->number > loop->stream.first) // the first frame is a part of the start
+        watchdog_begin_frame(loop->options.chain->encoder_type->name, frame_timeout(loop));
     pthread_mutex_unlock(&loop->lock);
 
     struct packet packet = {0};
     if (lost_from != NOTHING_LOST && !job.keyframe)
         forget_frames(loop, lost_from, &job, &changed);
     bool encoded = chain_encode(loop->options.chain, &job, &packet, &loop->failure);
+    watchdog_end();
     report.finished = clock_now();
     if (report.times.arrived) {
         report.times.taken = taken;
@@ -194,7 +201,6 @@ static bool encode_newest(struct encode_loop *loop)
 
     pthread_mutex_lock(&loop->lock);
     loop->held = NO_SLOT;
-    loop->busy_since = 0;
     if (!encoded)
         return false;
     if (packet.keyframe) {
@@ -251,15 +257,17 @@ static void *run(void *data)
 {
     struct encode_loop *loop = data;
     pthread_setname_np(pthread_self(), "encode");
-    crash_page_enter(loop->options.chain->encoder_type->name);
+    const char *encoder = loop->options.chain->encoder_type->name;
+    crash_page_enter(encoder);
+    watchdog_begin_setup(encoder, START_TIMEOUT);
     if (start_encoder(loop))
         encode_until_stopped(loop);
-    loop->busy_since = clock_now();
     pthread_mutex_unlock(&loop->lock);
+    watchdog_begin_setup(encoder, START_TIMEOUT);
     chain_stop_encoder(loop->options.chain);
+    watchdog_leave();
 
     pthread_mutex_lock(&loop->lock);
-    loop->busy_since = 0;
     enter_state(loop, LOOP_ENDED);
     pthread_mutex_unlock(&loop->lock);
     return NULL;
@@ -299,7 +307,6 @@ void encode_loop_start(struct encode_loop *loop, const struct choice_report *cho
 {
     loop->choice = *choice;
     loop->keyframe = true;
-    loop->busy_since = clock_now();
     loop->has_thread = pthread_create(&loop->thread, NULL, run, loop) == 0;
     if (!loop->has_thread)
         report_and_exit(REPORT_FAILED, "", &(struct error){.text = "cannot start a thread"});
@@ -403,16 +410,4 @@ void encode_loop_obey(struct encode_loop *loop, const struct command *command)
         loop->lost_from = command->first;
     }
     unlock_and_wake(loop);
-}
-
-bool encode_loop_check(struct encode_loop *loop, int64_t awake_since, struct error *error)
-{
-    pthread_mutex_lock(&loop->lock);
-    int64_t busy = loop->busy_since ? clock_now() - later(loop->busy_since, awake_since) : 0;
-    int64_t limit =
-        ENCODE_TIMEOUT + SECOND * loop->choice.width * loop->choice.height / PIXELS_PER_SECOND;
-    limit = loop->state == LOOP_RUNNING ? limit : START_TIMEOUT;
-    pthread_mutex_unlock(&loop->lock);
-    return busy < limit ||
-           fail(error, "hung: a frame was not encoded within %d s", (int)(limit / SECOND));
 }

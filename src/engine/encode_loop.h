@@ -46,6 +46,3 @@ const struct error *encode_loop_failure(const struct encode_loop *loop);
 
 // COMMAND_PACE, COMMAND_KEYFRAME or COMMAND_INVALIDATE.
 void encode_loop_obey(struct encode_loop *loop, const struct command *command);
-
-// Fails if the encoder has hung. The time before `awake_since` is not counted.
-bool encode_loop_check(struct encode_loop *loop, int64_t awake_since, struct error *error);

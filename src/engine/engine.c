@@ -9,12 +9,18 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/watchdog.h"
+#include "engine/card_player.h"
 #include "engine/cursor_reporter.h"
 #include "engine/fanout.h"
 #include "engine/report.h"
 #include "engine/selector.h"
 #include "engine/share/sharer.h"
 #include "engine/test_card.h"
+
+enum {
+    WITNESS_SIZE = 256
+};
 
 struct engine {
     struct engine_start start;
@@ -191,10 +197,22 @@ static void on_heartbeat(void *data, uint64_t expirations)
     struct error error;
     if (expirations > SECOND / HEARTBEAT)
         engine->awake_since = clock_now();
-    fanout_check(engine->fanout, engine->awake_since);
+    fanout_retry_screenshot(engine->fanout);
     if (!sharer_check(&engine->sharer, engine->awake_since, &error))
         on_failed(engine, &error);
     report_send(REPORT_ALIVE, 0, NULL, 0);
+}
+
+static void on_overdue(const char *name, int64_t since, int64_t now)
+{
+    struct overdue_report report = {.since = since, .now = now};
+    TEXT_COPY(report.culprit, name);
+    report_send(REPORT_OVERDUE, 0, &report, sizeof report);
+}
+
+static void on_hung(const char *name, const struct error *error)
+{
+    report_and_exit(REPORT_FAILED, name, error);
 }
 
 static bool run(struct engine *engine)
@@ -207,6 +225,9 @@ static bool run(struct engine *engine)
     struct spa_source *terminate = pw_loop_add_signal(loop, SIGTERM, on_terminate, engine);
     if (!commands || !heartbeat || !terminate)
         return false;
+    static const struct watchdog_events alarms = {on_overdue, on_hung};
+    if (!watchdog_start(&alarms))
+        on_failed(engine, &(struct error){.text = "cannot start a thread"});
     struct timespec interval = clock_timespec(HEARTBEAT);
     pw_loop_update_timer(loop, heartbeat, &interval, &interval, false);
 
@@ -271,6 +292,25 @@ static void probe(const struct engine_start *start)
     free(selector);
 }
 
+// A card that `auto` has moved on to says nothing of the first, where the frame may be waiting.
+static void bear_witness(const struct engine_start *start)
+{
+    const struct config *config = &start->config;
+    struct selector *selector = NEW(struct selector);
+    struct card_player player;
+    struct packet packet;
+    struct error unreported;
+    selector_init(selector, config, config_codec_format(config), &start->avoid);
+    if (card_player_init(&player, &selector->chain, WITNESS_SIZE, WITNESS_SIZE, config->bitrate,
+                         fraction_value(config->fps), &unreported) &&
+        card_player_paint(&player, &player.cards[0], &unreported) &&
+        card_player_encode(&player, &packet, &unreported) && !selector->chain.auto_card)
+        selector_report_pick(selector);
+    card_player_finish(&player);
+    selector_finish(selector);
+    free(selector);
+}
+
 // Whatever ends the daemon ends the engine, even one that is stuck in a driver.
 static bool tie_to_daemon(void)
 {
@@ -294,8 +334,8 @@ int engine_main(void)
         return EXIT_FAILURE;
     }
     log_set_field(LOG_INSTANCE, engine.start.instance);
-    if (engine.start.probe) {
-        probe(&engine.start);
+    if (engine.start.probe || engine.start.is_witness) {
+        (engine.start.probe ? probe : bear_witness)(&engine.start);
         return EXIT_SUCCESS;
     }
     pw_init(NULL, NULL);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/watchdog.h"
 #include "encode/levels.h"
 #include "engine/encode_loop.h"
 #include "engine/report.h"
@@ -128,6 +129,8 @@ static void paint(struct fanout *fanout, const struct capture_update *update)
     struct error error;
     fanout->times = (struct frame_times){update ? update->drawn : 0, update ? update->arrived : 0};
     crash_page_enter(route_name(fanout));
+    if (update && fanout->has_picture)
+        watchdog_begin_frame(route_name(fanout), NEVER);
     if (!converter_update(converter_of(fanout), update ? update->frame : NULL, &fanout->cursor,
                           &error))
         report_and_exit(REPORT_FAILED, route_name(fanout), &error);
@@ -144,6 +147,7 @@ static void on_recheck(void *data, UNUSED uint64_t expirations)
     int64_t now = clock_now();
     fanout->times = (struct frame_times){now, now};
     crash_page_enter(route_name(fanout));
+    watchdog_begin_frame(route_name(fanout), NEVER);
     if (fanout->has_picture && converter_deadline(converter_of(fanout)) <= now &&
         !converter_recheck(converter_of(fanout), &error))
         report_and_exit(REPORT_FAILED, route_name(fanout), &error);
@@ -456,14 +460,9 @@ void fanout_take_screenshot(struct fanout *fanout, uint32_t number)
     try_screenshot(fanout);
 }
 
-void fanout_check(struct fanout *fanout, int64_t awake_since)
+void fanout_retry_screenshot(struct fanout *fanout)
 {
-    struct error error;
-    try_screenshot(fanout); // one that has had to wait for another, on a still screen
-    FOR_EACH (branch, fanout) {
-        if (branch->loop && !encode_loop_check(branch->loop, awake_since, &error))
-            report_and_exit(REPORT_FAILED, branch->chain.encoder_type->name, &error);
-    }
+    try_screenshot(fanout);
 }
 
 void fanout_set_own_size(struct fanout *fanout, struct size size)

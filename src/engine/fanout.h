@@ -30,9 +30,8 @@ void fanout_obey(struct fanout *fanout, const struct command *command);
 
 // As soon as there is a picture, which takes a stream.
 void fanout_take_screenshot(struct fanout *fanout, uint32_t number);
-
-// Ends the process if an encoder has hung. The time before `awake_since` is not counted.
-void fanout_check(struct fanout *fanout, int64_t awake_since);
+// For one that has had to wait for another, on a still screen.
+void fanout_retry_screenshot(struct fanout *fanout);
 
 // A virtual monitor's size while no client has set one; 0x0 for any other target.
 void fanout_set_own_size(struct fanout *fanout, struct size size);

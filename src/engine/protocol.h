@@ -65,6 +65,10 @@ struct engine_start {
     struct dmabuf_kinds offered;
     bool lists_formats; // it goes on to try each format with the encoder that it has picked
 
+    // A witness sends one test card through the config's route and encoder, reports that pick, and
+    // ends.
+    bool is_witness;
+
     struct config config;
 };
 
@@ -116,6 +120,7 @@ enum report_type {
     REPORT_CURSOR,     // struct cursor_report, and its bitmap if that is new
     REPORT_LINKED,     // nothing; pictures come over a new link to PipeWire
     REPORT_SCREENSHOT, // uint32_t: the number of the last command before it was taken; and a PNG
+    REPORT_OVERDUE,    // struct overdue_report; again and again, for as long as it is
 };
 
 #define HEARTBEAT (200 * MILLISECOND)
@@ -148,6 +153,12 @@ struct pick_report {
 struct text_report {
     keyword culprit; // of a failure: a route, an encoder, or empty
     char text[sizeof(((struct error *)NULL)->text)];
+};
+
+// As in struct watchdog_events.
+struct overdue_report {
+    keyword culprit;
+    int64_t since, now;
 };
 
 struct packet_report {

@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "base/watchdog.h"
 
 struct engine_counts engine_counts;
 
@@ -102,6 +103,11 @@ bool crash_page_open(void)
 void crash_page_enter(const char *name)
 {
     inside = name;
-    if (is_capture_thread)
-        TEXT_COPY(crash_page->capturing_in, name);
+    if (!is_capture_thread)
+        return;
+    TEXT_COPY(crash_page->capturing_in, name);
+    if (*name)
+        watchdog_begin_setup(name, NEVER); // this thread's limit is the daemon's, on heartbeats
+    else
+        watchdog_end();
 }

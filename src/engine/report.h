@@ -25,5 +25,5 @@ _Noreturn void report_and_exit(enum report_type type, const char *culprit,
 // Maps the daemon's page, and from now on notes there where a fatal signal strikes.
 bool crash_page_open(void);
 // For the capture thread and the encode threads, before they call into a route or an encoder; ""
-// once they are back. The name is a constant. Costs no system call.
+// once they are back. The name is a constant. For the capture thread's watchdog, it is a setup.
 void crash_page_enter(const char *name);

@@ -5,6 +5,7 @@
 #include <xf86drm.h>
 
 #include "base/io.h"
+#include "base/watchdog.h"
 
 bool fence_timed_out(struct error *error)
 {
@@ -16,7 +17,12 @@ bool fence_timed_out(struct error *error)
 
 bool fence_wait(int fence, struct error *error)
 {
-    return fence < 0 || wait_readable(fence, FENCE_TIMEOUT) || fence_timed_out(error);
+    if (fence < 0)
+        return true;
+    watchdog_excuse(true);
+    bool has_signalled = wait_readable(fence, FENCE_TIMEOUT);
+    watchdog_excuse(false);
+    return has_signalled || fence_timed_out(error);
 }
 
 bool fence_of_dmabuf(int dmabuf, int *fence, struct error *error)

@@ -7,6 +7,7 @@ in the recording. Each fault is a generator: it yields when the clock is to star
 import argparse
 import contextlib
 import os
+import random
 import signal
 import statistics
 import time
@@ -65,10 +66,22 @@ def driver_fails(call):
         drivers = Standins(desktop, fail=call, on_cue=True)
         daemon = Daemon(desktop, env=drivers.env)
         play(desktop)
-        wait_for_stream(daemon)
+        daemon.wait_for_count("encoded", 60)
         yield daemon
         drivers.strike()
     return fault
+
+
+def driver_spins(desktop):
+    start_services(desktop)
+    drivers = Standins(desktop, fail="nvEncLockBitstream=spin", on_cue=True)
+    daemon = Daemon(desktop, env=drivers.env)
+    play(desktop)
+    daemon.wait_for_count("encoded", 60)
+    yield daemon
+    with drivers.busy():
+        drivers.strike()
+        yield
 
 
 def pipewire_restarts(desktop):
@@ -133,8 +146,10 @@ def monitor_returns(desktop):
 
 FAILURES = [
     ("Engine killed", 2, engine_gets(signal.SIGKILL)),
-    ("Engine stopped", 5, engine_gets(signal.SIGSTOP)),
-    ("Engine hung in the encoder", 5, driver_fails("nvEncLockBitstream=hang")),
+    ("Engine stopped", 0.5, engine_gets(signal.SIGSTOP)),
+    ("Engine hung in the encoder", 0.5, driver_fails("nvEncLockBitstream=hang")),
+    ("Engine hung in the route", 0.5, driver_fails("cuLaunchKernel=hang")),
+    ("Engine spinning in a driver", 5, driver_spins),
     ("CUDA error 999", 3, driver_fails("cuLaunchKernel=999")),
     ("NVENC failure", 3, driver_fails("nvEncEncodePicture=20")),
 ]
@@ -153,7 +168,8 @@ def time_recovery(fault):
         daemon = next(steps)
         wait_until(daemon.recording.exists, "the recording")
         with daemon.recording.open("rb") as recording:
-            time.sleep(0.1)  # for the first keyframe to be written
+            # For the first keyframe to be written, and to meet the heartbeat in any phase.
+            time.sleep(random.uniform(0.1, 0.3))
             recording.read()
             start, fresh = time.monotonic(), b""
             next(steps, None)

@@ -1,14 +1,13 @@
 """An .mp4 that was ended in order is an ordinary one, as editors and phones want it."""
 
-import os
 import re
-import signal
 import struct
 import time
 
 import pytest
 
 from harness import containers, video
+from harness.processes import held
 from harness.stalls import retried, spoilable
 
 CATCH_UP = 1  # seconds for which missed turns are made up, as in pacer.c
@@ -86,9 +85,8 @@ def test_an_engine_that_was_held_up_leaves_no_frame_out(desktop, start_producer,
     for number in [2, 3]:
         wait_for_frames(fps)
         engine = daemon.status()["engine_pid"]
-        os.kill(engine, signal.SIGSTOP)
-        time.sleep(CATCH_UP / 2)
-        os.kill(engine, signal.SIGCONT)
+        with held(engine):
+            time.sleep(CATCH_UP / 2)
         if codec == "h264":  # its repeats need no picture, so they can go before a new one
             producer.send(number)
     wait_for_frames(fps)

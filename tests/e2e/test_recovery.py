@@ -7,7 +7,7 @@ import time
 import pytest
 
 from harness import video, wait_until
-from harness.processes import cpu_share, freeze, is_alive, main_thread_stopped, open_files
+from harness.processes import cpu_share, freeze, is_alive, open_files, thread_stopped
 from harness.producer import Producer
 from patterns import SIZE, tiles
 
@@ -102,7 +102,7 @@ def test_no_frame_is_lost_after_the_whole_pool_was_held(start_producer, start_cp
     producer, daemon = start_producer(buffers=4), start_cpu_daemon(env={"PUNKTD_DEBUG": 1})
     producer.send(1)
     daemon.wait_for_number(1)
-    with main_thread_stopped(daemon.status()["engine_pid"]):
+    with thread_stopped(daemon.status()["engine_pid"]):
         producer.run(12, rate=30, first=2)  # those that find no buffer are left out
     daemon.wait_for_log(r"(?s)a picture was lost.*stream: streaming")
     daemon.send_over_new_link(producer, 99)

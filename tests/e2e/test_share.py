@@ -10,7 +10,7 @@ import time
 import pytest
 
 from harness import BUILD, formats, video, wait_until
-from harness.processes import freeze, open_files
+from harness.processes import held, open_files
 from harness.producer import arrow
 from harness.reader import HEADER, Reader
 from harness.daemon import STOP_LIMIT
@@ -292,12 +292,9 @@ def test_readers_that_send_nonsense_are_told_so_and_disconnected(producer, start
 def test_a_reader_that_goes_on_talking_still_hears_why_it_is_sent_away(producer, start):
     sharing = start()
     reader = reading(sharing, producer)
-    freeze(reader.frame.engine)
-    try:
+    with held(reader.frame.engine):
         for message in (b"hello", b"hello again"):
             reader.socket.send(message)
-    finally:
-        os.kill(reader.frame.engine, signal.SIGCONT)
     sharing.wait_for_readers(0)
     assert "first 16 bytes" in reader.end()
 
@@ -316,13 +313,10 @@ def test_a_program_that_connects_over_and_over_does_not_cost_the_engine(producer
     sharing = start()
     reader = reading(sharing, producer)
     path = sharing.daemon.status()["share"]["socket"]
-    freeze(reader.frame.engine)
-    try:
+    with held(reader.frame.engine):
         for _ in range(600):
             with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as visitor:
                 visitor.connect(path)
-    finally:
-        os.kill(reader.frame.engine, signal.SIGCONT)
     engine = reader.frame.engine
     producer.send(2)
     reader.read_until(2)

@@ -86,13 +86,22 @@ def cpu_share(pid, seconds=1):
 
 
 @contextlib.contextmanager
-def main_thread_stopped(pid):
-    """The other threads of the process run on. It has to be a descendant."""
+def thread_stopped(thread):
+    """The other threads of its process run on. That has to be a descendant."""
     seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
     ptrace = ctypes.CDLL(None).ptrace
-    assert ptrace(seize, pid, None, None) == ptrace(interrupt, pid, None, None) == 0
-    os.waitpid(pid, any_thread)
+    assert ptrace(seize, thread, None, None) == ptrace(interrupt, thread, None, None) == 0
+    os.waitpid(thread, any_thread)
     try:
         yield
     finally:
-        ptrace(detach, pid, None, None)
+        ptrace(detach, thread, None, None)
+
+
+@contextlib.contextmanager
+def held(pid):
+    """Stops all threads as a debugger does. An engine that a signal stops is soon replaced."""
+    with contextlib.ExitStack() as stops:
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            stops.enter_context(thread_stopped(int(thread)))
+        yield

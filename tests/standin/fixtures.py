@@ -1,5 +1,7 @@
 """Puts the stand-ins in a program's way, and reads what they saw."""
 
+import contextlib
+import fcntl
 import re
 from collections import namedtuple
 
@@ -23,12 +25,15 @@ class Standins:
         self._log = desktop.new_path("calls", ".txt")
         self._log.touch()
         self._cue = desktop.new_path("cue", "")
+        self._busy = desktop.new_path("busy", "")
+        self._busy.touch()
         folders = [str(FOLDER / name) for name in names] + [desktop.env.get("LD_LIBRARY_PATH")]
         self.env = {
             "LD_LIBRARY_PATH": ":".join(filter(None, folders)),
             "STANDIN_LOG": self._log,
             "STANDIN_FAIL": fail,
             "STANDIN_ARMED": self._cue if on_cue else None,
+            "STANDIN_BUSY": self._busy,
             **{f"STANDIN_{key.upper()}": value for key, value in settings.items()},
         }
 
@@ -38,6 +43,17 @@ class Standins:
 
     def wait_until_struck(self):
         wait_until(lambda: not self._cue.exists(), "the call that is to fail")
+
+    @contextlib.contextmanager
+    def busy(self):
+        """Meanwhile, the calls whose fault is `sleep` or `spin` do not return."""
+        with self._busy.open() as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def held_up(self):
+        """The processes that have met busy()."""
+        return {call.pid for call in self.calls() if call.notes.get("fault") == "busy"}
 
     def calls(self, pattern=".*"):
         """The calls so far whose whole name matches. Their notes are a dict of strings."""

@@ -6,13 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 struct fault {
     char call[64];
     long first, calls;
     int code; // 0 hangs
-    bool repeats, crashes;
+    bool repeats, crashes, sleeps, spins;
 };
 
 struct handle {
@@ -88,6 +89,12 @@ static const char *parse_fault(const char *text, struct fault *fault)
     } else if (strncmp(rest, "crash", 5) == 0) {
         fault->crashes = true;
         rest += 5;
+    } else if (strncmp(rest, "sleep", 5) == 0) {
+        fault->sleeps = true;
+        rest += 5;
+    } else if (strncmp(rest, "spin", 4) == 0) {
+        fault->spins = true;
+        rest += 4;
     } else {
         fault->code = (int)strtol(rest, &rest, 10);
         REQUIRE(fault->code, "STANDIN_FAIL: no error code in '%s'", text);
@@ -134,6 +141,19 @@ static _Noreturn void hang(void)
         pause();
 }
 
+// The library's lock stays held, as a driver's would.
+static void wait_while_busy(bool spins)
+{
+    const char *path = getenv("STANDIN_BUSY");
+    int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    REQUIRE(file >= 0, "cannot open STANDIN_BUSY");
+    if (flock(file, LOCK_SH | LOCK_NB) < 0)
+        log_line(call_name, " fault=busy");
+    while (flock(file, LOCK_SH | (spins ? LOCK_NB : 0)) < 0)
+        continue;
+    close(file);
+}
+
 int strict_enter(const char *call)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -145,6 +165,10 @@ int strict_enter(const char *call)
     for (size_t i = 0; i < fault_count; i++) {
         if (!strikes(&faults[i]))
             continue;
+        if (faults[i].sleeps || faults[i].spins) {
+            wait_while_busy(faults[i].spins);
+            continue;
+        }
         if (faults[i].crashes)
             abort();
         if (!faults[i].code)

@@ -3,6 +3,8 @@
 //
 //   STANDIN_FAIL   Faults, separated by commas: CALL=CODE, CALL=hang or CALL=crash. With @N behind
 //                  it, only the Nth call in a process fails; with @N+, that one and all later ones.
+//   STANDIN_BUSY   A path. CALL=sleep and CALL=spin only wait, in that way, while another process
+//                  has this file locked: a GPU that a game fills, or much to compute.
 //   STANDIN_ARMED  A path. A fault strikes only if this file exists, and removes it. So it strikes
 //                  once among all processes, and at a time of the test's choosing.
 //   STANDIN_LOG    A path. Every call appends a line: PID CALL KEY=VALUE...

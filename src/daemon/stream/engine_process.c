@@ -11,6 +11,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "base/timer.h"
 
 #define SILENCE_LIMIT (3 * SECOND)
@@ -19,7 +20,9 @@
 #define STOP_LIMIT (1200 * MILLISECOND)
 // A process that is stuck in the kernel does not die when it is killed. We go on without it.
 #define KILL_LIMIT (500 * MILLISECOND)
-#define DEADLINE_STEP (500 * MILLISECOND)
+// An engine that has missed a heartbeat is looked at, and then again at each later step.
+#define FIRST_STEP (HEARTBEAT + 20 * MILLISECOND)
+#define LATER_STEP (100 * MILLISECOND)
 
 enum {
     SEND_BUFFER = 4 << 20
@@ -32,22 +35,37 @@ struct engine_process {
     int socket, crash_page;
     sd_event_source *input, *child;
     struct timer deadline;
-    int64_t time_left; // after the timer's present step
+    int64_t time_left;      // after the timer's present step
+    int64_t step_ends;      // 0: there has been none
+    int64_t held_up;        // when the daemon itself last woke from a stop or a stall
+    struct threads threads; // at the end of the last step
     struct report_reader reader;
-    bool busy, stopping;
+    bool busy, stopping, is_stopped;
     int64_t last_heard, patience;
     const char *killed_for;
 };
 
-// It is counted down in steps, so that time in which the daemon itself was stopped costs one step.
-static void set_deadline(struct engine_process *process, int64_t delay)
+// A deadline is counted down in steps, so that time in which the daemon itself was stopped costs
+// one step.
+static void start_step(struct engine_process *process, int64_t step)
 {
-    int64_t step = earlier(delay, DEADLINE_STEP);
-    process->time_left = delay - step;
+    int64_t now = clock_now();
+    if (process->step_ends && now > process->step_ends + LATER_STEP)
+        process->held_up = now;
+    step = earlier(step, process->time_left);
+    process->time_left -= step;
+    process->step_ends = now + step;
     timer_start(&process->deadline, step);
 }
 
-static void kill_for(struct engine_process *process, const char *reason)
+static void set_deadline(struct engine_process *process, int64_t delay)
+{
+    process->time_left = delay;
+    process->threads = (struct threads){0};
+    start_step(process, FIRST_STEP);
+}
+
+void engine_process_kill(struct engine_process *process, const char *reason)
 {
     if (process->killed_for)
         return;
@@ -62,7 +80,8 @@ static void report_end(struct engine_process *process, const char *how, bool its
 {
     struct engine_end end = {.how = how};
     struct crash_page last;
-    if (its_fault && pread(process->crash_page, &last, sizeof last, 0) == sizeof last) {
+    if (its_fault && !process->is_stopped &&
+        pread(process->crash_page, &last, sizeof last, 0) == sizeof last) {
         // While a driver is being set up, all other threads are that driver's.
         end.in_driver_thread = last.in_driver_thread && !process->busy;
         snprintf(end.inside, sizeof end.inside, "%.*s", (int)sizeof end.inside - 1,
@@ -71,22 +90,40 @@ static void report_end(struct engine_process *process, const char *how, bool its
     process->events->ended(process->data, &end);
 }
 
+// A silent engine gets back the time in which it waited for a processor. One that a signal has
+// stopped will not answer, unless the daemon was stopped with it and has only woken first.
+static void look_at_threads(struct engine_process *process)
+{
+    struct threads before = process->threads, after = threads_observe(process->pid, NULL);
+    process->threads = after;
+    process->time_left += LATER_STEP - threads_own_time(&before, &after, LATER_STEP);
+    int64_t now = clock_now();
+    bool is_awake = now < process->step_ends + LATER_STEP && now > process->held_up + SILENCE_LIMIT;
+    process->is_stopped =
+        is_awake && before.stopped && after.stopped && before.cpu_time == after.cpu_time;
+    if (process->is_stopped)
+        engine_process_kill(process, "it was stopped by a signal");
+}
+
 static void on_deadline(void *data)
 {
     struct engine_process *process = data;
+    if (!process->killed_for && !process->stopping)
+        look_at_threads(process);
     if (process->time_left)
-        set_deadline(process, process->time_left);
+        start_step(process, LATER_STEP);
     else if (process->killed_for)
         report_end(process, process->killed_for, true);
     else
-        kill_for(process, "it hung and stopped answering");
+        engine_process_kill(process, "it hung and stopped answering");
 }
 
 static void note_sign_of_life(struct engine_process *process, enum report_type type)
 {
     // A first packet ends the setting up. Later ones come from another thread, and say nothing of
-    // the one that captures.
-    if ((type == REPORT_PACKET && !process->busy) || process->stopping || process->killed_for)
+    // the one that captures. Nor does the watchdog.
+    if ((type == REPORT_PACKET && !process->busy) || type == REPORT_OVERDUE || process->stopping ||
+        process->killed_for)
         return;
     // A driver that is this slow to compile a shader may have another to compile later.
     int64_t now = clock_now(), took = now - process->last_heard;
@@ -112,7 +149,7 @@ static bool read_reports(struct engine_process *process)
         process->events->report(process->data, &report);
     }
     if (outcome == REPORT_INVALID)
-        kill_for(process, "it sent a report that makes no sense");
+        engine_process_kill(process, "it sent a report that makes no sense");
     if (got > 0 && outcome != REPORT_INVALID)
         return true;
     sd_event_source_set_enabled(process->input, SD_EVENT_OFF);
@@ -248,7 +285,7 @@ pid_t engine_process_id(const struct engine_process *process)
 void engine_process_send(struct engine_process *process, const struct command *command, int fd)
 {
     if (!process->stopping && !command_send(process->socket, command, fd) && errno == EAGAIN)
-        kill_for(process, "it stopped taking commands");
+        engine_process_kill(process, "it stopped taking commands");
 }
 
 bool engine_process_is_behind(const struct engine_process *process)

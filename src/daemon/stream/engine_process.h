@@ -34,3 +34,5 @@ bool engine_process_is_behind(const struct engine_process *process);
 
 // Lets it encode what is waiting and clean up, but not for long. `ended` follows.
 void engine_process_stop(struct engine_process *process);
+// `ended` follows, with this reason, which has to last until then.
+void engine_process_kill(struct engine_process *process, const char *reason);

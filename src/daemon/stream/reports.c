@@ -25,6 +25,7 @@ static const size_t body_sizes[] = {
     [REPORT_CURSOR] = sizeof(struct cursor_report),
     [REPORT_LINKED] = 0,
     [REPORT_SCREENSHOT] = sizeof(uint32_t),
+    [REPORT_OVERDUE] = sizeof(struct overdue_report),
 };
 
 void report_reader_finish(struct report_reader *reader)
@@ -69,6 +70,8 @@ static void terminate_strings(struct report *report)
     } else if (report->type == REPORT_PICK) {
         TERMINATE(report->pick.route);
         TERMINATE(report->pick.encoder);
+    } else if (report->type == REPORT_OVERDUE) {
+        TERMINATE(report->overdue.culprit);
     } else if (body_sizes[report->type] == sizeof report->text) {
         TERMINATE(report->text.culprit);
         TERMINATE(report->text.text);

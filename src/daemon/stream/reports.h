@@ -12,6 +12,7 @@ struct report {
         struct choice_report choice;
         struct pick_report pick;
         struct text_report text;
+        struct overdue_report overdue;
         struct packet_report packet;
         struct cursor_report cursor;
         uint64_t serial;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "daemon/desktop/desktop.h"
 #include "daemon/stream/fallback.h"
+#include "daemon/stream/witness.h"
 
 #define FIRST_BACK_OFF (100 * MILLISECOND)
 #define LONGEST_BACK_OFF (5 * SECOND)
@@ -45,6 +46,7 @@ struct supervisor {
         int64_t streaming_since; // 0: not yet
         struct choice_report choice;
         struct frame_counts counts;
+        struct witness witness;
         struct text_report last_words;
         bool cannot_work; // with these settings, it says
     } engine;
@@ -86,6 +88,17 @@ static void note_sharing(struct supervisor *supervisor, const char *trouble)
     TEXT_COPY(supervisor->sharing_trouble.text, trouble);
 }
 
+static void note_overdue(struct supervisor *supervisor, const struct overdue_report *overdue)
+{
+    struct run *engine = &supervisor->engine;
+    if (supervisor->phase != PHASE_RUNNING || engine->last_words.text[0] ||
+        !witness_confirms(&engine->witness, overdue, supervisor->host, &engine->choice))
+        return;
+    TEXT_COPY(engine->last_words.culprit, overdue->culprit);
+    TEXT_COPY(engine->last_words.text, "hung: a frame is overdue, though a test card gets through");
+    engine_process_kill(engine->process, engine->last_words.text);
+}
+
 // Without a target, the desktop has told why no pictures come, and knows better.
 static void on_report(void *data, const struct report *report)
 {
@@ -115,6 +128,8 @@ static void on_report(void *data, const struct report *report)
         engine->cannot_work = report->type == REPORT_FATAL;
     } else if (report->type == REPORT_SHARING) {
         note_sharing(supervisor, report->text.text);
+    } else if (report->type == REPORT_OVERDUE) {
+        note_overdue(supervisor, &report->overdue);
     }
     supervisor->events->report(supervisor->data, report);
 }
@@ -145,6 +160,7 @@ static void on_ended(void *data, const struct engine_end *end)
     bool has_failed = engine->cannot_work || supervisor->phase == PHASE_RUNNING;
     engine_process_destroy(engine->process);
     engine->process = NULL;
+    witness_dismiss(&engine->witness);
     supervisor->phase = PHASE_NONE;
     fallback_note_engine_gone(&supervisor->fallback);
     supervisor->events->ended(supervisor->data);
@@ -246,6 +262,7 @@ struct supervisor *supervisor_create(struct host *host, int screen,
 void supervisor_destroy(struct supervisor *supervisor)
 {
     engine_process_destroy(supervisor->engine.process);
+    witness_dismiss(&supervisor->engine.witness);
     fallback_finish(&supervisor->fallback);
     timer_finish(&supervisor->timer);
     close_fd(&supervisor->history);
