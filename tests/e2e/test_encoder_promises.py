@@ -19,6 +19,8 @@ PLAIN = "a_card_without_invalidation_needs_a_keyframe"
 def run_case(desktop, drivers, encoder, case, codecs=2):
     result = desktop.run([BUILD / "tests/unit/test_encoders", case],
                          {**drivers.env, "TEST_ENCODER": encoder, "TEST_CODECS": codecs})
+    if "[  SKIPPED ]" in result.stderr and "TEST_REAL_DRIVER" in drivers.env:
+        pytest.skip("this driver cannot do that")
     assert result.returncode == 0 and "[  PASSED  ] 1 test" in result.stderr, result.stderr
 
 

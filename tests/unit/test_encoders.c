@@ -1,5 +1,6 @@
 // What every encoder promises, judged by FFmpeg's decoder. TEST_ENCODER names another encoder than
-// `software`: tests/e2e/test_encoder_promises.py runs those over their stand-ins.
+// `software`: tests/e2e/test_encoder_promises.py runs those over their stand-ins, and
+// test_real_encoders.py, with TEST_REAL_DRIVER, over the machine's own drivers.
 #include <math.h>
 #include <pthread.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include "unit.h"
 
 #if HAVE_FFMPEG
+#include "encode/vaapi_device.h"
 #include "ffmpeg/ffmpeg.h"
 
 enum {
@@ -20,6 +22,8 @@ enum {
 
 static const struct encoder_type *type = &software_encoder;
 static struct cuda *cuda;
+static char render_node[64];
+static bool is_real; // the driver: what it may do in its own way is not held against it
 
 struct decoder {
     AVCodecContext *context;
@@ -89,7 +93,7 @@ static bool stream_init(struct stream *stream, struct encoder_options options,
     stream->options.slots = cuda ? &stream->device : &stream->host;
     stream->options.slot_count = 1;
     stream->options.cuda = cuda;
-    stream->options.render_node = "/dev/dri/renderD128";
+    stream->options.render_node = render_node;
     stream->options.bitrate = options.bitrate ? options.bitrate : BITRATE;
     stream->options.fps = FPS;
     stream->encoder = type->create(&stream->options, error);
@@ -154,7 +158,7 @@ static void advance(struct stream *stream, bool keyframe)
     assert_int_equal(stream->packet.keyframe, keyframe);
 }
 
-// Of those that the encoder has, where its driver is a stand-in.
+// Of those that the encoder has, where that depends on its driver.
 static int codec_count(void)
 {
     const char *count = getenv("TEST_CODECS");
@@ -268,12 +272,24 @@ TEST(the_matrix_and_the_range_are_tagged)
     }
 }
 
+static int vaapi_max_slices(void)
+{
+    struct vaapi_device device;
+    assert_works(
+        vaapi_device_init(&device, render_node, (struct codec_format){CODEC_H264, 8}, &error));
+    int most = device.modes[0].max_slices;
+    vaapi_device_finish(&device);
+    return most;
+}
+
 // The largest picture is one that x264 shares among threads.
 TEST(a_picture_has_the_slices_asked_for_or_as_many_as_fit)
 {
     static const struct {
         int width, height, asked, least;
     } cases[] = {{WIDTH, HEIGHT, 4, 4}, {WIDTH, HEIGHT, 255, 4}, {1376, 768, 4, 4}};
+    if (is_real && type == &vaapi_encoder && vaapi_max_slices() < 4)
+        skip();
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         struct stream stream;
         struct encoder_options options = {.slices = cases[i].asked};
@@ -306,7 +322,7 @@ TEST(after_a_loss_the_next_frames_decode_exactly_with_no_keyframe)
         int lost = round < 16 ? 1 : 4;
         bool mended = lose(&stream, lost);
         bool hides_wrap = (int)(stream.number - 1 - keyframe) % 16 < lost;
-        assert_int_equal(mended, type != &nvenc_encoder || !hides_wrap);
+        assert_true(is_real || mended == (type != &nvenc_encoder || !hides_wrap));
         keyframe = mended ? keyframe : stream.number;
         deliver(&stream, &viewer, 7 - lost, !mended);
     }
@@ -374,15 +390,17 @@ TEST(what_fast_scrolling_has_blurred_is_sharp_when_the_encoder_says_so)
     }
 }
 
-// They start, run and end at different times, each on its own thread.
+// They start, run and end at different times, each on its own thread. An older GeForce driver
+// allows three sessions, of which other tests may hold one.
 TEST(several_encoders_run_at_once)
 {
     pthread_t threads[6];
+    size_t count = is_real ? 2 : ARRAY_SIZE(threads);
     pthread_barrier_t all_open;
-    pthread_barrier_init(&all_open, NULL, ARRAY_SIZE(threads));
-    for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+    pthread_barrier_init(&all_open, NULL, count);
+    for (size_t i = 0; i < count; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, run_beside_others, &all_open), 0);
-    for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+    for (size_t i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
     pthread_barrier_destroy(&all_open);
 }
@@ -462,6 +480,11 @@ int main(int argc, char **argv)
         type = strcmp(name, others[i]->name) == 0 ? others[i] : type;
     if (type->reads == SLOT_CUDA)
         assert_works(cuda = cuda_create(&(struct gpu_choice){GPU_AUTO}, &error));
+    if (type->find_render_node)
+        assert_works(type->find_render_node(&(struct gpu_choice){GPU_AUTO},
+                                            (struct codec_format){CODEC_H264, 8}, render_node,
+                                            sizeof render_node, &error));
+    is_real = getenv("TEST_REAL_DRIVER");
 
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(repeats_change_no_picture),
