@@ -50,8 +50,9 @@ enum option_bit {
     OPTION_FROM = 1 << 7,
     OPTION_EXPIRES = 1 << 8,
     OPTION_SET = 1 << 9,
+    OPTION_REPORT = 1 << 10,
     OPTIONS_OF_SETTINGS = OPTION_CONFIG | OPTION_SET,
-    TAKES_PATH = 1 << 10, // no option, but a last operand that may be left out
+    TAKES_PATH = 1 << 11, // no option, but a last operand that may be left out
 };
 
 static const struct option options[] = {
@@ -65,6 +66,7 @@ static const struct option options[] = {
     {"for", required_argument, NULL, OPTION_FOR},
     {"from", required_argument, NULL, OPTION_FROM},
     {"expires", required_argument, NULL, OPTION_EXPIRES},
+    {"report", no_argument, NULL, OPTION_REPORT},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
@@ -97,7 +99,7 @@ static const struct command {
     {"forget", NULL, 0, command_forget, "forget the portal's permission, and ask again"},
     {"monitors", NULL, OPTIONS_OF_SETTINGS | OPTION_JSON, command_monitors,
      "list the monitors that [capture] monitor can name"},
-    {"doctor", NULL, OPTIONS_OF_SETTINGS, command_doctor,
+    {"doctor", NULL, OPTIONS_OF_SETTINGS | OPTION_REPORT, command_doctor,
      "try every route and encoder, and say what to mend"},
     {"bench", NULL, OPTIONS_OF_SETTINGS, command_bench,
      "time every route and encoder that works here"},
@@ -129,6 +131,7 @@ static void print_help(void)
          "  --for NAME      whose link it is, or what to call the device that pairs\n"
          "  --expires TIME  how long that link lasts, such as 2h\n"
          "  --from ADDRESS  which one pairs, if several wait\n"
+         "  --report        have doctor add versions and timings, and leave out names\n"
          "  --help, --version");
 }
 
@@ -177,6 +180,9 @@ static int read_options(struct invocation *invocation, unsigned *given, int argc
             break;
         case OPTION_EXPIRES:
             invocation->expires = optarg;
+            break;
+        case OPTION_REPORT:
+            invocation->report = true;
             break;
         case 'h':
             print_help();

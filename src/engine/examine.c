@@ -24,12 +24,18 @@ enum {
     FPS = 30
 };
 
+// Of colours from those on the card, in levels of 8 bits.
+struct deviation {
+    double allowed, worst;
+};
+
 struct exam {
     struct card_player player;
     struct video_format format;
     struct decoder *decoder; // NULL: there is none to be had
     int phase;               // of the card on show
     enum exam_result failure;
+    struct deviation packets;
     bool mistagged;
 };
 
@@ -44,7 +50,7 @@ static int sample_at(const struct yuv_picture *picture, const struct slot_format
 }
 
 static bool check_pixel(const struct yuv_picture *picture, const struct slot_format *format, int x,
-                        int y, uint32_t rgb, int tolerance, struct error *error)
+                        int y, uint32_t rgb, struct deviation *deviation, struct error *error)
 {
     struct paint_params params;
     colour_set_weights(&params, format);
@@ -56,7 +62,8 @@ static bool check_pixel(const struct yuv_picture *picture, const struct slot_for
                                    w.blue * (float)(rgb & 0xff)) /
                                       255);
         int got = sample_at(picture, format, plane, x, y);
-        if (abs(got - wanted) > tolerance << (format->depth - 8))
+        deviation->worst = fmax(deviation->worst, ldexp(abs(got - wanted), 8 - format->depth));
+        if (deviation->worst > deviation->allowed)
             return fail(error, "at %d, %d, %s is %d instead of %d", x, y,
                         (const char *[]){"Y", "Cb", "Cr"}[plane], got, wanted);
     }
@@ -64,8 +71,8 @@ static bool check_pixel(const struct yuv_picture *picture, const struct slot_for
 }
 
 // The probes lie in the bars, away from their edges, and the cursor is only ever put on a probe.
-static bool check_picture(const struct exam *exam, const struct yuv_picture *picture, int tolerance,
-                          struct error *error)
+static bool check_picture(const struct exam *exam, const struct yuv_picture *picture,
+                          struct deviation *deviation, struct error *error)
 {
     const struct cursor *cursor = &exam->player.cursor;
     if (picture->width != WIDTH || picture->height != HEIGHT)
@@ -75,7 +82,7 @@ static bool check_picture(const struct exam *exam, const struct yuv_picture *pic
             bool on_cursor = x - cursor->x == PROBE_STEP / 2 && y - cursor->y == PROBE_STEP / 2;
             uint32_t bar = card_colours[(x * CARD_BARS / picture->width + exam->phase) % CARD_BARS];
             if (!check_pixel(picture, &exam->format.picture, x, y,
-                             on_cursor ? CARD_CURSOR_COLOUR : bar, tolerance, error))
+                             on_cursor ? CARD_CURSOR_COLOUR : bar, deviation, error))
                 return false;
         }
     }
@@ -107,7 +114,7 @@ static bool check_slot(struct exam *exam, struct error *error)
     uint8_t *copy = slot->host ? NULL : allocate(layout_size(layout));
     struct yuv_picture picture = picture_in(copy ? copy : slot->host, layout);
     bool right = !copy || cuda_read_slot(chain->cuda, slot, copy, error);
-    if (right && !check_picture(exam, &picture, SLOT_TOLERANCE, error)) {
+    if (right && !check_picture(exam, &picture, &(struct deviation){SLOT_TOLERANCE}, error)) {
         exam->failure = EXAM_WRONG_SLOT;
         right = fail(error, "the route's picture is wrong: %s", error->text);
     }
@@ -121,7 +128,7 @@ static bool check_packet(struct exam *exam, const struct packet *packet, struct 
     if (!decoder_decode(exam->decoder, packet, &picture, error))
         return false;
     exam->mistagged |= !decoder_tags_match(exam->decoder);
-    if (check_picture(exam, &picture, STREAM_TOLERANCE, error))
+    if (check_picture(exam, &picture, &exam->packets, error))
         return true;
     exam->failure = EXAM_WRONG_PACKET;
     return fail(error, "the decoded picture is wrong: %s", error->text);
@@ -190,13 +197,15 @@ static bool take_steps(struct exam *exam, struct error *report)
     return true;
 }
 
-enum exam_result examine(struct chain *chain, struct error *report)
+enum exam_result examine(struct chain *chain, double *off_by, struct error *report)
 {
-    struct exam exam = {.failure = EXAM_FAILED};
+    struct exam exam = {.failure = EXAM_FAILED, .packets = {STREAM_TOLERANCE, -1}};
     bool passed = card_player_init(&exam.player, chain, WIDTH, HEIGHT, BITRATE, FPS, report) &&
                   take_steps(&exam, report);
     decoder_destroy(exam.decoder);
     card_player_finish(&exam.player);
+    if (off_by)
+        *off_by = exam.packets.worst;
     return passed ? EXAM_PASSED : exam.failure;
 }
 
@@ -216,7 +225,7 @@ bool examine_borrower(const struct chain *chain, struct error *error)
     bool wrong = chain_set_encoder(&own, encoder, error) &&
                  (!own.cuda || cuda_enter(own.cuda, error)) &&
                  chain_set_route(&own, &cpu_route, 0, false, error) &&
-                 examine(&own, error) == EXAM_WRONG_PACKET;
+                 examine(&own, NULL, error) == EXAM_WRONG_PACKET;
     chain_finish(&own);
     crash_page_enter(encoder->name);
     return !wrong || fail(error, "a test card came out wrong: %s", error->text);

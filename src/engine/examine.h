@@ -12,8 +12,9 @@ enum exam_result {
 
 // The chain has its encoder type and an open route, which no other chain is using. It is left with
 // no canvas and no picture. `report` gets the cause, or after a pass the device and what was not
-// seen.
-enum exam_result examine(struct chain *chain, struct error *report);
+// seen. `off_by`, if given, gets how many levels of 8 bits the decoded colours were off at most, or
+// -1 if none was decoded.
+enum exam_result examine(struct chain *chain, double *off_by, struct error *report);
 
 // For a chain that borrows its route, on the thread that is about to start its encoder. If that or
 // its format is not the lender's, it is examined behind a `cpu` route of its own. Fails only for a

@@ -230,7 +230,7 @@ static bool gives_right_pictures(struct selector *selector)
         *examined == chain->encoder_type)
         return true;
     struct error error;
-    enum exam_result result = examine(chain, &error);
+    enum exam_result result = examine(chain, NULL, &error);
     if (result == EXAM_PASSED || result == EXAM_FAILED) {
         *examined = chain->encoder_type;
         return true;

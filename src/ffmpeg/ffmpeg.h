@@ -34,7 +34,7 @@
     X(av_bsf_list_parse_str) X(av_bsf_init) X(av_bsf_free) \
     X(av_bsf_send_packet) X(av_bsf_receive_packet) \
     X(av_parser_init) X(av_parser_parse2) X(av_parser_close) \
-    X(av_buffer_create) X(av_get_pix_fmt) X(av_pix_fmt_desc_get)
+    X(av_buffer_create) X(av_get_pix_fmt) X(av_pix_fmt_desc_get) X(av_version_info)
 // clang-format on
 
 extern struct ffmpeg {

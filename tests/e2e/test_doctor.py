@@ -1,6 +1,8 @@
 """What `punktd doctor` and `punktd bench` print and return, over working and broken drivers."""
 
+import getpass
 import re
+import socket
 from collections import namedtuple
 
 import pytest
@@ -21,18 +23,19 @@ Report = namedtuple("Report", "code text ok no")
 
 @pytest.fixture
 def run(bare_desktop):
-    def run_command(command, env, **video):
+    def run_command(command, env, *options, **video):
         config = bare_desktop.new_path("host", ".conf")
         config.write_text("[video]\n" + "".join(f"{key} = {video[key]}\n" for key in video))
         env = {"__EGL_VENDOR_LIBRARY_FILENAMES": "/dev/null", **env}
-        return bare_desktop.run([bare_desktop.punktd, "--config", config, command], env, 120)
+        return bare_desktop.run([bare_desktop.punktd, "--config", config, command, *options], env,
+                                120)
     return run_command
 
 
 @pytest.fixture
 def doctor(run):
-    def examine(env, **video):
-        result = run("doctor", env, **video)
+    def examine(env, *options, **video):
+        result = run("doctor", env, *options, **video)
         findings = ({subject.strip(): text for subject, text in
                      re.findall(rf"(?m)^  {verdict}   (.{{20}}) (.*)", result.stdout)}
                     for verdict in ("ok", "no"))
@@ -168,3 +171,36 @@ def test_bench_leaves_out_a_pair_that_crashes(standins, run):
     assert result.returncode == 0
     assert set(re.findall(r"(?m)^(\w+) +(?:upload|cpu) ", result.stdout)) == {"cuda", "software"}
     assert "punktd doctor says why" in result.stdout
+
+
+def test_the_report_has_versions_and_each_pair_s_error_and_timings(standins, doctor):
+    # The test cards fit, and a picture of the configured size does not.
+    report = doctor(standins(nvenc_max_size=512).env, "--report", size="528x64")
+    assert report.code == 0
+    for subject in ["punktd", "system", "Linux", "PipeWire", "FFmpeg", "NVENC"]:
+        assert re.search(rf"(?m)^ +{subject}  +.*\d", report.text.split("\n\n")[0])
+    for pair in ["cuda from upload", "cuda from cpu", "software from cpu"]:
+        found = re.search(rf"{pair} .*; decoded colours off by (\d) of 255\n +at 528x64 +"
+                          r"convert [\d.]+ ms \(p99 [\d.]+\), encode ([\d.]+) ms", report.text)
+        assert int(found[1]) <= 6 and float(found[2]) > 0
+    assert re.search("ok   nvenc from upload .*\n  no     at 528x64 .*not 528x64", report.text)
+
+
+def test_the_report_names_no_secret_person_or_machine(bare_desktop, run):
+    user, host = getpass.getuser(), socket.gethostname()
+    private = ["rtmps://live.example.org/app/key", "192.0.2.17", "2001:db8::17", "/srv/tenant/lib",
+               "GPU-01234567-89ab-cdef-0123-456789abcdef", "tcp:host=desk.example.org", user, host]
+    public = "550.54.14 /dev/dri/renderD128 5.15.153.1-generic 4:2:0 and/or"
+    home = bare_desktop.folder / "Ada Lovelace"
+    home.mkdir()
+    (home / "libcuda.so.1").write_text("not a library")
+    # The doctor quotes the first variable, and the loader's complaint the second.
+    env = {"NVIDIA_VISIBLE_DEVICES": "all", "LD_LIBRARY_PATH": home, "HOME": home, "USER": user,
+           "NVIDIA_DRIVER_CAPABILITIES": " ".join([*private, public]), "PUNKTD_DEBUG": 1}
+    result = run("doctor", env, "--report", "--set", f"push.url={private[0]}", size="64x64",
+                 encoder="nvenc")
+    assert (result.returncode, result.stderr) == (1, "")
+    assert f"is [url] [address] [address] [path] GPU-[id] [address] [user] [host] {public}:" \
+        in result.stdout
+    assert "[path]: file too short" in result.stdout
+    assert not re.search(f"Lovelace|example|{bare_desktop.folder.name}", result.stdout)
