@@ -20,6 +20,7 @@ struct watch {
     pid_t thread;     // 0: it is not on the list
     const char *name; // of its step; NULL: it is in none
     bool is_frame, is_excused;
+    bool has_done_frame; // until then it has no usual time
     int64_t began, limit;
     int64_t spent;        // the part of the step's time that counts
     int64_t moved;        // when the thread last told the watchdog anything
@@ -63,6 +64,7 @@ static void begin(const char *name, bool is_frame, int64_t limit)
     }
     if (own.is_frame)
         own.slowest = later(own.slowest - own.slowest / MEMORY_IN_FRAMES, own.spent);
+    own.has_done_frame |= own.is_frame;
     own.longest = later(own.longest, own.spent);
     own.name = name;
     own.is_frame = is_frame;
@@ -142,7 +144,8 @@ static struct threads observe(int64_t last)
 static bool has_excuse(int64_t last)
 {
     FOR_EACH (watch) {
-        if (watch->name && watch->moved <= last && (!watch->is_frame || watch->is_excused))
+        bool is_usual = watch->is_frame && watch->has_done_frame && !watch->is_excused;
+        if (watch->name && watch->moved <= last && !is_usual)
             return true;
     }
     return false;

@@ -21,7 +21,8 @@ bool watchdog_start(const struct watchdog_events *events);
 // which the process was stopped or waited for a processor does not count towards `limit`, which may
 // be NEVER. It is raised to several times the thread's longest step.
 void watchdog_begin_frame(const char *name, int64_t limit);
-// A step with no usual time. It may hold a driver's lock, so meanwhile no frame is overdue.
+// A step with no usual time, as a thread's first frame is too. It may hold a driver's lock, so
+// meanwhile no frame is overdue.
 void watchdog_begin_setup(const char *name, int64_t limit);
 void watchdog_end(void);
 

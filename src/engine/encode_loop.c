@@ -163,6 +163,8 @@ static bool repeat_last(struct encode_loop *loop)
 
 static int64_t frame_timeout(const struct encode_loop *loop)
 {
+    if (loop->number == loop->stream.first)
+        return START_TIMEOUT;
     return ENCODE_TIMEOUT + SECOND * loop->choice.width * loop->choice.height / PIXELS_PER_SECOND;
 }
 
@@ -184,8 +186,7 @@ static bool encode_newest(struct encode_loop *loop)
     struct region changed;
     struct encode_job job = take_job(loop, &changed, taken);
     loop->dropped = 0;
-    if (loop->number > loop->stream.first) // the first frame is a part of the start
-        watchdog_begin_frame(loop->options.chain->encoder_type->name, frame_timeout(loop));
+    watchdog_begin_frame(loop->options.chain->encoder_type->name, frame_timeout(loop));
     pthread_mutex_unlock(&loop->lock);
 
     struct packet packet = {0};

@@ -45,9 +45,15 @@ static void *spin(UNUSED void *data)
     return NULL;
 }
 
+static void begin_second_frame(const char *name, int64_t limit)
+{
+    watchdog_begin_frame(name, NEVER);
+    watchdog_begin_frame(name, limit);
+}
+
 static void *encode_without_end(UNUSED void *data)
 {
-    watchdog_begin_frame("encoder", LIMIT);
+    begin_second_frame("encoder", LIMIT);
     sem_wait(&judged);
     watchdog_leave();
     return NULL;
@@ -80,14 +86,14 @@ static int64_t cpu_time(void)
 
 TEST(a_frame_that_sleeps_is_overdue_though_other_frames_flow)
 {
-    watchdog_begin_frame("encoder", 60 * SECOND);
+    begin_second_frame("encoder", 60 * SECOND);
     assert_int_equal(sleep_beside(paint_frames), OVERDUE);
     assert_string_equal(culprit, "encoder");
 }
 
 TEST(a_frame_whose_workers_compute_has_until_its_limit)
 {
-    watchdog_begin_frame("encoder", LIMIT);
+    begin_second_frame("encoder", LIMIT);
     assert_int_equal(sleep_beside(spin), HUNG);
 }
 
@@ -99,9 +105,15 @@ TEST(no_frame_is_overdue_during_a_setup)
 
 TEST(no_frame_is_overdue_while_the_desktop_is_late)
 {
-    watchdog_begin_frame("route", NEVER);
+    begin_second_frame("route", NEVER);
     watchdog_excuse(true);
     assert_int_equal(sleep_beside(encode_without_end), HUNG);
+}
+
+TEST(a_first_frame_is_never_overdue)
+{
+    watchdog_begin_frame("encoder", LIMIT);
+    assert_int_equal(sleep_beside(paint_frames), HUNG);
 }
 
 TEST(time_without_a_processor_does_not_count)
@@ -141,6 +153,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_frame_whose_workers_compute_has_until_its_limit),
         cmocka_unit_test(no_frame_is_overdue_during_a_setup),
         cmocka_unit_test(no_frame_is_overdue_while_the_desktop_is_late),
+        cmocka_unit_test(a_first_frame_is_never_overdue),
         cmocka_unit_test(time_without_a_processor_does_not_count),
         cmocka_unit_test(a_slow_first_frame_raises_the_limit_of_later_ones),
     };
