@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "base/home.h"
 #include "base/io.h"
 #include "base/json.h"
 #include "base/log.h"
@@ -48,16 +49,19 @@ static void quote_existing_folders(char pattern[PATH_MAX], const char *path)
 }
 
 // The daemon has a working folder of its own. A folder's path ends in a slash.
-static bool locate(char pattern[PATH_MAX], const char *typed, name_check *check,
+static bool locate(char pattern[PATH_MAX], const char *asked, name_check *check,
                    struct error *error)
 {
-    char path[PATH_MAX] = "";
+    char typed[PATH_MAX], path[PATH_MAX] = "";
+    // A hotkey's command may pass through no shell.
+    if (!home_expand(typed, strcmp(asked, "~") == 0 ? "~/" : asked))
+        return fail(error, "the path is too long, or ~ is unknown");
     bool is_folder = folder_exists(typed) || (*typed && typed[strlen(typed) - 1] == '/');
     if (strcmp(typed, "-") == 0 || is_one_of("none", typed) || !*typed)
         return fail(error, "expected a file or a folder");
     if (!is_folder && !check(typed, error))
         return false;
-    if (typed[0] != '/' && strncmp(typed, "~/", 2) != 0) {
+    if (typed[0] != '/') {
         if (!getcwd(path, sizeof path))
             return fail(error, "cannot tell the working folder: %s", strerror(errno));
         text_append(path, PATH_MAX, "/");

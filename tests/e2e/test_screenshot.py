@@ -42,6 +42,12 @@ def test_fields_expand_but_not_in_the_name_of_a_folder_that_exists(desktop, serv
     assert path.parent.parent == folder and path.parent.name.isdigit()
 
 
+def test_the_home_is_found_without_a_shell(desktop, server, watched):
+    assert server.file_from("screenshot", "~/shots/a.png") == desktop.folder / "shots/a.png"
+    for folder in ["~/shots", "~"]:
+        assert server.file_from("screenshot", folder).parent == desktop.folder / folder[2:]
+
+
 def test_an_idle_daemon_takes_one_and_is_idle_again(producer, server):
     still = producer.dump(0, "still")
     producer.start_run(rate=10, scene="still")

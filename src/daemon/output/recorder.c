@@ -65,6 +65,13 @@ static void tend_finish(struct job *job)
     if (!has_ended && clock_now() < output_deadline(job->output))
         return;
     note_output(job, output_describe(job->output));
+    if (!has_ended && output_state(job->output) == OUTPUT_CONNECTING) {
+        error_set(&job->error, "nothing reads the FIFO %.600s", job->path);
+        retire_output(job->output);
+        job->output = NULL;
+        job->state = JOB_FAILED;
+        return;
+    }
     job->state = output_destroy(job->output) ? JOB_DONE : JOB_FAILED;
     job->output = NULL;
     if (!has_ended || !job->error.text[0])
