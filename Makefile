@@ -1,6 +1,6 @@
 # `make` builds build/punktd. The README describes the other targets.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 PREFIX ?= /usr/local
 X264 ?= 1
