@@ -1,6 +1,5 @@
 """Recordings in Matroska, MP4 and MPEG-TS."""
 
-import contextlib
 import os
 import signal
 import socket
@@ -9,7 +8,7 @@ import time
 import pytest
 
 from harness import containers, sound, video, wait_until
-from harness.processes import freeze
+from harness.processes import held
 from harness.stalls import retried, spoilable
 
 each_container = pytest.mark.parametrize("ending", [".mkv", ".mp4", ".ts"])
@@ -221,12 +220,10 @@ def test_a_reload_to_another_path_and_size_makes_one_new_file(desktop, producer,
     daemon.restarts_expected = True  # on a slow machine, it is stopped for too long
     producer.start_run(rate=100)
     engine = daemon.wait_for(lambda status: written(status) > 1)["engine_pid"]
-    freeze(engine)
-    daemon.command("keyframe")
-    assert daemon.reload(record={"path": "small.mkv"}, video={
-        "route": "cpu", "encoder": "software", "size": "160x96"}).returncode == 0
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(engine, signal.SIGCONT)
+    with held(engine):
+        daemon.command("keyframe")
+        assert daemon.reload(record={"path": "small.mkv"}, video={
+            "route": "cpu", "encoder": "software", "size": "160x96"}).returncode == 0
     daemon.wait_for(lambda status: status["width"] == 160)
     daemon.wait_for(written)
     daemon.stop()
