@@ -1,5 +1,7 @@
 // Decodes the stream, hands each frame on at once, and acknowledges it.
 
+import {describeAvc, toAvc} from "./avc.js";
+
 /** @import {Format, Send, VideoPacket} from "./protocol.js" */
 
 /**
@@ -51,6 +53,8 @@ export class Video {
     #format = null;
     /** @type {VideoDecoder | null} */
     #decoder = null;
+    /** @type {Uint8Array | undefined} the decoder's; without one it takes frames as they come */
+    #description;
     /** @type {VideoPacket[]} */
     #decoding = [];
     #newest = 0;
@@ -83,20 +87,34 @@ export class Video {
     decode(packet) {
         this.#newest = packet.seq;
         try {
-            if (!this.#decoder && packet.keyframe && this.#format)
-                this.#open(this.#format);
+            if (packet.keyframe && this.#format)
+                this.#prepare(this.#format, packet.data);
             if (this.#decoder) {
                 this.#decoding.push(packet);
                 this.#decoder.decode(new EncodedVideoChunk({
                     type: packet.keyframe ? "key" : "delta",
                     timestamp: packet.seq,
-                    data: packet.data,
+                    data: this.#description ? toAvc(packet.data) : packet.data,
                 }));
             }
         } catch (error) {
             this.#fail(error);
         }
         this.#acknowledge();
+    }
+
+    /**
+     * The parameter sets may change while the format stays, as when another encoder takes over.
+     * @param {Format} format
+     * @param {Uint8Array} keyframe
+     */
+    #prepare(format, keyframe) {
+        const description = format.codec.startsWith("avc1") ? describeAvc(keyframe) : undefined;
+        if (this.#decoder && description?.join() === this.#description?.join())
+            return;
+        this.#drop();
+        this.#description = description;
+        this.#open(format);
     }
 
     /** @param {Format} format */
@@ -108,6 +126,7 @@ export class Video {
         decoder.ondequeue = () => this.#acknowledge();
         decoder.configure({
             codec,
+            description: this.#description,
             codedWidth: width,
             codedHeight: height,
             colorSpace: hdr ? undefined : DESKTOP_COLOURS,
@@ -117,11 +136,15 @@ export class Video {
         });
     }
 
-    #close() {
+    #drop() {
         if (this.#decoder?.state === "configured")
             this.#decoder.close();
         this.#decoder = null;
         this.#decoding = [];
+    }
+
+    #close() {
+        this.#drop();
         this.#acknowledge();
     }
 
