@@ -1,14 +1,20 @@
-"""As much of ENet as a client of one host needs: one channel, and no fragments."""
+"""As much of ENet as a client of one host needs, and mishaps on a second channel."""
 
 import os
 import struct
 import time
 
-ACKNOWLEDGE, CONNECT, VERIFY, DISCONNECT, PING, RELIABLE, UNSEQUENCED = 1, 2, 3, 4, 5, 6, 9
+ACKNOWLEDGE, CONNECT, VERIFY, DISCONNECT, PING = 1, 2, 3, 4, 5
+RELIABLE, UNRELIABLE, FRAGMENT, UNSEQUENCED = 6, 7, 8, 9
 # Of what follows a command's header. The last two are news of bandwidth and throttle.
 SIZES = {ACKNOWLEDGE: 4, VERIFY: 40, DISCONNECT: 4, PING: 0, RELIABLE: 2, 10: 8, 11: 12}
 WANTS_ACKNOWLEDGEMENT, OUT_OF_ORDER, HAS_TIME, PROTOCOL_CHANNEL = 0x80, 0x40, 0x8000, 0xff
 RESEND_AFTER = 0.05
+SECOND_CHANNEL = 1
+
+
+def with_length(packet):
+    return struct.pack(">H", len(packet)) + packet
 
 
 class Peer:
@@ -18,7 +24,7 @@ class Peer:
         self._send, self._received = send, received
         self.is_connected = False
         self._id = 0xfff
-        self._sent = {0: 0, PROTOCOL_CHANNEL: 0}
+        self._sent = {0: 0, SECOND_CHANNEL: 0, PROTOCOL_CHANNEL: 0}
         self._unsequenced = self._delivered = 0
         self._unacknowledged, self._early = {}, {}
         self._send_reliably(CONNECT, PROTOCOL_CHANNEL, struct.pack(
@@ -30,17 +36,39 @@ class Peer:
         self._send(struct.pack(">HH", HAS_TIME | self._id, now) + command)
 
     def _send_reliably(self, kind, channel, rest):
-        number = self._sent[channel] = self._sent[channel] + 1 & 0xffff
+        self._sent[channel] = self._sent[channel] + 1 & 0xffff
+        self._send_numbered(kind, channel, self._sent[channel], rest)
+
+    def _send_numbered(self, kind, channel, number, rest):
         command = struct.pack(">BBH", kind | WANTS_ACKNOWLEDGEMENT, channel, number) + rest
         self._unacknowledged[channel, number] = command, time.monotonic()
         self._transmit(command)
 
     def send(self, packet, reliably=True):
         if reliably:
-            return self._send_reliably(RELIABLE, 0, struct.pack(">H", len(packet)) + packet)
+            return self._send_reliably(RELIABLE, 0, with_length(packet))
         self._unsequenced = self._unsequenced + 1 & 0xffff
         self._transmit(struct.pack(">BBHHH", UNSEQUENCED | OUT_OF_ORDER, 0, 0, self._unsequenced,
                                    len(packet)) + packet)
+
+    def send_overtaking(self, first, unreliable, last):
+        """The first packet is late, so the host drops the unreliable ones that waited for it."""
+        number = self._sent[SECOND_CHANNEL] + 1
+        self._sent[SECOND_CHANNEL] += 2
+        self._send_numbered(RELIABLE, SECOND_CHANNEL, number + 1, with_length(last))
+        for count, packet in enumerate(unreliable, 1):
+            self._transmit(struct.pack(">BBHH", UNRELIABLE, SECOND_CHANNEL, number, count)
+                           + with_length(packet))
+        self._send_numbered(RELIABLE, SECOND_CHANNEL, number, with_length(first))
+
+    def send_fragment(self, count):
+        """The first of `count`, of a packet that never comes whole."""
+        number = self._sent[SECOND_CHANNEL] + 1
+        self._send_reliably(FRAGMENT, SECOND_CHANNEL,
+                            struct.pack(">HH4Ix", number, 1, count, 0, 2, 0))
+
+    def has_all_arrived(self):
+        return not self._unacknowledged
 
     def disconnect(self):
         self._transmit(struct.pack(">BBHI", DISCONNECT | OUT_OF_ORDER, PROTOCOL_CHANNEL, 0, 0))

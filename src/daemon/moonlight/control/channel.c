@@ -1,6 +1,7 @@
 #include "daemon/moonlight/control/channel.h"
 
 #include <enet/enet.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/bytes.h"
@@ -8,7 +9,7 @@
 
 enum {
     CHANNELS = 48,
-    WAITING_MAX = 256 << 10, // bytes of packets that have come out of order
+    WAITING_MAX = 1 << 20, // bytes of memory for packets that have come out of order
     // An encrypted packet's kind, length and counter, and within it a message's type and length.
     KIND_ENCRYPTED = 1,
     OUTER_HEADER = 8,
@@ -119,6 +120,30 @@ static bool open_packet(struct control_channel *channel, const uint8_t *packet, 
     return true;
 }
 
+static size_t memory_of(ENetList *commands)
+{
+    size_t bytes = 0;
+    for (ENetListIterator each = enet_list_begin(commands); each != enet_list_end(commands);
+         each = enet_list_next(each)) {
+        const ENetIncomingCommand *command = (const ENetIncomingCommand *)each;
+        bytes += sizeof *command + sizeof *command->packet + command->packet->dataLength +
+                 command->fragmentCount / CHAR_BIT;
+    }
+    return bytes;
+}
+
+// libenet up to 1.3.18 goes on counting the unreliable packets that it has dropped, until it takes
+// nothing more. Nor does it count what it keeps beside a packet. All that is due has been received.
+static bool recount_waiting(ENetPeer *peer, struct error *error)
+{
+    peer->totalWaitingData = 0;
+    for (size_t i = 0; i < peer->channelCount; i++)
+        peer->totalWaitingData += memory_of(&peer->channels[i].incomingReliableCommands) +
+                                  memory_of(&peer->channels[i].incomingUnreliableCommands);
+    return peer->totalWaitingData < WAITING_MAX ||
+           fail(error, "too many control messages wait for one that is missing");
+}
+
 static bool service(struct control_channel *channel, struct error *error)
 {
     bool goes_on = true;
@@ -135,7 +160,7 @@ static bool service(struct control_channel *channel, struct error *error)
         }
     }
     pass_datagrams_on(channel);
-    return goes_on;
+    return goes_on && (!channel->peer || recount_waiting(channel->peer, error));
 }
 
 bool control_channel_receive(struct control_channel *channel, const uint8_t *datagram, size_t size,
