@@ -35,6 +35,18 @@ def check(coded):
             if frame.decoded != result.stdout[number * size:][:size]] == []
 
 
+def test_the_headers_pass_a_strict_parser():
+    """The decoder overlooks values that are out of range. This filter does not."""
+    clips = [h264.hardest_clip(), h264.losses_clip(4), h264.random_clip(3)]
+    stream = b"".join(frame.packet for coded in code(clips, ON_THE_CPU) for frame in coded)
+    result = subprocess.run(
+        "ffmpeg -v warning -xerror -f h264 -i - -c copy -bsf:v h264_metadata -f h264 -".split(),
+        input=stream, capture_output=True, timeout=120)
+    assert (result.returncode, result.stderr.decode()) == (0, "")
+    # It writes what it has read, with start codes of its own lengths.
+    assert result.stdout.replace(b"\0\0\0\1", b"\0\0\1") == stream.replace(b"\0\0\0\1", b"\0\0\1")
+
+
 def psnr(frame, shot):
     errors = np.frombuffer(frame.decoded, np.uint8).astype(float) - shot.picture.ravel()
     return 10 * np.log10(255 ** 2 / max(np.mean(errors ** 2), 1e-9))
