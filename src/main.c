@@ -217,6 +217,8 @@ static const struct command *find_command(const char *name, struct error *error)
 // An option that would be ignored is refused, since the user expects something of it.
 static bool check_options(const struct command *command, unsigned given, struct error *error)
 {
+    if (command->run == command_list && given & OPTION_NAME)
+        return fail(error, "--name has no effect on this command, which lists every daemon");
     unsigned ignored = given & ~(command->options | OPTION_NAME);
     if (!ignored)
         return true;

@@ -31,6 +31,12 @@ def test_an_option_that_would_be_ignored_is_refused(bare_desktop, words):
     assert "has no effect on this command; it goes with: punktd" in result.stderr
 
 
+def test_the_list_of_all_daemons_takes_no_name(bare_desktop):
+    result = bare_desktop.run([PUNKTD, "list", "--name", UNUSED_NAME])
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "--name has no effect" in result.stderr
+
+
 def test_help_names_the_commands(bare_desktop):
     result = bare_desktop.run([PUNKTD, "--help"])
     assert result.returncode == 0
