@@ -160,9 +160,11 @@ def test_a_confined_container_streams_and_ends_with_a_whole_recording():
     assert inside(container, "punktd link") == link
 
 
-def test_x11_programs_run_where_tmp_is_a_groups():
+def test_x11_programs_run_where_tmp_is_a_groups(tmp_path):
     """The kubelet leaves an emptyDir so for `fsGroup`, which podman ignores."""
-    options = [word.replace("=/tmp", "=/tmp:mode=2777") for word in RUN]
+    os.chown(tmp_path, 0, 1000)
+    tmp_path.chmod(0o2777)
+    options = [word.replace("--tmpfs=", f"--volume={tmp_path}:") for word in RUN]
     container = podman(*options, "localhost/punktd", "--monitor", "640x480")
     wait_for_terminal(container)
     assert inside(container, "stat -c %a /tmp") == "2777"
