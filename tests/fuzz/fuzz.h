@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -69,6 +70,19 @@ static inline char *take_line(struct input *input)
     input->left -= length;
     take_byte(input);
     return line;
+}
+
+struct memory_file {
+    int fd; // the caller closes it
+    char path[32];
+};
+
+static inline struct memory_file file_with(const void *bytes, size_t size)
+{
+    struct memory_file file = {memfd_create("fuzz", MFD_CLOEXEC)};
+    REQUIRE(write(file.fd, bytes, size) == (ssize_t)size);
+    snprintf(file.path, sizeof file.path, "/proc/self/fd/%d", file.fd);
+    return file;
 }
 
 // For a parser to fill in: all of it is wrong until then.

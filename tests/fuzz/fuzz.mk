@@ -5,13 +5,16 @@ FUZZ_SECONDS ?= 120
 FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_RUNS := 50000
 fuzz-short/config fuzz-short/engine fuzz-short/url fuzz-short/value: FUZZ_RUNS := 5000
+fuzz-short/devices fuzz-short/h264 fuzz-short/mp4: FUZZ_RUNS := 5000
 fuzz-short/pairing: FUZZ_RUNS := 2000
+fuzz-short/override: FUZZ_RUNS := 500
 
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_SOURCES := $(wildcard src/base/*.c src/config/*.c src/picture/*.c) \
 	$(addprefix src/,capture/pipewire/memory.c capture/pipewire/metadata.c daemon/stream/reports.c \
 	daemon/stream/stream.c engine/protocol.c engine/share/protocol.c daemon/client/devices.c \
-	daemon/client/tokens.c) \
+	daemon/client/tokens.c daemon/desktop/clipboard/clip.c daemon/output/container/mp4_box.c \
+	daemon/output/container/mp4_index.c encode/levels.c encode/references.c) \
 	$(patsubst %,src/daemon/web/%.c,files/downloads http/origin viewer/message viewer/request) \
 	$(patsubst %,src/daemon/moonlight/%.c,cipher control/channel control/input control/keycodes \
 	http/pairing http/reply media/budget player request rtsp)

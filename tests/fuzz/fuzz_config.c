@@ -1,21 +1,17 @@
 // A config file is refused with its place, or is within the limits and prints as one that is the
 // same.
-#include <sys/mman.h>
-
 #include "base/limits.h"
 #include "config/config.h"
 #include "fuzz.h"
 
 static bool load(struct config *config, const void *text, size_t size)
 {
-    int file = memfd_create("config", MFD_CLOEXEC);
-    REQUIRE(write(file, text, size) == (ssize_t)size);
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    struct memory_file file = file_with(text, size);
+    const char *path = file.path;
     struct error error = spoilt_error();
     bool loaded = config_load(config, &(struct config_origin){path}, &error);
     REQUIRE(loaded || (is_explained(&error) && strncmp(error.text, path, strlen(path)) == 0));
-    close(file);
+    close(file.fd);
     return loaded;
 }
 

@@ -1,4 +1,6 @@
-// The Host and Origin headers, a line each. Anyone who reaches the port can send them.
+// The Host and Origin headers, a line each. Anyone who reaches the port can send them. The same
+// lines then serve as a peer's address, and as the networks of `[web] proxy`.
+#include "config/proxy.h"
 #include "daemon/web/http/origin.h"
 #include "fuzz.h"
 
@@ -13,6 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         else
             REQUIRE(is_explained(&error));
     }
+    if (networks_include(origin, host))
+        REQUIRE(networks_include(host, host) && !networks_include("", host));
     free(host);
     free(origin);
     return 0;

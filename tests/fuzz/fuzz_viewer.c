@@ -16,6 +16,15 @@ static void check_window(struct window window)
     REQUIRE(window.scale >= 1 && isfinite(window.scale));
 }
 
+static void try_clip(const struct message *message)
+{
+    struct error error = spoilt_error();
+    struct clip *clip = clip_create(message->clip_kind, message->text, message->text_size, &error);
+    REQUIRE(clip ? clip->kind == CLIP_IMAGE || strlen(clip->bytes) == clip->size
+                 : is_explained(&error));
+    clip_unref(clip);
+}
+
 static void try_message(const uint8_t *bytes, size_t size, bool is_binary)
 {
     struct message message;
@@ -34,6 +43,11 @@ static void try_message(const uint8_t *bytes, size_t size, bool is_binary)
     REQUIRE(request->size >= 0 && request->age >= 0 && request->seconds <= LIFETIME_MAX);
     if (message.type == MESSAGE_CLIPBOARD || message.type == MESSAGE_FILE)
         REQUIRE(message.text + message.text_size == (const char *)bytes + size);
+    if (message.type == MESSAGE_CLIPBOARD)
+        try_clip(&message);
+    REQUIRE(message.typed_count <= TYPED_MAX);
+    for (size_t i = 0; i < message.typed_count; i++)
+        REQUIRE(message.typed[i] <= UNICODE_MAX);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

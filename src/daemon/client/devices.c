@@ -72,6 +72,10 @@ static bool read_device(struct device *device, json_t *entry)
     if (json_unpack(entry, "{ss ss sI s?s s?I s?s}", "name", &name, kinds[kind].field, &credential,
                     "last_seen", &last_seen, "rights", &rights, "expires", &expires, "link", &link))
         return false;
+    // Cut short within a character, it could not be stored again.
+    if (strlen(name) >= sizeof device->name || strlen(link) >= sizeof device->link.text ||
+        strlen(credential) >= sizeof device->fingerprint.text)
+        return false;
     *device = (struct device){
         .kind = kind,
         .last_seen = last_seen,
