@@ -15,6 +15,7 @@ struct streams {
     uint32_t last_id;    // of a stream
     uint64_t last_shape; // of a cursor
     struct skip_list logged;
+    struct timer trim; // of the heap
 };
 
 struct screen {

@@ -1,5 +1,7 @@
 #include "daemon/stream/streams.h"
 
+#include <malloc.h>
+
 #include "base/json.h"
 #include "base/text.h"
 #include "daemon/desktop/desktop.h"
@@ -36,10 +38,18 @@ bool stream_params_equal(const struct stream_params *a, const struct stream_para
            a->references == b->references && a->cursor == b->cursor && a->raw == b->raw;
 }
 
+// A subscriber that has left frees its queues and buffers. The C library would keep the most that
+// was ever in use, for as long as the daemon runs.
+static void give_memory_back(UNUSED void *data)
+{
+    malloc_trim(0);
+}
+
 struct streams *streams_create(struct host *host)
 {
     struct streams *streams = NEW(struct streams);
     streams->host = host;
+    timer_init(&streams->trim, host->loop, give_memory_back, NULL);
     host->supervisor = screen_create(streams)->supervisor;
     return streams;
 }
@@ -48,6 +58,7 @@ void streams_destroy(struct streams *streams)
 {
     EACH_SCREEN(screen, streams)
     screen_destroy(screen);
+    timer_finish(&streams->trim);
     free(streams);
 }
 
@@ -213,6 +224,8 @@ void subscribe(struct streams *streams, struct subscriber *subscriber)
 
 void unsubscribe(struct subscriber *subscriber)
 {
+    if (subscriber->streams)
+        timer_start(&subscriber->streams->trim, SECOND);
     screen_dismiss(subscriber);
     subscriber->streams = NULL;
 }
