@@ -7,12 +7,16 @@ import threading
 import time
 
 ROUND_TRIP = 0.2
+# The least time after which TCP sends a lost packet again.
+RETRANSMISSION = 0.2
 
 
 class SlowLink:
-    """Passes connections on to a port, with half of ROUND_TRIP each way."""
+    """Passes connections on to a port, with half of the round trip each way. Data for which
+    `loses()` is true comes late, and holds up what follows."""
 
-    def __init__(self, target):
+    def __init__(self, target, round_trip=ROUND_TRIP, loses=lambda: False):
+        self._round_trip, self._loses = round_trip, loses
         self._target, self._sockets = target, []
         self._flows, self._accepts = threading.Event(), threading.Event()
         self._flows.set()
@@ -43,7 +47,8 @@ class SlowLink:
     def _take(self, source, under_way):
         try:
             while data := source.recv(1 << 20):
-                under_way.put((time.monotonic() + ROUND_TRIP / 2, self._flows.is_set(), data))
+                delay = self._round_trip / 2 + RETRANSMISSION * self._loses()
+                under_way.put((time.monotonic() + delay, self._flows.is_set(), data))
         finally:
             under_way.put(None)
 

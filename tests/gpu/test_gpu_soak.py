@@ -6,7 +6,8 @@ import importlib
 
 import pytest
 
-from soak import COUNTS, Soak
+from soak import EVENTS
+from soak.scripted import ScriptedSoak
 
 from .test_gpu_pipeline import LAYERS
 
@@ -30,10 +31,7 @@ def gpu_memory():
     return total.value - free.value
 
 
-class GpuSoak(Soak):
-    def wait_to_see(self, number):
-        self.daemon.wait_for_number(number)
-
+class GpuSoak(ScriptedSoak):
     def usage(self):
         return {**super().usage(), "GPU memory": gpu_memory()}
 
@@ -49,4 +47,4 @@ def test_nothing_grows(start_producer, start_daemon, set_timeout, memory, route)
     soak = GpuSoak(functools.partial(start_producer, memory=memory, buffers=4), SIZES,
                    functools.partial(start_daemon, env=LAYERS.get(route, {})),
                    video={"gpu": 0, "route": route, "encoder": "cuda"})
-    soak.run(COUNTS._replace(viewers=0))
+    soak.run(EVENTS // 10 or 30)

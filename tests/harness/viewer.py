@@ -14,7 +14,7 @@ import websocket
 
 from . import TIMEOUT, video
 
-VIDEO, SOUND, CLIPBOARD, CLIP = 1, 2, 3, 4
+VIDEO, SOUND, CLIPBOARD, CLIP, CURSOR = 1, 2, 3, 4, 5
 VIDEO_HEADER = struct.Struct("<BB2xI7d")
 
 # The times are the host's, in ms; `received` is on the same clock.
@@ -23,6 +23,7 @@ Frame = namedtuple("Frame", "keyframe seq time drawn arrived painted taken encod
 Sound = namedtuple("Sound", "time data")
 Clipboard = namedtuple("Clipboard", "text")
 Clip = namedtuple("Clip", "is_image data")  # after `focus`, in the place of Clipboard
+Cursor = namedtuple("Cursor", "width height x y pixels")
 Closed = namedtuple("Closed", "code reason")  # 1006: with no close frame
 Response = namedtuple("Response", "status headers body")
 
@@ -75,6 +76,8 @@ def _parse(opcode, data):
         return Sound(struct.unpack_from("<d", data, 8)[0], data[16:])
     if data[0] == CLIP:
         return Clip(data[1] == 1, data[4:])
+    if data[0] == CURSOR:
+        return Cursor(*struct.unpack_from("<4h", data, 4), data[12:])
     assert data[0] == CLIPBOARD
     return Clipboard(data[1:].decode())
 
@@ -110,7 +113,7 @@ class Viewer:
         self.socket.send_binary(bytes([CLIPBOARD]) + text.encode())
 
     def receive(self):
-        """A Frame, Sound, Clipboard, Clip or Closed, or a text message as a dict."""
+        """A Frame, Sound, Clipboard, Clip, Cursor or Closed, or a text message as a dict."""
         try:
             frame = self.socket.recv_frame()
             while frame.opcode == websocket.ABNF.OPCODE_PING:

@@ -1,120 +1,99 @@
-"""Puts one daemon through many changes, and compares what it holds before and after."""
+"""Puts one daemon through events in a seeded order, and compares what it holds before and after."""
 
+import collections
 import os
+import random
 import signal
 import time
-from collections import namedtuple
 
 from harness import PUNKTD, processes, wait_until
 
-Counts = namedtuple("Counts", "reconnects sizes viewers kills")
-
-# $PUNKTD_SOAK has the four counts, in that order and with commas between them.
-COUNTS = Counts(*map(int, os.environ.get("PUNKTD_SOAK", "8,16,16,5").split(",")))
-# What is loaded, cached or grown on first use is not a leak.
-WARM_UP = Counts(2, 4, 2, 1)
+# Set by `make soak`. Without them, each soak has its short form.
+EVENTS = int(os.environ.get("PUNKTD_SOAK", 0))
+SEED = int(os.environ.get("PUNKTD_SEED", 1))
 MEMORY_GROWTH_MAX = 8 << 20
-# Each kill doubles the wait for the next engine, up to 5 s. New settings end that.
-KILLS_BETWEEN_RELOADS = 4
+# The share of the events that comes after the last fault. A new engine would hide the leaks of the
+# old one, so a single engine goes through these.
+CALM = 0.3
+# What is loaded, cached or grown on first use is no leak. Each event happens at least once.
+WARM_UP = 0.03
 
 
 class Soak:
-    """`start_source(size)` makes the producer, and `start_daemon(**sections)` the daemon.
+    """A subclass names its methods in `changes` and `faults`, each with how often it is chosen.
 
-    A subclass says how to look at the stream, in `wait_to_see(number)`.
+    `sections` are those of the daemon's config.
     """
 
-    def __init__(self, start_source, sizes, start_daemon, **sections):
-        self.start_source = start_source
-        self.sizes = sizes
-        self.sections = sections
-        self.producer = start_source(sizes[0])
-        self.daemon = start_daemon(**sections)
-        self.daemon.restarts_expected = True
-        self.number = self.kills = 0
-        self.status = self.daemon.status()
-        self.show()
+    changes, faults = {}, {}
 
-    def wait_to_see(self, number):
+    def __init__(self, daemon, sections):
+        self.daemon, self.sections = daemon, sections
+        self.random = random.Random(SEED)
+        self.kills = 0
+        self.counts, self.seconds = collections.Counter(), collections.Counter()
+        daemon.restarts_expected = True
+
+    def check(self):
+        """Waits until all that should work does."""
         raise NotImplementedError
 
-    def visit(self, index):
+    def rest(self):
+        """Brings the daemon to a state that is the same each time, and checks it."""
         raise NotImplementedError
 
-    def show(self):
-        """Sends a new picture, and waits until it has been read."""
-        self.number += 1
-        captured = self.status["frames"]["captured"]
-        size = tuple(side // 2 * 2 for side in self.producer.size)
-        last_sent = float("-inf")
+    def engine(self):
+        return self.daemon.wait_for(lambda status: status["engine_pid"])["engine_pid"]
 
-        def was_read(status):
-            nonlocal last_sent
-            if (status["frames"]["captured"] > captured and status["state"] == "streaming"
-                    and (status["width"], status["height"]) == size):
-                return True
-            # A link that has just been replaced loses a frame, where a compositor would repaint.
-            if time.monotonic() - last_sent > 1:
-                self.producer.send(self.number, cursor=(40, 40))
-                last_sent = time.monotonic()
-            return False
-
-        self.status = self.daemon.wait_for(was_read)
-
-    def reconnect(self, _):
-        self.producer.stop()
-        self.status = self.daemon.wait_for(lambda status: status["state"] == "waiting")
-        self.producer = self.start_source(self.producer.size)
-        self.show()
-
-    def resize(self, index):
-        """No two changes in a row, and few in a run, are to the same size."""
-        width, height = self.sizes[(index + 1) % len(self.sizes)]
-        self.producer.offer(size=(width + 2 + 2 * (index % 23), height + index % 19))
-        self.show()
-
-    def follow_new_engine(self, old):
-        self.status = self.daemon.wait_for(lambda status: status["engine_pid"] not in (None, old)
-                                           and "first picture" in status["detail"])
-        self.show()
-
-    def kill(self, _):
-        os.kill(self.status["engine_pid"], signal.SIGKILL)
-        self.follow_new_engine(self.status["engine_pid"])
+    def kill_engine(self):
+        engine = self.engine()
+        os.kill(engine, signal.SIGKILL)
         self.kills += 1
-        if self.kills % KILLS_BETWEEN_RELOADS == 0:
-            video = self.sections["video"]
-            video["fps"] = 50 if video.get("fps") != 50 else 60
-            result = self.daemon.reload(**self.sections)
-            assert result.returncode == 0, result.stderr
-            self.status = self.daemon.wait_for(lambda status: any(
-                stream["fps"] == video["fps"] and stream["encoded"]
-                for stream in status["streams"]))
-            self.show()
+        self.daemon.wait_for(lambda status: status["engine_restarts"] >= self.kills)
 
-    def repeat(self, step, count):
-        start = time.monotonic()
-        for index in range(count):
-            step(index)
-        self.wait_to_see(self.number)
-        print(f"{count} x {step.__name__}: {time.monotonic() - start:.0f} s; {self.usage()}")
+    def reload(self):
+        """New settings also end the wait for the next engine, which each kill doubles."""
+        video = self.sections["video"]
+        video["fps"] = 25 if video.get("fps") != 25 else 30
+        result = self.daemon.reload(**self.sections)
+        assert result.returncode == 0, result.stderr
 
-    def endure(self, counts):
-        """The kills come first, so that one engine goes through all the rest."""
-        self.repeat(self.kill, counts.kills)
-        engine = self.status["engine_pid"]
-        self.repeat(self.reconnect, counts.reconnects)
-        self.repeat(self.resize, counts.sizes)
-        self.producer.offer(size=self.sizes[0])
-        self.show()
-        if counts.viewers:
-            self.repeat(self.visit, counts.viewers)
-        self.wait_to_see(self.number)
+    def _play(self, weights, count):
+        total = sum(weights.values())
+        names = [name for name, weight in weights.items()
+                 for _ in range(-(-count * weight // total))]
+        # The order does not depend on the choices that the events make, which timing can change.
+        random.Random(f"{SEED} {self.counts.total()}").shuffle(names)
+        for name in names:
+            start = time.monotonic()
+            try:
+                getattr(self, name)()
+            except BaseException:
+                print(f"event {self.counts.total() + 1} of seed {SEED} has failed: {name}")
+                raise
+            self.counts[name] += 1
+            self.seconds[name] += time.monotonic() - start
+            if self.counts.total() % 500 == 0:
+                print(f"{self.counts.total()} events so far: {self.usage()}", flush=True)
+
+    def _warm_up(self, count):
+        self._play({**self.changes, **self.faults}, count)
+        self.rest()
+        if EVENTS:  # until the heap has been trimmed, a leak would have room to hide in
+            time.sleep(2)
+
+    def _endure(self, count):
+        calm = int(count * CALM)
+        self._play({**self.changes, **self.faults}, count - calm)
+        self.check()
+        engine = self.engine()
+        self._play(self.changes, calm)
+        self.rest()
         status = self.daemon.status()
         assert (status["engine_pid"], status["engine_restarts"]) == (engine, self.kills)
 
     def usage(self):
-        pids = {"daemon": self.daemon.process.pid, "engine": self.status["engine_pid"]}
+        pids = {"daemon": self.daemon.process.pid, "engine": self.engine()}
         return {f"{name} {measure.__name__}": measure(pid) for name, pid in pids.items()
                 for measure in (processes.memory, processes.open_files, processes.threads)}
 
@@ -127,11 +106,14 @@ class Soak:
             growth["memory"] = memory * (memory >= MEMORY_GROWTH_MAX)
         return {key: value for key, value in growth.items() if value > 0}
 
-    def run(self, counts):
-        self.endure(Counts(*map(min, WARM_UP, counts)))
+    def run(self, count):
+        """With at least that many events after the warm-up. It stops the daemon."""
+        self._warm_up(int(count * WARM_UP) + 1)
         before = self.usage()
-        self.endure(counts)
+        self._endure(count)
+        for name, times in self.counts.most_common():
+            print(f"{times:6} x {name}: {self.seconds[name]:.0f} s")
+        print(f"{self.counts.total()} events\nbefore: {before}\nafter:  {self.usage()}")
         wait_until(lambda: not self.excess(before, self.usage()),
                    lambda: f"the growth {self.excess(before, self.usage())} to be given back")
-        print(f"before: {before}\nafter:  {self.usage()}")
         self.daemon.stop()

@@ -1,78 +1,65 @@
-"""The soak with a recording, sound and viewers."""
-
-import contextlib
-import socket
-import struct
+"""The soak on the CPU."""
 
 import pytest
 
-from harness import sound, video, wait_until
-from harness.viewer import Frame, Sound, Viewer
+from desktops.sessions import Session
 
-from . import COUNTS, Soak
+from . import EVENTS
+from .desktop import SIZE, DesktopSoak
+from .scripted import ScriptedSoak
 
-SIZES = [(320, 192), (256, 144), (400, 240)]
-
-
-class WatchedSoak(Soak):
-    player = None
-
-    def __init__(self, *arguments, **sections):
-        super().__init__(*arguments, **sections)
-        self.link = self.daemon.link()
-
-    def keep_playing(self):
-        if not self.player or self.player.poll() is not None:
-            self.player = sound.play(self.daemon.desktop, sound.tone(1000), target="speakers")
-
-    def show(self):
-        self.keep_playing()
-        super().show()
-
-    def join(self, **options):
-        return contextlib.closing(Viewer(self.link, **options))
-
-    def wait_to_see(self, number):
-        self.keep_playing()
-        with self.join(sound=True) as viewer:
-            viewer.wait_for(Sound)
-
-            def sees_it():
-                viewer.sync()
-                return viewer.frames and video.number(viewer.pictures()[-1]) == number
-
-            wait_until(sees_it, f"a viewer to see number {number}")
-
-    def visit(self, index):
-        """Viewers take turns in how they leave: with a close frame, without, and with a reset."""
-        with self.join(sound=index % 2 == 0, acks=index % 5 != 0) as viewer:
-            viewer.wait_for("state")
-            self.number += 1
-            self.producer.send(self.number)
-            # Joiners share five keyframes a second, so many leave while they wait for theirs.
-            if index % 8 == 0:
-                viewer.wait_for(Frame)
-            if index % 3 == 0:
-                viewer.socket.send_close()
-            elif index % 3 == 1:
-                viewer.socket.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER,
-                                              struct.pack("ii", 1, 0))
-
-    def usage(self):
-        self.daemon.wait_for(lambda status: not status["viewers"])
-        return super().usage()
+MONITOR = ["--monitor", "%dx%d" % SIZE]
 
 
-@pytest.fixture
-def desktop(bare_desktop):
-    sound.keep_defaults(bare_desktop)
-    bare_desktop.start_bus()
-    bare_desktop.start_pipewire()
-    sound.add_sink(bare_desktop, "speakers")
-    return bare_desktop
+class SwaySoak(DesktopSoak):
+    def _tell(self, *words):
+        return self.session.run(["swaymsg", *words])
+
+    def focus(self):
+        self._tell("[shell=xdg_shell] focus")
+
+    def change_monitors(self):
+        """sway 1.7 can add a headless monitor, but not take one away."""
+        count = self._tell("-t", "get_outputs").stdout.count("current_mode")
+        name = f"HEADLESS-{self.random.randrange(3) + 1}"
+        if int(name[-1]) > count:
+            name = f"HEADLESS-{count + 1}"
+            self._tell("create_output")
+        result = self._tell("output", name, "mode", "%dx%d" % self._size(),
+                            "scale", self.random.choice([1, 1, 2]),
+                            "transform", self.random.choice(["normal", "normal", "90"]))
+        assert result.returncode == 0, result.stdout
 
 
-def test_nothing_grows(desktop, start_producer, start_daemon):
-    WatchedSoak(start_producer, SIZES, start_daemon, video={"route": "cpu", "encoder": "software"},
-                record={"path": desktop.folder / "soak.mkv"},
-                web={"listen": "127.0.0.1:0"}).run(COUNTS)
+class MutterSoak(DesktopSoak):
+    other = None
+
+    def change_monitors(self):
+        """A second daemon's virtual monitor comes, or goes."""
+        if self.other:
+            self.other.close()
+            self.other = None
+        else:
+            self.other = self.session.start_daemon(
+                capture={"monitor": "virtual", "size": "%dx%d" % self._size()}, video={"fps": 5},
+                record={"replay": "1s", "path": None}, arguments=["--name", "other"])
+
+
+SOAKS = {"mutter": MutterSoak, "sway": SwaySoak}
+
+
+@pytest.mark.parametrize("kind", SOAKS if EVENTS else ["mutter"])
+def test_everything_at_once(kind):
+    with Session(kind, ["--no-x11", *MONITOR]) as session:
+        try:
+            SOAKS[kind](session).run(EVENTS or 30)
+        except BaseException:
+            print(session.desktop.logs())
+            raise
+
+
+@pytest.mark.skipif(not EVENTS, reason="it is for make soak")
+def test_a_scripted_source(start_producer, start_daemon):
+    """As on a GPU. Here PipeWire also restarts under a desktop that lives on."""
+    ScriptedSoak(start_producer, [(320, 192), (256, 144), (400, 240)], start_daemon,
+                 video={"route": "cpu", "encoder": "software"}).run(EVENTS // 10)
