@@ -10,6 +10,7 @@ $(UNIT_TESTS): %: %.o $(BUILD)/punktd.a
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) $(WRAP) -o $@ $(filter %.o,$^) $(BUILD)/punktd.a \
 		$(LIBRARIES) -lcmocka
 
+$(BUILD)/tests/unit/test_replay: WRAP := -Wl,--wrap=store_video
 $(BUILD)/tests/unit/test_viewer: WRAP := -Wl,--wrap=controls_abilities
 $(BUILD)/tests/unit/test_routes: WRAP := -Wl,--wrap=eglCreateImage,--wrap=linear_dmabuf_create
 $(BUILD)/tests/unit/test_routes: $(addprefix $(BUILD)/tests/unit/,reference.o sources.o) \
