@@ -1,5 +1,6 @@
 #include "engine/chain.h"
 
+#include <malloc.h>
 #include <sys/sysmacros.h>
 
 #include "base/text.h"
@@ -37,6 +38,7 @@ void chain_finish(struct chain *chain)
     if (!chain->lender || !chain->lender->cuda)
         cuda_destroy(chain->cuda);
     *chain = (struct chain){chain->gpu, chain->codec_format, chain->auto_card};
+    malloc_trim(0); // or the C library keeps the pictures of a software encoder
 }
 
 static bool open_cuda(struct chain *chain, struct error *error)
