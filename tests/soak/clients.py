@@ -81,6 +81,10 @@ class Browser(Client):
     def type(self, text):
         self.send("text", text=text)
 
+    def wait_for_frames(self, count):
+        count += len(self.viewer.frames)
+        self.wait(lambda: len(self.viewer.frames) >= count, "a browser's next frames")
+
     def wait_for_picture(self):
         """Its monitor may be still."""
         count = len(self.viewer.frames)

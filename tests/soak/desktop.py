@@ -54,14 +54,12 @@ class PolledDaemon(Daemon):
 
 
 class DesktopSoak(Soak):
-    """`session` is a running Session, which closes all that this starts. A subclass knows how its
-    compositor changes monitors."""
+    """`session` is a running Session, which closes all that this starts."""
 
     changes = {"browser_comes_or_goes": 180, "player_comes_or_goes": 140, "press_or_release": 200,
                "plug_or_unplug": 60, "point": 40, "type": 30, "paste": 30, "speak": 20,
-               "resize": 80, "choose_settings": 60, "change_loss": 30, "change_monitors": 40,
-               "start_or_stop_recording": 30, "save_replay": 15, "take_screenshot": 15,
-               "check": 20}
+               "resize": 80, "choose_settings": 60, "change_loss": 30, "take_screenshot": 15,
+               "start_or_stop_recording": 30, "save_replay": 15, "check": 20}
     faults = {"kill_engine": 10, "reload": 10, "kill_compositor": 5, "kill_pipewire": 5}
 
     def __init__(self, session):
@@ -85,11 +83,8 @@ class DesktopSoak(Soak):
         session.callback(self._dismiss_all)
         self._furnish()
 
-    def change_monitors(self):
-        raise NotImplementedError
-
     def focus(self):
-        """Gives the window the keyboard."""
+        """Gives the window the keyboard, on the monitor that newcomers see."""
 
     # The desktop
 
@@ -253,9 +248,9 @@ class DesktopSoak(Soak):
         """A newcomer's key reaches the window, whose answer reaches the newcomer. It leaves with
         that key down, and with a gamepad."""
         def is_down():
+            self.focus()
             if KEY_RIGHT_SHIFT in self._keys_down():
                 return True
-            self.focus()
             browser.sync()
             for down in False, True:
                 browser.send("key", code=KEY_RIGHT_SHIFT, down=down)
@@ -263,9 +258,11 @@ class DesktopSoak(Soak):
             return KEY_RIGHT_SHIFT in self._keys_down()
 
         def is_white():
+            """Mutter can leave the window at the size that its monitor had before."""
             wait_until(is_down, lambda: f"a key beside {self._keys_down()}")
-            browser.wait_for_picture()
-            return any(each.y.mean() > 128 for each in video.pictures(browser.newest_video()))
+            browser.wait_for_frames(3)
+            return any((each.y > 200).mean() > 0.1
+                       for each in video.pictures(browser.newest_video()))
 
         before = set(self.gamepads.iterdir())
         browser = Browser(self.links[0], 0)

@@ -12,6 +12,8 @@ MONITOR = ["--monitor", "%dx%d" % SIZE]
 
 
 class SwaySoak(DesktopSoak):
+    changes = {**DesktopSoak.changes, "change_monitors": 40}
+
     def _tell(self, *words):
         return self.session.run(["swaymsg", *words])
 
@@ -31,35 +33,19 @@ class SwaySoak(DesktopSoak):
         assert result.returncode == 0, result.stdout
 
 
-class MutterSoak(DesktopSoak):
-    other = None
-
-    def change_monitors(self):
-        """A second daemon's virtual monitor comes, or goes."""
-        if self.other:
-            self.other.close()
-            self.other = None
-        else:
-            self.other = self.session.start_daemon(
-                capture={"monitor": "virtual", "size": "%dx%d" % self._size()}, video={"fps": 5},
-                record={"replay": "1s", "path": None}, arguments=["--name", "other"])
-
-
-SOAKS = {"mutter": MutterSoak, "sway": SwaySoak}
-
-
-@pytest.mark.parametrize("kind", SOAKS if EVENTS else ["mutter"])
+@pytest.mark.parametrize("kind", ["sway", "mutter"] if EVENTS else ["sway"])
 def test_everything_at_once(kind):
+    """Mutter keeps to one monitor, which follows the clients: Mutter 43 crashes when a second
+    virtual one comes and goes under a screen cast."""
     with Session(kind, ["--no-x11", *MONITOR]) as session:
         try:
-            SOAKS[kind](session).run(EVENTS or 30)
+            (SwaySoak if kind == "sway" else DesktopSoak)(session).run(EVENTS or 30)
         except BaseException:
             print(session.desktop.logs())
             raise
 
 
-@pytest.mark.skipif(not EVENTS, reason="it is for make soak")
 def test_a_scripted_source(start_producer, start_daemon):
     """As on a GPU. Here PipeWire also restarts under a desktop that lives on."""
     ScriptedSoak(start_producer, [(320, 192), (256, 144), (400, 240)], start_daemon,
-                 video={"route": "cpu", "encoder": "software"}).run(EVENTS // 10)
+                 video={"route": "cpu", "encoder": "software"}).run(EVENTS // 10 or 4)
