@@ -3,7 +3,9 @@
 // Subscribes once for each argument: the first at the start, and each further one from within the
 // callback of the one before it. Each leaves, also from its callback, after PACKETS that are not
 // silent. Those are printed as the argument's number, the time, and the Opus and samples in hex.
+// The loop ends at SIGTERM.
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "daemon/audio/audio.h"
@@ -68,6 +70,11 @@ int main(int argc, char **argv)
     sd_event *loop;
     if (count < 1 || count > (int)ARRAY_SIZE(listeners) || sd_event_default(&loop) < 0)
         return 2;
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    sd_event_add_signal(loop, NULL, SIGTERM, NULL, NULL);
     struct audio *audio = audio_create(loop);
     audio_set_source(audio, argv[1], "");
     for (int i = 0; i < count; i++) {

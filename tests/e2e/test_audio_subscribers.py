@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import itertools
 import re
 import subprocess
 
@@ -141,6 +142,18 @@ def test_a_loud_surround_sink_does_not_clip(desktop):
     heard = levels(decode(LAYOUTS[0], packets))
     assert np.all((0.8 < heard[1]) & (heard[1] < 1))
     assert np.delete(heard, 1, 0).max() < 0.01  # clipping makes overtones
+
+
+def test_the_loop_goes_on_when_the_sound_comes_faster_than_it_is_dealt_with(desktop):
+    """Its output is read at a quarter of the sound's pace."""
+    add_sink(desktop, "speakers")
+    play(desktop, tone(1000), target="speakers")
+    process = desktop.spawn(command(LAYOUTS[:1], 1_000_000), stdout=subprocess.PIPE, bufsize=0)
+    pieces = itertools.count()
+    wait_until(lambda: process.stdout.read(4096) and next(pieces) > 20, "a backlog")
+    process.terminate()
+    wait_until(lambda: not process.stdout.read(4096), "the loop to see the signal")
+    assert process.wait(TIMEOUT) == 0
 
 
 def test_equal_parameters_share_an_encoder(desktop):
