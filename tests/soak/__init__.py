@@ -113,7 +113,7 @@ class Soak:
         self._endure(count)
         for name, times in self.counts.most_common():
             print(f"{times:6} x {name}: {self.seconds[name]:.0f} s")
-        print(f"{self.counts.total()} events\nbefore: {before}\nafter:  {self.usage()}")
         wait_until(lambda: not self.excess(before, self.usage()),
-                   lambda: f"the growth {self.excess(before, self.usage())} to be given back")
+                   lambda: f"a return to {before} from {self.usage()}")
+        print(f"{self.counts.total()} events\nbefore: {before}\nafter:  {self.usage()}")
         self.daemon.stop()

@@ -97,7 +97,9 @@ class DesktopSoak(Soak):
         if not self.music or self.music.poll() is not None:
             for old in self.folder.glob("sound*.wav"):
                 old.unlink()
-            self.music = sound.play(self.session.desktop, sound.tone(1000, 8000), wrapper=JOIN)
+            beeps = sound.tone(1000, 8000)
+            beeps[400:] = 0  # ThreadSanitizer cannot resample a steady sound for so many
+            self.music = sound.play(self.session.desktop, beeps, wrapper=JOIN)
 
     def _wait_for_picture(self):
         encoded = self.daemon.status()["frames"]["encoded"]

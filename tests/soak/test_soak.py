@@ -18,7 +18,7 @@ class SwaySoak(DesktopSoak):
         return self.session.run(["swaymsg", *words])
 
     def focus(self):
-        self._tell("[shell=xdg_shell] focus")
+        self._tell("[shell=xdg_shell] focus, fullscreen enable")
 
     def change_monitors(self):
         """sway 1.7 can add a headless monitor, but not take one away."""

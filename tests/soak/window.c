@@ -18,7 +18,7 @@ static struct wl_compositor *compositor;
 static struct wl_shm *shm;
 static struct xdg_wm_base *shell;
 static int width = 64, height = 64;
-static bool is_down[KEY_CNT], may_draw, is_configured;
+static bool is_down[KEY_CNT], is_configured;
 
 static void set_down(unsigned first, unsigned last, bool down)
 {
@@ -101,14 +101,7 @@ static void on_size(UNUSED void *data, UNUSED struct xdg_toplevel *toplevel, int
 static void on_configure(UNUSED void *data, struct xdg_surface *window, uint32_t serial)
 {
     xdg_surface_ack_configure(window, serial);
-    may_draw |= !is_configured;
     is_configured = true;
-}
-
-static void on_drawn(UNUSED void *data, struct wl_callback *callback, UNUSED uint32_t time)
-{
-    wl_callback_destroy(callback);
-    may_draw = true;
 }
 
 static void on_release(UNUSED void *data, struct wl_buffer *buffer)
@@ -119,7 +112,6 @@ static void on_release(UNUSED void *data, struct wl_buffer *buffer)
 // A grey line runs down it.
 static void draw(struct wl_surface *surface, bool is_white)
 {
-    static const struct wl_callback_listener frames = {on_drawn};
     static const struct wl_buffer_listener releases = {on_release};
     static int line;
     int stride = 4 * width, size = stride * height, fd = memfd_create("window", MFD_CLOEXEC);
@@ -137,11 +129,9 @@ static void draw(struct wl_surface *surface, bool is_white)
     wl_shm_pool_destroy(pool);
     close(fd);
     wl_buffer_add_listener(buffer, &releases, NULL);
-    wl_callback_add_listener(wl_surface_frame(surface), &frames, NULL);
     wl_surface_attach(surface, buffer, 0, 0);
     wl_surface_damage(surface, 0, 0, width, height);
     wl_surface_commit(surface);
-    may_draw = false;
 }
 
 int main(int argc, char **argv)
@@ -163,11 +153,13 @@ int main(int argc, char **argv)
     xdg_surface_add_listener(window, &configures, NULL);
     struct xdg_toplevel *toplevel = xdg_surface_get_toplevel(window);
     xdg_toplevel_add_listener(toplevel, &sizes, NULL);
-    xdg_toplevel_set_fullscreen(toplevel, NULL);
+    xdg_toplevel_set_maximized(toplevel); // Mutter 43 can lose a full-screen one with its monitor
     wl_surface_commit(surface);
-    while (wl_display_dispatch(display) >= 0) {
-        if (may_draw)
+    while (wl_display_roundtrip(display) >= 0) {
+        if (is_configured)
             draw(surface, is_down[key]);
+        wl_display_flush(display);
+        usleep(20000);
     }
     return 0;
 }
