@@ -1,6 +1,7 @@
 // Reads the command line, and runs one command.
 #include <errno.h>
 #include <getopt.h>
+#include <malloc.h>
 
 #include "base/local_socket.h"
 #include "base/log.h"
@@ -266,6 +267,9 @@ int main(int argc, char **argv)
     // So that an index in [video] gpu means what it does to nvidia-smi. Here, because setenv is
     // not safe once there are threads.
     setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", false);
+    // The threads of streams and outputs come and go, and heaps of their own are never trimmed
+    // whole.
+    mallopt(M_ARENA_MAX, 1);
     unsigned given = 0;
     int exit_code = read_options(&invocation, &given, argc, argv);
     if (exit_code >= 0)

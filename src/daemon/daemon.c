@@ -2,7 +2,6 @@
 #include "daemon/daemon.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
@@ -329,8 +328,6 @@ static int run(struct daemon *daemon)
 
 int daemon_main(const struct config *config, const struct config_origin *origin)
 {
-    // The threads of outputs and files come and go, and a heap of their own is never trimmed whole.
-    mallopt(M_ARENA_MAX, 1);
     struct daemon *daemon = NEW(struct daemon);
     struct host *host = &daemon->host;
     *host = (struct host){.instance = origin->instance,
