@@ -29,12 +29,12 @@ static size_t size_of(const struct blend *blend, int64_t frames)
 void blend_init(struct blend *blend, int channels)
 {
     *blend = (struct blend){.channels = channels};
-    blend->samples = allocate(size_of(blend, CAPACITY));
+    blend->samples = blend->room = allocate(size_of(blend, CAPACITY));
 }
 
 void blend_finish(struct blend *blend)
 {
-    free(blend->samples);
+    free(blend->room);
 }
 
 void blend_add(struct blend *blend, enum audio_input input, int64_t time, const float *samples,
@@ -45,6 +45,9 @@ void blend_add(struct blend *blend, enum audio_input input, int64_t time, const 
         blend->start = first;
         blend->frames = 0;
     }
+    // Not for each packet that is taken: after a gap there are hundreds in a row.
+    if (blend->samples != blend->room)
+        blend->samples = memmove(blend->room, blend->samples, size_of(blend, blend->frames));
     blend->ends[input] = first + frames;
     int offset = (int)later(first - blend->start, -frames), end = offset + frames;
     if (end > blend->frames) {
@@ -70,8 +73,7 @@ bool blend_take(struct blend *blend, int frames, int64_t *time, float *samples)
     limit_peaks(&blend->reduction, samples, frames, blend->channels);
     blend->start += frames;
     blend->frames -= frames;
-    memmove(blend->samples, &blend->samples[frames * blend->channels],
-            size_of(blend, blend->frames));
+    blend->samples += frames * blend->channels;
     return true;
 }
 

@@ -12,7 +12,8 @@ enum audio_input {
 
 struct blend {
     int channels;
-    float *samples; // the sum so far, interleaved
+    float *room;
+    float *samples; // in `room`: the sum so far, interleaved
     int frames;     // that it holds
     // In frames on the picture's clock: where the sum starts, and how far each input has come.
     int64_t start, ends[AUDIO_INPUTS];

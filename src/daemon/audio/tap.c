@@ -115,20 +115,18 @@ static void shorten_cycles(struct tap *tap)
     pw_stream_update_properties(tap->stream, &SPA_DICT_INIT_ARRAY(latency));
 }
 
-// One chunk at each turn of the loop: on a machine that is too slow for the sound, the queue never
-// runs empty, and all else would wait for ever.
+// It leaves what arrives meanwhile to the loop's next turn: on a machine that is too slow for the
+// sound, the queue never runs empty, and all else would wait for ever.
 static void on_arrival(void *data, UNUSED uint64_t count)
 {
     struct tap *tap = data;
     int64_t before = tap->frames;
-    struct chunk chunk;
-    if (!dequeue(tap, &chunk))
-        return;
-    tap->events->chunk(tap->data, &chunk);
-    tap->frames += chunk.frames;
     uint32_t index;
-    if (spa_ringbuffer_get_read_index(&tap->queue, &index) > 0)
-        pw_loop_signal_event(tap->loop, tap->arrival);
+    int32_t left = spa_ringbuffer_get_read_index(&tap->queue, &index);
+    for (struct chunk chunk; left > 0 && dequeue(tap, &chunk); left -= (int32_t)size_of(&chunk)) {
+        tap->events->chunk(tap->data, &chunk);
+        tap->frames += chunk.frames;
+    }
     if (before < SETTLING && tap->frames >= SETTLING)
         shorten_cycles(tap);
 }
