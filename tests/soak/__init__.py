@@ -15,7 +15,7 @@ MEMORY_GROWTH_MAX = 8 << 20
 # The share of the events that comes after the last fault. A new engine would hide the leaks of the
 # old one, so a single engine goes through these.
 CALM = 0.3
-# What is loaded, cached or grown on first use is no leak. Each event happens at least once.
+# What is loaded, cached or grown on first use is no leak. Each change happens at least once.
 WARM_UP = 0.03
 
 
@@ -77,7 +77,7 @@ class Soak:
                 print(f"{self.counts.total()} events so far: {self.usage()}", flush=True)
 
     def _warm_up(self, count):
-        self._play({**self.changes, **self.faults}, count)
+        self._play(self.changes, count)
         self.rest()
         if EVENTS:  # until the heap has been trimmed, a leak would have room to hide in
             time.sleep(2)

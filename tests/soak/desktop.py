@@ -13,8 +13,9 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import TIMEOUT, TOOLS, microphone, sound, video, wait_until
+from harness import PUNKTD, TIMEOUT, TOOLS, microphone, sound, video, wait_until
 from harness.daemon import Daemon
+from harness.processes import is_sanitized
 from moonlight.host import Host
 from private_desktop import JOIN
 from standin.uinput import stand_in_for_uinput
@@ -97,9 +98,9 @@ class DesktopSoak(Soak):
         if not self.music or self.music.poll() is not None:
             for old in self.folder.glob("sound*.wav"):
                 old.unlink()
-            beeps = sound.tone(1000, 8000)
-            beeps[400:] = 0  # ThreadSanitizer cannot resample a steady sound for so many
-            self.music = sound.play(self.session.desktop, beeps, wrapper=JOIN)
+            # Under a sanitizer, only silence can be encoded for so many in real time.
+            tone = sound.tone(1000, 8000) * (not is_sanitized(PUNKTD))
+            self.music = sound.play(self.session.desktop, tone, wrapper=JOIN)
 
     def _wait_for_picture(self):
         encoded = self.daemon.status()["frames"]["encoded"]
