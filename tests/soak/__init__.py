@@ -77,7 +77,9 @@ class Soak:
                 print(f"{self.counts.total()} events so far: {self.usage()}", flush=True)
 
     def _warm_up(self, count):
-        self._play(self.changes, count)
+        # A fault's gap fills buffers for the first time. Under a sanitizer memory is not measured.
+        faults = {} if processes.is_sanitized(PUNKTD) else self.faults
+        self._play({**self.changes, **faults}, count)
         self.rest()
         if EVENTS:  # until the heap has been trimmed, a leak would have room to hide in
             time.sleep(2)
