@@ -42,6 +42,16 @@ def channels_of(path):
     return np.frombuffer(result.stdout, np.float32).reshape(-1, count)
 
 
+def steady_peak(path, pitch):
+    """Of tones that are multiples of `pitch`. It leaves out the 60 ms around each break: a player
+    on a busy machine drops samples, and a lossy codec rings at such an edge."""
+    samples, length = channels_of(path), RATE // 50
+    samples = samples[:len(samples) // length * length]
+    peaks, changes = (np.abs(each).reshape(len(samples) // length, -1).max(axis=1)
+                      for each in (samples, samples - np.roll(samples, RATE // pitch, axis=0)))
+    return peaks[np.convolve(changes > 0.1, [1, 1, 1], "same") == 0].max()
+
+
 def tones_by_channel(path):
     """Which of PITCHES each channel holds at some time."""
     samples, length = channels_of(path), RATE // 10
@@ -81,7 +91,7 @@ def test_the_microphone_goes_to_files_alone_with_or_without_a_sink(desktop, prod
     set_microphone("off", "headset")
     daemon.wait_for_log(r'there is no microphone. \[audio\] microphone can now be .*"microphone"')
     daemon.file_from("record", "stop")
-    assert 0.85 < np.abs(channels_of(path)).max() < 1
+    assert 0.85 < steady_peak(path, 1000) < 1
 
 
 def test_the_microphone_and_the_desktop_are_in_step_with_the_picture(desktop, producer, start):
