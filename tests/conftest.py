@@ -75,8 +75,8 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    """The browsers' tests take longest and cannot be split, so the others give way to them."""
-    if item.path.parent.name != "browser":
+    """The tests in these folders take longest and cannot be split, so the others give way."""
+    if item.path.parent.name not in ("browser", "guest"):
         os.nice(max(5 - os.nice(0), 0))
 
 
