@@ -45,6 +45,8 @@ def assert_paced(viewer, fps):
         gaps = np.diff([frame.drawn for frame in frames_for(viewer, seconds) if frame.drawn]) / 1000
         with spoilable(seconds * TOLERANCE / 2, in_all=True):
             assert 1 / gaps.mean() == pytest.approx(fps, rel=TOLERANCE)
+        # Far less stalling breaks this: a frame that is 0.3 of a gap late spoils two gaps.
+        with spoilable(seconds * 0.05 * 0.3 / 2 / 2, in_all=True):
             assert np.mean(np.abs(gaps * fps - 1) < 0.3) >= 0.95, np.round(gaps * 1000)
 
     measure()
