@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import http.server
+import json
 import threading
 
 import pytest
@@ -30,7 +31,7 @@ def clean_tab(browser):
     yield browser
     errors = browser.errors()
     browser.new_tab()
-    assert not errors
+    assert not errors, json.dumps(errors, indent=1)
 
 
 @pytest.fixture

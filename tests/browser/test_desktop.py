@@ -251,6 +251,20 @@ def test_a_tone_is_heard_after_a_gesture(chromium, bare_desktop, start_session):
     assert page.sent("sound") == [{"type": "sound", "on": False}]
 
 
+def test_sound_comes_although_its_player_did_not_load_at_first(chromium, bare_desktop,
+                                                               start_session):
+    chromium.before_pages(LISTEN)
+    chromium.before_pages("""AudioWorklet.prototype.addModule = function () {
+        delete AudioWorklet.prototype.addModule;
+        return this.addModule("missing.js").catch(error => { throw window.refusal = error; });
+    }""")
+    page = start_session(SHELL)
+    sound.play(bare_desktop, sound.tone(1000), wrapper=JOIN)
+    chromium.wait_for("() => Boolean(window.refusal)")
+    page.click_on("#unmute")
+    chromium.wait_for(HEARS, 1000)
+
+
 @types_keys
 def test_the_page_reconnects_after_a_restart(start_session):
     page = start_session(SHELL)

@@ -8,6 +8,7 @@ import {recall, remember} from "./storage.js";
 
 // Opus never decodes to exact silence.
 const AUDIBLE = 0.001;
+const RETRY_MS = 1000;
 
 export class Sound {
     #button = element("sound");
@@ -75,7 +76,17 @@ export class Sound {
             new AudioContext({sampleRate: SOUND.sampleRate, latencyHint: "interactive"});
         context.onstatechange = () => this.#showState();
         this.#showState();
-        await context.audioWorklet.addModule("sound-worklet.js");
+        try {
+            await context.audioWorklet.addModule("sound-worklet.js");
+        } catch (error) {
+            console.warn("The sound's player has not loaded:", error);
+            // A context never fetches a module again, so a later packet opens another.
+            setTimeout(() => {
+                this.#context = null;
+                context.close();
+            }, RETRY_MS);
+            return;
+        }
         this.#player = new AudioWorkletNode(
             context, "player", {numberOfInputs: 0, outputChannelCount: [SOUND.numberOfChannels]});
         this.#player.connect(context.destination);
