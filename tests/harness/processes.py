@@ -6,6 +6,7 @@ import functools
 import os
 import re
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -54,6 +55,12 @@ def descendants(pid):
 
 def open_files(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def describe_files(pid):
+    """For a report: what it has open."""
+    return subprocess.run(f"ls -l /proc/{pid}/fd | cut -d' ' -f9-; ss -anp | grep pid={pid},",
+                          shell=True, capture_output=True, text=True).stdout
 
 
 def threads(pid):

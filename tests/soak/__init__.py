@@ -96,6 +96,7 @@ class Soak:
 
     def usage(self):
         pids = {"daemon": self.daemon.process.pid, "engine": self.engine()}
+        wait_until(lambda: processes.is_asleep(pids["daemon"]), "it to close our connection")
         return {f"{name} {measure.__name__}": measure(pid) for name, pid in pids.items()
                 for measure in (processes.memory, processes.open_files, processes.threads)}
 
@@ -111,11 +112,12 @@ class Soak:
     def run(self, count):
         """With at least that many events after the warm-up. It stops the daemon."""
         self._warm_up(int(count * WARM_UP) + 1)
-        before = self.usage()
+        before, files = self.usage(), processes.describe_files(self.daemon.process.pid)
         self._endure(count)
         for name, times in self.counts.most_common():
             print(f"{times:6} x {name}: {self.seconds[name]:.0f} s")
         wait_until(lambda: not self.excess(before, self.usage()),
-                   lambda: f"a return to {before} from {self.usage()}")
+                   lambda: f"a return to {before} from {self.usage()}\nbefore:\n{files}\nafter:\n"
+                           + processes.describe_files(self.daemon.process.pid))
         print(f"{self.counts.total()} events\nbefore: {before}\nafter:  {self.usage()}")
         self.daemon.stop()
