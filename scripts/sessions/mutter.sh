@@ -38,8 +38,11 @@ find_xwayland() {
 	XAUTHORITY=$(compgen -G "$folder/.mutter-Xwaylandauth.*") && export XAUTHORITY && find_x_display
 }
 
+# Without this feature, Mutter 48 can leave a window that fills the monitor at twice its size when
+# the scale rises. Mutter 43 does not, and ignores the variable.
 start_compositor() {
-	start_mutter mutter GSETTINGS_BACKEND=memory XKB_CONFIG_EXTRA_PATH="$folder/xkb"
+	start_mutter mutter GSETTINGS_BACKEND=memory XKB_CONFIG_EXTRA_PATH="$folder/xkb" \
+		MUTTER_DEBUG_EXPERIMENTAL_FEATURES=scale-monitor-framebuffer
 }
 
 has_monitor() {

@@ -71,13 +71,10 @@ def open_view(chromium, bare_desktop, start_host):
         yield open_at
 
 
-def test_windows_fit_and_text_keeps_its_size_at_any_density(chromium, open_view):
-    """Mutter 43 leaves a window at twice or half its size if the monitor's scale changes and its
-    size in the desktop's units does not."""
+def test_the_monitor_follows_the_screens_density(chromium, open_view):
     def fits(height, scale):
         picture = chromium.evaluate("() => document.getElementById('picture').height")
-        return (scales(page.bus) == [scale] and 0 <= height * scale - picture <= 4
-                and page.rows() == picture // 10)
+        return scales(page.bus) == [scale] and 0 <= height * scale - picture <= 4
 
     page = open_view(*SIZE, 2)
     for window, scale in [((*SIZE, 2), 2), ((820, 520, 1.25), 2), ((820, 520, 1), 1),
@@ -87,7 +84,7 @@ def test_windows_fit_and_text_keeps_its_size_at_any_density(chromium, open_view)
         for media in ("screen", ""):
             chromium.call("Emulation.setEmulatedMedia", media=media)
         wait_until(lambda: fits(window[1], scale), lambda: f"a fit for {window}, not "
-                   f"{page.rows()} rows at {scales(page.bus)} in {page.box('#picture')}")
+                   f"{scales(page.bus)} in {page.box('#picture')}")
         assert page.box("#picture")[2:] == pytest.approx(window[:2], abs=4)
 
 

@@ -25,15 +25,16 @@ LARGEST = (1600, 1200)
 class Window:
     """window.py. Its events are dicts, whose `event` is size, key, button, scroll or paste."""
 
-    def __init__(self, session):
+    def __init__(self, session, *arguments):
         self._path = session.desktop.new_path("window", ".log")
         self._taken = 0
         env = {"GDK_BACKEND": "x11" if session.kind == "x11" else "wayland", "NO_AT_BRIDGE": 1,
                "GTK_IM_MODULE": "gtk-im-context-simple", "GDK_GL": "disable",
                "GIO_USE_VFS": "local"}
         with self._path.open("w") as events:
-            self.process = session.spawn([sys.executable, Path(__file__).with_name("window.py")],
-                                         env, stdin=subprocess.PIPE, stdout=events, bufsize=0)
+            self.process = session.spawn(
+                [sys.executable, Path(__file__).with_name("window.py"), *arguments], env,
+                stdin=subprocess.PIPE, stdout=events, bufsize=0)
         wait_until(lambda: self.events("size"), "the window")
 
     def _all(self):
@@ -122,6 +123,6 @@ class Session(contextlib.ExitStack):
     def join(self, daemon, **hello):
         return self.enter_context(contextlib.closing(Viewer(daemon.link(), **hello)))
 
-    def open_window(self):
+    def open_window(self, *arguments):
         """GNOME and Mutter have a monitor only with --monitor, or once a daemon has made one."""
-        return Window(self)
+        return Window(self, *arguments)

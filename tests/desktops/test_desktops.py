@@ -24,7 +24,7 @@ SAMPLE = "naïve 日本 🙂"
 class Scene:
     """A desktop that the test window fills, and a viewer with control."""
 
-    def __init__(self, session):
+    def __init__(self, session, *window_arguments):
         self.session, self._scale = session, 1
         self.daemon = session.start_daemon()
         self.viewer = session.join(self.daemon, width=SIZE[0], height=SIZE[1])
@@ -32,7 +32,7 @@ class Scene:
         self.viewer.wait_for("format", width=SIZE[0], height=SIZE[1])
         self.viewer.wait_for_state(state="streaming", input=True, clipboard=True, resize=True)
         session.wait_until_loaded()
-        self.window = session.open_window()
+        self.window = session.open_window(*window_arguments)
         self.wait_for_window(*SIZE)
 
     def wait_for_window(self, width, height, scale=1, hidden_rows=0):
@@ -212,3 +212,19 @@ def test_a_killed_compositor_is_shown_within_a_second_of_its_return(kind):
         with spoilable(0.3, in_all=True):
             assert frame.received / 1000 - returned < 1
         viewer.wait_for_state(input=True, clipboard=True)
+
+
+def test_a_maximised_window_fits_at_each_density():
+    """Mutter can leave it at twice or half its size if the monitor's scale changes and its size
+    does not, in the desktop's units or in pixels."""
+    def last_size():
+        return scene.window.events("size")[-1:]
+
+    with Session("mutter") as session:
+        scene = Scene(session, "maximised")
+        for width, height, scale in [(800, 500, 1), (1600, 1000, 2), (1640, 1040, 2), (820, 520, 1),
+                                     (1640, 1040, 1), (1640, 1040, 2)]:
+            scene.viewer.send("resize", width=width, height=height, scale=scale)
+            fit = {"event": "size", "width": width, "height": pytest.approx(height, abs=2),
+                   "scale": scale}
+            wait_until(lambda: last_size() == [fit], lambda: f"{fit} instead of {last_size()}")

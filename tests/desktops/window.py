@@ -1,6 +1,7 @@
 """A window that fills the monitor, on Wayland or X11, and prints what happens to it as JSON lines.
 
-Its quarters are red, green, blue and white. It takes the lines `copy TEXT` and `paste`.
+Its quarters are red, green, blue and white. It takes the lines `copy TEXT` and `paste`. With the
+argument `maximised` it is that, and not full-screen.
 """
 
 import json
@@ -94,7 +95,7 @@ def main():
     if is_x11():
         window.get_screen().connect("size-changed", fill_screen, window)
         fill_screen(window.get_screen(), window)
-    window.fullscreen()
+    (window.maximize if "maximised" in sys.argv else window.fullscreen)()
     window.show_all()
     GLib.io_add_watch(0, GLib.PRIORITY_DEFAULT, GLib.IO_IN | GLib.IO_HUP, on_command)
     Gtk.main()

@@ -61,8 +61,8 @@ static bool differ_in_scale_alone(struct window a, struct window b)
            lround(a.size.height / one) == lround(b.size.height / other);
 }
 
-// If the scale changes and the size in its own units does not, Mutter 43 leaves windows at twice or
-// half their size. Two rows avoid that, also on the way back to the monitor's own size.
+// If the scale changes and the size does not, in its own units or in pixels, Mutter leaves windows
+// at twice or half their size. Two rows avoid that, also on the way back to the monitor's own size.
 //
 // When the scale falls, it first offers windows the new size at the old scale, and corrects that
 // only for those that have yet to take it. None can take an odd height, whose last row the
@@ -77,6 +77,7 @@ static struct window fit_for_mutter(struct monitor *monitor, struct window windo
     if (monitor->granted.scale > 1 && window.scale == 1)
         window.size.height++;
     else if (differ_in_scale_alone(window, monitor->granted) ||
+             (size_equal(window.size, monitor->granted.size) && window.scale > 1) ||
              differ_in_scale_alone(window, (struct window){monitor->own_size}))
         window.size.height += must_grow ? 2 : -2;
     return monitor->granted = window;
