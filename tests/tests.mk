@@ -46,8 +46,8 @@ test-debian13:
 	@scripts/debian13 scripts/packages install server
 	@scripts/debian13 make test BUILD=$(BUILD)/debian13
 
-# As much of that as CI has time for: what talks to a real desktop or browser.
-DEBIAN13_SHORT := tests/browser tests/desktops \
+# As much of that as CI has time for: what talks to a real desktop. The browsers are the same.
+DEBIAN13_SHORT := tests/browser/test_desktop.py tests/browser/test_view.py tests/desktops \
 	$(patsubst %,tests/e2e/test_%.py,desktop discovery frame_rate input monitors mutter \
 	mutter_cursor recovery reverse_proxy seat touch)
 test-debian13-short:
