@@ -74,10 +74,12 @@ static struct window fit_for_mutter(struct monitor *monitor, struct window windo
     monitor->wished = window;
     bool must_grow = window.scale > 1 && window.size.width * (window.size.height - 2) <
                                              MUTTER_LEAST_AREA * window.scale * window.scale;
+    // Only to 2: with two rows less, a fractional scale would no longer divide the height.
+    bool doubles_in_place = size_equal(window.size, monitor->granted.size) &&
+                            monitor->granted.scale <= 1 && window.scale == 2;
     if (monitor->granted.scale > 1 && window.scale == 1)
         window.size.height++;
-    else if (differ_in_scale_alone(window, monitor->granted) ||
-             (size_equal(window.size, monitor->granted.size) && window.scale > 1) ||
+    else if (doubles_in_place || differ_in_scale_alone(window, monitor->granted) ||
              differ_in_scale_alone(window, (struct window){monitor->own_size}))
         window.size.height += must_grow ? 2 : -2;
     return monitor->granted = window;
