@@ -41,8 +41,9 @@ find_xwayland() {
 # Without this feature, Mutter 48 can leave a window that fills the monitor at twice its size when
 # the scale rises. Mutter 43 does not, and ignores the variable.
 start_compositor() {
+	local features=${MUTTER_DEBUG_EXPERIMENTAL_FEATURES-scale-monitor-framebuffer}
 	start_mutter mutter GSETTINGS_BACKEND=memory XKB_CONFIG_EXTRA_PATH="$folder/xkb" \
-		MUTTER_DEBUG_EXPERIMENTAL_FEATURES=scale-monitor-framebuffer
+		MUTTER_DEBUG_EXPERIMENTAL_FEATURES="$features"
 }
 
 has_monitor() {

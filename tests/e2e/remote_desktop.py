@@ -133,8 +133,10 @@ def arrange(bus, scale, transform, place=(0, 0)):
                                 + [(*place, scale, transform, not other, [last])], {})
 
 
-def with_fractional_scales(desktop):
-    """The environment for a Mutter whose coordinates are not pixels."""
+def with_scales(desktop, fractions):
+    """The environment for a Mutter with whole scales, or one whose coordinates are not pixels."""
+    if not fractions:
+        return {"MUTTER_DEBUG_EXPERIMENTAL_FEATURES": ""}
     folder = desktop.folder / "schemas"
     folder.mkdir(exist_ok=True)
     shutil.copy("/usr/share/glib-2.0/schemas/org.gnome.mutter.gschema.xml", folder)

@@ -10,7 +10,7 @@ from harness import containers, video, wait_until
 from harness.processes import freeze
 from harness.viewer import Clipboard, Closed, Viewer
 from remote_desktop import (REPEAT_DELAY, Application, arrange, keep_devices, scales, types_keys,
-                            with_fractional_scales)
+                            with_scales)
 from remote_scene import LEFT, MIDDLE, RIGHT
 
 KEY_A, KEY_B, KEY_V, CONTROL, SHIFT = 30, 48, 47, 29, 42
@@ -200,7 +200,7 @@ def test_resizes_one_by_one_and_in_a_burst(start_scene):
                          ids=["whole scales", "fractional scales"])
 def test_a_dense_screen_gets_a_scaled_monitor(bare_desktop, start_scene, fractions, beside):
     scene = start_scene(arguments=beside, capture={"monitor": "virtual"},
-                        env=with_fractional_scales(bare_desktop) if fractions else None)
+                        env=with_scales(bare_desktop, fractions))
     others = [1] if beside else []
     if not beside:
         scene.wait_for_pointer(0.5, 0.5, (240, 135))

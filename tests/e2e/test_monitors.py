@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import video, wait_until
-from remote_desktop import arrange, scales, types_keys, with_fractional_scales
+from remote_desktop import arrange, scales, types_keys, with_scales
 
 RED, GREEN = 63, 173  # luma
 LINE_HEIGHT, ARROW_HEIGHT = 10, 20
@@ -59,7 +59,7 @@ def set_up(desktop, start_scene, layout):
     monitors = [OTHER] * layout.beside + [size] * layout.real
     scene = start_scene(arguments=[word for each in monitors for word in ("--monitor", each)],
                         capture={"monitor": "Meta-1" if layout.real else "virtual"},
-                        env=with_fractional_scales(desktop) if layout.fractions else None,
+                        env=with_scales(desktop, layout.fractions),
                         with_terminal=False)
     if layout.real:
         arrange(scene.bus, layout.scale, transform=0, place=(320, 100))
