@@ -39,7 +39,7 @@ find_xwayland() {
 }
 
 # Without this feature, Mutter 48 can leave a window that fills the monitor at twice its size when
-# the scale rises. Mutter 43 does not, and ignores the variable.
+# the scale rises. Mutter reads the variable from version 47 on.
 start_compositor() {
 	local features=${MUTTER_DEBUG_EXPERIMENTAL_FEATURES-scale-monitor-framebuffer}
 	start_mutter mutter GSETTINGS_BACKEND=memory XKB_CONFIG_EXTRA_PATH="$folder/xkb" \
