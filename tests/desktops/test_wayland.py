@@ -9,9 +9,10 @@ import pytest
 
 from desktops.screen import Screen, distance
 from desktops.sessions import Session
+from desktops.slow_client import relay_at
 from desktops.test_desktops import QUARTERS, corners
 from harness import TIMEOUT, wait_until
-from harness.viewer import CLIP, Clip
+from harness.viewer import CLIP, Clip, Frame
 
 SIZE = (320, 240)
 IMAGE_HEADER = bytes([CLIP, 1, 0, 0])
@@ -143,3 +144,14 @@ def test_a_compositor_that_hangs_costs_neither_the_connection_nor_a_release(scen
     finally:
         os.kill(scene.session.pid, signal.SIGCONT)
     assert scene.typed() == "z"
+
+
+def test_the_first_picture_has_the_configured_size():
+    with Session("sway") as session, \
+            relay_at(session.desktop.runtime / "punktd-desktop-default/wayland-0") as hold_up:
+        daemon = session.start_daemon(capture={"size": "320x240"})
+        viewer = session.join(daemon)
+        viewer.wait_for("state")
+        hold_up(daemon.process.pid)
+        viewer.wait_for(Frame)
+        assert viewer.pictures()[0].size == SIZE

@@ -15,6 +15,7 @@
 // Attempts that may open a dialog get much further apart.
 #define FIRST_DIALOG_DELAY (60 * SECOND)
 #define LONGEST_DIALOG_DELAY (3600 * SECOND)
+#define SIZING_PATIENCE (2 * SECOND) // a desktop may refuse the size
 #define DRAIN_POLL (10 * MILLISECOND)
 #define POLL_EVERY SECOND
 #define LOCKED "the screen is locked: capture resumes when it is unlocked"
@@ -24,6 +25,7 @@ enum phase {
     PHASE_LOOKING,
     PHASE_ASKING,
     PHASE_ABSENT, // the timer tries the next type of session
+    PHASE_SIZING, // the monitor takes its configured size, or the timer gives up on that
     PHASE_READY,
     PHASE_LOST,    // waiting, while the session may yet say that it was closed
     PHASE_CLOSED,  // by the desktop; the timer decides whether the user did that
@@ -51,7 +53,8 @@ struct desktop {
     struct error absence;            // why the last type that was tried is not for this desktop
     const struct session_type *type; // of the last session
     struct desktop_facts facts;
-    monitor_name captured, pointed_at; // the first is the one that the config chooses
+    struct capture_target captured; // the monitor that the config chooses
+    monitor_name pointed_at;
     sd_bus *bus;
     void *session;
 
@@ -71,7 +74,8 @@ static bool is_headless(const struct desktop *desktop)
 
 static bool has_session(const struct desktop *desktop)
 {
-    return desktop->phase == PHASE_ASKING || desktop->phase == PHASE_READY;
+    return desktop->phase == PHASE_ASKING || desktop->phase == PHASE_SIZING ||
+           desktop->phase == PHASE_READY;
 }
 
 static void set_phase(struct desktop *desktop, enum phase phase)
@@ -127,6 +131,14 @@ static void on_asking(void *data, const char *detail)
         desktop->events->waiting(desktop->data, detail);
 }
 
+static bool lacks_own_size(const struct desktop *desktop)
+{
+    const struct capture_target *target = &desktop->captured;
+    const struct monitor_info *monitor = desktop_facts_named(&desktop->facts, target->monitor);
+    return target->resizable && monitor &&
+           !size_equal(monitor->size, (struct size){target->own_width, target->own_height});
+}
+
 static void on_facts(void *data, const struct desktop_facts *facts)
 {
     struct desktop *desktop = data;
@@ -135,6 +147,8 @@ static void on_facts(void *data, const struct desktop_facts *facts)
         desktop->events->found(desktop->data, desktop->type->title, facts);
     else if (desktop->phase == PHASE_READY)
         desktop->events->monitors_changed(desktop->data);
+    else if (desktop->phase == PHASE_SIZING && !lacks_own_size(desktop))
+        timer_start(&desktop->attempt, 0);
 }
 
 // Fills in the monitor's own size and a private desktop's PipeWire socket.
@@ -154,30 +168,55 @@ static struct capture_target complete(const struct desktop *desktop, struct capt
     return target;
 }
 
+static const char *source_name(const struct desktop *desktop)
+{
+    return desktop->type ? desktop->type->name : "pipewire";
+}
+
+static void begin_capture(struct desktop *desktop)
+{
+    set_phase(desktop, PHASE_READY);
+    desktop->dialog_delay = 0;
+    if (desktop->bus && !is_headless(desktop))
+        desktop->had_monitor = watcher_begin_session(desktop->watcher, &desktop->captured);
+    desktop->events->ready(desktop->data, source_name(desktop), &desktop->captured);
+    desktop->events->monitors_changed(desktop->data);
+}
+
+// The engine has a connection of its own, so its first picture could overtake the new size.
+static void size_before_capture(struct desktop *desktop)
+{
+    const struct capture_target *target = &desktop->captured;
+    set_phase(desktop, PHASE_SIZING);
+    timer_start(&desktop->attempt, SIZING_PATIENCE);
+    desktop->type->set_mode(desktop->session, target->monitor,
+                            &(struct mode_request){{target->own_width, target->own_height}});
+}
+
 static void on_ready(void *data, const struct capture_target *bare)
 {
     struct desktop *desktop = data;
     if (!has_session(desktop))
         return;
     struct capture_target target = complete(desktop, *bare);
-    const char *source = desktop->type ? desktop->type->name : "pipewire";
-    if (desktop->phase == PHASE_ASKING) {
-        TEXT_COPY(desktop->captured, target.monitor);
+    bool is_first = desktop->phase == PHASE_ASKING;
+    if (!is_first && strcmp(target.monitor, desktop->captured.monitor) != 0) {
+        desktop->events->opened(desktop->data, source_name(desktop), &target);
+        return;
+    }
+    bool may_have_clients_size = desktop->captured.resizable;
+    desktop->captured = target;
+    if (is_first) {
         TEXT_COPY(desktop->pointed_at, target.monitor);
         if (is_headless(desktop) && desktop->facts.can_add_monitor && !target.own_width)
             log_info("monitor %s keeps its size and rate; [capture] monitor = virtual adds one "
                      "that follows the viewer",
                      target.monitor);
-    } else if (strcmp(target.monitor, desktop->captured) != 0) {
-        desktop->events->opened(desktop->data, source, &target);
-        return;
     }
-    set_phase(desktop, PHASE_READY);
-    desktop->dialog_delay = 0;
-    if (desktop->bus && !is_headless(desktop))
-        desktop->had_monitor = watcher_begin_session(desktop->watcher, &target);
-    desktop->events->ready(desktop->data, source, &target);
-    desktop->events->monitors_changed(desktop->data);
+    if (is_first && !may_have_clients_size && lacks_own_size(desktop))
+        size_before_capture(desktop);
+    else if (desktop->phase != PHASE_SIZING)
+        begin_capture(desktop);
 }
 
 static void on_connection(void *data, int fd)
@@ -460,6 +499,10 @@ static void on_poll(void *data)
 static void attempt(void *data)
 {
     struct desktop *desktop = data;
+    if (desktop->phase == PHASE_SIZING) {
+        begin_capture(desktop);
+        return;
+    }
     if (controls_is_draining(desktop->controls)) {
         timer_start(&desktop->attempt, DRAIN_POLL);
         return;
@@ -556,7 +599,7 @@ const struct desktop_facts *desktop_monitors(const struct desktop *desktop)
 
 bool desktop_has_further_monitor(const struct desktop *desktop, const char *monitor)
 {
-    return desktop_monitors(desktop) && strcmp(monitor, desktop->captured) != 0 &&
+    return desktop_monitors(desktop) && strcmp(monitor, desktop->captured.monitor) != 0 &&
            desktop_facts_named(&desktop->facts, monitor);
 }
 
@@ -568,7 +611,8 @@ void desktop_open_monitor(struct desktop *desktop, const char *monitor)
 
 void desktop_close_monitor(struct desktop *desktop, const char *monitor)
 {
-    if (can_ask(desktop) && desktop->type->close_monitor && strcmp(monitor, desktop->captured) != 0)
+    if (can_ask(desktop) && desktop->type->close_monitor &&
+        strcmp(monitor, desktop->captured.monitor) != 0)
         desktop->type->close_monitor(desktop->session, monitor);
 }
 
