@@ -164,3 +164,16 @@ def test_a_large_clipboard_may_take_a_minute_to_come(chromium, page_files):
 def test_a_decoder_that_the_browser_takes_back_has_not_failed(open_page):
     errors = [*["QuotaExceededError"] * 3, "EncodingError", "EncodingError"]
     assert open_page().evaluate(FAIL, errors) == [*["no-preference"] * 4, "prefer-software"]
+
+
+def test_a_list_keeps_the_rows_that_have_not_changed(chromium, page_files):
+    """Each row is named after its item and the step that made it."""
+    chromium.open(page_files + "dom.js")
+    assert chromium.evaluate("""async steps => {
+        const {create, showRows} = await import("./dom.js");
+        const list = document.body.appendChild(create("ul", {id: "list"}));
+        return steps.map((items, step) => {
+            showRows("list", [...items], item => create("li", {}, `${item}${step}`));
+            return list.textContent;
+        });
+    }""", ["bd", "abcd", "acc", "ca", ""]) == ["b0d0", "a1b0c1d0", "a1c1c2", "c3a1", ""]

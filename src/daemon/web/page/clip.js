@@ -1,8 +1,9 @@
 // What a clipboard holds, on the wire and on this device: text, or the bytes of a PNG image.
 
+import {KIND} from "./protocol.js";
+
 /** @typedef {string | Uint8Array<ArrayBuffer>} Clip "" is nothing */
 
-export const CLIP_KIND = 4;
 // What a clip replaces on the desktop's clipboard.
 export const REPLACES = {all: 0, older: 1, noCopy: 2};
 
@@ -48,7 +49,7 @@ export function writeClip(clip, replaces) {
     if (bytes.length > MIB_MOST[kind] << 20)
         return `Not sent: the ${kind} is larger than ${MIB_MOST[kind]} MiB`;
     const message = new Uint8Array(HEADER + bytes.length);
-    message.set([CLIP_KIND, isText ? 0 : 1, replaces]);
+    message.set([KIND.clip, isText ? 0 : 1, replaces]);
     message.set(bytes, HEADER);
     return message;
 }

@@ -2,10 +2,11 @@
 // shortcut always works; the panel is there for the rest. A cut may still be on its way here, so
 // the page only says how old its clip is, and the host decides which is the newer.
 
-import {CLIP_KIND, REPLACES, forLinux, isSame, pastedClip, readClip, readDevice, writeClip,
+import {REPLACES, forLinux, isSame, pastedClip, readClip, readDevice, writeClip,
         writeDevice} from "./clip.js";
 import {element, toast} from "./dom.js";
 import {on, send} from "./messages.js";
+import {KIND} from "./protocol.js";
 
 /** @import {Clip} from "./clip.js" */
 
@@ -49,7 +50,7 @@ export class SharedClipboard {
         for (const gesture of ["keyup", "pointerup"])
             stage.addEventListener(gesture, () => this.#debt === "owed" && this.#write());
 
-        on(CLIP_KIND, buffer => {
+        on(KIND.clip, buffer => {
             const {clip, isNews} = readClip(buffer);
             if (isNews)
                 this.receive(clip);

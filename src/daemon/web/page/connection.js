@@ -1,8 +1,8 @@
 // The WebSocket: opens it, keeps it open, and relates the host's clock to this page's.
 
-import {CLIP_KIND} from "./clip.js";
 import {findCredential, preferKey, prove} from "./credential.js";
 import {deliver, helloFields} from "./messages.js";
+import {KIND} from "./protocol.js";
 
 /** @import {Credential} from "./credential.js" */
 /** @import {NoticeKind} from "./notice.js" */
@@ -177,7 +177,7 @@ export class Connection {
     #receiveBinary(message) {
         const kind = new DataView(message).getUint8(0);
         deliver(kind, message);
-        if (kind === CLIP_KIND)
+        if (kind === KIND.clip)
             this.#patience = SILENT_PINGS.usually;
     }
 }

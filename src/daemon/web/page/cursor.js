@@ -1,15 +1,15 @@
 // The desktop's pointer, where the host leaves it out of the picture. The browser's own takes its
 // shape, and so moves with no delay. Where something else has moved it, an image shows it there.
 
-import {element} from "./dom.js";
+import {create, element} from "./dom.js";
 import {on, onDisconnected} from "./messages.js";
+import {KIND} from "./protocol.js";
 
 /** @import {Point, Stage} from "./stage.js" */
 
 /** @typedef {Point & {visible: boolean, width: number, height: number}} Place on a monitor */
 /** @typedef {{url: string, width: number, height: number, hotspot: Point}} Shape */
 
-const SHAPE_KIND = 5;
 const SHAPE_HEADER = 12;
 // Browsers ignore a larger cursor, in CSS pixels.
 const MOST_SIDE = 128;
@@ -30,7 +30,7 @@ function readShape(buffer) {
         for (let channel = 0; channel < 3; channel++)
             pixels[index + channel] *= 255 / pixels[index + 3];
     }
-    const canvas = Object.assign(document.createElement("canvas"), {width, height});
+    const canvas = create("canvas", {width, height});
     canvas.getContext("2d")?.putImageData(new ImageData(pixels, width, height), 0, 0);
     return {url: canvas.toDataURL(), width, height, hotspot: {x, y}};
 }
@@ -53,7 +53,7 @@ export class Cursor {
      */
     constructor(stage, changed) {
         this.#stage = stage;
-        on(SHAPE_KIND, message => {
+        on(KIND.cursor, message => {
             this.#shape = readShape(message);
             this.#image.src = this.#shape.url;
             this.#draw();

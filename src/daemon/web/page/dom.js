@@ -26,6 +26,43 @@ export function create(tag, properties, ...children) {
     return made;
 }
 
+/** @type {WeakMap<Element, string>} */
+const listed = new WeakMap();
+
+/**
+ * Fills a list. A row whose item is unchanged stays, and so keeps the focus, or a click that has
+ * begun.
+ * @template Item
+ * @param {string} id
+ * @param {Item[]} items
+ * @param {(item: Item) => Element} rowFor
+ */
+export function showRows(id, items, rowFor) {
+    const list = element(id), texts = items.map(item => JSON.stringify(item));
+    for (const row of [...list.children]) {
+        if (!texts.includes(listed.get(row) ?? ""))
+            row.remove();
+    }
+    texts.forEach((text, index) => {
+        const present = list.children.item(index);
+        if (!present || listed.get(present) !== text)
+            listed.set(list.insertBefore(rowFor(items[index]), present), text);
+    });
+    while (list.children.length > items.length)
+        list.lastElementChild?.remove();
+}
+
+/**
+ * @param {string} id
+ * @param {() => unknown} action
+ */
+export function onSubmit(id, action) {
+    element(id).addEventListener("submit", event => {
+        event.preventDefault();
+        action();
+    });
+}
+
 /** @param {Element} button */
 export function isPressed(button) {
     return button.getAttribute("aria-pressed") === "true";

@@ -1,7 +1,7 @@
 // The panel of files: takes what is dropped or chosen, lists the host's downloads folder, and shows
 // how each transfer is doing.
 
-import {create, element, toast} from "./dom.js";
+import {create, element, showRows, toast} from "./dom.js";
 import {on, onDisconnected, send} from "./messages.js";
 import {offerPanel, showPanel} from "./panels.js";
 import {Transfer, startTransfers} from "./transfer.js";
@@ -12,7 +12,6 @@ const UNITS = ["B", "kB", "MB", "GB", "TB"];
 
 /** Why files cannot be sent now, or "". */
 let obstacle = "There is no connection";
-let listed = "";
 
 /** @param {number} bytes */
 function describeSize(bytes) {
@@ -84,10 +83,7 @@ function fileRow(file) {
 
 /** @param {{files?: HostFile[], folder?: string, more?: number, detail?: string}} listing */
 function showListing({files = [], folder, more, detail}) {
-    const list = element("host-files"), content = JSON.stringify(files);
-    if (content !== listed) // new rows would lose the focus, or a click that has begun
-        list.replaceChildren(...files.map(fileRow));
-    listed = content;
+    showRows("host-files", files, fileRow);
     element("folder").textContent = detail ? `Failed: ${detail}`
         : !files.length ? `There is no file in ${folder}.`
         : `In ${folder}, newest first${more ? `, without the ${more} oldest` : ""}:`;

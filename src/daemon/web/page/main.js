@@ -1,6 +1,6 @@
 // Starts the viewer, if this browser can run it.
 
-import {element} from "./dom.js";
+import {element, onSubmit} from "./dom.js";
 import {startFiles} from "./files.js";
 import {Gamepads} from "./gamepads.js";
 import {Microphone} from "./microphone.js";
@@ -36,8 +36,7 @@ async function start() {
     new Microphone();
     new Gamepads();
     const link = element("link", HTMLInputElement);
-    element("link-form").addEventListener("submit", event => {
-        event.preventDefault();
+    onSubmit("link-form", () => {
         enterToken(link.value);
         link.value = "";
     });

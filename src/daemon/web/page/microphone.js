@@ -2,8 +2,8 @@
 
 import {element, setPressed, toast} from "./dom.js";
 import {on, onShown, send} from "./messages.js";
+import {KIND} from "./protocol.js";
 
-const KIND = 8;
 const OPUS = {codec: "opus", numberOfChannels: 1, bitrate: 48000, opus: {frameDuration: 20000}};
 // Without a picture there is no button either, so it must not stay on for long.
 const ABSENCE_MS = 10000;
@@ -16,7 +16,7 @@ const REFUSALS = {
 /** @param {EncodedAudioChunk} chunk */
 function sendPacket(chunk) {
     const message = new Uint8Array(1 + chunk.byteLength);
-    message[0] = KIND;
+    message[0] = KIND.microphone;
     chunk.copyTo(message.subarray(1));
     send(message);
 }
@@ -106,6 +106,6 @@ export class Microphone {
         this.#recording.abort();
         this.#recording = null;
         setPressed(this.#button, false);
-        send(Uint8Array.of(KIND));
+        send(Uint8Array.of(KIND.microphone));
     }
 }

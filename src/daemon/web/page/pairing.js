@@ -1,7 +1,7 @@
 // Asks for the PIN while a Moonlight client waits to pair. Anyone on the network can make it
 // appear, so it never takes the focus, and stays closed until other clients wait.
 
-import {element, toast} from "./dom.js";
+import {element, onSubmit, toast} from "./dom.js";
 
 /** @import {PairingState, Send} from "./protocol.js" */
 
@@ -14,8 +14,7 @@ export class Pairing {
     constructor(send) {
         const pin = element("pin", HTMLInputElement);
         element("pairing-close").addEventListener("click", () => { this.#panel.hidden = true; });
-        element("pairing-form").addEventListener("submit", event => {
-            event.preventDefault();
+        onSubmit("pairing-form", () => {
             send({type: "pair", pin: pin.value});
             pin.value = "";
             this.#awaitsOutcome = true;

@@ -2,7 +2,7 @@
 // watching and who has access, and invites and removes them.
 
 import {keepKey} from "./credential.js";
-import {create, element, toast} from "./dom.js";
+import {create, element, onSubmit, showRows, toast} from "./dom.js";
 import {on, onDisconnected, send} from "./messages.js";
 import {offerPanel} from "./panels.js";
 import {dropToken} from "./token.js";
@@ -141,17 +141,6 @@ function copyInvitation() {
         .then(() => toast("Copied the link"), () => toast("The browser does not allow copying"));
 }
 
-/**
- * @param {string} id
- * @param {() => unknown} action
- */
-function onSubmit(id, action) {
-    element(id).addEventListener("submit", event => {
-        event.preventDefault();
-        action();
-    });
-}
-
 export function startPeople() {
     const panel = element("people-panel");
     let isOwner = false;
@@ -170,8 +159,8 @@ export function startPeople() {
             watch();
     });
     on("people", (/** @type {{watching: Watcher[], known: Device[]}} */ {watching, known}) => {
-        element("watching").replaceChildren(...watching.map(watcherRow));
-        element("known").replaceChildren(...known.map(deviceRow));
+        showRows("watching", watching, watcherRow);
+        showRows("known", known, deviceRow);
         element("known-title").hidden = !known.length;
     });
     on("invited", showInvitation);

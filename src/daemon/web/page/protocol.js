@@ -38,7 +38,8 @@
 /** @typedef {{type: string} & Record<string, unknown>} Message */
 /** @typedef {(message: Message) => void} Send */
 
-export const KIND = {video: 1, sound: 2};
+// The first byte of a binary message.
+export const KIND = {video: 1, sound: 2, clip: 4, cursor: 5, file: 6, microphone: 8};
 export const SOUND = {codec: "opus", sampleRate: 48000, numberOfChannels: 2};
 
 /** @param {ArrayBuffer} buffer */

@@ -1,7 +1,7 @@
 // The overlay: rate, bitrate and delay by stage. It counts while it is hidden too, so that it opens
 // with a past to show.
 
-import {element} from "./dom.js";
+import {create, element} from "./dom.js";
 import {plot, PLOT_LENGTH} from "./plot.js";
 import {describeFormat} from "./protocol.js";
 
@@ -32,10 +32,9 @@ export class Statistics {
     /** @type {{rate: number, bitrate: number, delays: number[] | null}[]} */
     #samples = [];
     #stageValues = STAGES.map(({name, colour}) => {
-        const item = element("stages").appendChild(document.createElement("li"));
+        const item = element("stages").appendChild(create("li", {}, name));
         item.style.setProperty("--colour", colour);
-        item.textContent = name;
-        return item.appendChild(document.createElement("b"));
+        return item.appendChild(create("b"));
     });
 
     constructor() {

@@ -3,6 +3,7 @@
 
 import {create} from "./dom.js";
 import {on, onDisconnected, send} from "./messages.js";
+import {KIND} from "./protocol.js";
 
 /**
  * @typedef {object} Report
@@ -16,7 +17,6 @@ import {on, onDisconnected, send} from "./messages.js";
  * @property {string} detail failed
  */
 
-const KIND_FILE = 6;
 const PIECE = 1 << 20;
 
 let lastId = 0;
@@ -105,7 +105,7 @@ export class Transfer {
         this.#isSending = true;
         while (this.state === "running" && this.#sent < this.#allowed) {
             const piece = file.slice(this.#sent, Math.min(this.#allowed, this.#sent + PIECE));
-            const bytes = await new Blob([Uint8Array.of(KIND_FILE), piece]).arrayBuffer()
+            const bytes = await new Blob([Uint8Array.of(KIND.file), piece]).arrayBuffer()
                 .catch(() => null);
             if (this.state !== "running")
                 break;
