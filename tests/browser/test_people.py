@@ -8,7 +8,7 @@ import threading
 from urllib.parse import quote, urlsplit
 
 from harness import TIMEOUT, wait_until
-from harness.tls_proxy import TlsProxy
+from harness.tls_proxy import TlsProxy, make_certificate
 from harness.viewer import Closed, Viewer, free_port, token_of
 
 from .page import Page
@@ -82,9 +82,7 @@ def test_a_bookmark_opens_the_desktop_until_the_browser_is_revoked(browser, star
 
 
 def test_a_bookmark_works_behind_a_proxy_that_does_the_tls(chromium, bare_desktop, start_host):
-    pem, port = bare_desktop.folder / "proxy.pem", free_port()
-    bare_desktop.run(["openssl", "req", "-x509", "-newkey", "ec", "-nodes", "-subj", "/CN=proxy",
-                      "-pkeyopt", "ec_paramgen_curve:P-256", "-keyout", pem, "-out", pem])
+    pem, port = make_certificate(bare_desktop, "proxy"), free_port()
     url = f"https://{chromium.INSECURE_HOST}:{TlsProxy(pem, port).port}/"
     host = start_host(web={"listen": f"127.0.0.1:{port}", "proxy": "127.0.0.1", "url": url})
     chromium.call("Security.setIgnoreCertificateErrors", ignore=True)

@@ -15,9 +15,10 @@ import pytest
 import yaml
 
 from browser.page import Page
-from harness import ROOT, TIMEOUT, containers, wait_until
+from harness import ROOT, TIMEOUT, containers, nginx, wait_until
 from harness.browsers import Chromium
 from harness.processes import descendants
+from harness.tls_proxy import make_certificate
 from harness.viewer import Frame, Viewer
 
 FOLDER = Path(os.environ["CONTAINER_FOLDER"]).resolve()
@@ -39,27 +40,6 @@ RUN = ["run", "--detach", "--pull=never", NETWORK, "--read-only", "--cap-drop=al
        "--security-opt=no-new-privileges", "--tmpfs=/tmp", "--shm-size=1g",
        "--volume=home:/home/desktop", "--publish=127.0.0.1:8420:8420",
        "--env=PUNKTD_WEB_URL=https://localhost:8420/"]
-NGINX = f"""
-daemon off; master_process off; pid nginx.pid; error_log stderr;
-events {{}}
-http {{
-    access_log off;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
-    scgi_temp_path .;
-    server {{
-        listen 127.0.0.1:443 ssl;
-        ssl_certificate tls.pem;
-        ssl_certificate_key key.pem;
-        location / {{
-            proxy_pass http://{POD}:{PORTS["web"]};
-            proxy_http_version 1.1;
-            proxy_set_header Host $host;
-            proxy_set_header Upgrade $http_upgrade;
-            proxy_set_header Connection upgrade;
-        }}
-    }}
-}}
-"""
 
 
 class ChromiumForIngress(Chromium):
@@ -182,15 +162,6 @@ def test_the_container_ends_with_either_half_and_says_why(arguments, code, words
     assert words in podman("logs", container)
 
 
-def start_nginx(desktop):
-    assert desktop.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                        "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={HOST}", "-keyout",
-                        "key.pem", "-out", "tls.pem"]).returncode == 0
-    (desktop.folder / "nginx.conf").write_text(NGINX)
-    desktop.spawn(["/usr/sbin/nginx", "-p", desktop.folder, "-c", "nginx.conf", "-e", "stderr"])
-    wait_until((desktop.folder / "nginx.pid").exists, "nginx")
-
-
 def start_prometheus(desktop, secret):
     """With what the operator makes of the PodMonitor. Returns a function that asks for a value."""
     endpoint = OBJECTS["PodMonitor"]["spec"]["podMetricsEndpoints"][0]
@@ -241,7 +212,8 @@ def test_the_pod_keeps_its_link_and_files_behind_nginx_and_is_scraped(bare_deskt
               "stringData": keys, "data": dict(keys)}
     played = bare_desktop.folder / "pod.yaml"
     played.write_text(f"{yaml.safe_dump(secret)}---\n{MANIFEST.read_text()}")
-    start_nginx(bare_desktop)
+    nginx.start(bare_desktop, 443, f"http://{POD}:{PORTS['web']}",
+                make_certificate(bare_desktop, HOST))
     scraped = start_prometheus(bare_desktop, secret)
     first = play(played)
     assert_confined(first)

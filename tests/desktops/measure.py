@@ -10,11 +10,11 @@ import time
 from pathlib import Path
 
 from desktops.sessions import Session
+from harness.keys import KEY_A
 from harness.processes import descendants
 from harness.viewer import Frame
 
 SECONDS = 4
-KEY_A = 30
 SCROLL = """
 import itertools, time
 for line in itertools.count():

@@ -64,7 +64,7 @@ class Window:
 
 class Session(contextlib.ExitStack):
     """A running desktop of a kind in COMPOSITORS. `arguments` and `env` are for punktd-desktop,
-    or for Xvfb."""
+    or for Xvfb. A failure that ends it shows its logs."""
 
     def __init__(self, kind, arguments=("--no-x11",), env=None, program=("sleep", "infinity")):
         super().__init__()
@@ -74,6 +74,7 @@ class Session(contextlib.ExitStack):
         self._arguments = [*arguments, *program]
         self._display = None
         self.desktop = self.enter_context(contextlib.closing(Desktop()))
+        self.push(lambda failure, *_: failure and print(self.desktop.logs()))
         try:
             self.start()
         except BaseException:

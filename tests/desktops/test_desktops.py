@@ -11,13 +11,13 @@ from desktops.kwin import KWinSession
 from desktops.screen import LEFT, MIDDLE, RIGHT, Screen, colour, distance
 from desktops.sessions import SIZE, Session
 from harness import TIMEOUT, wait_until
+from harness.keys import KEY_A, KEY_ENTER, KEY_RIGHT_CONTROL, KEY_SHIFT
 from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard, Frame
 from remote_desktop import REPEAT_DELAY
 
 KINDS = ["mutter", "gnome", "sway", "x11", "kwin"]
 QUARTERS = [colour(255, 0, 0), colour(0, 255, 0), colour(0, 0, 255), colour(255, 255, 255)]
-KEY_ENTER, KEY_A, KEY_SHIFT, KEY_RIGHT_CONTROL = 28, 30, 42, 97
 SAMPLE = "naïve 日本 🙂"
 
 
@@ -90,11 +90,7 @@ def corners(picture):
 @pytest.fixture(scope="module", params=KINDS)
 def shared_scene(request):
     with start(request.param) as session:
-        try:
-            yield Scene(session)
-        except AssertionError:
-            print(session.desktop.logs())
-            raise
+        yield Scene(session)
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ from desktops.kwin import KWinSession, kwin_casts
 from desktops.screen import LEFT, Screen, colour, distance
 from desktops.sessions import Session
 from harness import wait_until
+from harness.keys import KEY_A, KEY_CAPS_LOCK, KEY_RIGHT_CONTROL, KEY_SHIFT
 from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard
 from remote_desktop import REPEAT_DELAY
 
-KEY_A, KEY_SHIFT, CAPS_LOCK, KEY_RIGHT_CONTROL = 30, 42, 58, 97
 SAMPLE = "naïve 日本 🙂"
 USES_LIBEI = "input goes through libei"
 DEBUG = {"PUNKTD_DEBUG": 1}
@@ -27,9 +27,9 @@ class Scene:
         self.session = session
         self.daemon = session.start_daemon(capture={"monitor": "Virtual-1"}, env=DEBUG)
         self.viewer = session.join(self.daemon)
-        self.viewer.wait_for_state(input=True, clipboard=True, resize=False)
         if kwin_casts():
             self.viewer.wait_for("format", width=320, height=240)
+        self.viewer.wait_for_state(input=True, clipboard=True, resize=False)
         # A window opens where the last click was.
         self.click(0.5, 0.5)
         self.viewer.sync()
@@ -72,11 +72,7 @@ class Scene:
 @pytest.fixture(scope="module")
 def shared_scene():
     with KWinSession(monitors=2, layouts="de,ru") as session:
-        try:
-            yield Scene(session)
-        except AssertionError:
-            print(session.desktop.logs())
-            raise
+        yield Scene(session)
 
 
 @pytest.fixture
@@ -107,7 +103,7 @@ def test_keysyms_follow_the_layout_and_the_lock(scene):
     with spoilable(REPEAT_DELAY / 2):
         assert scene.type("yÄ@€/") == "yÄ@€/"
         for is_on, typed in [(True, "A"), (True, "A"), (False, "a")]:
-            scene.viewer.send("lock", code=CAPS_LOCK, down=is_on)
+            scene.viewer.send("lock", code=KEY_CAPS_LOCK, down=is_on)
             scene.viewer.tap(KEY_A)
             assert scene.type("qQ") == typed + "qQ"
     scene.set_layout(1)

@@ -8,8 +8,8 @@ import pytest
 from desktops.screen import Screen, distance
 from desktops.sessions import SIZE, Session
 from harness import PUNKTD, wait_until
+from harness.keys import KEY_A, KEY_RIGHT_CONTROL, KEY_SHIFT, KEY_Y
 
-KEY_A, KEY_Y, KEY_SHIFT, KEY_RIGHT_CONTROL = 30, 21, 42, 97
 CONNECTED = "input goes through libei"
 LAYOUT = ["dconf", "write", "/org/gnome/desktop/input-sources/sources", "[('xkb', 'de')]"]
 

@@ -9,12 +9,12 @@ import pytest
 from desktops.screen import Screen
 from desktops.sessions import Session
 from harness import wait_until
+from harness.keys import KEY_RIGHT_CONTROL
 from harness.processes import descendants, is_alive, name
 from harness.viewer import Frame, Viewer
 from remote_desktop import DISPLAY_CONFIG, keep_devices, private_bus
 
 FIRST, SECOND = (320, 200), (480, 272)
-KEY_RIGHT_CONTROL = 97
 NO_DRIVERS = {"CUDA_VISIBLE_DEVICES": "", "__EGL_VENDOR_LIBRARY_FILENAMES": "/dev/null",
               "VK_DRIVER_FILES": "/dev/null", "VK_ICD_FILENAMES": "/dev/null"}
 

@@ -12,11 +12,11 @@ from desktops.sessions import Session
 from desktops.slow_client import relay_at
 from desktops.test_desktops import QUARTERS, corners
 from harness import TIMEOUT, wait_until
+from harness.keys import KEY_CAPS_LOCK, KEY_RIGHT_CONTROL, KEY_SHIFT, KEY_Y
 from harness.viewer import CLIP, Clip, Frame
 
 SIZE = (320, 240)
 IMAGE_HEADER = bytes([CLIP, 1, 0, 0])
-KEY_Y, KEY_SHIFT, KEY_CAPS_LOCK, KEY_RIGHT_CONTROL = 21, 42, 58, 97
 
 
 class Scene:

@@ -13,10 +13,10 @@ import pytest
 from desktops.screen import Screen, colour, distance
 from desktops.sessions import SIZE, Session
 from harness import TIMEOUT, processes, wait_until
+from harness.keys import KEY_A, KEY_CAPS_LOCK, KEY_RIGHT_CONTROL, KEY_SHIFT, KEY_Y
 from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard
 
-KEY_Y, KEY_A, KEY_SHIFT, KEY_CAPS_LOCK, KEY_RIGHT_CONTROL = 21, 30, 42, 58, 97
 CLIP, IMAGE = 4, 1
 SPARE_KEPT = 1  # seconds, as in keyboard.c
 XLIB = """

@@ -6,11 +6,11 @@ import re
 import pytest
 
 from harness import wait_until
+from harness.keys import KEY_B
 from harness.viewer import Frame, Viewer
 from private_desktop import JOIN, PrivateDesktop
 from remote_desktop import LISTENER, Terminal, private_bus
 
-KEY_B = 48
 LEFT, RIGHT, MIDDLE = 272, 273, 274
 
 

@@ -12,7 +12,7 @@ from harness import TIMEOUT, containers, sound, video, wait_until
 from harness.containers import Server
 from harness.processes import freeze
 from harness.stalls import retried, spoilable
-from harness.tls_proxy import TlsProxy
+from harness.tls_proxy import TlsProxy, make_certificate
 
 SECRET = Server.SECRET
 
@@ -227,9 +227,7 @@ def test_rtmp_has_the_format_that_services_take_whatever_is_recorded(desktop, pr
                                               ("other.example", True)])
 def test_rtmps_sends_only_to_a_server_with_the_right_certificate(desktop, producer, push, name,
                                                                  is_trusted):
-    both = desktop.folder / "server.pem"
-    desktop.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                 "-nodes", "-subj", f"/CN={name}", "-keyout", both, "-out", both])
+    both = make_certificate(desktop, name)
     server = Server(desktop, "rtmp").start()
     proxy = TlsProxy(both, int(server.address.rpartition(":")[2]))
     daemon = push(f"rtmps://localhost:{proxy.port}/live/{SECRET}", video={"bitrate": "500k"},

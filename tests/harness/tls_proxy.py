@@ -7,6 +7,15 @@ import ssl
 import threading
 
 
+def make_certificate(desktop, name):
+    """A file with a self-signed certificate for this host name, and its key."""
+    pem = desktop.new_path("certificate", ".pem")
+    assert desktop.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                        "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={name}",
+                        "-keyout", pem, "-out", pem]).returncode == 0
+    return pem
+
+
 class TlsProxy:
     """`pem` holds the certificate and its key. `received` counts the bytes that clients have sent
     through it."""
