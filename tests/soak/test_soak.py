@@ -38,11 +38,7 @@ def test_everything_at_once(kind):
     """Mutter keeps to one monitor, which follows the clients: Mutter 43 crashes when a second
     virtual one comes and goes under a screen cast."""
     with Session(kind, ["--no-x11", *MONITOR]) as session:
-        try:
-            (SwaySoak if kind == "sway" else DesktopSoak)(session).run(EVENTS or 30)
-        except BaseException:
-            print(session.desktop.logs())
-            raise
+        (SwaySoak if kind == "sway" else DesktopSoak)(session).run(EVENTS or 30)
 
 
 def test_a_scripted_source(start_producer, start_daemon):
