@@ -6,6 +6,7 @@ Runs in the guest, and reads the kernel's devices as a game or a compositor woul
 import contextlib
 import ctypes
 import os
+import re
 import select
 import shutil
 import subprocess
@@ -26,8 +27,10 @@ BUTTON_BITS = [12, 13, 14, 15, 5, 10, 4, 6, 7, 8, 9, 0, 1, 2, 3]
 
 
 def paths(name):
-    return sorted(f"/dev/input/{each.name}" for each in Path("/sys/class/input").glob("event*")
-                  if (each / "device/name").read_text().startswith(name))
+    """From /proc, which lists only whole devices. /sys also shows one that is half made or gone."""
+    listing = Path("/proc/bus/input/devices").read_text()
+    return sorted(f"/dev/input/{node}" for node in re.findall(
+        rf'^N: Name="{name}.*?^H: [^\n]*(event\d+)', listing, re.MULTILINE | re.DOTALL))
 
 
 def is_joystick(path):
@@ -252,7 +255,8 @@ def moonlight(_):
         send(4, 0)
         pad = evdev.InputDevice(*wait_until(lambda: paths(PAD), "a pad"))
         send(4, 1 << 15)
-        assert read(pad)[ecodes.EV_KEY, ecodes.BTN_Y] == 1
+        # A reader that is quick to open the pad gets its first state too.
+        wait_until(lambda: read(pad).get((ecodes.EV_KEY, ecodes.BTN_Y)) == 1, "the button")
         assert [pad.absinfo(axis).value for axis in (ecodes.ABS_Z, ecodes.ABS_Y)] == [9, -100]
         pad.write(ecodes.EV_FF, upload(pad, 0x1234, 0x5678, 0), 1)
         assert player.wait_for_message(0x10b) == bytes.fromhex("00000000 0200 3412 7856")
