@@ -7,7 +7,7 @@ import time
 import pytest
 
 from harness import containers, sound, video, wait_until
-from harness.processes import name as name_of, open_files, threads
+from harness.processes import open_files, threads, threads_named
 from harness.viewer import Frame, Viewer
 
 CYCLES = int(os.environ.get("PUNKTD_TEST_CYCLES", 8))
@@ -123,8 +123,7 @@ def test_a_replay_does_not_go_on_waiting_for_a_fifos_reader(desktop, start):
     daemon.wait_for(lambda status: status["replay"]["bytes"])
     os.mkfifo(desktop.folder / "a.mkv")
     assert "nothing reads the FIFO" in daemon.refusal("replay", "a.mkv")
-    tasks = f"/proc/{daemon.process.pid}/task"
-    wait_until(lambda: "output" not in map(name_of, os.listdir(tasks)), "the end of its thread")
+    wait_until(lambda: not threads_named(daemon.process.pid, "output"), "the end of its thread")
 
 
 def test_a_replay_that_did_not_fit_the_disk_can_be_saved_again(start):

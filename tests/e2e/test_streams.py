@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from harness import TOOLS, containers, video, wait_until
-from harness.processes import freeze
+from harness.processes import crash_thread, freeze, threads_named
 from harness.viewer import Closed, Frame, fetch, token_of
 from patterns import plain
 from web_fixtures import sections
@@ -108,9 +108,8 @@ def test_guests_share_one_encoder_and_leave_the_owner_alone(producer, server, jo
 
     status = server.status()
     assert [len(stream["subscribers"]) for stream in status["streams"]] == [1, 16]
-    tasks = f"/proc/{status['engine_pid']}/task"
-    niceness = {os.getpriority(os.PRIO_PROCESS, int(task)) for task in os.listdir(tasks)
-                if open(f"{tasks}/{task}/comm").read() == "encode\n"}
+    niceness = {os.getpriority(os.PRIO_PROCESS, thread)
+                for thread in threads_named(status["engine_pid"], "encode")}
     assert max(niceness) == min(min(niceness) + 5, 19)
     assert not any(frame.keyframe for frame in owner.frames[before:])
     assert status["viewers"][0]["skipped"] == 0
@@ -211,9 +210,7 @@ def test_past_the_session_limit_of_a_forced_encoder_a_stream_is_shared(
 def test_a_change_of_codec_keeps_the_engine_and_what_it_knows_of_crashes(
         producer, standins, no_other_drivers, start_server, join):
     def crash():
-        tasks = f"/proc/{server.status()['engine_pid']}/task"
-        os.kill(next(int(task) for task in os.listdir(tasks)
-                     if open(f"{tasks}/{task}/comm").read() == "encode\n"), signal.SIGABRT)
+        crash_thread(server.status()["engine_pid"], "encode")
 
     auto = {"route": "auto", "encoder": "auto"}
     server = start_server(env=standins().env, video=auto)

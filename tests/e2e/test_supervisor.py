@@ -7,6 +7,7 @@ import pytest
 
 from harness import TOOLS, video, wait_until
 from harness.daemon import STOP_LIMIT
+from harness.processes import crash_thread, open_files
 from harness.stalls import retried, spoilable
 
 FOLDER = TOOLS / "standin"
@@ -19,16 +20,8 @@ def show(producer, daemon, number, **fields):
     return daemon.status()
 
 
-def thread_id(pid, name):
-    def find():
-        return next((int(task) for task in os.listdir(f"/proc/{pid}/task")
-                     if open(f"/proc/{pid}/task/{task}/comm").read().strip() == name), None)
-    return wait_until(find, f"the thread {name}")
-
-
 def crash_encoder(status):
-    """A signal that is sent to a thread's id goes to that thread, if it can take it."""
-    os.kill(thread_id(status["engine_pid"], "encode"), signal.SIGABRT)
+    crash_thread(status["engine_pid"], "encode")
 
 
 @pytest.fixture
@@ -109,12 +102,9 @@ def test_a_try_that_brings_nothing_leaves_the_stream_alone(start_producer, start
 
 
 def test_probes_that_are_given_up_leave_nothing_behind(producer, start_auto):
-    def open_files():
-        return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
-
     daemon = start_auto(fail="cuInit=hang", on_cue=True)
     daemon.wait_for_detail("first picture")
-    before = open_files()
+    before = open_files(daemon.process.pid)
     running = daemon.config.read_text()
     daemon.config.write_text(running + "[video]\nfps = 30\n")
     for _ in range(5):
@@ -123,7 +113,7 @@ def test_probes_that_are_given_up_leave_nothing_behind(producer, start_auto):
         daemon.drivers.wait_until_struck()
     daemon.config.write_text(running)
     assert daemon.command("reload").returncode == 0
-    wait_until(lambda: open_files() <= before, "the probes' descriptors to be closed")
+    wait_until(lambda: open_files(daemon.process.pid) <= before, "the probes' descriptors to close")
 
 
 @retried

@@ -67,6 +67,16 @@ def threads(pid):
     return len(os.listdir(f"/proc/{pid}/task"))
 
 
+def threads_named(pid, wanted):
+    return [int(thread) for thread in os.listdir(f"/proc/{pid}/task") if name(thread) == wanted]
+
+
+def crash_thread(pid, wanted):
+    """A signal that is sent to a thread's id goes to that thread, if it can take it."""
+    found = wait_until(lambda: threads_named(pid, wanted), f"the thread {wanted}")
+    os.kill(found[0], signal.SIGABRT)
+
+
 def memory(pid):
     """The bytes that it has touched, without the pages of files, which come and go."""
     sizes = re.findall(r"(?:RssAnon|RssShmem|VmSwap):\s*(\d+) kB", _read(pid, "status"))
