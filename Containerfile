@@ -18,7 +18,7 @@ ARG DEBIAN_FRONTEND=noninteractive
 # Mesa has the drivers for AMD and Intel. NVIDIA's are mounted by its container toolkit.
 COPY scripts/packages /usr/local/sbin/
 RUN packages install run desktop sway && \
-	apt-get install --yes --no-install-recommends ca-certificates mesa-va-drivers mesa-vulkan-drivers && \
+	apt-get install --yes --no-install-recommends mesa-va-drivers mesa-vulkan-drivers && \
 	apt-get clean && useradd --create-home --uid 1000 --shell /bin/bash desktop
 RUN --mount=type=bind,from=build,source=/source/build,target=/mnt \
 	apt-get update && apt-get install --yes --no-install-recommends /mnt/punktd_*.deb && apt-get clean

@@ -223,19 +223,22 @@ def test_rtmp_has_the_format_that_services_take_whatever_is_recorded(desktop, pr
         assert containers.probe(each)["video"]["pix_fmt"] == expected
 
 
-@pytest.mark.parametrize("name, is_trusted", [("localhost", True), ("localhost", False),
-                                              ("other.example", True)])
+@pytest.mark.parametrize("name, trusted, refusal", [
+    ("localhost", "its own", None), ("localhost", "the system's", "certificate"),
+    ("localhost", "a missing file", "check SSL_CERT_FILE"),
+    ("other.example", "its own", "certificate")])
 def test_rtmps_sends_only_to_a_server_with_the_right_certificate(desktop, producer, push, name,
-                                                                 is_trusted):
+                                                                 trusted, refusal):
     both = make_certificate(desktop, name)
+    file = {"its own": both, "a missing file": desktop.folder / "missing.pem"}.get(trusted)
     server = Server(desktop, "rtmp").start()
     proxy = TlsProxy(both, int(server.address.rpartition(":")[2]))
     daemon = push(f"rtmps://localhost:{proxy.port}/live/{SECRET}", video={"bitrate": "500k"},
-                  env={"SSL_CERT_FILE": both} if is_trusted else {})
-    if is_trusted and name == "localhost":
+                  env={"SSL_CERT_FILE": file} if file else {})
+    if not refusal:
         daemon.send_over_new_link(producer, 1)
         containers.wait_for_number(server.recording, 1)
     else:
-        wait_for_output(daemon, "push", error=lambda error: "certificate" in (error or ""))
+        wait_for_output(daemon, "push", error=lambda error: refusal in (error or ""))
         assert proxy.received == 0
     assert_discreet(daemon)

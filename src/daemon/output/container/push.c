@@ -47,11 +47,21 @@ static void create(struct sink *sink)
     url_show(sink->settings.destination, sink->name, sizeof sink->name);
 }
 
-// FFmpeg has one message for all the ways in which an SRT call can fail.
-static bool hides_its_reason(const struct sink *sink, const struct error *error)
+// Some of FFmpeg's messages do not name their cause.
+static void add_hint(const struct sink *sink, struct error *error)
 {
-    return strcmp(sink->settings.container->mark, "srt://") == 0 &&
-           strstr(error->text, "Connection to");
+    static const struct {
+        const char *scheme, *message, *hint;
+    } hints[] = {
+        {"srt://", "Connection to",
+         "no server is there, or it refuses the passphrase or stream id"},
+        {"rtmps://", "Error while reading file",
+         "there are no trusted certificates: install ca-certificates, or check SSL_CERT_FILE"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(hints); i++)
+        if (strcmp(sink->settings.container->mark, hints[i].scheme) == 0 &&
+            strstr(error->text, hints[i].message))
+            error_set(error, "%s (%s)", error->text, hints[i].hint);
 }
 
 static void set_option(void *options, const char *name, const char *value)
@@ -84,9 +94,8 @@ static bool open_sink(struct sink *sink, struct error *error)
     ff.av_dict_free(&options);
     if (connected)
         log_info("pushing to %s", sink->name);
-    else if (hides_its_reason(sink, error))
-        error_set(error, "%s (no server is there, or it refuses the passphrase or stream id)",
-                  error->text);
+    else
+        add_hint(sink, error);
     return connected || explain(push, error);
 }
 
