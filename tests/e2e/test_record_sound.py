@@ -120,6 +120,8 @@ def test_the_microphone_and_the_desktop_are_in_step_with_the_picture(desktop, pr
 
     add_sink(desktop, "speakers")
     add_sink(desktop, "microphone", "Audio/Source/Virtual", "MONO")
+    # WirePlumber 0.5 ranks a source with no priority no higher than the speakers' monitor.
+    sound.set_default(desktop, "microphone", kind="source")
     play(desktop, tone(1000) * (np.arange(RATE) % (RATE // 2) < RATE // 50), target=0)
     sound.link(desktop, "player:output_MONO", "speakers:playback_FR")
     sound.link(desktop, "player:output_MONO", "microphone:input_MONO")

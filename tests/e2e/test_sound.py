@@ -179,10 +179,11 @@ def test_the_usual_words_mean_what_they_mean_elsewhere(bare_desktop, meaning, sp
 
 def test_the_default_microphone_is_followed_when_it_is_asked_for(desktop, record):
     add_sink(desktop, "speakers")
+    recorder = record("@DEFAULT_SOURCE@")
+    recorder.wait_for("waiting for the default microphone")
     add_microphone(desktop, 3000)
     add_sink(desktop, "headset", "Audio/Source/Virtual", "MONO")
     sound.set_default(desktop, "headset", kind="source")
-    recorder = record("@DEFAULT_SOURCE@")
     recorder.wait_for('capturing the source "headset"')
     sound.set_default(desktop, "microphone", kind="source")
     recorder.hears(3000)

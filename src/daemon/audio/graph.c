@@ -104,7 +104,10 @@ static void report_missing(struct graph *graph)
     }
     char names[1024] = "";
     nodes_list(&graph->nodes, names, sizeof(names));
-    tell(graph, "waiting for a PipeWire audio node named", graph->name, names);
+    if (strcmp(graph->name, "@DEFAULT_SOURCE@") == 0)
+        tell(graph, "waiting for the default microphone", "", names);
+    else
+        tell(graph, "waiting for a PipeWire audio node named", graph->name, names);
 }
 
 // Its priority makes it the default, and the session manager moves the programs over. It belongs to
