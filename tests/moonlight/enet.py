@@ -61,11 +61,11 @@ class Peer:
                            + with_length(packet))
         self._send_numbered(RELIABLE, SECOND_CHANNEL, number, with_length(first))
 
-    def send_fragment(self, count):
-        """The first of `count`, of a packet that never comes whole."""
+    def send_fragment(self, count, size):
+        """The first of `count`, of a packet of this size that never comes whole."""
         number = self._sent[SECOND_CHANNEL] + 1
         self._send_reliably(FRAGMENT, SECOND_CHANNEL,
-                            struct.pack(">HH4Ix", number, 1, count, 0, 2, 0))
+                            struct.pack(">HH4Ix", number, 1, count, 0, size, 0))
 
     def has_all_arrived(self):
         return not self._unacknowledged

@@ -33,11 +33,11 @@ KEY_RIGHT_SHIFT = 54
 def assert_plays(path):
     """FFmpeg has nothing to say about any frame. A recording has sound, unless it has lasted for
     only a moment."""
-    result = subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-i", path, "-autoscale", "0",
+    result = subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-i", path, "-noautoscale",
                              "-vsync", "passthrough", "-enc_time_base:v", "-1", "-f", "framecrc",
                              "-"], capture_output=True, text=True)
     pictures, sounds = (result.stdout.count(f"\n{track},") for track in (0, 1))
-    assert (result.returncode, result.stderr) == (0, "") and pictures, path
+    assert (result.returncode, result.stderr) == (0, "") and pictures, f"{path}: {result.stderr}"
     assert sounds or pictures < 15 or path.suffix == ".h264", f"{path} has no sound"
 
 
