@@ -10,7 +10,7 @@ import pytest
 from desktops.kwin import KWinSession
 from desktops.screen import LEFT, MIDDLE, RIGHT, Screen, colour, distance
 from desktops.sessions import SIZE, Session
-from harness import TIMEOUT, wait_until
+from harness import TIMEOUT, mutter, wait_until
 from harness.keys import KEY_A, KEY_ENTER, KEY_RIGHT_CONTROL, KEY_SHIFT
 from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard, Frame
@@ -224,3 +224,16 @@ def test_a_maximised_window_fits_at_each_density():
             fit = {"event": "size", "width": width, "height": pytest.approx(height, abs=2),
                    "scale": scale}
             wait_until(lambda: last_size() == [fit], lambda: f"{fit} instead of {last_size()}")
+
+
+@pytest.mark.alone
+@retried
+def test_a_slow_full_screen_window_stays_in_place_on_a_dense_screen():
+    if mutter.version() < 47:
+        pytest.skip("needs Mutter 47: older ones do not fit such a window to a new scale")
+    with Session("mutter") as session:
+        scene = Scene(session, "slow")
+        for width, height in [(1600, 1000), (1640, 1040), (1600, 960)]:
+            scene.viewer.send("resize", width=width, height=height, scale=2)
+            with spoilable(0.1, in_all=True):  # what the window leaves of punktd's delay
+                scene.wait_for_window(width, height, 2)

@@ -1,11 +1,12 @@
 """A window that fills the monitor, on Wayland or X11, and prints what happens to it as JSON lines.
 
 Its quarters are red, green, blue and white. It takes the lines `copy TEXT` and `paste`. With the
-argument `maximised` it is that, and not full-screen.
+argument `maximised` it is that, and not full-screen. With `slow`, drawing takes it 0.1 s.
 """
 
 import json
 import sys
+import time
 
 import gi
 
@@ -92,6 +93,8 @@ def main():
     window.connect("scroll-event", on_scroll)
     window.connect_after("size-allocate", on_size)
     window.connect("notify::scale-factor", on_size)
+    if "slow" in sys.argv:
+        window.connect("draw", lambda *_: time.sleep(0.1))
     if is_x11():
         window.get_screen().connect("size-changed", fill_screen, window)
         fill_screen(window.get_screen(), window)

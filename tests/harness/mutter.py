@@ -1,10 +1,16 @@
 """A headless Mutter on a desktop's own D-Bus and PipeWire."""
 
+import re
+import subprocess
 import sys
 
 from . import wait_until
 
 DISPLAY = "wayland-test"
+
+
+def version():
+    return int(re.search(r"\d+", subprocess.check_output(["mutter", "--version"], text=True))[0])
 
 
 def terminal(script, *options):

@@ -9,9 +9,10 @@
 // Mutter lays the monitors out once more soon after a resize, and forgets the scale then. A later
 // change is the user's.
 #define REAPPLY_FOR (10 * SECOND)
-// Each resize makes Mutter turn a replaced monitor on again, and windows may move there. It is
-// turned off only after this delay: a window that moves back too soon keeps that monitor's size.
-#define REPLACE_AFTER (150 * MILLISECOND)
+// Each resize makes Mutter drop the scale and turn a replaced monitor on again. Both are put right
+// only once the windows have had this long to follow. A window that is still drawing for the last
+// layout keeps the wrong size, or if it is full-screen, stays partly off the monitor.
+#define SETTLE_FOR (300 * MILLISECOND)
 
 const struct bus_object display_config = {MUTTER_DISPLAY_CONFIG, "/org/gnome/Mutter/DisplayConfig",
                                           MUTTER_DISPLAY_CONFIG};
@@ -110,7 +111,7 @@ static void apply_twice(const struct display *display, const struct monitor *mon
     apply_scale(display, monitor, scale);
 }
 
-static void on_replace_due(void *data)
+static void on_settled(void *data)
 {
     struct display *display = data;
     const struct monitor *monitor = find_captured(display);
@@ -120,17 +121,15 @@ static void on_replace_due(void *data)
 
 static void arrange(struct display *display, const struct monitor *monitor)
 {
+    bool is_right = scale_for(display, monitor) == monitor->placement.scale;
     for (int index = 0; index < display->monitors.count; index++) {
         const struct monitor *each = &display->monitors.list[index];
-        if (is_replaced(display, each) && each->group) {
-            timer_start(&display->replace, REPLACE_AFTER);
-            return;
-        }
+        is_right &= !(is_replaced(display, each) && each->group);
     }
-    timer_stop(&display->replace);
-    double scale = scale_for(display, monitor);
-    if (scale != monitor->placement.scale)
-        apply_twice(display, monitor, scale);
+    if (is_right)
+        timer_stop(&display->settle);
+    else
+        timer_start(&display->settle, SETTLE_FOR);
 }
 
 void display_start(struct display *display, const struct session_setup *setup)
@@ -144,7 +143,7 @@ void display_start(struct display *display, const struct session_setup *setup)
         choice = display->fixed == FIXED_REPLACED ? OWN_MONITOR : monitors->primary;
     }
     display->setup = setup;
-    timer_init(&display->replace, setup->loop, on_replace_due, display);
+    timer_init(&display->settle, setup->loop, on_settled, display);
     TEXT_COPY(display->connector, strcmp(choice, OWN_MONITOR) == 0 ? "" : choice);
     TEXT_COPY(display->pointed_at, display->connector[0] ? display->connector : OWN_MONITOR);
     for (int index = 0; index < monitors->count; index++)
@@ -155,7 +154,7 @@ void display_start(struct display *display, const struct session_setup *setup)
 void display_finish(struct display *display)
 {
     if (display->setup)
-        timer_finish(&display->replace);
+        timer_finish(&display->settle);
 }
 
 static const char *name_of(const struct display *display, const struct monitor *monitor)

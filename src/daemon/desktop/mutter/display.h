@@ -22,7 +22,7 @@ struct display {
         FIXED_CAPTURED,
         FIXED_REPLACED
     } fixed;
-    struct timer replace;
+    struct timer settle;
     monitor_name pointed_at;
     struct ei_monitor *origin; // is told where that one is; may be NULL
     struct monitors monitors;
