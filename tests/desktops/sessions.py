@@ -23,7 +23,7 @@ LARGEST = (1600, 1200)
 
 
 class Window:
-    """window.py. Its events are dicts, whose `event` is size, key, button, scroll or paste."""
+    """window.py. Its events are dicts, whose `event` says what has happened."""
 
     def __init__(self, session, *arguments):
         self._path = session.desktop.new_path("window", ".log")

@@ -12,6 +12,7 @@ from desktops.screen import LEFT, MIDDLE, RIGHT, Screen, colour, distance
 from desktops.sessions import SIZE, Session
 from harness import TIMEOUT, mutter, wait_until
 from harness.keys import KEY_A, KEY_ENTER, KEY_RIGHT_CONTROL, KEY_SHIFT
+from harness.processes import freeze
 from harness.stalls import retried, spoilable
 from harness.viewer import Clipboard, Frame
 from remote_desktop import REPEAT_DELAY
@@ -208,6 +209,21 @@ def test_a_killed_compositor_is_shown_within_a_second_of_its_return(kind):
         with spoilable(0.3, in_all=True):
             assert frame.received / 1000 - returned < 1
         viewer.wait_for_state(input=True, clipboard=True)
+
+
+def test_a_window_that_is_slow_to_notice_the_keyboard_gets_keys():
+    with Session("sway") as session:
+        window = session.open_window()
+        wait_until(lambda: "Test window" in session.run(["swaymsg", "-t", "get_tree"]).stdout,
+                   "the window to have the focus")
+        freeze(window.process.pid)
+        viewer = session.join(session.start_daemon())
+        viewer.wait_for_state(state="streaming", input=True)
+        window.process.send_signal(signal.SIGCONT)
+        window.process.write_line("sync")
+        window.wait_for("synced")
+        viewer.tap(KEY_A)
+        window.wait_for("key", code=KEY_A)
 
 
 def test_a_maximised_window_fits_at_each_density():

@@ -1,7 +1,7 @@
 """A window that fills the monitor, on Wayland or X11, and prints what happens to it as JSON lines.
 
-Its quarters are red, green, blue and white. It takes the lines `copy TEXT` and `paste`. With the
-argument `maximised` it is that, and not full-screen. With `slow`, drawing takes it 0.1 s.
+Its quarters are red, green, blue and white. It takes the lines `copy TEXT`, `paste` and `sync`.
+With the argument `maximised` it is that, and not full-screen. With `slow`, it draws for 0.1 s.
 """
 
 import json
@@ -72,6 +72,10 @@ def on_command(*_):
         clipboard.set_text(text, -1)
     elif command == "paste":
         clipboard.request_text(lambda _, pasted: report("paste", text=pasted))
+    elif command == "sync":
+        for _ in range(2):  # to hear the compositor's news, and for it to have the answers
+            Gdk.Display.get_default().sync()
+        report("synced")
     else:
         Gtk.main_quit()
     return True

@@ -197,8 +197,11 @@ static bool plug_in(struct keyboard *keyboard)
 }
 
 // Where ours is the only keyboard, sway 1.7 shows its own keymap only as one is plugged in.
+// On later versions, unplugging the old one leaves the seat with no active keyboard, and a window
+// that has yet to notice the keyboard would never get the focus. The next one becomes active.
 static void on_keyboard_added(void *keyboard)
 {
+    plug_in(keyboard);
     plug_in(keyboard);
 }
 
