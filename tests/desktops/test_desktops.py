@@ -253,3 +253,17 @@ def test_a_slow_full_screen_window_stays_in_place_on_a_dense_screen():
             scene.viewer.send("resize", width=width, height=height, scale=2)
             with spoilable(0.1, in_all=True):  # what the window leaves of punktd's delay
                 scene.wait_for_window(width, height, 2)
+
+
+@pytest.mark.alone
+@retried
+def test_a_stop_in_the_middle_of_a_resize_leaves_mutter_running():
+    with Session("mutter") as session, spoilable(0.2, in_all=True):
+        scene = Scene(session)
+        for delay in [0.004, 0.008, 0.016, 0.032, 0.064]:
+            scene.viewer.send("resize", width=1600, height=1000, scale=1)
+            time.sleep(delay)
+            scene.daemon.process.terminate()
+            assert scene.daemon.wait_for_exit() == 0
+            session.desktop.end(scene.window.process)
+            scene = Scene(session)

@@ -427,6 +427,13 @@ static void on_disconnected(void *data)
         wait_for(desktop, "the session bus has gone");
 }
 
+static bool must_linger(const struct desktop *desktop)
+{
+    return controls_is_draining(desktop->controls) ||
+           (desktop->session && desktop->type->must_linger &&
+            desktop->type->must_linger(desktop->session));
+}
+
 static void end_session(struct desktop *desktop)
 {
     controls_end_session(desktop->controls);
@@ -503,7 +510,7 @@ static void attempt(void *data)
         begin_capture(desktop);
         return;
     }
-    if (controls_is_draining(desktop->controls)) {
+    if (must_linger(desktop)) {
         timer_start(&desktop->attempt, DRAIN_POLL);
         return;
     }
@@ -556,7 +563,7 @@ void desktop_destroy(struct desktop *desktop)
         return;
     set_phase(desktop, PHASE_WAITING); // so that what the session still says is ignored
     // The loop has ended.
-    while (controls_is_draining(desktop->controls) && sd_bus_process(desktop->bus, NULL) >= 0)
+    while (must_linger(desktop) && sd_bus_process(desktop->bus, NULL) >= 0)
         sd_bus_wait(desktop->bus, DRAIN_POLL / MICROSECOND);
     end_session(desktop);
     end_watcher(desktop);

@@ -79,6 +79,8 @@ struct session_type {
     void *(*create)(const struct session_setup *setup);
     // The desktop's side of it ends when its connections are closed.
     void (*destroy)(void *session);
+    // Optional: whether closing them has to wait, as it would harm the desktop just now.
+    bool (*must_linger)(const void *session);
 
     // The rest are optional, and are called only after the first `ready`.
     // For a target that is `restricted`. `connection` or `ended` follows.

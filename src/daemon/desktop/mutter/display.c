@@ -184,6 +184,17 @@ static void tell_area(const struct display *display)
     controls_set_area(display->setup->controls, area);
 }
 
+static void note_size(struct display *display, struct size size)
+{
+    if (display->size.width && size.width && !size_equal(size, display->size))
+        display->resizing_until = clock_now() + SETTLE_FOR;
+}
+
+bool display_is_resizing(const struct display *display)
+{
+    return clock_now() < display->resizing_until;
+}
+
 bool display_update(struct display *display)
 {
     const struct monitor *monitor = find_captured(display);
@@ -191,6 +202,8 @@ bool display_update(struct display *display)
         return false;
     if (!display->connector[0]) {
         display->cast_number = monitor->cast_number;
+        note_size(display, monitor->size);
+        display->size = monitor->size;
         arrange(display, monitor);
     }
     tell_area(display);
@@ -237,8 +250,9 @@ void display_point_at(struct display *display, const char *monitor)
     tell_area(display);
 }
 
-void display_request_scale(struct display *display, const struct mode_request *mode)
+void display_request_mode(struct display *display, const struct mode_request *mode)
 {
+    note_size(display, mode->size);
     struct mode_request request = {.size = mode->scale ? mode->size : (struct size){0},
                                    .scale = fmax(mode->scale, 1)};
     if (size_equal(request.size, display->request.size) && request.scale == display->request.scale)

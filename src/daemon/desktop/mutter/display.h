@@ -23,6 +23,8 @@ struct display {
         FIXED_REPLACED
     } fixed;
     struct timer settle;
+    struct size size; // the virtual monitor's, as last seen
+    int64_t resizing_until;
     monitor_name pointed_at;
     struct ei_monitor *origin; // is told where that one is; may be NULL
     struct monitors monitors;
@@ -41,6 +43,9 @@ struct capture_target display_target(const struct display *display);
 // Whether the captured monitor has to be replaced for this mode.
 bool display_is_outgrown(const struct display *display, const struct mode_request *mode);
 
+// Whether the virtual monitor has only just changed its size, or been asked to.
+bool display_is_resizing(const struct display *display);
+
 // Call when `monitors` has been read again. Returns whether the captured one is on.
 bool display_update(struct display *display);
 
@@ -48,4 +53,6 @@ bool display_update(struct display *display);
 void display_tell(const struct display *display);
 
 void display_point_at(struct display *display, const char *monitor);
-void display_request_scale(struct display *display, const struct mode_request *mode);
+
+// Sets the scale. The size is the engine's to ask for, and is only noted here.
+void display_request_mode(struct display *display, const struct mode_request *mode);

@@ -329,6 +329,12 @@ static void destroy(void *session)
     free(session);
 }
 
+// Mutter 48 crashes if a virtual monitor is removed before it has finished with a resize.
+static bool must_linger(const void *session)
+{
+    return display_is_resizing(&((const struct mutter *)session)->display);
+}
+
 static int on_further_started(sd_bus_message *reply, void *data, UNUSED sd_bus_error *error)
 {
     replied_well(data, "Start", reply);
@@ -376,7 +382,7 @@ static void set_mode(void *session, UNUSED const char *monitor, const struct mod
         mutter->setup.events->ended(mutter->setup.data, SESSION_OUTGROWN,
                                     "putting a monitor that can change in place of the fixed one");
     else
-        display_request_scale(&mutter->display, mode);
+        display_request_mode(&mutter->display, mode);
 }
 
 const struct session_type mutter_session = {
@@ -387,6 +393,7 @@ const struct session_type mutter_session = {
     .types_by_pasting = true,
     .create = create,
     .destroy = destroy,
+    .must_linger = must_linger,
     .open_monitor = open_monitor,
     .point_at = point_at,
     .set_mode = set_mode,
