@@ -1,17 +1,22 @@
 """The headless desktop as a service: punktd finds it, and programs of every kind run on it."""
 
 import contextlib
+import os
 import shutil
+import signal
+from pathlib import Path
 
 import pytest
 
 from harness import wait_until
+from harness.processes import descendants, freeze
 from private_desktop import JOIN, SCRIPT, PrivateDesktop
 from standin.portal import Service
 
 MONITOR = ["--monitor", "320x240"]
 FROM_DESKTOP = {"source": None, "node": None}
 REMOTE_DESKTOP = "org.gnome.Mutter.RemoteDesktop"
+DOCUMENTS = "org.freedesktop.portal.Documents"
 KEY_ENTER, KEY_SEMICOLON, KEY_GRAVE = 28, 39, 41
 
 
@@ -87,3 +92,25 @@ def test_pulseaudio_programs_can_play(bare_desktop):
     tone = ["ffmpeg", "-f", "lavfi", "-i", "sine=duration=0.2", "-f", "pulse", "tone"]
     result = bare_desktop.run([SCRIPT, *MONITOR, "--no-x11", *tone])
     assert result.returncode == 0, result.stderr
+
+
+def test_a_document_portal_that_is_slow_to_end_leaves_no_dead_mount(bare_desktop):
+    def call(service, path, method, *arguments):
+        return bare_desktop.run([*JOIN, "dbus-send", "--session", "--print-reply=literal",
+                                 f"--dest={service}", path, f"{service}.{method}", *arguments])
+
+    def is_mounted():
+        return f" {folder}/doc " in Path("/proc/mounts").read_text()
+
+    folder = bare_desktop.runtime / "punktd-desktop-default"
+    private = PrivateDesktop(bare_desktop, *MONITOR, "--no-x11", "sleep", "600")
+    call(DOCUMENTS, "/org/freedesktop/portal/documents", "GetMountPoint")
+    if not is_mounted():
+        pytest.skip("needs the document portal, and FUSE")
+    owner = call("org.freedesktop.DBus", "/", "GetConnectionUnixProcessID", f"string:{DOCUMENTS}")
+    portal = int(owner.stdout.split()[1])
+    freeze(portal)
+    for helper in descendants(portal):  # fusermount3, which unmounts after it, but not always
+        os.kill(helper, signal.SIGKILL)
+    bare_desktop.end(private.process)
+    assert not is_mounted() and not list(folder.iterdir())
