@@ -214,23 +214,41 @@ static struct buffer *dequeue(struct source *source)
     return buffer;
 }
 
-// Waits for the graph, because a cycle that starts before the last has ended loses its buffer.
-static bool run_cycle(struct source *source, int events, int64_t limit)
+static bool await_events(struct source *source, int64_t limit)
 {
     int64_t deadline = now() + limit;
-    source->events_due = events;
-    pw_stream_trigger_process(source->stream);
     while (source->events_due > 0 && source_streaming(source) && turn(source, deadline))
         continue;
     return source->events_due <= 0;
 }
 
+// Waits for the graph, because a cycle that starts before the last has ended loses its buffer.
+static bool run_cycle(struct source *source, int events, int64_t limit)
+{
+    source->events_due = events;
+    pw_stream_trigger_process(source->stream);
+    return await_events(source, limit);
+}
+
 // A consumer joins the graph a moment after it is said to run. An empty cycle tells when. It is
 // reported as done twice: when it starts with nothing to send, and when it has come round.
+// One that was given up may still come round, and must not pass for the first frame's cycle.
+static bool probe(struct source *source)
+{
+    if (!run_cycle(source, 2, PROBE_LIMIT)) {
+        source->late_events += source->events_due;
+        return false;
+    }
+    source->events_due += source->late_events;
+    source->late_events = 0;
+    await_events(source, PROBE_LIMIT);
+    return true;
+}
+
 static bool is_heard(struct source *source)
 {
     unsigned pool = source->negotiations;
-    if (source->heard_pool != pool && source_streaming(source) && run_cycle(source, 2, PROBE_LIMIT))
+    if (source->heard_pool != pool && source_streaming(source) && probe(source))
         source->heard_pool = pool;
     return source->heard_pool == source->negotiations && source_streaming(source);
 }

@@ -30,7 +30,8 @@ struct source {
     unsigned negotiations; // How many pools there have been.
     unsigned heard_pool;   // The last for which the consumer has answered a cycle.
     uint64_t sequence;
-    int events_due; // Before the graph's cycle is over.
+    int events_due;  // Before the graph's cycle is over.
+    int late_events; // that probes which were given up still owe
 };
 
 int64_t now(void);
