@@ -12,6 +12,7 @@ struct object {
     struct spa_hook listener;
     uint32_t id;
     uint32_t from, to; // A link's nodes.
+    unsigned epoch;
     bool running;
 };
 
@@ -19,6 +20,7 @@ struct peers {
     struct pw_registry *registry;
     struct spa_hook listener;
     struct spa_list objects;
+    unsigned epochs;
 };
 
 static void on_node(void *data, const struct pw_node_info *info)
@@ -51,7 +53,8 @@ static void on_global(void *data, uint32_t id, uint32_t permissions, const char 
     if (!proxy)
         fail("cannot watch object %u", id);
     struct object *object = pw_proxy_get_user_data(proxy);
-    *object = (struct object){.proxy = proxy, .id = id, .from = SPA_ID_INVALID};
+    *object =
+        (struct object){.proxy = proxy, .id = id, .from = SPA_ID_INVALID, .epoch = ++peers->epochs};
     pw_proxy_add_object_listener(proxy, &object->listener,
                                  is_node ? (const void *)&node_events : &link_events, object);
     spa_list_append(&peers->objects, &object->entry);
@@ -126,7 +129,20 @@ void peers_await_links(struct peers *peers, uint32_t node)
 {
     struct object *link;
     spa_list_for_each (link, &peers->objects, entry) {
-        if (link->from == node)
+        if (link->from == node) {
             link->running = false;
+            link->epoch = ++peers->epochs;
+        }
     }
+}
+
+unsigned peers_epoch(const struct peers *peers, uint32_t node)
+{
+    unsigned newest = 0;
+    const struct object *link;
+    spa_list_for_each (link, &peers->objects, entry) {
+        if (link->from == node)
+            newest = SPA_MAX(newest, link->epoch);
+    }
+    return newest;
 }

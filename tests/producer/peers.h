@@ -14,3 +14,7 @@ bool peers_listening(const struct peers *peers, uint32_t node);
 
 // For a new pool. PipeWire tells when a link is ready again, but not when it stops being so.
 void peers_await_links(struct peers *peers, uint32_t node);
+
+// Changes with each new link of the node, and with each new pool. A link need not bring a pool: an
+// idle node keeps its own for the next consumer.
+unsigned peers_epoch(const struct peers *peers, uint32_t node);

@@ -247,10 +247,11 @@ static bool probe(struct source *source)
 
 static bool is_heard(struct source *source)
 {
-    unsigned pool = source->negotiations;
-    if (source->heard_pool != pool && source_streaming(source) && probe(source))
-        source->heard_pool = pool;
-    return source->heard_pool == source->negotiations && source_streaming(source);
+    uint32_t node = pw_stream_get_node_id(source->stream);
+    unsigned epoch = peers_epoch(source->peers, node);
+    if (source->heard_epoch != epoch && source_streaming(source) && probe(source))
+        source->heard_epoch = epoch;
+    return source->heard_epoch == peers_epoch(source->peers, node) && source_streaming(source);
 }
 
 static unsigned count_free(const struct source *source)

@@ -28,7 +28,7 @@ struct source {
     unsigned buffer_count;
     struct buffer *next;   // Back from PipeWire, but its release point is still to come.
     unsigned negotiations; // How many pools there have been.
-    unsigned heard_pool;   // The last for which the consumer has answered a cycle.
+    unsigned heard_epoch;  // The last in which the consumer has answered a cycle.
     uint64_t sequence;
     int events_due;  // Before the graph's cycle is over.
     int late_events; // that probes which were given up still owe
