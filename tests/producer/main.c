@@ -164,6 +164,7 @@ int main(int argc, char **argv)
             break;
         struct request request;
         request_parse(&request, line);
+        source_catch_up(&source);
         execute(&source, &request);
     }
     source_finish(&source);

@@ -87,6 +87,13 @@ static void on_cycle(void *data)
     source->next = buffer ? buffer->user_data : NULL;
 }
 
+static void on_synced(void *data, uint32_t id, int sequence)
+{
+    struct source *source = data;
+    if (id == PW_ID_CORE && sequence == source->awaited_sync)
+        source->awaited_sync = 0;
+}
+
 static void on_input(void *data, int fd, uint32_t mask)
 {
     struct source *source = data;
@@ -116,10 +123,12 @@ static void create_stream(struct source *source)
         .add_buffer = on_add_buffer,   .remove_buffer = on_remove_buffer,
         .trigger_done = on_cycle_done, .process = on_cycle,
     };
+    static const struct pw_core_events core_events = {PW_VERSION_CORE_EVENTS, .done = on_synced};
     source->context = pw_context_new(source->loop, NULL, 0);
     source->core = source->context ? pw_context_connect(source->context, NULL, 0) : NULL;
     if (!source->core)
         fail("cannot connect to PipeWire");
+    pw_core_add_listener(source->core, &source->core_listener, &core_events, source);
     source->peers = peers_create(source->core);
     source->stream = pw_stream_new(source->core, source->name,
                                    pw_properties_new(PW_KEY_MEDIA_CLASS, "Video/Source",
@@ -178,6 +187,14 @@ static bool turn(struct source *source, int64_t deadline)
     pw_loop_update_timer(source->loop, source->alarm, &time, NULL, true);
     pw_loop_iterate(source->loop, -1);
     return now() < deadline;
+}
+
+void source_catch_up(struct source *source)
+{
+    int64_t deadline = now() + CYCLE_LIMIT;
+    source->awaited_sync = source->core ? pw_core_sync(source->core, PW_ID_CORE, 0) : 0;
+    while (source->awaited_sync > 0 && turn(source, deadline))
+        continue;
 }
 
 bool source_idle(struct source *source, int64_t deadline)

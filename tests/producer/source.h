@@ -18,7 +18,8 @@ struct source {
     struct pw_core *core;
     struct peers *peers;
     struct pw_stream *stream; // NULL until the first offer.
-    struct spa_hook listener;
+    struct spa_hook listener, core_listener;
+    int awaited_sync;
     struct spa_source *alarm;
     bool input_waits;
 
@@ -44,6 +45,9 @@ void source_offer(struct source *source, const struct offer *offer);
 
 // Whether a consumer has taken the latest offer and runs.
 bool source_streaming(const struct source *source);
+
+// Hears all that PipeWire knows by now, such as that the last consumer has gone.
+void source_catch_up(struct source *source);
 
 // Handles events until the deadline. Returns false as soon as standard input can be read.
 bool source_idle(struct source *source, int64_t deadline);
