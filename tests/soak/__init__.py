@@ -76,15 +76,17 @@ class Soak:
             if self.counts.total() % 500 == 0:
                 print(f"{self.counts.total()} events so far: {self.usage()}", flush=True)
 
-    def _warm_up(self, count):
+    def warm_up(self, count):
+        """For a run of that many events. It notes what the daemon holds then."""
         # A fault's gap fills buffers for the first time. Under a sanitizer memory is not measured.
         faults = {} if processes.is_sanitized(PUNKTD) else self.faults
-        self._play({**self.changes, **faults}, count)
+        self._play({**self.changes, **faults}, int(count * WARM_UP) + 1)
         self.rest()
         if EVENTS:  # until the heap has been trimmed, a leak would have room to hide in
             time.sleep(2)
+        self.before, self.descriptors = self.usage(), self._describe_descriptors()
 
-    def _endure(self, count):
+    def _play_all(self, count):
         calm = int(count * CALM)
         self._play({**self.changes, **self.faults}, count - calm)
         self.check()
@@ -100,24 +102,29 @@ class Soak:
         return {f"{name} {measure.__name__}": measure(pid) for name, pid in pids.items()
                 for measure in (processes.memory, processes.open_files, processes.threads)}
 
-    def excess(self, before, after):
+    def _describe_descriptors(self):
+        return processes.describe_files(self.daemon.process.pid)
+
+    def excess(self):
         """What has grown by more than it may."""
-        growth = {key: after[key] - before[key] for key in before}
+        growth = {key: value - self.before[key] for key, value in self.usage().items()}
         memory = sum(max(growth.pop(f"{name} memory"), 0) for name in ("daemon", "engine"))
         # A sanitizer keeps what is freed. It has its own check for leaks, at the exit.
         if not processes.is_sanitized(PUNKTD):
             growth["memory"] = memory * (memory >= MEMORY_GROWTH_MAX)
         return {key: value for key, value in growth.items() if value > 0}
 
-    def run(self, count):
-        """With at least that many events after the warm-up. It stops the daemon."""
-        self._warm_up(int(count * WARM_UP) + 1)
-        before, files = self.usage(), processes.describe_files(self.daemon.process.pid)
-        self._endure(count)
+    def endure(self, count):
+        """At least that many events, after which the daemon holds no more than before."""
+        self._play_all(count)
         for name, times in self.counts.most_common():
             print(f"{times:6} x {name}: {self.seconds[name]:.0f} s")
-        wait_until(lambda: not self.excess(before, self.usage()),
-                   lambda: f"a return to {before} from {self.usage()}\nbefore:\n{files}\nafter:\n"
-                           + processes.describe_files(self.daemon.process.pid))
-        print(f"{self.counts.total()} events\nbefore: {before}\nafter:  {self.usage()}")
+        wait_until(lambda: not self.excess(),
+                   lambda: f"a return to {self.before} from {self.usage()}\n"
+                           f"before:\n{self.descriptors}\nafter:\n{self._describe_descriptors()}")
+        print(f"{self.counts.total()} events\nbefore: {self.before}\nafter:  {self.usage()}")
+
+    def run(self, count):
+        self.warm_up(count)
+        self.endure(count)
         self.daemon.stop()
