@@ -6,6 +6,7 @@ import contextlib
 import shutil
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from harness.daemon import Daemon
 from harness.processes import cpu_seconds
@@ -14,6 +15,7 @@ from harness.services import Desktop
 
 SIZE, RATE = (1920, 1080), 60
 COUNTS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64]
+STARTS_AT_ONCE = 4
 ENOUGH = 0.97  # of the frames, for the slowest stream
 
 
@@ -66,14 +68,15 @@ def measure(streams, scene, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=5, help="of each measurement")
-    seconds = parser.parse_args().seconds
+    parser.add_argument("--counts", type=int, nargs="+", default=COUNTS, help="of streams to try")
+    options = parser.parse_args()
     carried, streams = {"desktop": 0, "motion": 0}, []
     scenes = list(carried)
     print("Streams Scene    Least fps  Worst delay, ms   Cores  GPU MiB  Route + encoder")
-    with contextlib.ExitStack() as stack:
-        for count in COUNTS:
-            streams += [Stream(stack) for _ in range(count - len(streams))]
-            scenes = [scene for scene in scenes if measure(streams, scene, seconds)]
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(STARTS_AT_ONCE) as pool:
+        for count in sorted(options.counts):
+            streams += pool.map(Stream, [stack] * (count - len(streams)))
+            scenes = [scene for scene in scenes if measure(streams, scene, options.seconds)]
             carried.update(dict.fromkeys(scenes, count))
             if not scenes:
                 break
