@@ -17,7 +17,8 @@ enum {
     PROFILE_HIGH = 100,
     CONSTRAINED = 0x0c, // progressive, and no B-frames,
     PARAMETER_WORDS = 16,
-    STRIDE = 64
+    STRIDE = 64,
+    READ_AHEAD = 2048
 };
 
 // Table A-1, from 4.1. Those below ask every frame to compress by four, or allow less than the
@@ -57,19 +58,36 @@ static bool needs_escape(const uint8_t *three)
     return (uint8_t)(three[0] | three[1] | (three[2] & ~3)) == 0;
 }
 
-// Returns that byte, or `end`. A fixed count with no exit is a loop that compilers vectorise.
-static const uint8_t *next_escape(const uint8_t *from, const uint8_t *end)
+// A fixed count with no exit is a loop that compilers vectorise.
+static bool stride_needs_escape(const uint8_t *from)
 {
-    for (; end - from >= STRIDE + 2; from += STRIDE) {
-        uint8_t found = 0;
-        for (int i = 0; i < STRIDE; i++)
-            found |= needs_escape(from + i);
-        if (found)
-            break;
+    uint8_t found = 0;
+    for (int i = 0; i < STRIDE; i++)
+        found |= needs_escape(from + i);
+    return found;
+}
+
+// Returns the end of the copy. The GPU has just written `from`, so none of it is in a cache.
+static uint8_t *copy_escaped(uint8_t *to, const uint8_t *from, const uint8_t *end)
+{
+    while (from < end) {
+        __builtin_prefetch(from + READ_AHEAD);
+        __builtin_prefetch(to + READ_AHEAD);
+        if (end - from >= STRIDE + 2 && !stride_needs_escape(from)) {
+            to = mempcpy(to, from, STRIDE);
+            from += STRIDE;
+            continue;
+        }
+        for (int i = 0; i < STRIDE && from < end; i++) {
+            bool escapes = end - from > 2 && needs_escape(from);
+            *to++ = *from++;
+            if (escapes) {
+                *to++ = *from++;
+                *to++ = 3;
+            }
+        }
     }
-    while (end - from > 2 && !needs_escape(from))
-        from++;
-    return end - from > 2 ? from + 2 : end;
+    return to;
 }
 
 static bool reserve(struct annex_b *stream, size_t more)
@@ -90,14 +108,7 @@ bool annex_b_add(struct annex_b *stream, const uint8_t *unit, size_t size)
     if (!reserve(stream, sizeof start_code + size + size / 2))
         return false;
     uint8_t *out = mempcpy(stream->bytes + stream->size, start_code, sizeof start_code);
-    for (const uint8_t *end = unit + size; unit < end;) {
-        const uint8_t *stop = next_escape(unit, end);
-        out = mempcpy(out, unit, stop - unit);
-        if (stop < end)
-            *out++ = 3;
-        unit = stop;
-    }
-    stream->size = out - stream->bytes;
+    stream->size = copy_escaped(out, unit, unit + size) - stream->bytes;
     return true;
 }
 
