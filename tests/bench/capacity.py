@@ -20,18 +20,25 @@ ENOUGH = 0.97  # of the frames, for the slowest stream
 
 
 class Stream:
-    def __init__(self, stack):
+    def __init__(self, stack, video):
         desktop = stack.enter_context(contextlib.closing(Desktop()))
         desktop.start_bus()
         desktop.start_pipewire()
         self.producer = Producer(desktop, SIZE, buffers=4)
-        self.daemon = stack.enter_context(contextlib.closing(Daemon(desktop)))
+        self.daemon = stack.enter_context(contextlib.closing(Daemon(desktop, video=video)))
         self.producer.send(0)
         self.daemon.wait_for_count("encoded", 1)
 
     def sample(self):
         return {**self.daemon.status(), "time": time.monotonic(),
                 "cpu": cpu_seconds(self.daemon.process.pid)}
+
+
+def pick():
+    """Left at `auto`, each daemon would try the faster pairs again, often in its first minutes."""
+    with contextlib.ExitStack() as stack:
+        status = Stream(stack, {}).daemon.status()
+    return {key: status[key] for key in ("route", "encoder")}
 
 
 def gpu_mib():
@@ -59,9 +66,8 @@ def measure(streams, scene, seconds):
     rate = min(per_second(lambda sample: sample["frames"]["encoded"]))
     cores = sum(per_second(lambda sample: sample["cpu"]))
     delays = [max(each["latency"]["total"][rank] for each in after) for rank in ("p50", "p99")]
-    pairs = {"{route} + {encoder}".format(**each) for each in after}
     print(f"{len(streams):7} {scene:8}{rate:10.1f}{delays[0]:10.1f} /{delays[1]:6.1f}{cores:8.2f}"
-          f"{gpu_mib():9}  {', '.join(sorted(pairs))}", flush=True)
+          f"{gpu_mib():9}", flush=True)
     return rate >= RATE * ENOUGH
 
 
@@ -72,10 +78,12 @@ def main():
     options = parser.parse_args()
     carried, streams = {"desktop": 0, "motion": 0}, []
     scenes = list(carried)
-    print("Streams Scene    Least fps  Worst delay, ms   Cores  GPU MiB  Route + encoder")
+    video = pick()
+    print("Route {route}, encoder {encoder}".format(**video))
+    print("Streams Scene    Least fps  Worst delay, ms   Cores  GPU MiB")
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(STARTS_AT_ONCE) as pool:
         for count in sorted(options.counts):
-            streams += pool.map(Stream, [stack] * (count - len(streams)))
+            streams += pool.map(lambda _: Stream(stack, video), range(len(streams), count))
             scenes = [scene for scene in scenes if measure(streams, scene, options.seconds)]
             carried.update(dict.fromkeys(scenes, count))
             if not scenes:

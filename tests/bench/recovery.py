@@ -49,10 +49,10 @@ def start_private(desktop):
     return PrivateDesktop(desktop, "--monitor", "{}x{}".format(*SIZE))
 
 
-def engine_gets(how):
+def engine_gets(how, video=CPU):
     def fault(desktop):
         start_services(desktop)
-        daemon = Daemon(desktop, video=CPU)
+        daemon = Daemon(desktop, video=video)
         play(desktop)
         engine = wait_for_stream(daemon)["engine_pid"]
         yield daemon
@@ -60,10 +60,10 @@ def engine_gets(how):
     return fault
 
 
-def driver_fails(call):
+def driver_fails(call, **options):
     def fault(desktop):
         start_services(desktop)
-        drivers = Standins(desktop, fail=call, on_cue=True)
+        drivers = Standins(desktop, fail=call, on_cue=True, **options)
         daemon = Daemon(desktop, env=drivers.env)
         play(desktop)
         daemon.wait_for_count("encoded", 60)
@@ -153,6 +153,11 @@ FAILURES = [
     ("CUDA error 999", 3, driver_fails("cuLaunchKernel=999")),
     ("NVENC failure", 3, driver_fails("nvEncEncodePicture=20")),
 ]
+# With the real CUDA, whose start counts too.
+GPU_FAILURES = [
+    ("Engine killed, on the GPU", 2, engine_gets(signal.SIGKILL, video={})),
+    ("Encoder hung, on the GPU", 0.5, driver_fails("nvEncLockBitstream=hang", names=["nvenc"])),
+] if os.path.exists("/dev/nvidiactl") else []
 OUTAGES = [
     ("PipeWire restarted", 3, pipewire_restarts),
     ("Compositor restarted", 3, compositor_restarts),
@@ -193,7 +198,7 @@ def main():
     parser.add_argument("--fault", default="", help="only those whose name has this in it")
     options = parser.parse_args()
     print(f"{'Fault':28}{'limit':>7}{'median':>9}{'worst':>9}   CPU while waiting (limit 1 %)")
-    for name, limit, fault in FAILURES + OUTAGES:
+    for name, limit, fault in FAILURES + GPU_FAILURES + OUTAGES:
         if options.fault.lower() not in name.lower():
             continue
         times = [time_recovery(fault) for _ in range(options.runs)]
