@@ -1,5 +1,6 @@
 #include "engine/encode_loop.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <sys/resource.h>
 
@@ -10,6 +11,7 @@
 
 #define START_TIMEOUT (60 * SECOND)
 #define ENCODE_TIMEOUT (3 * SECOND)
+#define KEYFRAME_LEEWAY (200 * MILLISECOND)
 #define NOTHING_LOST UINT64_MAX
 
 enum {
@@ -61,11 +63,15 @@ static int64_t next_encode(const struct encode_loop *loop)
     return loop->pacer.steady || repeat < sharpening ? repeat : sharpening;
 }
 
-// A still picture gets none, unless it is repeated at the full rate.
+// A still picture gets none, unless it is repeated at the full rate. Then the frames are counted,
+// since servers cut their segments by the frames' own times, and the clock is for lost turns alone.
 static bool keyframe_is_due(const struct encode_loop *loop, int64_t now)
 {
-    return loop->pace.keyframe_interval && (loop->waiting || loop->pacer.steady) &&
-           now - loop->keyframe_time >= loop->pace.keyframe_interval;
+    int64_t interval = loop->pace.keyframe_interval, passed = now - loop->keyframe_time;
+    if (!interval || !loop->pacer.steady)
+        return interval && loop->waiting && passed >= interval;
+    uint64_t frames = llround((double)interval / SECOND * loop->pacer.fps);
+    return loop->number - loop->keyframe_number >= frames || passed >= interval + KEYFRAME_LEEWAY;
 }
 
 static enum frame_kind next_kind(const struct encode_loop *loop, int64_t now)

@@ -18,7 +18,7 @@
     X(avcodec_parameters_from_context) X(av_set_options_string) \
     X(avio_alloc_context) X(avio_context_free) X(avio_open2) X(avio_closep) X(avio_flush) \
     X(avformat_alloc_output_context2) X(avformat_free_context) X(avformat_new_stream) \
-    X(avformat_write_header) X(av_write_frame) X(av_write_trailer)
+    X(avformat_write_header) X(av_write_frame) X(av_interleaved_write_frame) X(av_write_trailer)
 
 #define FFMPEG_SYMBOLS(X) \
     X(av_log_set_callback) X(av_strerror) X(av_d2q) X(av_opt_set) X(av_freep) \

@@ -1,5 +1,6 @@
 """`[push] url`, with FFmpeg as the server, and how outputs keep out of each other's way."""
 
+import contextlib
 import json
 import signal
 import socket
@@ -76,6 +77,21 @@ def test_a_still_screen_is_pushed_steadily_through_reloads_and_sizes(desktop, pr
     producer.send(2)
     containers.wait_for_number(server.recording, 2)
     assert daemon.log.count("pushing to") == 1
+
+
+@pytest.mark.alone
+@retried
+def test_a_push_has_a_keyframe_every_two_seconds_to_the_frame(desktop, start_producer, push):
+    producer, server = start_producer(), Server(desktop, "rtmp").start()
+    with contextlib.closing(push(server.url, video={"fps": 25, "bitrate": "1M"})) as daemon:
+        producer.start_run(rate=10, jitter=0.03)
+        wait_for_output(daemon, "push", written=lambda count: count > 260)
+    producer.stop()
+    server.process.wait(TIMEOUT)
+    keyframes = [number for number, packet in enumerate(containers.packets(server.recording))
+                 if "K" in packet["flags"]][-4:]
+    with spoilable(0.015):  # a turn that is missed just then goes before the keyframe
+        assert [later - earlier for earlier, later in zip(keyframes, keyframes[1:])] == [50] * 3
 
 
 def test_srt_can_wait_for_a_caller(desktop, producer, push):
@@ -224,7 +240,7 @@ def test_rtmp_has_the_format_that_services_take_whatever_is_recorded(desktop, pr
 
 
 @pytest.mark.parametrize("name, trusted, refusal", [
-    ("localhost", "its own", None), ("localhost", "the system's", "certificate"),
+    ("localhost", "its own", None), ("localhost", "the system's", "failed verification"),
     ("localhost", "a missing file", "check SSL_CERT_FILE"),
     ("other.example", "its own", "certificate")])
 def test_rtmps_sends_only_to_a_server_with_the_right_certificate(desktop, producer, push, name,

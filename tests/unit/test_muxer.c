@@ -81,6 +81,7 @@ struct contents {
     double last[2], duration, rate;
     double clicks[HALF_AN_HOUR], frames[HALF_AN_HOUR + 1];
     int click_count, frame_count;
+    int steps_back; // packets that are earlier than the other track's last
 };
 
 static void listen_for_clicks(AVCodecContext *decoder, const AVPacket *packet, double time,
@@ -125,6 +126,7 @@ static struct contents read_back(const struct take *take, bool listens)
     for (; av_read_frame(input, packet) == 0; av_packet_unref(packet)) {
         int index = packet->stream_index;
         double time = (double)packet->pts * av_q2d(input->streams[index]->time_base);
+        found.steps_back += time < found.last[!index];
         found.last[index] = time;
         if (index == 0 && found.frame_count < (int)ARRAY_SIZE(found.frames))
             found.frames[found.frame_count++] = time;
@@ -184,6 +186,46 @@ TEST(an_mp4_has_the_very_rate_however_its_frames_jitter)
             assert_near(found.frames[i], (double)sent[i] / SECOND - 0.0075, 0.0426, "a frame");
         end(&take);
     }
+}
+
+// Sound comes 70 ms after the picture of its time.
+static struct take push_jittery_frames(const char *url, int count)
+{
+    static float quiet[SOUND_FRAMES * SOUND_CHANNELS];
+    uint64_t seed = 1;
+    struct take take = begin(url, true);
+    int64_t last = 0, heard = 0;
+    add_frame(&take, 0);
+    for (int i = 1; i < count; i++) {
+        int64_t time = i * SECOND / 60 + random_int(&seed, -25, 25) * MILLISECOND;
+        add_frame(&take, last = later(time, last + MICROSECOND));
+        for (; heard < last - 70 * MILLISECOND; heard += STEP) {
+            struct sound_packet sound = {ORIGIN + heard, quiet};
+            assert_works(muxer_sound(take.muxer, &sound, &error));
+        }
+    }
+    assert_works(muxer_finish(take.muxer, ORIGIN + last, &error));
+    return take;
+}
+
+TEST(a_push_has_even_times_however_its_frames_jitter)
+{
+    static const char *const urls[] = {"rtmp://host/live/key", "srt://host:9000"};
+    for (size_t i = 0; i < ARRAY_SIZE(urls); i++) {
+        struct take take = push_jittery_frames(urls[i], 1200);
+        struct contents found = read_back(&take, false);
+        assert_int_equal(found.frame_count, 1200);
+        for (int frame = 0; frame < found.frame_count; frame++)
+            assert_near(found.frames[frame], frame / 60.0, 0.0005, urls[i]);
+        end(&take);
+    }
+}
+
+TEST(rtmp_has_picture_and_sound_in_the_order_of_their_times)
+{
+    struct take take = push_jittery_frames("rtmp://host/live/key", 120);
+    assert_int_equal(read_back(&take, false).steps_back, 0);
+    end(&take);
 }
 
 // The picture moves, then only pulses, and then the engine is gone.
@@ -336,6 +378,8 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_mp4_has_the_very_rate_however_its_frames_jitter),
+        cmocka_unit_test(a_push_has_even_times_however_its_frames_jitter),
+        cmocka_unit_test(rtmp_has_picture_and_sound_in_the_order_of_their_times),
         cmocka_unit_test(a_file_never_lacks_more_than_half_a_second),
         cmocka_unit_test(a_minute_without_frames_stays_a_minute),
         cmocka_unit_test(aac_stays_in_step_across_missing_sound),

@@ -112,7 +112,8 @@ void feed_tend(struct feed *feed)
     struct subscriber *video = &feed->video;
     feed->state = output_state(feed->output);
     output_note_stream(feed->output, subscriber_refusal(video));
-    output_set_bitrate(feed->output, video->bitrate ? video->bitrate : feed->host->config.bitrate);
+    output_set_rates(feed->output, video->bitrate ? video->bitrate : feed->host->config.bitrate,
+                     video->params.fps);
     if (feed->sound)
         settle_channels(feed);
     follow_state(feed);

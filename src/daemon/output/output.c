@@ -191,7 +191,7 @@ struct output *output_create(const struct sink_settings *settings, struct excerp
     struct sink *sink = output->sink = allocate(type->size);
     sink->type = type;
     sink->settings = *settings;
-    sink->bitrate = settings->bitrate;
+    output_set_rates(output, settings->bitrate, settings->fps);
     sink->stopped_at = excerpt ? clock_now() : 0;
     output->excerpt = excerpt;
     type->create(sink);
@@ -340,9 +340,10 @@ void output_excuse(struct output *output)
     output->is_excused = true;
 }
 
-void output_set_bitrate(struct output *output, int bitrate)
+void output_set_rates(struct output *output, int bitrate, struct fraction fps)
 {
     output->sink->bitrate = bitrate;
+    output->sink->fps = fps;
 }
 
 void output_note_stream(struct output *output, bool is_refused)

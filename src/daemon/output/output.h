@@ -51,7 +51,7 @@ void output_set_channels(struct output *output, int channels);
 bool output_has_written(const struct output *output);
 // Its failure has been told to whoever asked for it, and is not to count at the exit.
 void output_excuse(struct output *output);
-void output_set_bitrate(struct output *output, int bitrate);
+void output_set_rates(struct output *output, int bitrate, struct fraction fps);
 
 // Each time that no encoder can make its stream counts as a failure.
 void output_note_stream(struct output *output, bool is_refused);

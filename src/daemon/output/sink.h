@@ -44,6 +44,7 @@ struct sink {
     atomic_bool has_lost_file;   // one was deleted or truncated while it was written
     atomic_bool wants_keyframe;  // cleared by the daemon
     atomic_int bitrate;          // set by the daemon
+    _Atomic struct fraction fps; // likewise
     _Atomic int64_t progress_at; // when a disk or reader last took bytes; 0: never
     _Atomic int64_t stopped_at;  // set by the daemon; 0: not yet
 };

@@ -1,5 +1,7 @@
 #include "daemon/output/container/muxer.h"
 
+#include <math.h>
+
 #include "base/text.h"
 #include "config/url.h"
 #include "daemon/output/container/sound_track.h"
@@ -33,13 +35,14 @@ struct muxer {
     AVFormatContext *context;
     struct video_format format;
     char encoder[sizeof((struct video_packet){0}.encoder)];
-    bool live;
+    bool live, interleaves;
     int64_t origin;
     int64_t unflushed; // the time of the oldest packet that is not in the file yet, or NEVER
 
     AVStream *video;
     int64_t last_pts, frames;
-    int64_t frame_ticks; // 0: the rate is variable
+    // At a constant rate; else 0. FLV's ticks are milliseconds, so these are no whole numbers.
+    double frame_ticks, last_place;
     // A file's newest frame waits here, since the next one says how long it lasts.
     AVPacket *held;
     int64_t held_time;
@@ -59,7 +62,9 @@ static bool write_packet(struct muxer *muxer, const AVStream *stream, AVPacket *
     int64_t time = muxer->origin + ff.av_rescale_q(packet->pts, stream->time_base, nanoseconds);
     muxer->unflushed = earlier(time, muxer->unflushed);
     packet->stream_index = stream->index;
-    bool written = FFMPEG_CALL(error, av_write_frame, muxer->context, packet);
+    bool written = muxer->interleaves
+                       ? FFMPEG_CALL(error, av_interleaved_write_frame, muxer->context, packet)
+                       : FFMPEG_CALL(error, av_write_frame, muxer->context, packet);
     ff.av_packet_unref(packet);
     return written;
 }
@@ -108,10 +113,15 @@ static bool start(struct muxer *muxer, AVIOContext *io, const struct sink_settin
     }
     if (!write_header(muxer, error))
         return false;
-    AVRational frame_time = {settings->fps.denominator, settings->fps.numerator};
-    if (settings->container->constant_rate)
-        muxer->frame_ticks = ff.av_rescale_q(1, frame_time, muxer->video->time_base);
+    if (settings->container->constant_rate || muxer->live)
+        muxer_set_rate(muxer, settings->fps);
     return true;
+}
+
+void muxer_set_rate(struct muxer *muxer, struct fraction fps)
+{
+    AVRational tick = muxer->video->time_base;
+    muxer->frame_ticks = (double)fps.denominator * tick.den / ((double)fps.numerator * tick.num);
 }
 
 struct muxer *muxer_create(AVIOContext *io, const struct sink_settings *settings,
@@ -120,6 +130,7 @@ struct muxer *muxer_create(AVIOContext *io, const struct sink_settings *settings
     struct muxer *muxer = NEW(struct muxer);
     *muxer = (struct muxer){.format = keyframe->format,
                             .live = is_url(settings->destination),
+                            .interleaves = settings->container->is_ingest,
                             .origin = keyframe->time,
                             .unflushed = NEVER,
                             .last_pts = -1,
@@ -154,32 +165,37 @@ bool muxer_header_fits(const struct muxer *muxer, const struct video_packet *key
             video_track_has_same_sets(muxer->video, keyframe));
 }
 
-// The next frame's place, or one that is whole frames later if some are missing.
-static int64_t even_out(const struct muxer *muxer, int64_t pts)
+static double ticks_in(const struct muxer *muxer, int64_t time)
 {
-    int64_t step = muxer->frame_ticks, due = muxer->last_pts + step;
-    AVRational tick = muxer->video->time_base;
-    if (pts > due + later(step, ff.av_rescale_q(MOST_EARLIER, nanoseconds, tick)))
-        return due + (pts - due) / step * step;
-    return earlier(due, pts + later(step, ff.av_rescale_q(MOST_LATER, nanoseconds, tick)));
+    return (double)ff.av_rescale_q(time, nanoseconds, muxer->video->time_base);
+}
+
+// At a constant rate, that is the next frame's, or whole frames later if some are missing.
+static double next_place(const struct muxer *muxer, int64_t time)
+{
+    double place = ticks_in(muxer, time - muxer->origin);
+    double step = muxer->frame_ticks, due = muxer->last_place + step;
+    if (step == 0 || muxer->last_pts < 0)
+        return place;
+    if (place > due + fmax(step, ticks_in(muxer, MOST_EARLIER)))
+        return due + floor((place - due) / step) * step;
+    return fmin(due, place + fmax(step, ticks_in(muxer, MOST_LATER)));
 }
 
 // Two frames within one of the container's ticks still get a tick each.
 static int64_t next_pts(const struct muxer *muxer, int64_t time)
 {
-    int64_t pts = ff.av_rescale_q(time - muxer->origin, nanoseconds, muxer->video->time_base);
-    if (muxer->frame_ticks && muxer->last_pts >= 0)
-        pts = even_out(muxer, pts);
-    return pts > muxer->last_pts ? pts : muxer->last_pts + 1;
+    return later(llround(next_place(muxer, time)), muxer->last_pts + 1);
 }
 
 // Editors compute the rate as frames divided by length, so the last frame is stretched to make that
 // exact.
 static int64_t final_pts(const struct muxer *muxer, int64_t time)
 {
-    int64_t pts = next_pts(muxer, time), exact = muxer->frames * muxer->frame_ticks;
-    int64_t most = ff.av_rescale_q(MOST_AT_THE_END, nanoseconds, muxer->video->time_base);
-    return muxer->frame_ticks && exact > muxer->last_pts && exact - pts <= most ? exact : pts;
+    int64_t pts = next_pts(muxer, time);
+    int64_t exact = llround((double)muxer->frames * muxer->frame_ticks);
+    bool is_near = (double)(exact - pts) <= ticks_in(muxer, MOST_AT_THE_END);
+    return exact > muxer->last_pts && is_near ? exact : pts;
 }
 
 static bool release_frame(struct muxer *muxer, int64_t end_pts, struct error *error)
@@ -211,8 +227,8 @@ bool muxer_idle(struct muxer *muxer, int64_t now, struct error *error)
     if (muxer->sound && !sound_track_advance(&muxer->track, now, error))
         return false;
     // At a constant rate, the frames that belong after it may yet come.
-    int64_t end_pts = muxer->frame_ticks ? muxer->last_pts + muxer->frame_ticks
-                                         : next_pts(muxer, muxer->held_time + HOLD_LIMIT);
+    int64_t end_pts = muxer->frame_ticks > 0 ? muxer->last_pts + llround(muxer->frame_ticks)
+                                             : next_pts(muxer, muxer->held_time + HOLD_LIMIT);
     if (now - muxer->held_time >= HOLD_LIMIT && !release_frame(muxer, end_pts, error))
         return false;
     return muxer->live || now - FLUSH_AFTER < muxer->unflushed || flush(muxer, error);
@@ -224,7 +240,9 @@ bool muxer_video(struct muxer *muxer, const struct video_packet *packet, struct 
     if (!release_frame(muxer, next_pts(muxer, packet->time), error) ||
         !video_track_copy(muxer->held, packet, muxer->live, error))
         return false;
+    double place = next_place(muxer, packet->time);
     muxer->held->pts = muxer->held->dts = muxer->last_pts = next_pts(muxer, packet->time);
+    muxer->last_place = place;
     muxer->held_time = packet->time;
     muxer->frames++;
     return muxer_idle(muxer, packet->time, error) &&

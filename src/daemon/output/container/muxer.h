@@ -1,6 +1,7 @@
 // Writes one container, from a keyframe to its end. Packets go in as they come, so that neither
-// track ever waits for the other. A live one sends each at once. A file is brought into a state
-// that plays several times a second.
+// track ever waits for the other, but for streaming services, which want them in the order of their
+// times. A live one sends each at once. A file is brought into a state that plays several times a
+// second.
 #pragma once
 
 #include "daemon/output/sink.h"
@@ -13,6 +14,9 @@ struct muxer;
 struct muxer *muxer_create(AVIOContext *io, const struct sink_settings *settings,
                            const struct video_packet *keyframe, struct error *error);
 void muxer_destroy(struct muxer *muxer);
+
+// A live one can go on at another constant rate.
+void muxer_set_rate(struct muxer *muxer, struct fraction fps);
 
 // That of the first keyframe.
 const struct video_format *muxer_format(const struct muxer *muxer);

@@ -139,9 +139,12 @@ static bool video(struct sink *sink, const struct video_packet *packet, struct e
         return fail(error, "the new codec needs a new connection to %.300s", sink->name);
     if (!push->muxer)
         push->muxer = muxer_create(push->io, &sink->settings, packet, error);
+    if (!push->muxer)
+        return explain(push, error);
+    muxer_set_rate(push->muxer, sink->fps);
     struct video_packet padded = *packet;
     uint8_t *bytes = sink->settings.container->is_ingest ? pad(push, &padded) : NULL;
-    bool is_sent = push->muxer && muxer_video(push->muxer, &padded, error);
+    bool is_sent = muxer_video(push->muxer, &padded, error);
     free(bytes);
     return is_sent || explain(push, error);
 }
