@@ -149,11 +149,12 @@ def test_a_full_disk_shows_everywhere_and_recording_resumes(producer, start_cpu_
     limit_files(path.stat().st_size + 50_000)
     producer.start_run(scene="motion")
     daemon.wait_for_log(f"error: cannot write to {path}: File too large")
-    daemon.wait_for_log(f"error: cannot record to {following}: File too large")
+    daemon.wait_for_log(f"error: cannot go on recording after {path}: File too large")
     daemon.wait_for(lambda status: status["outputs"][0]["dropped"] and not status["recording"])
     producer.stop_run()
     output = recording(daemon)
     assert (output["state"], output["failures"]) == ("failed", 1) and "too large" in output["error"]
+    assert output["name"] == str(path)
     assert metrics()['punktd_output_state{kind="record",state="failed"}'] == "1"
 
     limit_files(resource.RLIM_INFINITY)

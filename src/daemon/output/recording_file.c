@@ -53,6 +53,9 @@ static bool cannot_open(struct recording_file *file, int cause, struct error *er
 {
     file->has_failed |= file->sink.progress_at || cause == ENOSPC || cause == EDQUOT;
     file->sink.fault = file->has_failed ? FAULT_PASSING : FAULT_FINAL;
+    if (file->last_kept[0])
+        return fail(error, "cannot go on recording after %.600s: %s", file->last_kept,
+                    strerror(cause));
     return fail(error, "cannot record to %.600s: %s", file->sink.name, strerror(cause));
 }
 
@@ -245,6 +248,8 @@ static bool close_file(struct recording_file *file)
 {
     if (file->fd < 0)
         return true;
+    if (file->is_ours && file->size > 0)
+        TEXT_COPY(file->last_kept, file->sink.name);
     if (file->is_ours && file->size == 0 && lseek(file->fd, 0, SEEK_END) == 0 &&
         !has_lost_its_name(file) && unlink(file->sink.name) == 0)
         file->number--;
@@ -255,7 +260,10 @@ static bool close_file(struct recording_file *file)
 
 void recording_file_close(struct sink *sink)
 {
-    close_file((struct recording_file *)sink);
+    struct recording_file *file = (struct recording_file *)sink;
+    close_file(file);
+    if (file->last_kept[0]) // the one after it may never have been made, or is removed
+        TEXT_COPY(sink->name, file->last_kept);
 }
 
 bool recording_file_end(struct recording_file *file, struct error *error)

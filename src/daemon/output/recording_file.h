@@ -13,9 +13,10 @@ enum file_condition {
 // The first member of both sinks.
 struct recording_file {
     struct sink sink;
-    char wanted[PATH_MAX]; // with ~ and strftime's fields expanded
-    int number;            // of the next name to try
-    bool has_failed;       // at some time, in a way that may pass
+    char wanted[PATH_MAX];    // with ~ and strftime's fields expanded
+    char last_kept[PATH_MAX]; // the last file that was closed with something in it
+    int number;               // of the next name to try
+    bool has_failed;          // at some time, in a way that may pass
 
     int fd;
     bool is_ours; // a file that we have made; the rest is only for those
