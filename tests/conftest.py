@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "moonlight.wire", "moonlight.player", "moonlight.device")
 
 from harness.daemon import Daemon  # noqa: E402
 from harness.producer import Producer  # noqa: E402

@@ -10,6 +10,9 @@
 #include "base/limits.h"
 #include "picture/video_format.h"
 
+// As an audio source, in PulseAudio's spelling.
+#define DEFAULT_MICROPHONE "@DEFAULT_SOURCE@"
+
 struct size {
     int width, height;
 };

@@ -137,8 +137,8 @@ static bool parse_audio(const struct key *key, const char *text, void *field, st
                  {"@DEFAULT_SINK@", "auto"},
                  {"@DEFAULT_SINK@.monitor", "auto"},
                  {"@DEFAULT_AUDIO_SINK@", "auto"},
-                 {"@DEFAULT_SOURCE@", "@DEFAULT_SOURCE@"},
-                 {"@DEFAULT_AUDIO_SOURCE@", "@DEFAULT_SOURCE@"},
+                 {DEFAULT_MICROPHONE, DEFAULT_MICROPHONE},
+                 {"@DEFAULT_AUDIO_SOURCE@", DEFAULT_MICROPHONE},
                  {"disable", "none"},
                  {"disabled", "none"}};
     bool on;
@@ -148,7 +148,7 @@ static bool parse_audio(const struct key *key, const char *text, void *field, st
         if (strcasecmp(text, names[i].spelling) == 0)
             text = names[i].meaning;
     }
-    if (text[0] == '@' && strcmp(text, "@DEFAULT_SOURCE@") != 0)
+    if (text[0] == '@' && strcmp(text, DEFAULT_MICROPHONE) != 0)
         return fail(error, "expected auto, none, @DEFAULT_SOURCE@ or a node's name");
     return parse_text(key, text, field, error);
 }
@@ -158,7 +158,7 @@ const struct value_type audio_value = {parse_audio, format_text};
 static bool parse_microphone(const struct key *key, const char *text, void *field,
                              struct error *error)
 {
-    if (is_one_of("@DEFAULT_SOURCE@ @DEFAULT_AUDIO_SOURCE@", text))
+    if (is_one_of(DEFAULT_MICROPHONE " @DEFAULT_AUDIO_SOURCE@", text))
         text = "auto";
     if (text[0] == '@' || is_one_of("default.monitor", text))
         return fail(error, "expected none, auto or a node's name");

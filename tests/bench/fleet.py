@@ -15,13 +15,14 @@ import numpy as np
 
 from harness import sound, video, wait_until
 from harness.daemon import Daemon
+from harness.keys import KEY_1
 from harness.processes import descendants
 from harness.services import Desktop
 from harness.viewer import Clipboard, Closed, Viewer, token_of
 from private_desktop import SCRIPT, PrivateDesktop
 
 COUNT = 8
-KEY_1, LEFT_BUTTON, REPEATS = 2, 272, 5
+LEFT_BUTTON, REPEATS = 272, 5
 # A terminal of one colour that keeps its keys and clicks in a file.
 WITNESS = r"printf '\033]11;#%s\033\\\033[?1000h\033[?1006h' $0; stty raw -echo; exec cat >$1"
 SCROLL = """while :; do

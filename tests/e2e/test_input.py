@@ -7,13 +7,13 @@ import time
 import pytest
 
 from harness import containers, video, wait_until
+from harness.keys import KEY_A, KEY_B, KEY_CONTROL, KEY_V
 from harness.processes import freeze
 from harness.viewer import Clipboard, Closed, Viewer
 from remote_desktop import (REPEAT_DELAY, Application, arrange, keep_devices, scales, types_keys,
                             with_scales)
 from remote_scene import LEFT, MIDDLE, RIGHT
 
-KEY_A, KEY_B, KEY_V, CONTROL, SHIFT = 30, 48, 47, 29, 42
 CAPS_LOCK, NUM_LOCK, KEYPAD_1 = 58, 69, 79
 LIMIT = 4 << 20
 
@@ -101,7 +101,7 @@ def test_what_a_viewer_holds_is_released(start_scene):
                    lambda viewer: scene.daemon.link("--rotate")]:
         holder = scene.join()
         holder.send("button", code=LEFT, down=True)
-        holder.send("key", code=CONTROL, down=True)
+        holder.send("key", code=KEY_CONTROL, down=True)
         holder.tap(KEY_A)
         scene.terminal.take(r"\x1b\[<0;[\d;]+M\x01")
         let_go(holder)
@@ -158,7 +158,7 @@ def test_a_reload_takes_input_away_and_lets_go(start_scene):
     scene = start_scene(arguments=["--monitor", "480x270"])
     keep_devices(scene.bus)
     scene.wait_for_pointer(0.5, 0.5, (240, 135))
-    scene.viewer.send("key", code=CONTROL, down=True)
+    scene.viewer.send("key", code=KEY_CONTROL, down=True)
     scene.viewer.tap(KEY_A)
     scene.terminal.take(r"\x01")
     config = scene.daemon.config.read_text()

@@ -4,9 +4,7 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("moonlight.wire", "moonlight.player", "moonlight.device")
-
-from .host import HeadlessHost, Host  # noqa: E402
+from .host import HeadlessHost, Host
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from harness import PUNKTD, TIMEOUT, TOOLS, microphone, sound, video, wait_until
 from harness.daemon import Daemon
+from harness.keys import KEY_RIGHT_SHIFT
 from harness.processes import is_sanitized
 from moonlight.host import Host
 from private_desktop import JOIN
@@ -27,7 +28,6 @@ SIZE = (320, 200)
 BROWSERS, PLAYERS = 3, 2
 LOSSES = [0, 0.01, 0.03, 0.1]
 # The window is white while this key is down. Only `check` presses it.
-KEY_RIGHT_SHIFT = 54
 
 
 def assert_plays(path):

@@ -19,6 +19,7 @@ import pytest
 
 from harness import PUNKTD, TIMEOUT, containers, sound, video, wait_until
 from harness.containers import Server
+from harness.keys import KEY_A, KEY_CAPS_LOCK, KEY_CONTROL, KEY_SHIFT, KEY_V
 from harness.viewer import fetch
 from private_desktop import JOIN, PrivateDesktop
 from remote_desktop import LISTENER, Application, Terminal, private_bus, types_keys
@@ -34,7 +35,6 @@ STATE = ".local/state/punktd"
 SHIPPED = (OLD / "host.conf").read_text().replace("listen = 127.0.0.1:8420", "listen = 127.0.0.1:0")
 ON_CPU = {"route": "cpu", "encoder": "software"}
 X509_V_FLAG_NO_CHECK_TIME = 0x200000
-KEY_LEFTCTRL, KEY_A, KEY_LEFTSHIFT, KEY_V, KEY_CAPSLOCK = 29, 30, 42, 47, 58
 
 
 def restore(desktop, name, path):
@@ -297,11 +297,11 @@ def test_a_viewer_types_pastes_and_resizes(bare_desktop, start_daemon, connect):
 
         wait_until(was_clicked, "a click")
         client.send("wheel", dx=0, dy=120)
-        client.send("lock", code=KEY_CAPSLOCK, down=False)
+        client.send("lock", code=KEY_CAPS_LOCK, down=False)
         client.press(KEY_A)
         client.press(ord("B"), kind="keysym")
         client.socket.send_binary(b"\3pasted")
-        client.press(KEY_LEFTCTRL, KEY_LEFTSHIFT, KEY_V)
+        client.press(KEY_CONTROL, KEY_SHIFT, KEY_V)
         client.send("release")
         terminal.take(r".*<65;[\d;]+MaBpasted")
         Application(stack.enter_context(private_bus(bare_desktop))).copy("naïve".encode())

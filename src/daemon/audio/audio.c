@@ -6,6 +6,7 @@
 #include "base/pipewire.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "config/config.h"
 #include "daemon/audio/encoder.h"
 #include "daemon/audio/graph.h"
 
@@ -263,7 +264,7 @@ void audio_set_source(struct audio *audio, const char *source, const char *pipew
 
 void audio_set_microphone(struct audio *audio, const char *microphone)
 {
-    set_name(&audio->microphone, strcmp(microphone, "auto") == 0 ? "@DEFAULT_SOURCE@" : microphone);
+    set_name(&audio->microphone, strcmp(microphone, "auto") == 0 ? DEFAULT_MICROPHONE : microphone);
 }
 
 const char *audio_socket(const struct audio *audio)

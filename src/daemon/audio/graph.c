@@ -6,6 +6,7 @@
 
 #include "base/properties.h"
 #include "base/text.h"
+#include "config/config.h"
 #include "daemon/audio/tap.h"
 
 #define HEADLESS_SINK "punktd-desktop" // as that program names it
@@ -104,7 +105,7 @@ static void report_missing(struct graph *graph)
     }
     char names[1024] = "";
     nodes_list(&graph->nodes, names, sizeof(names));
-    if (strcmp(graph->name, "@DEFAULT_SOURCE@") == 0)
+    if (strcmp(graph->name, DEFAULT_MICROPHONE) == 0)
         tell(graph, "waiting for the default microphone", "", names);
     else
         tell(graph, "waiting for a PipeWire audio node named", graph->name, names);

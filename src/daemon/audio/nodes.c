@@ -4,6 +4,7 @@
 
 #include "base/properties.h"
 #include "base/text.h"
+#include "config/config.h"
 
 static const struct {
     const char *class;
@@ -75,7 +76,7 @@ static bool is_meant(const struct nodes *nodes, const struct audio_node *node, c
 {
     if (strcmp(name, "auto") == 0)
         return node->kind == NODE_SINK && may_be_default(node, nodes->default_sink);
-    if (strcmp(name, "@DEFAULT_SOURCE@") == 0)
+    if (strcmp(name, DEFAULT_MICROPHONE) == 0)
         return node->kind == NODE_SOURCE && may_be_default(node, nodes->default_source);
     // PulseAudio's tools list what a sink plays as NAME.monitor.
     size_t length = strlen(node->name);
