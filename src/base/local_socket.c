@@ -25,9 +25,10 @@ static bool is_in_tmp(const char *runtime)
     return strstr(runtime, "/tmp" DESKTOP_FOLDER_PREFIX) == runtime;
 }
 
+// `punktd-desktop --join` sets this variable too, and leaves XDG_RUNTIME_DIR alone.
 const char *local_desktop_name(void)
 {
-    const char *runtime = getenv("XDG_RUNTIME_DIR");
+    const char *runtime = getenv("PIPEWIRE_RUNTIME_DIR");
     const char *name = runtime ? strstr(runtime, DESKTOP_FOLDER_PREFIX) : NULL;
     if (!name)
         return NULL;

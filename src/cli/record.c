@@ -10,7 +10,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "config/values.h"
+#include "config/destinations.h"
+#include "config/url.h"
 #include "daemon/control.h"
 #include "daemon/output/recording_file.h"
 
@@ -21,6 +22,8 @@ typedef bool name_check(const char *typed, struct error *error);
 static bool names_recording(const char *typed, struct error *error)
 {
     struct config scratch;
+    if (!is_url(typed) && !container_of(typed))
+        return destination_list_endings("expected a folder, or a name that", error);
     return config_set(&scratch, "record", "path", typed, error);
 }
 

@@ -53,6 +53,12 @@ static bool list_marks(bool of_urls, unsigned codecs, struct error *error)
     return false;
 }
 
+bool destination_list_endings(const char *start, struct error *error)
+{
+    error_set(error, "%s ends in one of:", start);
+    return list_marks(false, ~0U, error);
+}
+
 static bool is_built_in(const struct container *container, struct error *error)
 {
     return HAVE_FFMPEG || !container->muxer ||
@@ -80,10 +86,8 @@ static bool parse_recording(const struct key *key, const char *text, void *field
     if (has_shell_folder(text))
         return fail(error, "expected folders as they are named: only ~/ and %% fields expand");
     const struct container *container = container_of(text);
-    if (!container) {
-        error_set(error, "expected - for standard output, or a path that ends in one of:");
-        return list_marks(false, ~0U, error);
-    }
+    if (!container)
+        return destination_list_endings("expected - for standard output, or a path that", error);
     return is_built_in(container, error) && parse_text(key, text, field, error);
 }
 const struct value_type recording_value = {parse_recording, format_text};

@@ -25,3 +25,6 @@ static inline bool container_holds(const struct container *container, enum codec
 
 // Fails if the path or URL cannot take the codec. An empty one takes any.
 bool destination_check(const char *destination, enum codec codec, struct error *error);
+
+// Fails, with a sentence that begins with `start` and lists the endings of recordings.
+bool destination_list_endings(const char *start, struct error *error);

@@ -101,6 +101,7 @@ static void follow_sound(struct daemon *daemon)
 static void on_desktop_ready(void *data, const char *source, const struct capture_target *target)
 {
     struct daemon *daemon = data;
+    daemon->host.awaits_desktop = false;
     streams_set_target(daemon->host.streams, source, target);
     TEXT_COPY(daemon->pipewire_socket, target->socket);
     follow_sound(daemon);
@@ -109,6 +110,7 @@ static void on_desktop_ready(void *data, const char *source, const struct captur
 static void on_desktop_waiting(void *data, const char *reason)
 {
     struct daemon *daemon = data;
+    daemon->host.awaits_desktop = false;
     streams_set_target(daemon->host.streams, NULL, NULL);
     follow_sound(daemon);
     if (state_set(&daemon->host.state, 0, STATE_WAITING, reason))
@@ -138,6 +140,7 @@ static void want_controls(struct host *host)
 static void restart_session(struct daemon *daemon)
 {
     on_desktop_waiting(daemon, "asking the desktop again");
+    daemon->host.awaits_desktop = true;
     desktop_restart(daemon->host.desktop);
 }
 
@@ -332,6 +335,7 @@ int daemon_main(const struct config *config, const struct config_origin *origin)
     struct host *host = &daemon->host;
     *host = (struct host){.instance = origin->instance,
                           .config = *config,
+                          .awaits_desktop = true,
                           .status = describe,
                           .pairing = describe_pairing,
                           .give_pin = give_pin,

@@ -76,7 +76,8 @@ def test_stop_also_ends_the_configs_recording(producer, start_cpu_daemon):
     daemon = start_cpu_daemon(record={"path": "all.mkv"})
     producer.send(7)
     containers.wait_for_number(daemon.desktop.folder / "all.mkv", 7)
-    assert set(numbers_in(daemon.desktop.folder / daemon.file_from("record", "stop"))) == {7}
+    path = daemon.file_from("record", "stop")
+    assert path == daemon.desktop.folder / "all.mkv" and set(numbers_in(path)) == {7}
     daemon.wait_for(lambda status: status["state"] == "idle" and not status["recording"])
 
 
@@ -85,7 +86,9 @@ def test_what_cannot_be_recorded_is_refused_with_its_cause(desktop, start):
     (desktop.folder / "file").touch()
     assert "Not a directory" in daemon.refusal("record", "start", "file/take.mkv")
     assert "cannot hold codec = h264" in daemon.refusal("record", "start", "take.hevc")
-    assert ".mkv .mp4" in daemon.refusal("record", "start", "take.avi", code=2)
+    os.mkfifo(desktop.folder / "live.ts")
+    assert "nothing reads the FIFO" in daemon.refusal("record", "start", "live.ts")
+    assert "name that ends in one of: .mkv" in daemon.refusal("record", "start", "a.avi", code=2)
     assert "a file or a folder" in daemon.refusal("record", "start", "-", code=2)
     assert "record stop" in daemon.refusal("record", "pause", code=2)
     assert "[record] replay" in daemon.refusal("replay")
@@ -152,7 +155,8 @@ def test_a_full_disk_refuses_a_start_and_is_named_at_a_stop(desktop, start, endi
     assert path.name == f"a.{ending}"
     wait_until(lambda: containers.packets(path), "a frame in the file")
     limit_files_to(0)
-    assert "File too large" in daemon.refusal("record", "stop")
+    daemon.wait_for(lambda status: "cannot go on" in (status["outputs"][0]["error"] or ""))
+    assert f"{path}: File too large" in daemon.refusal("record", "stop")
     limit_files_to(limit[0])
     assert numbers_in(path)
     viewer.close()

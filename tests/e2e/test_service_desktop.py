@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import TIMEOUT, wait_until
+from harness.keys import KEY_ENTER, KEY_GRAVE, KEY_SEMICOLON
 from harness.processes import descendants, freeze
 from private_desktop import JOIN, SCRIPT, PrivateDesktop
 from standin.portal import Service
@@ -17,7 +18,6 @@ MONITOR = ["--monitor", "320x240"]
 FROM_DESKTOP = {"source": None, "node": None}
 REMOTE_DESKTOP = "org.gnome.Mutter.RemoteDesktop"
 DOCUMENTS = "org.freedesktop.portal.Documents"
-KEY_ENTER, KEY_SEMICOLON, KEY_GRAVE = 28, 39, 41
 
 
 def needs(*programs):
@@ -36,6 +36,25 @@ def test_each_instance_finds_the_desktop_of_its_name(desktop, start_cpu_daemon):
     first = start_cpu_daemon(capture=FROM_DESKTOP)
     wait_until(lambda: (desktop.runtime / "punktd/default.sock").exists(), "its socket")
     wait_for_size(first, (320, 240))
+
+
+@pytest.mark.parametrize("way", [["--join"], [*MONITOR, "--no-x11"]], ids=["joined", "its own"])
+def test_a_command_on_a_desktop_goes_to_the_daemon_of_its_name(desktop, start_server, way):
+    start_server().status()
+    link = start_server(arguments=["--name", "games"]).link()
+    assert link in desktop.run([SCRIPT, "--name", "games", *way, desktop.punktd, "link"]).stdout
+
+
+def test_a_recording_can_start_while_the_desktop_has_yet_to_answer(desktop, start_daemon):
+    private = PrivateDesktop(desktop, *MONITOR, "--no-x11", "sleep", "600")
+    mutter = private.wait_for("mutter")
+    freeze(mutter)
+    daemon = start_daemon(config="")
+    daemon.status()
+    starter = desktop.spawn([desktop.punktd, "record", "start", "take.mkv"])
+    daemon.wait_for(lambda status: status["outputs"] or starter.poll() is not None)
+    os.kill(mutter, signal.SIGCONT)
+    assert starter.wait(TIMEOUT) == 0
 
 
 def test_the_users_own_screen_never_stands_in_for_it(desktop, start_cpu_daemon):

@@ -33,13 +33,24 @@ void recorder_configure(struct recorder *recorder, const struct config *config)
     replay_configure(&recorder->replay, config);
 }
 
-// Takes the file's name, and the output's trouble if it has one.
+// Takes the file's name, and the output's trouble if it has one. Whoever asks may be in another
+// folder than the daemon.
 static void note_output(struct job *job, json_t *description)
 {
     json_auto_t *owned = description;
     const char *trouble = json_string_value(json_object_get(owned, "error"));
-    TEXT_COPY(job->path, json_string_value(json_object_get(owned, "name")));
+    const char *name = json_string_value(json_object_get(owned, "name"));
+    if (name[0] != '/' && strcmp(name, "-") != 0 && getcwd(job->path, sizeof job->path))
+        text_append(job->path, sizeof job->path, "/%s", name);
+    else
+        TEXT_COPY(job->path, name);
     TEXT_COPY(job->error.text, trouble ? trouble : "");
+}
+
+// Just after a start or a reload, the desktop is given time to answer.
+static bool lacks_desktop(const struct host *host)
+{
+    return !supervisor_source(host->supervisor) && !host->awaits_desktop;
 }
 
 static void tend_start(struct recorder *recorder, struct job *job)
@@ -50,7 +61,9 @@ static void tend_start(struct recorder *recorder, struct job *job)
         job->state = JOB_DONE;
         return;
     }
-    if (!job->error.text[0] && clock_now() > job->deadline)
+    if (feed->state == OUTPUT_CONNECTING)
+        error_set(&job->error, "nothing reads the FIFO %.600s", job->path);
+    if (!job->error.text[0] && (clock_now() > job->deadline || lacks_desktop(feed->host)))
         error_set(&job->error, "the recording does not start: %s", feed->host->state.detail);
     if (job->error.text[0]) {
         output_excuse(feed->output);
@@ -101,7 +114,7 @@ static void tend_screenshots(struct recorder *recorder)
     struct host *host = recorder->feed.host;
     int newest = 0;
     for (struct job *job = recorder->jobs; job < recorder->jobs + JOBS_KEPT; job++) {
-        if (job->state == JOB_CAPTURING && clock_now() > job->deadline) {
+        if (job->state == JOB_CAPTURING && (clock_now() > job->deadline || lacks_desktop(host))) {
             error_set(&job->error, "no picture comes: %s", host->state.detail);
             job->state = JOB_FAILED;
         } else if (job->state == JOB_CAPTURING) {
@@ -167,7 +180,7 @@ static bool start(struct recorder *recorder, struct job *job, const char *asked,
         note_output(job, feed_describe(feed));
         return fail(error, "already recording to %.600s", job->path);
     }
-    if (!supervisor_source(feed->host->supervisor))
+    if (lacks_desktop(feed->host))
         return fail(error, "there is nothing to record: %s", feed->host->state.detail);
     if (!choose_path(path, asked, &recordings, error) ||
         !destination_check(path, config_video_with(config, &config->record_video).codec, error))
@@ -229,7 +242,7 @@ static bool take_screenshot(struct recorder *recorder, struct job *job, const ch
 {
     const struct host *host = recorder->feed.host;
     struct sockaddr_un scratch;
-    if (!supervisor_source(host->supervisor))
+    if (lacks_desktop(host))
         return fail(error, "there is no picture: %s", host->state.detail);
     if (strcmp(asked, "-") == 0) {
         if (!local_address_create(host->instance, "png", &scratch, error))

@@ -15,6 +15,7 @@ struct host {
     struct state state;
 
     struct desktop *desktop;
+    bool awaits_desktop;           // it has been asked for a picture, and has not answered yet
     struct supervisor *supervisor; // of the monitor that the config chooses
     struct streams *streams;
     struct audio *audio;
