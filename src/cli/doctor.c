@@ -99,7 +99,7 @@ static int report_all(const void *data)
     puts("This machine");
     surroundings_report(invocation->instance);
     puts("\nThis desktop");
-    survey_report(&config, invocation->instance);
+    bool has_desktop = survey_report(&config, invocation->instance);
     printf("\nEncoders and routes for %s, the preferred ones first\n",
            codec_format_title(config_codec_format(&config)).text);
     bool usable = false;
@@ -109,6 +109,8 @@ static int report_all(const void *data)
         print_finding("no", missing->name, missing->reason);
     report_formats(&config);
 
+    if (!has_desktop)
+        puts("\nThere is no desktop to show yet: see \"This desktop\" above.");
     printf("\npunktd %s stream with encoder = %s and route = %s.\n", usable ? "can" : "cannot",
            config.encoder, config.route);
     return usable ? EXIT_SUCCESS : EXIT_FAILURE;

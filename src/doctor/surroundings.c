@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "daemon/control.h"
 #include "daemon/input/uinput.h"
+#include "engine/candidates.h"
 
 void print_finding(const char *verdict, const char *subject, const char *text)
 {
@@ -108,6 +109,15 @@ static void report_uinput(void)
     print_finding(usable ? "ok" : "no", "gamepads", usable ? "can be made" : error.text);
 }
 
+static bool takes_dmabufs(const char *route)
+{
+    for (const struct route_type *const *type = all_routes; *type; type++) {
+        if (strcmp((*type)->name, route) == 0)
+            return (*type)->takes_dmabufs;
+    }
+    return false;
+}
+
 static void report_desktop(const char *instance)
 {
     struct error error;
@@ -118,8 +128,8 @@ static void report_desktop(const char *instance)
     if (!route)
         print_finding("?", "desktop",
                       "no daemon is capturing it. One that renders in software sends no "
-                      "dmabufs, and then neither vulkan nor egl is used");
-    else if (strcmp(route, "vulkan") == 0 || strcmp(route, "egl") == 0)
+                      "dmabufs, which routes direct, vulkan and egl need");
+    else if (takes_dmabufs(route))
         print_finding("ok", "desktop", "sends dmabufs");
     else
         print_finding("no", "desktop",

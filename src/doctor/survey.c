@@ -75,17 +75,18 @@ static void print_means(const char *subject, const char *means)
     print_finding(text == means ? "ok" : "no", subject, text);
 }
 
-void survey_report(const struct config *config, const char *instance)
+bool survey_report(const struct config *config, const char *instance)
 {
     struct survey survey;
     struct error error;
     if (!survey_take(&survey, config, instance, &error)) {
         print_finding("no", "found", error.text);
-        return;
+        return false;
     }
     print_finding("ok", "found", survey.title);
     print_means("picture", survey.facts.picture);
     print_means("input", survey.facts.input);
     print_means("clipboard", survey.facts.clipboard);
     print_means("resizing", survey.facts.resizing);
+    return true;
 }

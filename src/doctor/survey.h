@@ -12,5 +12,5 @@ struct survey {
 bool survey_take(struct survey *survey, const struct config *config, const char *instance,
                  struct error *error);
 
-// Prints how picture, input, clipboard and resizing work.
-void survey_report(const struct config *config, const char *instance);
+// Prints how picture, input, clipboard and resizing work. Returns whether there is a desktop.
+bool survey_report(const struct config *config, const char *instance);

@@ -55,6 +55,7 @@ def test_without_a_gpu_software_works_and_the_rest_has_a_cause(doctor):
     assert re.search("render node|VA driver", report.no["vaapi"])
     for route in ["vulkan", "egl"]:
         assert "install the GPU's driver" in report.no[f"software from {route}"]
+    assert "There is no desktop to show yet" in report.text
     assert report.text.endswith("punktd can stream with encoder = auto and route = auto.\n")
 
 

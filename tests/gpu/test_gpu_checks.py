@@ -1,6 +1,7 @@
 """The route suite under NVIDIA's checker, and `doctor` on a real card."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -21,9 +22,13 @@ def test_compute_sanitizer_finds_nothing(route):
     assert "[  PASSED  ] 1 test" in output and "ERROR SUMMARY: 0 errors" in output, output
 
 
-def test_doctor_gets_a_frame_through_each_route(standins, bare_desktop):
+def test_doctor_gets_a_frame_through_each_route(standins, desktop, start_producer, start_daemon):
+    producer, daemon = start_producer(memory="tiled"), start_daemon(env=EGL_LAYER)
+    producer.send(1)
+    daemon.wait_for(lambda status: status["route"] == "direct")
     env = {**standins(names=["nvenc"]).env, **EGL_LAYER}
-    report = bare_desktop.run([bare_desktop.punktd, "doctor"], env, timeout=120).stdout
+    report = desktop.run([desktop.punktd, "doctor"], env, timeout=120).stdout
+    assert re.search("ok +desktop +sends dmabufs", report), report
     for encoder in ("nvenc", "cuda", "software"):
         for route in ("direct", "vulkan", "upload", "cpu"):
             assert f"ok   {encoder} from {route}" in report, report
