@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <malloc.h>
 
+#include "base/home.h"
 #include "base/local_socket.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -24,9 +25,24 @@ static int command_run(const struct invocation *invocation)
     return daemon_main(&invocation->config, &origin);
 }
 
+// No error, since the config may be checked on another machine, or before a secret is mounted.
+static void warn_if_unreadable(const char *key, const char *typed)
+{
+    char path[PATH_MAX];
+    if (*typed && home_expand(path, typed) && access(path, R_OK) != 0)
+        log_warning("[web] %s: punktd will not start without %s: %s", key, path, strerror(errno));
+}
+
 static int command_check(const struct invocation *invocation)
 {
-    config_print(&invocation->config, stdout);
+    const struct config *config = &invocation->config;
+    config_print(config, stdout);
+    if (config->listen.host[0]) {
+        warn_if_unreadable("certificate", config->certificate);
+        warn_if_unreadable("key", config->private_key);
+        warn_if_unreadable("token_file", config->token_file);
+        warn_if_unreadable("metrics_token_file", config->metrics_token_file);
+    }
     return EXIT_SUCCESS;
 }
 
@@ -210,8 +226,11 @@ static const struct command *find_command(const char *name, struct error *error)
             text_distance(name, command->name) < text_distance(name, nearest->name))
             nearest = command;
     }
-    error_set(error, "unknown command \"%.64s\": did you mean %s? See punktd --help", name,
-              nearest->name);
+    if (text_distance(name, nearest->name) <= MISSPELT)
+        error_set(error, "unknown command \"%.64s\": did you mean %s? See punktd --help", name,
+                  nearest->name);
+    else
+        error_set(error, "unknown command \"%.64s\": see punktd --help", name);
     return NULL;
 }
 

@@ -18,3 +18,7 @@ char *text_trim(char *text);
 // How many letters must be added, removed or changed to turn one word into the other, ignoring
 // case. Only the first 63 letters count.
 int text_distance(const char *a, const char *b);
+// A word that is further from all known ones is no misspelling, and the nearest would mislead.
+enum {
+    MISSPELT = 2
+};

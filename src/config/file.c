@@ -251,6 +251,43 @@ static bool names_a_section(const char *name)
            (strcmp(section, "app") == 0 || section_exists(section, &(struct error){0}));
 }
 
+// One that ends in a key's name was surely meant to set it.
+static void warn_if_misspelt(const struct parser *parser, const char *name)
+{
+    for (const struct key *key = config_keys; key < config_keys + config_key_count; key++) {
+        char pattern[64];
+        snprintf(pattern, sizeof pattern, "?(*_)%s", key->name);
+        if (fnmatch(pattern, name, FNM_EXTMATCH) == 0) {
+            log_warning("%s has no effect: expected PUNKTD_SECTION_KEY, such as PUNKTD_VIDEO_FPS",
+                        place_text(parser->place).text);
+            return;
+        }
+    }
+}
+
+// A variable's name has _ for each character that it cannot hold.
+static void respell(char *name, const char *kind, const char *known)
+{
+    char wanted[160];
+    size_t length = snprintf(wanted, sizeof wanted, "%s%s", kind, known);
+    if ((size_t)(strrchr(name, '_') - name) != length)
+        return;
+    for (size_t i = 0; i < length; i++) {
+        unsigned char c = wanted[i];
+        if (name[i] != (isalnum(c) ? tolower(c) : '_'))
+            return;
+    }
+    memcpy(name, wanted, length);
+}
+
+static void respell_as_in_the_file(char *name, const struct config *config)
+{
+    for (int i = 1; i < config->push_count; i++)
+        respell(name, "", config->pushes[i].section);
+    for (int i = 0; i < config->app_count; i++)
+        respell(name, "app ", config->apps[i].name);
+}
+
 static bool load_environment(struct parser *parser)
 {
     for (char **variable = environ; *variable; variable++) {
@@ -261,8 +298,14 @@ static bool load_environment(struct parser *parser)
         for (char *c = name; *c; c++)
             *c = (char)tolower((unsigned char)*c);
         parser->place = (struct place){*variable, (int)strcspn(*variable, "=")};
-        if (names_a_section(name) && !describes_a_service(name, value) &&
-            !override(parser, name, '_', value))
+        if (describes_a_service(name, value))
+            continue;
+        if (!names_a_section(name)) {
+            warn_if_misspelt(parser, name);
+            continue;
+        }
+        respell_as_in_the_file(name, parser->config);
+        if (!override(parser, name, '_', value))
             return false;
     }
     return true;
@@ -310,6 +353,9 @@ static bool check_combination(struct parser *parser)
     parser->place = place_of(parser, 0, "web", "proxy");
     if (config->proxy[0] && !config->public_url[0])
         return fail(parser->error, "proxy: expected url = https://... as well, for the links");
+    parser->place = place_of(parser, 0, "web", "key");
+    if (config->listen.host[0] && config->private_key[0] && !config->certificate[0])
+        return fail(parser->error, "key: expected certificate = FILE as well");
     for (int i = 0, count = 0; i < config->push_count; i++) {
         const struct push_settings *push = &config->pushes[i];
         parser->place = place_of(parser, i, "push", "url");

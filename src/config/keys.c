@@ -79,11 +79,6 @@ const struct key config_keys[] = {
 const size_t config_key_count = ARRAY_SIZE(config_keys);
 static_assert(ARRAY_SIZE(config_keys) <= KEY_LIMIT, "raise KEY_LIMIT");
 
-// A name that is further from all others is no misspelling, and the nearest would mislead.
-enum {
-    MISSPELT = 2
-};
-
 bool section_exists(const char *section, struct error *error)
 {
     const struct key *nearest = config_keys;

@@ -13,7 +13,6 @@
 enum {
     PORT_MAX = 65535,
     RTMP_LOGIN_MAX = 49, // FFmpeg would cut a longer name or password short
-    MISSPELLING_MAX = 2, // wrong letters
     TELLING_LENGTH = 4   // a shorter piece of a secret could be any word
 };
 
@@ -100,7 +99,7 @@ static const struct parameter *find(const struct parameter *known, const char *n
             nearest = known;
     }
     // Not by its name, which may be the second half of a secret.
-    if (text_distance(name, nearest->name) <= MISSPELLING_MAX)
+    if (text_distance(name, nearest->name) <= MISSPELT)
         error_set(error, "unknown parameter: did you mean %s?", nearest->name);
     else
         error_set(error,

@@ -37,6 +37,12 @@ def test_the_list_of_all_daemons_takes_no_name(bare_desktop):
     assert "--name has no effect" in result.stderr
 
 
+@pytest.mark.parametrize("typed, advice", [("stauts", "did you mean status?"),
+                                           ("stop", '"stop": see punktd --help')])
+def test_only_a_near_command_is_suggested(bare_desktop, typed, advice):
+    assert advice in bare_desktop.run([PUNKTD, typed]).stderr
+
+
 def test_help_names_the_commands(bare_desktop):
     result = bare_desktop.run([PUNKTD, "--help"])
     assert result.returncode == 0

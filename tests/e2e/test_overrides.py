@@ -53,7 +53,26 @@ def test_a_variable_sets_a_key_of_any_push_or_app(check):
     assert (found["push portrait"]["size"], found["app portal"]["command"]) == ("720x1280", "play")
 
 
+def test_a_variable_reaches_a_section_whose_name_it_cannot_spell(check):
+    found = read(check(text="[push my-tv]\nurl = udp://a:1\n[app My Game]\ncommand = a\n",
+                       PUNKTD_PUSH_MY_TV_BITRATE="3M", PUNKTD_APP_MY_GAME_COMMAND="b"))
+    assert (found["push my-tv"]["bitrate"], found["app My Game"]["command"]) == ("3M", "b")
+    assert not any("_" in section for section in found)
+
+
+@pytest.mark.parametrize("name", ["PUNKTD_VIDOE_FPS", "PUNKTD_FPS"])
+def test_a_variable_with_a_key_but_no_section_is_pointed_out(check, name):
+    assert f"{name} has no effect" in check(**{name: 30}).stderr
+
+
+@pytest.mark.parametrize("key", ["certificate", "token_file", "metrics_token_file"])
+def test_check_tells_of_a_file_without_which_the_daemon_would_not_start(check, key):
+    said = check("web.listen=8420", f"web.{key}=~/missing").stderr
+    assert f"{key}: punktd will not start without /" in said and "No such file" in said
+
+
 @pytest.mark.parametrize("settings, env, words", [
+    (["web.listen=8420", "web.key=a.pem"], {}, "--set: key: expected certificate"),
     (["bitrate=8M"], {}, "--set: expected SECTION.KEY=VALUE"),
     (["video.bitrate"], {}, "--set: expected SECTION.KEY=VALUE"),
     (["vidoe.fps=1"], {}, "did you mean [video]"),

@@ -146,8 +146,6 @@ bool certificate_prepare(struct certificate *certificate, const struct config *c
     *certificate = (struct certificate){0};
     if (config->certificate[0])
         return prepare_own(certificate, config, error);
-    if (config->private_key[0])
-        return fail(error, "[web] key is set, but not [web] certificate");
     return address_is_loopback(&config->listen) || config->proxy[0] ||
            prepare_generated(certificate, instance, error);
 }
