@@ -24,7 +24,9 @@ spec:
       # Whoever has the link has a terminal in this pod.
       automountServiceAccountToken: false
       enableServiceLinks: false
+      # runtimeClassName: nvidia  # unless that is the node's default runtime
       securityContext:
+        # supplementalGroups: [104]  # the group that owns the node's /dev/dri/renderD128
         fsGroup: 1000
         fsGroupChangePolicy: OnRootMismatch  # or each start would open up private files
         seccompProfile: {type: RuntimeDefault}
@@ -89,6 +91,7 @@ kind: Ingress
 metadata:
   name: desktop
 spec:
+  # ingressClassName: nginx  # unless the cluster has a default class
   tls:
     - {hosts: [desktop.example.org], secretName: desktop-tls}
   rules:
@@ -103,6 +106,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: desktop
+  # labels: {release: prometheus}  # kube-prometheus-stack selects only its own release's
 spec:
   selector:
     matchLabels: {app: desktop}
