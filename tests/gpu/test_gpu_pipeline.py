@@ -194,6 +194,7 @@ def test_a_lost_device_ends_in_a_recovered_stream(standins, start_tiled, start_d
     assert in_use(producer, daemon) == ("tiled", "vulkan", "nvenc")
 
 
+@pytest.mark.alone
 @both_routes
 def test_no_frame_of_10000_is_torn_stale_or_reordered(nvenc, start_tiled, start_daemon, route):
     count = 10000

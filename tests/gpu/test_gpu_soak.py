@@ -7,6 +7,8 @@ import functools
 import importlib
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness import wait_until
 from harness.daemon import Daemon
 from harness.producer import Producer
@@ -52,6 +54,7 @@ def start_soak(stack, route):
                         video={"gpu": 0, "route": route, "encoder": "cuda"})
 
 
+@pytest.mark.alone
 def test_nothing_grows(set_timeout):
     set_timeout(30)
     count = EVENTS // 10 or 30
