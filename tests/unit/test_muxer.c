@@ -228,6 +228,33 @@ TEST(rtmp_has_picture_and_sound_in_the_order_of_their_times)
     end(&take);
 }
 
+TEST(rtmp_goes_on_sending_sound_while_no_picture_comes)
+{
+    struct take take = begin("rtmp://host/live/key", true);
+    add_frame(&take, 0);
+    for (int64_t now = 0; now < 3 * SECOND; now += STEP)
+        idle_if_due(&take, now);
+    assert_true(read_back(&take, false).last[1] > 2);
+    end(&take);
+}
+
+TEST(frames_at_half_the_rate_stay_evenly_spaced)
+{
+    static const char *const places[] = {"a.mp4", "srt://host:9000"};
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        uint64_t seed = 1;
+        struct take take = begin(places[i], false);
+        add_frame(&take, 0);
+        for (int frame = 1; frame < 120; frame++)
+            add_frame(&take, frame * SECOND / 30 + random_int(&seed, -3, 3) * MILLISECOND);
+        finish(&take, places[i], 4 * SECOND);
+        struct contents found = read_back(&take, false);
+        for (int frame = 35; frame < 120; frame++)
+            assert_near(found.frames[frame], frame / 30.0, 0.0005, places[i]);
+        end(&take);
+    }
+}
+
 // The picture moves, then only pulses, and then the engine is gone.
 static bool has_frame(int64_t time)
 {
@@ -380,6 +407,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(an_mp4_has_the_very_rate_however_its_frames_jitter),
         cmocka_unit_test(a_push_has_even_times_however_its_frames_jitter),
         cmocka_unit_test(rtmp_has_picture_and_sound_in_the_order_of_their_times),
+        cmocka_unit_test(rtmp_goes_on_sending_sound_while_no_picture_comes),
+        cmocka_unit_test(frames_at_half_the_rate_stay_evenly_spaced),
         cmocka_unit_test(a_file_never_lacks_more_than_half_a_second),
         cmocka_unit_test(a_minute_without_frames_stays_a_minute),
         cmocka_unit_test(aac_stays_in_step_across_missing_sound),

@@ -15,6 +15,8 @@
 // evenly. That covers the engine's jitter. Sound that leads is noticed sooner than sound that lags.
 #define MOST_EARLIER (50 * MILLISECOND)
 #define MOST_LATER (35 * MILLISECOND)
+// Of the frames of a second. With fewer, the encoder is too slow, which is no jitter to even out.
+#define KEEPING_UP 0.9
 // How much later the last frame may end.
 #define MOST_AT_THE_END (200 * MILLISECOND)
 
@@ -29,6 +31,8 @@ static const struct option {
     // Without its length, a reader knows that a frame is whole only when the next one begins.
     {"mpegts", "omit_video_pes_length", "0"},
     {"flv", "flvflags", "no_duration_filesize"},
+    // How long one track waits for the other, in µs. Servers drop a sender that falls silent.
+    {"flv", "max_interleave_delta", "500000"},
 };
 
 struct muxer {
@@ -43,6 +47,8 @@ struct muxer {
     int64_t last_pts, frames;
     // At a constant rate; else 0. FLV's ticks are milliseconds, so these are no whole numbers.
     double frame_ticks, last_place;
+    int64_t counted_at, counted_frames;
+    bool is_behind; // in the second before that count
     // A file's newest frame waits here, since the next one says how long it lasts.
     AVPacket *held;
     int64_t held_time;
@@ -132,6 +138,7 @@ struct muxer *muxer_create(AVIOContext *io, const struct sink_settings *settings
                             .live = is_url(settings->destination),
                             .interleaves = settings->container->is_ingest,
                             .origin = keyframe->time,
+                            .counted_at = keyframe->time,
                             .unflushed = NEVER,
                             .last_pts = -1,
                             .held = or_abort(ff.av_packet_alloc())};
@@ -177,9 +184,21 @@ static double next_place(const struct muxer *muxer, int64_t time)
     double step = muxer->frame_ticks, due = muxer->last_place + step;
     if (step == 0 || muxer->last_pts < 0)
         return place;
+    if (muxer->is_behind && place > due)
+        return due + round((place - due) / step) * step;
     if (place > due + fmax(step, ticks_in(muxer, MOST_EARLIER)))
         return due + floor((place - due) / step) * step;
     return fmin(due, place + fmax(step, ticks_in(muxer, MOST_LATER)));
+}
+
+static void count_frame(struct muxer *muxer, int64_t time)
+{
+    double had = (double)(++muxer->frames - muxer->counted_frames) * muxer->frame_ticks;
+    if (time - muxer->counted_at < SECOND)
+        return;
+    muxer->is_behind = had < KEEPING_UP * ticks_in(muxer, time - muxer->counted_at);
+    muxer->counted_at = time;
+    muxer->counted_frames = muxer->frames;
 }
 
 // Two frames within one of the container's ticks still get a tick each.
@@ -244,7 +263,7 @@ bool muxer_video(struct muxer *muxer, const struct video_packet *packet, struct 
     muxer->held->pts = muxer->held->dts = muxer->last_pts = next_pts(muxer, packet->time);
     muxer->last_place = place;
     muxer->held_time = packet->time;
-    muxer->frames++;
+    count_frame(muxer, packet->time);
     return muxer_idle(muxer, packet->time, error) &&
            (!muxer->live || write_packet(muxer, muxer->video, muxer->held, error));
 }
