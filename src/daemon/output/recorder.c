@@ -61,7 +61,7 @@ static void tend_start(struct recorder *recorder, struct job *job)
         job->state = JOB_DONE;
         return;
     }
-    if (feed->state == OUTPUT_CONNECTING)
+    if (output_state(feed->output) == OUTPUT_CONNECTING)
         error_set(&job->error, "nothing reads the FIFO %.600s", job->path);
     if (!job->error.text[0] && (clock_now() > job->deadline || lacks_desktop(feed->host)))
         error_set(&job->error, "the recording does not start: %s", feed->host->state.detail);

@@ -249,7 +249,7 @@ static bool close_file(struct recording_file *file)
     if (file->fd < 0)
         return true;
     if (file->is_ours && file->size > 0)
-        TEXT_COPY(file->last_kept, file->sink.name);
+        TEXT_COPY(file->last_kept, file->condition == FILE_INTACT ? file->sink.name : "");
     if (file->is_ours && file->size == 0 && lseek(file->fd, 0, SEEK_END) == 0 &&
         !has_lost_its_name(file) && unlink(file->sink.name) == 0)
         file->number--;
