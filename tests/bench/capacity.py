@@ -73,7 +73,8 @@ def measure(streams, scene, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=5, help="of each measurement")
+    parser.add_argument("--seconds", type=float, default=18,
+                        help="of each row; with fewer, its delays include earlier rows' frames")
     parser.add_argument("--counts", type=int, nargs="+", default=COUNTS, help="of streams to try")
     options = parser.parse_args()
     carried, streams = {"desktop": 0, "motion": 0}, []
