@@ -1,7 +1,8 @@
 """Several viewers at the one keyboard and pointer of a real Mutter."""
 
+from harness.keys import KEY_A, KEY_CONTROL
 from remote_desktop import types_keys
-from test_input import CONTROL, KEY_A, LEFT
+from test_input import LEFT
 
 
 @types_keys
@@ -12,7 +13,7 @@ def test_what_two_viewers_hold_stays_down_until_both_let_go(start_scene):
 
     def hold(viewer, down):
         viewer.send("button", code=LEFT, down=down)
-        viewer.send("key", code=CONTROL, down=down)
+        viewer.send("key", code=KEY_CONTROL, down=down)
         viewer.sync()
 
     def leave():

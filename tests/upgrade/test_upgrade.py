@@ -64,6 +64,9 @@ def connect():
 def test_the_configs_are_found_and_read_as_they_were(bare_desktop):
     for name in ["host", "every"]:
         restore(bare_desktop, f"{name}.conf", f".config/punktd/{name}.conf")
+    (bare_desktop.folder / "tls").mkdir()
+    for name in ["chain.pem", "key.pem"]:  # every.conf names them
+        (bare_desktop.folder / "tls" / name).touch()
     for name, options in [("host", []), ("host", ["--name", "other"]),
                           ("every", ["--name", "every"]),
                           ("every", ["--config", OLD / "every.checked"])]:
