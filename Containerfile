@@ -20,8 +20,10 @@ COPY scripts/packages /usr/local/sbin/
 RUN packages install run desktop sway && \
 	apt-get install --yes --no-install-recommends mesa-va-drivers mesa-vulkan-drivers && \
 	apt-get clean && useradd --create-home --uid 1000 --shell /bin/bash desktop
-RUN --mount=type=bind,from=build,source=/source/build,target=/mnt \
-	apt-get update && apt-get install --yes --no-install-recommends /mnt/punktd_*.deb && apt-get clean
+# Not a mount: podman 4.3 would take that step from its cache, and keep the old package.
+COPY --from=build /source/build/punktd_*.deb /tmp/
+RUN apt-get update && apt-get install --yes --no-install-recommends /tmp/punktd_*.deb && \
+	apt-get clean && rm /tmp/punktd_*.deb
 COPY packaging/container/punktd-container /usr/bin/
 
 ENV HOME=/home/desktop LANG=C.UTF-8 NVIDIA_DRIVER_CAPABILITIES=all PUNKTD_WEB_LISTEN=0.0.0.0:8420

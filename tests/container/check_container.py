@@ -114,6 +114,12 @@ def assert_confined(container):
     assert inside(container, "findmnt -no VFS-OPTIONS /").startswith("ro,")
 
 
+def test_the_image_has_this_tree_and_no_cached_one():
+    packed = podman("run", "--rm", "--pull=never", "--network=none", "--entrypoint=cat",
+                    "localhost/punktd", "/usr/share/doc/punktd/docs/containers.md")
+    assert packed == (ROOT / "docs/containers.md").read_text().strip()
+
+
 def test_a_confined_container_streams_and_ends_with_a_whole_recording():
     container = podman(*RUN, "--env=PUNKTD_RECORD_PATH=~/all.mp4", "localhost/punktd",
                        "--monitor", "640x480")
