@@ -42,6 +42,11 @@ const struct container *container_of(const char *destination)
     return NULL;
 }
 
+bool container_is_steady(const struct container *container)
+{
+    return container->constant_rate || is_url(container->mark);
+}
+
 // Adds to the error the marks of the URLs, or else the paths, that hold one of `codecs`.
 static bool list_marks(bool of_urls, unsigned codecs, struct error *error)
 {

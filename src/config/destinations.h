@@ -23,6 +23,9 @@ static inline bool container_holds(const struct container *container, enum codec
     return container->codecs & 1U << codec;
 }
 
+// Whether it gets a frame at every turn, evenly spaced.
+bool container_is_steady(const struct container *container);
+
 // Fails if the path or URL cannot take the codec. An empty one takes any.
 bool destination_check(const char *destination, enum codec codec, struct error *error);
 

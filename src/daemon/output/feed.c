@@ -97,7 +97,7 @@ static void follow_state(struct feed *feed)
         return;
     }
     const struct sink_settings *settings = output_settings(feed->output);
-    bool is_steady = is_url(settings->destination) || settings->container->constant_rate;
+    bool is_steady = container_is_steady(settings->container);
     bool is_seekable = settings->container->muxer;
     video->min_fps =
         is_steady ? fraction_value(video->params.fps) : is_seekable * CONTAINER_MIN_FPS;

@@ -119,7 +119,7 @@ static bool start(struct muxer *muxer, AVIOContext *io, const struct sink_settin
     }
     if (!write_header(muxer, error))
         return false;
-    if (settings->container->constant_rate || muxer->live)
+    if (container_is_steady(settings->container))
         muxer_set_rate(muxer, settings->fps);
     return true;
 }
@@ -202,9 +202,14 @@ static void count_frame(struct muxer *muxer, int64_t time)
 }
 
 // Two frames within one of the container's ticks still get a tick each.
+static int64_t pts_at(const struct muxer *muxer, double place)
+{
+    return later(llround(place), muxer->last_pts + 1);
+}
+
 static int64_t next_pts(const struct muxer *muxer, int64_t time)
 {
-    return later(llround(next_place(muxer, time)), muxer->last_pts + 1);
+    return pts_at(muxer, next_place(muxer, time));
 }
 
 // Editors compute the rate as frames divided by length, so the last frame is stretched to make that
@@ -255,12 +260,13 @@ bool muxer_idle(struct muxer *muxer, int64_t now, struct error *error)
 
 bool muxer_video(struct muxer *muxer, const struct video_packet *packet, struct error *error)
 {
+    double place = next_place(muxer, packet->time);
+    int64_t pts = pts_at(muxer, place);
     // A live container goes on through a new size or encoder, and FLV has to say so.
-    if (!release_frame(muxer, next_pts(muxer, packet->time), error) ||
+    if (!release_frame(muxer, pts, error) ||
         !video_track_copy(muxer->held, packet, muxer->live, error))
         return false;
-    double place = next_place(muxer, packet->time);
-    muxer->held->pts = muxer->held->dts = muxer->last_pts = next_pts(muxer, packet->time);
+    muxer->held->pts = muxer->held->dts = muxer->last_pts = pts;
     muxer->last_place = place;
     muxer->held_time = packet->time;
     count_frame(muxer, packet->time);
