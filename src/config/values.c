@@ -91,7 +91,7 @@ static bool parse_keyword(const struct key *key, const char *text, void *field, 
         return true;
     }
     // Another number is another thing, not a slip: h266 is no misspelling of h264.
-    if (distance <= 2 && !strpbrk(text, "0123456789"))
+    if (distance <= MISSPELT && !strpbrk(text, "0123456789"))
         return fail(error, "expected one of: %s; did you mean %s?", key->words, nearest);
     return fail(error, "expected one of: %s", key->words);
 }
