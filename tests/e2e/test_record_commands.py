@@ -88,7 +88,8 @@ def test_what_cannot_be_recorded_is_refused_with_its_cause(desktop, start):
     assert "cannot hold codec = h264" in daemon.refusal("record", "start", "take.hevc")
     os.mkfifo(desktop.folder / "live.ts")
     assert "nothing reads the FIFO" in daemon.refusal("record", "start", "live.ts")
-    assert "name that ends in one of: .mkv" in daemon.refusal("record", "start", "a.avi", code=2)
+    said = daemon.refusal("record", "start", "take.avi", code=2)
+    assert "a name that ends in one of: .mkv .mp4" in said
     assert "a file or a folder" in daemon.refusal("record", "start", "-", code=2)
     assert "record stop" in daemon.refusal("record", "pause", code=2)
     assert "[record] replay" in daemon.refusal("replay")
