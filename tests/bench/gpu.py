@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 
-from harness import EGL_LAYER, TOOLS
+from harness import EGL_LAYER, HAS_NVIDIA, TOOLS
 from harness.daemon import Daemon
 from harness.producer import Producer, arrow
 from harness.services import Desktop
@@ -55,7 +55,7 @@ def stream(size, route, rate=240, frames=1024):
 
 
 def main():
-    if not os.path.exists("/dev/nvidiactl"):
+    if not HAS_NVIDIA:
         print("The GPU benchmarks are skipped: there is no NVIDIA GPU.")
         return
     sizes = {name: SIZES[name] for name in sys.argv[1:] or SIZES}

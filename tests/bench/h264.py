@@ -12,7 +12,7 @@ import numpy as np
 
 from bench import footage
 from gpu import decoder
-from harness import BUILD, EGL_LAYER, TOOLS, video
+from harness import BUILD, EGL_LAYER, HAS_NVIDIA, TOOLS, video
 from harness.daemon import Daemon
 from harness.producer import Producer
 from harness.services import Desktop
@@ -145,7 +145,7 @@ def main():
                         help="where the usual clips are kept")
     parser.add_argument("--plot", type=Path, help="where to write the curves, as SVG")
     options = parser.parse_args()
-    if not os.path.exists("/dev/nvidiactl"):
+    if not HAS_NVIDIA:
         print("The cuda encoder's benchmark is skipped: it needs an NVIDIA GPU.")
         return
     paths = options.clip or [footage.fetch(name, options.footage) for name in footage.NAMES]

@@ -13,7 +13,7 @@ import statistics
 import time
 
 from cpu_measure import cpu_seconds
-from harness import TIMEOUT, wait_until
+from harness import HAS_NVIDIA, TIMEOUT, wait_until
 from harness.daemon import Daemon
 from harness.producer import Producer
 from harness.services import Desktop
@@ -157,7 +157,7 @@ FAILURES = [
 GPU_FAILURES = [
     ("Engine killed, on the GPU", 2, engine_gets(signal.SIGKILL, video={})),
     ("Encoder hung, on the GPU", 0.5, driver_fails("nvEncLockBitstream=hang", names=["nvenc"])),
-] if os.path.exists("/dev/nvidiactl") else []
+] if HAS_NVIDIA else []
 OUTAGES = [
     ("PipeWire restarted", 3, pipewire_restarts),
     ("Compositor restarted", 3, compositor_restarts),

@@ -7,14 +7,14 @@ import time
 import pytest
 
 from harness import containers, video, wait_until
-from harness.keys import KEY_A, KEY_B, KEY_CONTROL, KEY_V
+from harness.keys import KEY_A, KEY_B, KEY_CAPS_LOCK, KEY_CONTROL, KEY_V
 from harness.processes import freeze
 from harness.viewer import Clipboard, Closed, Viewer
 from remote_desktop import (REPEAT_DELAY, Application, arrange, keep_devices, scales, types_keys,
                             with_scales)
 from remote_scene import LEFT, MIDDLE, RIGHT
 
-CAPS_LOCK, NUM_LOCK, KEYPAD_1 = 58, 69, 79
+NUM_LOCK, KEYPAD_1 = 69, 79
 LIMIT = 4 << 20
 
 
@@ -71,18 +71,18 @@ def test_the_locks_follow_the_viewer(start_scene):
     viewer = scene.viewer
     scene.wait_for_pointer(0.5, 0.5, (240, 135))
     for caps, typed in [(True, "A1"), (True, "A1"), (False, "a1")]:
-        viewer.send("lock", code=CAPS_LOCK, down=caps)
+        viewer.send("lock", code=KEY_CAPS_LOCK, down=caps)
         viewer.send("lock", code=NUM_LOCK, down=True)
         viewer.tap(KEY_A)
         viewer.tap(KEYPAD_1)
         scene.terminal.take(typed)
 
     def types_small_again():
-        viewer.send("lock", code=CAPS_LOCK, down=False)
+        viewer.send("lock", code=KEY_CAPS_LOCK, down=False)
         viewer.tap(KEY_A)
         return scene.terminal.take("[aA]")[0] == b"a"
 
-    viewer.tap(CAPS_LOCK)
+    viewer.tap(KEY_CAPS_LOCK)
     viewer.tap(KEY_A)
     scene.terminal.take("A")
     wait_until(types_small_again, "punktd to hear that the key has switched the lock")

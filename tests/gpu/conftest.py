@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import video
+from harness import HAS_NVIDIA, video
 
 from . import decoder
 
@@ -16,7 +16,7 @@ KEEP_LIMIT = 4 << 20
 
 @pytest.fixture(scope="session")
 def nvidia_gpu():
-    if not os.path.exists("/dev/nvidiactl"):
+    if not HAS_NVIDIA:
         pytest.skip("needs an NVIDIA GPU")
 
 

@@ -8,6 +8,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("PUNKTD_BUILD", "build")
 TOOLS = ROOT / os.environ.get("PUNKTD_TOOLS", BUILD) / "tests"
 PUNKTD = BUILD / "punktd"
+HAS_NVIDIA = os.path.exists("/dev/nvidiactl")
 
 os.environ.setdefault("LSAN_OPTIONS",
                       f"suppressions={ROOT}/tests/harness/leaks.txt:print_suppressions=0")

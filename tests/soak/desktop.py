@@ -27,7 +27,6 @@ from .clients import BUTTONS, KEYS, Browser, Moonlight
 SIZE = (320, 200)
 BROWSERS, PLAYERS = 3, 2
 LOSSES = [0, 0.01, 0.03, 0.1]
-# The window is white while this key is down. Only `check` presses it.
 
 
 def assert_plays(path):
@@ -91,6 +90,7 @@ class DesktopSoak(Soak):
 
     def _furnish(self):
         self._wait_for_picture()
+        # It is white while this key is down. Only `check` presses it.
         self.window = self.session.spawn([TOOLS / "soak/window", KEY_RIGHT_SHIFT])
         self._keep_playing()
 

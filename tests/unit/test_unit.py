@@ -6,11 +6,10 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, EGL_LAYER, LAYER, ROOT, TOOLS
+from harness import BUILD, EGL_LAYER, HAS_NVIDIA, LAYER, ROOT, TOOLS
 
 PROGRAMS = BUILD / "tests" / "unit"
 NEW_MESA = TOOLS / "guest" / "usr"
-HAS_NVIDIA = os.path.exists("/dev/nvidiactl")
 
 
 def run_case(program, case, **env):
