@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import time
 
+import numpy as np
 import pytest
 
 from harness import sound, wait_until
@@ -41,11 +42,21 @@ def speak_until(viewer, pitch, condition, what):
     wait_until(speak, what)
 
 
+def first_pitch(samples):
+    """That of the first 20 ms which are not silent."""
+    start = np.flatnonzero(np.abs(samples) > 0.1)[0]
+    peak = np.abs(np.fft.rfft(samples[start:start + PACKET], sound.RATE)).argmax()
+    return round(peak / sound.PITCH_STEP) * sound.PITCH_STEP
+
+
 def check_heard(desktop, viewer, pitch):
+    """And nothing that was spoken into an earlier source."""
     speak_until(viewer, pitch, lambda: NODE in sources(desktop), "the source")
     recorder = Recorder(desktop)
     speak_until(viewer, pitch, lambda: pitch in sound.pitches(recorder.samples()), "the tone")
     assert sound.pitches(recorder.samples()) == [pitch]
+    assert first_pitch(recorder.samples()) == pitch
+    viewer.sync()
     desktop.end(recorder.process)
 
 

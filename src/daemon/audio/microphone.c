@@ -106,6 +106,8 @@ static void disconnect(struct microphone *microphone)
     microphone->stream = NULL;
     microphone->core = NULL;
     microphone->is_broken = false;
+    // Its reader has gone with the stream, and the next source must not play what this one left.
+    memset(&microphone->buffer, 0, sizeof microphone->buffer);
 }
 
 static bool connect_source(struct microphone *microphone, const char *socket, struct error *error)
