@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 from harness import TIMEOUT, video, wait_until
+from harness.processes import freeze
 from private_desktop import JOIN, TEST_CARD, PrivateDesktop
-from remote_desktop import private_bus, remote_session
+from remote_desktop import arrange, private_bus, remote_session
 
 RED, GREEN = (63, 102, 240), (173, 42, 26)
+INTROSPECTABLE = "org.freedesktop.DBus.Introspectable"
 
 
 @pytest.fixture
@@ -60,6 +62,25 @@ def test_a_missing_connector_is_waited_for(bare_desktop, start_capture):
     daemon = start_capture(monitor="DP-7")
     daemon.wait_for(lambda status: status["state"] == "waiting" and "DP-7" in status["detail"])
     assert daemon.recorded() == b""
+
+
+def test_a_monitor_that_changes_before_its_stream_has_a_node(bare_desktop, start_cpu_daemon):
+    def has_stream():
+        service = bus.get_object("org.gnome.Mutter.ScreenCast", "/org/gnome/Mutter/ScreenCast")
+        return 'name="Stream"' in service.Introspect(dbus_interface=INTROSPECTABLE)
+
+    pipewire = PrivateDesktop(bare_desktop, "--monitor", "640x400", *TEST_CARD).find("pipewire")
+    with private_bus(bare_desktop) as bus:
+        freeze(pipewire)
+        try:
+            # Only a session with input outlasts its stream.
+            daemon = start_cpu_daemon(wrapper=JOIN, capture={"source": None, "node": None},
+                                      web={"listen": "127.0.0.1:0"})
+            wait_until(has_stream, "Mutter's stream")
+            arrange(bus, scale=1, transform=1)
+        finally:
+            os.kill(pipewire, signal.SIGCONT)
+    daemon.wait_for_picture(lambda picture: picture.size == (400, 640))
 
 
 def test_a_desktop_that_starts_late_and_restarts_is_found(bare_desktop, start_capture):

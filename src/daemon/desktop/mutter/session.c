@@ -303,10 +303,26 @@ static void get_monitors(struct mutter *mutter)
         bus_call(mutter->setup.bus, &display_config, "GetCurrentState", on_monitors, mutter, ""));
 }
 
+// For a monitor that was there before the session.
+static bool awaits_node(const struct mutter *mutter)
+{
+    for (int i = 0; i < mutter->cast_count; i++) {
+        const struct cast *cast = &mutter->casts[i];
+        if (cast->path[0] && !cast->target.width && !cast->target.id)
+            return true;
+    }
+    return false;
+}
+
+// Mutter drops the stream of a monitor that moves or goes, and a RemoteDesktop session does not say
+// so. The engine sees a node go, but nobody would see that one never comes.
 static int on_monitors_changed(UNUSED sd_bus_message *signal, void *data,
                                UNUSED sd_bus_error *error)
 {
-    get_monitors(data);
+    if (awaits_node(data))
+        end(data, "the monitors have changed");
+    else
+        get_monitors(data);
     return 0;
 }
 
