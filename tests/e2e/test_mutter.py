@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from harness import TIMEOUT, video, wait_until
-from harness.processes import freeze
+from harness.processes import held
 from private_desktop import JOIN, TEST_CARD, PrivateDesktop
 from remote_desktop import arrange, private_bus, remote_session
 
@@ -70,16 +70,12 @@ def test_a_monitor_that_changes_before_its_stream_has_a_node(bare_desktop, start
         return 'name="Stream"' in service.Introspect(dbus_interface=INTROSPECTABLE)
 
     pipewire = PrivateDesktop(bare_desktop, "--monitor", "640x400", *TEST_CARD).find("pipewire")
-    with private_bus(bare_desktop) as bus:
-        freeze(pipewire)
-        try:
-            # Only a session with input outlasts its stream.
-            daemon = start_cpu_daemon(wrapper=JOIN, capture={"source": None, "node": None},
-                                      web={"listen": "127.0.0.1:0"})
-            wait_until(has_stream, "Mutter's stream")
-            arrange(bus, scale=1, transform=1)
-        finally:
-            os.kill(pipewire, signal.SIGCONT)
+    with private_bus(bare_desktop) as bus, held(pipewire):
+        # Only a session with input outlasts its stream.
+        daemon = start_cpu_daemon(wrapper=JOIN, capture={"source": None, "node": None},
+                                  web={"listen": "127.0.0.1:0"})
+        wait_until(has_stream, "Mutter's stream")
+        arrange(bus, scale=1, transform=1)
     daemon.wait_for_picture(lambda picture: picture.size == (400, 640))
 
 
