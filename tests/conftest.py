@@ -9,6 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "moonlight.wire", "moonlight.player", "moonlight.device")
 
+from harness import clock  # noqa: E402
 from harness.daemon import Daemon  # noqa: E402
 from harness.producer import Producer  # noqa: E402
 from harness.services import Desktop  # noqa: E402
@@ -26,6 +27,13 @@ def bare_desktop():
     """A private desktop on which nothing runs yet. A failing test shows its logs."""
     with contextlib.closing(Desktop()) as desktop:
         yield desktop
+
+
+@pytest.fixture
+def patient_clock(bare_desktop):
+    """Puts the desktop on a clock that waits for the machine. Name it before other fixtures."""
+    with clock.patient(bare_desktop):
+        yield
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def test_auto_moves_on_from_a_format_that_it_lacks(start, start_producer):
 
 
 @pytest.mark.alone  # a pause between two frames would bring sharpening frames into the count
-def test_the_bitrate_is_a_live_ceiling(start, start_producer):
+def test_the_bitrate_is_a_live_ceiling(patient_clock, start, start_producer):
     """Frames that come late have more credit, but a run of them must not live on it."""
     producer, daemon = start_producer(SIZE), start(encoder="cuda", bitrate="100M", fps=15)
     random = np.random.default_rng(1)

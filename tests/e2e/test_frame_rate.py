@@ -1,34 +1,45 @@
 """A desktop that draws at every refresh reaches a viewer at `fps`, and evenly."""
 
 import contextlib
+import sys
 
 import dbus
 import numpy as np
 import pytest
 
-from harness.mutter import Mutter, terminal
-from harness.stalls import retried, spoilable
+from harness.mutter import Mutter
 from harness.viewer import Frame
 from standin.portal import Portal, node_id
 from web_fixtures import sections
 
-pytestmark = pytest.mark.alone
+pytestmark = [pytest.mark.alone, pytest.mark.usefixtures("patient_clock")]
 
-# The terminal misses a refresh now and then, which would decide a short sample.
 FRAMES, TOLERANCE = 300, 0.03
 SCREEN_CAST, VIRTUAL = "org.gnome.Mutter.ScreenCast", 4
-COUNTER = terminal("""
-import itertools, time
-for number in itertools.count():
-    print(number, end="\\r", flush=True)
+# Mutter paints a real monitor's frame again to record it, just after the refresh. A window that
+# drew sooner than that would at times be recorded one frame ahead, and then twice alike.
+COUNTER = [sys.executable, "-c", """
+import gi, time
+gi.require_version("Gtk", "3.0")
+from gi.repository import Gtk
+
+def count(label, clock):
     time.sleep(0.002)
-""")
+    label.set_text(str(clock.get_frame_counter()))
+    return True
+
+window = Gtk.Window(child=Gtk.Label())
+window.get_child().add_tick_callback(count)
+window.fullscreen()
+window.show_all()
+Gtk.main()
+"""]
 
 
 def frames_for(viewer, seconds):
     viewer.sync()
     frames = [viewer.wait_for(Frame)]
-    while frames[-1].received - frames[0].received < 1000 * seconds:
+    while frames[-1].sent - frames[0].sent < 1000 * seconds:
         frames.append(viewer.wait_for(Frame))
     return frames
 
@@ -38,18 +49,10 @@ def assert_paced(viewer, fps):
     while len(frames_for(viewer, 0.5)) < 8:
         pass
     frames_for(viewer, 1)
-    seconds = FRAMES / fps
-
-    @retried
-    def measure():
-        gaps = np.diff([frame.drawn for frame in frames_for(viewer, seconds) if frame.drawn]) / 1000
-        with spoilable(seconds * TOLERANCE / 2, in_all=True):
-            assert 1 / gaps.mean() == pytest.approx(fps, rel=TOLERANCE)
-        # Far less stalling breaks this: a frame that is 0.3 of a gap late spoils two gaps.
-        with spoilable(seconds * 0.05 * 0.3 / 2 / 2, in_all=True):
-            assert np.mean(np.abs(gaps * fps - 1) < 0.3) >= 0.95, np.round(gaps * 1000)
-
-    measure()
+    frames = frames_for(viewer, FRAMES / fps)
+    gaps = np.diff([frame.drawn for frame in frames if frame.drawn]) / 1000
+    assert 1 / gaps.mean() == pytest.approx(fps, rel=TOLERANCE)
+    assert np.mean(np.abs(gaps * fps - 1) < 0.3) >= 0.95, np.round(gaps * 1000)
 
 
 def config(fps, **capture):

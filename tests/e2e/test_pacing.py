@@ -1,6 +1,5 @@
 """Which frames are encoded, when, and with how many bits."""
 
-import itertools
 import time
 
 import pytest
@@ -38,42 +37,24 @@ def test_a_fast_source_with_two_buffers_is_never_torn_or_reordered(start_produce
 
 
 @pytest.mark.alone
-def test_a_faster_source_is_delivered_at_the_cap(producer, start_cpu_daemon):
+def test_a_faster_source_is_delivered_at_the_cap(patient_clock, producer, start_cpu_daemon):
     daemon = start_cpu_daemon(video={"fps": 25})
     daemon.send_over_new_link(producer, 0)
-    firsts = itertools.count(1, 1000)
-
-    @retried
-    def keep_the_rate():
-        first = next(firsts)
-        times = {frame.number: frame.time / 1e9
-                 for frame in producer.run(140, rate=70, first=first, patience=30)["frames"]}
-        # A turn is lost only to a stall of the frame's 40 ms, less the source's 14.
-        with spoilable(0.025):
-            # The first few may go out early, and the last one late.
-            shown = [times[n] for n in recorded_numbers(daemon, first + 139) if n in times][5:-1]
-            assert (len(shown) - 1) / (shown[-1] - shown[0]) == pytest.approx(25, rel=0.02)
-
-    keep_the_rate()
+    times = {frame.number: frame.time / 1e9
+             for frame in producer.run(140, rate=70, patience=30)["frames"]}
+    # The first few may go out early, and the last one late.
+    shown = [times[n] for n in recorded_numbers(daemon, 140) if n in times][5:-1]
+    assert (len(shown) - 1) / (shown[-1] - shown[0]) == pytest.approx(25, rel=0.02)
     daemon.wait_for_count("dropped", 50)
 
 
 @pytest.mark.alone
-def test_a_jittery_source_at_the_cap_loses_no_frame(producer, start_cpu_daemon):
+def test_a_jittery_source_at_the_cap_loses_no_frame(patient_clock, producer, start_cpu_daemon):
     daemon = start_cpu_daemon(video={"fps": 30})
     daemon.send_over_new_link(producer, 0)
     daemon.wait_for_number(0)
-    firsts = itertools.count(1, 1000)
-
-    @retried
-    def lose_none():
-        first = next(firsts)
-        producer.run(45, rate=29.97, jitter=0.008, first=first, patience=30)
-        # Frames are 17 ms apart at least, and only a stall of about that makes one meet the next.
-        with spoilable(0.015):
-            assert recorded_numbers(daemon, first + 44)[-45:] == list(range(first, first + 45))
-
-    lose_none()
+    producer.run(45, rate=29.97, jitter=0.008, patience=30)
+    assert recorded_numbers(daemon, 45)[-45:] == list(range(1, 46))
 
 
 def test_the_last_frame_of_a_capped_burst_is_not_lost(producer, start_cpu_daemon):

@@ -80,18 +80,18 @@ def test_a_still_screen_is_pushed_steadily_through_reloads_and_sizes(desktop, pr
 
 
 @pytest.mark.alone
-@retried
-def test_a_push_has_a_keyframe_every_two_seconds_to_the_frame(desktop, start_producer, push):
+def test_a_push_has_a_keyframe_every_two_seconds_to_the_frame(patient_clock, desktop,
+                                                              start_producer, push):
     producer, server = start_producer(), Server(desktop, "rtmp").start()
     with contextlib.closing(push(server.url, video={"fps": 25, "bitrate": "1M"})) as daemon:
         producer.start_run(rate=10, jitter=0.03)
-        wait_for_output(daemon, "push", written=lambda count: count > 260)
+        for frames in range(26, 261, 26):  # in steps, as the clock is as slow as the machine
+            wait_for_output(daemon, "push", written=lambda count: count > frames)
     producer.stop()
     server.process.wait(TIMEOUT)
     keyframes = [number for number, packet in enumerate(containers.packets(server.recording))
                  if "K" in packet["flags"]][-4:]
-    with spoilable(0.015):  # a turn that is missed just then goes before the keyframe
-        assert [later - earlier for earlier, later in zip(keyframes, keyframes[1:])] == [50] * 3
+    assert [later - earlier for earlier, later in zip(keyframes, keyframes[1:])] == [50] * 3
 
 
 def test_srt_can_wait_for_a_caller(desktop, producer, push):
