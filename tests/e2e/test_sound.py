@@ -27,11 +27,17 @@ class Recorder:
     """A daemon that records into Matroska."""
 
     def __init__(self, desktop, start_daemon, source="auto", **options):
-        self.path = desktop.new_path("sound", ".mkv")
+        self.desktop, self.path = desktop, desktop.new_path("sound", ".mkv")
         self.daemon = start_daemon(record={"path": self.path}, audio={"source": source}, **options)
 
     def wait_for(self, words):
-        return self.daemon.wait_for(lambda status: words in status["sound"])
+        """A failure shows whether the session manager had done its part."""
+        try:
+            return self.daemon.wait_for(lambda status: words in status["sound"])
+        except AssertionError:
+            print(self.desktop.run(["pw-metadata"]).stdout,
+                  self.desktop.run(["pw-link", "--input", "--links"]).stdout)
+            raise
 
     def hears(self, *pitches):
         sound.wait_for_pitches(self.path, list(pitches))
