@@ -1,8 +1,9 @@
 """A clock that stands still while the machine is busy or stalled, for the tests of a rate.
 
-On it a wait takes its full time and work next to none, so a program keeps the pace that it aims
-for on any machine. All programs share one processor with the clock's keeper, which runs last of
-all and lets time go on a little at each turn. tests/standin/clock.c shows them that time.
+On it a wait for a deadline takes its full time and work next to none, so a program keeps the pace
+that it aims for on any machine. All programs share one processor with the clock's keeper, which
+runs last of all and lets time go on a little at each turn. tests/standin/clock.c shows them that
+time.
 """
 
 import contextlib

@@ -7,16 +7,16 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#define SECOND INT64_C(1000000000)
-#define NEVER (INT64_MAX / 2)
+#include "base/clock.h"
+#include "base/util.h"
+
+#define FAR_OFF (INT64_MAX / 2) // unlike NEVER, it can be added to
 
 // The function that this file hides. It is looked up once, as some are called very often.
 #define REAL(name)                                              \
@@ -51,12 +51,7 @@ static void map_clock(void)
 
 static int64_t nanoseconds(struct timespec time)
 {
-    return time.tv_sec < NEVER / SECOND ? time.tv_sec * SECOND + time.tv_nsec : NEVER;
-}
-
-static struct timespec timespec_of(int64_t time)
-{
-    return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
+    return time.tv_sec < FAR_OFF / SECOND ? time.tv_sec * SECOND + time.tv_nsec : FAR_OFF;
 }
 
 static int64_t real_now(clockid_t clock)
@@ -73,15 +68,14 @@ static int64_t now(void)
     // The reverse of the order in which they are written, so that time never goes back.
     int64_t limit = shared->limit;
     int64_t lost = shared->lost;
-    int64_t time = real_now(CLOCK_MONOTONIC) - lost;
-    return time < limit ? time : limit;
+    return earlier(real_now(CLOCK_MONOTONIC) - lost, limit);
 }
 
 // The real time at which the clock shows `deadline`, if it does not stand still before.
 static struct timespec soonest(int64_t deadline)
 {
     int64_t left = deadline - now();
-    return timespec_of(real_now(CLOCK_MONOTONIC) + left);
+    return clock_timespec(real_now(CLOCK_MONOTONIC) + left);
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
@@ -89,7 +83,7 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 {
     if (clock != CLOCK_MONOTONIC)
         return REAL(clock_gettime)(clock, time);
-    *time = timespec_of(now());
+    *time = clock_timespec(now());
     return 0;
 }
 
@@ -147,10 +141,15 @@ static int timer_count;
 static pthread_mutex_t timers_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t timers_changed = PTHREAD_COND_INITIALIZER;
 
+static bool is_monotonic_timer(int fd)
+{
+    return fd >= 0 && fd < timer_count && timers[fd].is_monotonic;
+}
+
 // Returns the next deadline.
 static int64_t fire_due_timers(void)
 {
-    int64_t time = now(), next = NEVER;
+    int64_t time = now(), next = FAR_OFF;
     for (int fd = 0; fd < timer_count; fd++) {
         struct timer *timer = &timers[fd];
         if (timer->deadline && timer->deadline <= time) {
@@ -168,7 +167,7 @@ static void *run_timers(void *unused)
 {
     pthread_mutex_lock(&timers_lock);
     for (;;) {
-        struct timespec next = timespec_of(fire_due_timers());
+        struct timespec next = clock_timespec(fire_due_timers());
         pthread_cond_clockwait(&timers_changed, &timers_lock, CLOCK_MONOTONIC, &next);
     }
     return unused;
@@ -189,7 +188,7 @@ int timerfd_create(int clock, int flags)
     pthread_once(&once, start_timers);
     pthread_mutex_lock(&timers_lock);
     int fd = REAL(timerfd_create)(clock, flags);
-    must(fd >= 0 && fd < (int)(sizeof timers / sizeof *timers), "timerfd_create");
+    must(fd >= 0 && fd < (int)ARRAY_SIZE(timers), "timerfd_create");
     timers[fd] = (struct timer){.is_monotonic = clock == CLOCK_MONOTONIC};
     timer_count = fd < timer_count ? timer_count : fd + 1;
     pthread_mutex_unlock(&timers_lock);
@@ -198,20 +197,20 @@ int timerfd_create(int clock, int flags)
 
 int timerfd_gettime(int fd, struct itimerspec *setting)
 {
-    if (fd < 0 || fd >= timer_count || !timers[fd].is_monotonic)
+    if (!is_monotonic_timer(fd))
         return REAL(timerfd_gettime)(fd, setting);
     pthread_mutex_lock(&timers_lock);
     int64_t left = timers[fd].deadline - now();
-    *setting = (struct itimerspec){.it_interval = timespec_of(timers[fd].interval)};
+    *setting = (struct itimerspec){.it_interval = clock_timespec(timers[fd].interval)};
     if (timers[fd].deadline)
-        setting->it_value = timespec_of(left > 0 ? left : 1);
+        setting->it_value = clock_timespec(later(left, 1));
     pthread_mutex_unlock(&timers_lock);
     return 0;
 }
 
 int timerfd_settime(int fd, int flags, const struct itimerspec *setting, struct itimerspec *old)
 {
-    if (fd < 0 || fd >= timer_count || !timers[fd].is_monotonic)
+    if (!is_monotonic_timer(fd))
         return REAL(timerfd_settime)(fd, flags, setting, old);
     if (old)
         timerfd_gettime(fd, old);
